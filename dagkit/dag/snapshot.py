@@ -1,0 +1,121 @@
+"""A block's DAG at one step: rebuilt from the step record, and printed in LLVM's notation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from dagkit.steps import PHASES, NodeRecord, Ref, Step
+
+MAX_INDENT = 24
+
+
+@dataclass
+class Snapshot:
+    function: str
+    block: str
+    phase: str = "build"
+    nodes: dict[int, NodeRecord] = field(default_factory=dict)
+    root: Ref = (0, 0)
+
+    def apply(self, step: Step) -> None:
+        """Move on by one step of this block."""
+        assert step.root is not None
+        self.nodes.update((node.id, node) for node in (*step.added, *step.changed))
+        for id in step.deleted:
+            del self.nodes[id]
+        self.phase, self.root = step.phase, step.root
+
+    def is_inline(self, node: NodeRecord) -> bool:
+        """Whether a dump spells the node out at each use, as it does for a constant."""
+        return not node.operands and node.opcode != "EntryToken" and node.instruction is None
+
+    def operand_text(self, operand: Ref) -> str:
+        node = self.nodes[operand[0]]
+        if self.is_inline(node):
+            return leaf_text(node)
+        return f"t{node.id}:{operand[1]}" if operand[1] else f"t{node.id}"
+
+    def node_text(self, node: NodeRecord) -> str:
+        """`t5: i32 = add t2, Constant:i32<1>`"""
+        operands = ", ".join(map(self.operand_text, node.operands))
+        return f"t{node.id}: {','.join(map(str, node.types))} = {label(node)} {operands}".rstrip()
+
+    def in_order(self, starts: Iterable[int]) -> list[NodeRecord]:
+        """The nodes that `starts` depend on, operands first."""
+        order, seen = [], set()
+        stack = [(id, False) for id in reversed(list(starts))]
+        while stack:
+            id, operands_done = stack.pop()
+            if operands_done:
+                order.append(self.nodes[id])
+            elif id not in seen:
+                seen.add(id)
+                stack.append((id, True))
+                stack += [(operand, False) for operand, _ in reversed(self.nodes[id].operands)]
+        return order
+
+    def lines(self) -> list[tuple[int, str]]:
+        """The dump's lines with their nodes' ids. A node with one use is indented above its user."""
+        uses = Counter(id for node in self.nodes.values() for id, _ in node.operands)
+        shared = [id for id in self.nodes if uses[id] != 1 and id != self.root[0]]
+        order = self.in_order([*shared, self.root[0]] if self.root[0] in self.nodes else shared)
+        depth: dict[int, int] = {}
+        for node in reversed(order):
+            for id, _ in node.operands:
+                if uses[id] == 1 and self.nodes[id].operands:
+                    depth[id] = min(depth.get(node.id, 1) + 1, MAX_INDENT)
+        shown = (node for node in order if not (self.is_inline(node) and uses[node.id]))
+        return [(node.id, "  " * depth.get(node.id, 1) + self.node_text(node)) for node in shown]
+
+    def __str__(self) -> str:
+        return "\n".join([f"SelectionDAG has {len(self.nodes)} nodes:", *(text for _, text in self.lines())])
+
+
+def label(node: NodeRecord) -> str:
+    """The opcode with its detail: `Constant<1>`, `load<(load (s32))>`, `addrspacecast[0 -> 3]`."""
+    return node.opcode + _detail_text(node)
+
+
+def leaf_text(node: NodeRecord) -> str:
+    """A node without operands as it appears among another's operands: `Constant:i32<1>`."""
+    if node.opcode == "CondCode":
+        return f"{node.detail}:ch"
+    return f"{node.opcode}:{node.types[0]}{_detail_text(node)}"
+
+
+def _detail_text(node: NodeRecord) -> str:
+    """A detail that is already text, as in real LLVM's nodes, is shown as it is."""
+    detail = node.detail
+    if detail is None:
+        return ""
+    if node.opcode == "CondCode":
+        return f"<{detail}>"
+    return detail if isinstance(detail, str) else str(detail.suffix(node.types[0]))
+
+
+def snapshot_at(steps: Sequence[Step], index: int) -> Snapshot:
+    """The DAG after a step that changes a DAG. A block's steps follow each other without a gap."""
+    last, first = steps[index], index
+    while first and _same_block(steps[first - 1], last):
+        first -= 1
+    snapshot = Snapshot(last.function, last.block)
+    for step in steps[first : index + 1]:
+        snapshot.apply(step)
+    return snapshot
+
+
+def snapshot_after(steps: Sequence[Step], phase: str, function: str, block: str) -> Snapshot:
+    """A block's DAG at the end of a phase."""
+    phases = list(PHASES)[: list(PHASES).index(phase) + 1]
+    snapshot = Snapshot(function, block)
+    for step in steps:
+        if step.root and step.phase in phases and (step.function, step.block) == (function, block):
+            snapshot.apply(step)
+    snapshot.phase = phase
+    return snapshot
+
+
+def _same_block(a: Step, b: Step) -> bool:
+    return a.root is not None and (a.function, a.block) == (b.function, b.block)

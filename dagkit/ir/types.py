@@ -1,0 +1,88 @@
+"""The types of LLVM IR. As in today's LLVM, `i32*` is read as plain `ptr`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+class Type:
+    """The base of all IR types. Types are immutable and compare by structure."""
+
+
+@dataclass(frozen=True)
+class VoidType(Type):
+    def __str__(self) -> str:
+        return "void"
+
+
+@dataclass(frozen=True)
+class IntType(Type):
+    bits: int
+
+    def __str__(self) -> str:
+        return f"i{self.bits}"
+
+
+@dataclass(frozen=True)
+class FloatType(Type):
+    bits: int
+
+    def __str__(self) -> str:
+        return "float" if self.bits == 32 else "double"
+
+
+@dataclass(frozen=True)
+class PointerType(Type):
+    space: int = 0
+
+    def __str__(self) -> str:
+        return f"ptr addrspace({self.space})" if self.space else "ptr"
+
+
+@dataclass(frozen=True)
+class VectorType(Type):
+    count: int
+    element: Type
+
+    def __str__(self) -> str:
+        return f"<{self.count} x {self.element}>"
+
+
+@dataclass(frozen=True)
+class ArrayType(Type):
+    count: int
+    element: Type
+
+    def __str__(self) -> str:
+        return f"[{self.count} x {self.element}]"
+
+
+@dataclass(frozen=True)
+class StructType(Type):
+    fields: tuple[Type, ...]
+    packed: bool = False
+    name: str = field(default="", compare=False)  # as written, such as `%struct.point`
+
+    def __str__(self) -> str:
+        return self.name or self.body()
+
+    def body(self) -> str:
+        braced = f"{{ {', '.join(map(str, self.fields))} }}" if self.fields else "{}"
+        return f"<{braced}>" if self.packed else braced
+
+
+VOID = VoidType()
+I1, I8, I16, I32, I64 = (IntType(bits) for bits in (1, 8, 16, 32, 64))
+FLOAT, DOUBLE = FloatType(32), FloatType(64)
+
+
+def members(type: Type) -> tuple[Type, ...]:
+    """The types directly inside a struct, array or vector."""
+    if isinstance(type, ArrayType | VectorType):
+        return (type.element,) * type.count
+    return type.fields if isinstance(type, StructType) else ()
+
+
+def scalar_of(type: Type) -> Type:
+    """A vector's element type, and any other type itself."""
+    return type.element if isinstance(type, VectorType) else type

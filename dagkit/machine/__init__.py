@@ -1,0 +1,1 @@
+"""Machine IR and the passes on it that all targets share."""

@@ -1,0 +1,162 @@
+"""Machine IR: a target's instructions in blocks, on virtual and then physical registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class RegisterClass(NamedTuple):
+    """The registers that can hold one kind of value.
+
+    Classes of one `bank` share their registers. A register of a class with `width` 2 is an aligned pair.
+    """
+
+    name: str
+    bank: str
+    bits: int
+    width: int = 1
+
+
+class Register(NamedTuple):
+    """A virtual register or, if it has a `name`, the physical register at `number` in its bank."""
+
+    number: int
+    cls: RegisterClass
+    name: str = ""
+
+    def __repr__(self) -> str:
+        return f"${self.name}" if self.name else f"%{self.number}"
+
+    def suffix(self, type: object) -> str:
+        return f" {self}"
+
+    @property
+    def is_virtual(self) -> bool:
+        return not self.name
+
+    @property
+    def units(self) -> list[tuple[str, int]]:
+        """What a physical register occupies. Two registers overlap if they share a unit."""
+        return [(self.cls.bank, self.number + part) for part in range(self.cls.width)]
+
+
+@dataclass(frozen=True, eq=False)
+class InstrDesc:
+    """What is known about an opcode.  In LLVM: MCInstrDesc.
+
+    `asm` is a format string: `{d}` is the first result, `{d1}` the second, `{0}` the first operand.
+    """
+
+    name: str
+    asm: str = ""
+    may_load: bool = False
+    may_store: bool = False
+    has_side_effects: bool = False
+    is_terminator: bool = False
+    is_convergent: bool = False
+    implicit_uses: tuple[Register, ...] = ()
+    implicit_defs: tuple[Register, ...] = ()
+    tied: int | None = None  # the operand that must share the first result's register
+    early_clobber: bool = False  # results are written before every operand has been read
+    result_classes: tuple[RegisterClass, ...] = ()  # if not the usual classes of the results' types
+
+
+COPY = InstrDesc("COPY")
+PHI = InstrDesc("PHI")  # operands alternate: a register, then the block that it comes from
+IMPLICIT_DEF = InstrDesc("IMPLICIT_DEF")
+
+
+@dataclass(eq=False)
+class FrameObject:
+    """A slot in the stack frame, for an alloca or a spill. Frame layout sets `offset`."""
+
+    index: int
+    size: int
+    align: int
+    offset: int = 0
+
+    def __repr__(self) -> str:
+        return f"%stack.{self.index}"
+
+    def suffix(self, type: object) -> str:
+        return f"<{self.index}>"
+
+
+@dataclass(eq=False, slots=True)
+class MachineInstr:
+    """An operand is a Register, an int, a MachineBlock, a FrameObject, a Symbol or a condition code."""
+
+    desc: InstrDesc
+    defs: list[Register]
+    operands: list[Any]
+    detail: Any = None  # the selected node's, such as its MemOperand
+    line: int = 0  # the IR line that it came from
+    node: tuple[str, int] | None = None  # the block and id of the DAG node that it came from
+
+    def __repr__(self) -> str:
+        defs = ", ".join(f"{each}:{each.cls.name}" if each.is_virtual else str(each) for each in self.defs)
+        operands = [*map(str, self.operands), *(f"implicit {each}" for each in self.desc.implicit_uses)]
+        return f"{defs}{' = ' if defs else ''}{self.desc.name} {', '.join(operands)}".rstrip()
+
+    @property
+    def reads(self) -> list[Register]:
+        return [*(each for each in self.operands if isinstance(each, Register)), *self.desc.implicit_uses]
+
+    @property
+    def writes(self) -> list[Register]:
+        return [*self.defs, *self.desc.implicit_defs]
+
+
+@dataclass(eq=False)
+class MachineBlock:
+    """Every block ends in explicit branches: only the printer relies on falling through."""
+
+    number: int
+    name: str
+    instructions: list[MachineInstr] = field(default_factory=list)
+    successors: list[MachineBlock] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"%bb.{self.number}"
+
+    def suffix(self, type: object) -> str:
+        return f"<{self.name}>"
+
+    def text(self) -> str:
+        return "\n".join([f"bb.{self.number}.{self.name}:", *(f"  {each}" for each in self.instructions)])
+
+    @property
+    def first_terminator(self) -> int:
+        index = len(self.instructions)
+        while index and self.instructions[index - 1].desc.is_terminator:
+            index -= 1
+        return index
+
+
+@dataclass(eq=False)
+class MachineFunction:
+    name: str
+    blocks: list[MachineBlock] = field(default_factory=list)
+    frame: list[FrameObject] = field(default_factory=list)
+    live_ins: dict[Register, Register] = field(default_factory=dict)  # physical, to its virtual copy
+    register_count: int = 0
+
+    def new_register(self, cls: RegisterClass) -> Register:
+        self.register_count += 1
+        return Register(self.register_count - 1, cls)
+
+    def new_frame_object(self, size: int, align: int) -> FrameObject:
+        self.frame.append(FrameObject(len(self.frame), size, align))
+        return self.frame[-1]
+
+    def lay_out_frame(self, start: int = 0) -> int:
+        """Give each frame object an aligned offset from `start` upwards, and return where they end."""
+        for each in self.frame:
+            each.offset = start + -start % each.align
+            start = each.offset + each.size
+        return start
+
+    def instructions(self) -> Iterator[MachineInstr]:
+        return (instruction for block in self.blocks for instruction in block.instructions)

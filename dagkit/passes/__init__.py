@@ -1,0 +1,1 @@
+"""Passes from IR to IR, which run before any DAG is built."""

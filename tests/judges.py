@@ -1,0 +1,46 @@
+"""The outside programs that judge our output, and the reference files that are not ours to ship.
+
+Where one is missing a test skips and says which. In CI it fails instead.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+
+
+def judge(name):
+    """The path of a judge. `.ci/run` installs them under `.judges`; LLVM's must be release 22."""
+    folders = [ROOT / ".judges" / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    path = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    if path is None:
+        missing(name)
+    if name in LLVM_TOOLS and "version 22." not in run(path, "--version"):
+        missing(f"{name} 22")
+    return path
+
+
+def run(*command, stdin=None):
+    """Run a command that must succeed, and return its output."""
+    done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, f"{command} failed:\n{done.stderr}"
+    return done.stdout
+
+
+def shared(path):
+    """A file in the reference folder beside the checkout."""
+    found = ROOT.parent / "shared" / path
+    if not found.exists():
+        missing(f"../shared/{path}")
+    return found
