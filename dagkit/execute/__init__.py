@@ -1,0 +1,1 @@
+"""Everything runs: IR, the DAG at any step, and the final code. `compare` sets them against each other."""

@@ -1,0 +1,35 @@
+"""Values that the IR does not pin down: undef, poison, and free choices such as a NaN's payload."""
+
+from __future__ import annotations
+
+CHOSEN, UNDEF, POISON = 1, 2, 3  # in rising order of looseness
+
+
+class Loose(int):
+    """One of the bit patterns that a value may have. Its `free` bits could have been anything."""
+
+    free: int
+    kind: int
+
+
+def loose(bits: int, free: int, kind: int) -> int:
+    if not free:
+        return int(bits)
+    value = Loose(bits)
+    value.free, value.kind = free, kind
+    return value
+
+
+def free_bits(value: int) -> int:
+    return value.free if isinstance(value, Loose) else 0
+
+
+def kind_of(value: int) -> int:
+    return value.kind if isinstance(value, Loose) else 0
+
+
+def refines(got: int, expected: int) -> bool:
+    """Whether `got` is one of the things that `expected` allows."""
+    if kind_of(got) == POISON:
+        return kind_of(expected) == POISON
+    return not (got ^ expected) & ~free_bits(expected)
