@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 # The phases in order, each DAG phase with the banner that LLVM prints after it.
@@ -101,8 +102,12 @@ class Step:
 
 def explain(code: Callable[..., Any] | None) -> tuple[str, str]:
     """Split a rule's docstring, `before -> after.  In LLVM: where.`, into its two halves."""
-    text = (code.__doc__ or "") if code else ""
-    summary, _, counterpart = text.partition("In LLVM:")
+    return _halves((code.__doc__ or "") if code else "")
+
+
+@cache
+def _halves(docstring: str) -> tuple[str, str]:
+    summary, _, counterpart = docstring.partition("In LLVM:")
     what, where = (" ".join(part.split("\n\n")[0].split()) for part in (summary, counterpart))
     return what, where.rstrip(".")
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from dagkit.ir.semantics import signed, to_float
 from dagkit.steps import PHASES, NodeRecord, Ref, Step
 
 MAX_INDENT = 24
@@ -92,6 +93,9 @@ def _detail_text(node: NodeRecord) -> str:
         return ""
     if node.opcode == "CondCode":
         return f"<{detail}>"
+    if isinstance(detail, int):
+        type = node.types[0]
+        return f"<{to_float(detail, type.bits):e}>" if type.is_float else f"<{signed(detail, type.bits)}>"
     return detail if isinstance(detail, str) else str(detail.suffix(node.types[0]))
 
 

@@ -55,6 +55,7 @@ class InstrDesc:
     may_store: bool = False
     has_side_effects: bool = False
     is_terminator: bool = False
+    is_jump: bool = False  # an unconditional branch, which may be dropped where the code falls through
     is_convergent: bool = False
     implicit_uses: tuple[Register, ...] = ()
     implicit_defs: tuple[Register, ...] = ()

@@ -1,0 +1,51 @@
+"""The combiner: try rules on nodes until none fires.  In LLVM: DAGCombiner::Run."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from dagkit.dag.graph import Edit
+from dagkit.dag.node import Node
+from dagkit.dag.rule import Rule
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.errors import Error
+
+MAX_GENERATIONS = 200  # beyond the size of the DAG: how often a node's descendants may be rewritten
+
+
+def combine(
+    dag: SelectionDAG, rules: Mapping[str, Sequence[Rule]], allowed: Callable[[Node], bool] | None = None
+) -> None:
+    """The worklist is a stack without duplicates. It starts with every node, so users are seen first."""
+    remove_dead_nodes(dag)
+    worklist = dict.fromkeys(dag.nodes.values())
+    ancestry: dict[Node, int] = {}  # how many rewrites in a row led to a node without shrinking the DAG
+    limit = MAX_GENERATIONS + len(dag.nodes)
+    while worklist:
+        node, _ = worklist.popitem()
+        if node.deleted:
+            continue
+        for rule in rules.get(node.opcode, ()):
+            if edit := dag.rewriter.apply(rule, node, allowed):
+                generation = ancestry.pop(node, 0) + (len(edit.added) >= len(edit.deleted))
+                if generation > limit:
+                    raise _endless(dag, node)
+                ancestry.update(dict.fromkeys(edit.added, generation))
+                worklist.update(dict.fromkeys(_worth_another_look(edit)))
+                break
+
+
+def _worth_another_look(edit: Edit) -> list[Node]:
+    """What lost a user, the users that were edited, the replacements, and every new node."""
+    return [*edit.released, *edit.changed, *(new.node for new in edit.replaced.values()), *edit.added]
+
+
+def remove_dead_nodes(dag: SelectionDAG) -> None:
+    """Nothing uses these nodes, so they are deleted.  In LLVM: SelectionDAG::RemoveDeadNodes."""
+    dag.remove_dead_nodes(dag.nodes.values())
+    if dag.edit.deleted:
+        dag.rewriter.record(remove_dead_nodes)
+
+
+def _endless(dag: SelectionDAG, node: Node) -> Error:
+    names = sorted({step.rule for step in dag.rewriter.trace.steps[-MAX_GENERATIONS // 2 :]})
+    culprits = f"rules {' and '.join(names)} undo each other" if names[1:] else f"rule {names[0]} feeds itself"
+    return Error(f"the combiner would never finish: {culprits}", dag.position(node))

@@ -1,0 +1,73 @@
+"""What the DAGs of one function share.  In LLVM: FunctionLoweringInfo.
+
+A DAG covers one block. A value that is needed in another block travels in virtual registers, one for
+each of its pieces.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dagkit.dag.types import value_types
+from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Module, Value
+from dagkit.machine.ir import COPY, PHI, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
+
+if TYPE_CHECKING:
+    from dagkit.dag.target import Target
+
+
+class FunctionLowering:
+    def __init__(self, source: Function, module: Module, target: Target) -> None:
+        self.source, self.name, self.target = source, source.name, target
+        self.module, self.layout = module, module.layout
+        self.convention = target.convention(source)
+        self.blocks = {block: MachineBlock(number, block.name) for number, block in enumerate(source.blocks)}
+        self.machine = MachineFunction(source.name, list(self.blocks.values()))
+        self._special_classes = target.special_classes(source)
+        self.allocas: dict[Value, FrameObject] = {}
+        self.registers: dict[Value, list[Register]] = {}
+        # For each block's name and each of its phi registers: the register that each predecessor fills.
+        self.phis: dict[str, dict[Register, dict[str, Register]]] = {block.name: {} for block in source.blocks}
+        for block, machine_block in self.blocks.items():
+            machine_block.successors = [self.blocks[each] for each in dict.fromkeys(block.successors)]
+        for argument in source.arguments:
+            self._give_home(argument, source.blocks[0])
+        for block in source.blocks:
+            for instruction in block.instructions:
+                self._give_home(instruction, block)
+
+    def _give_home(self, value: Local, block: Block) -> None:
+        """A frame slot for a fixed-size alloca, and registers for a value that crosses blocks."""
+        opcode = value.opcode if isinstance(value, Instruction) else ""
+        if isinstance(value, Instruction) and opcode == "alloca" and block is self.source.blocks[0]:
+            count = value.operands[0]
+            if isinstance(count, Constant):
+                size = max(count.bits * self.layout.size(value.element_type), 1)
+                self.allocas[value] = self.machine.new_frame_object(size, value.align)
+                return
+        if opcode == "phi" or any(user.block is not block or user.opcode == "phi" for user in value.users):
+            self.registers[value] = self.new_registers(value)
+
+    def new_registers(self, like: Value) -> list[Register]:
+        """Registers that suit the pieces of a value."""
+        types = map(self.target.register_type, value_types(like.type, self.layout))
+        special = self._special_classes.get(like)
+        return [self.machine.new_register(special or self.target.register_classes[each]) for each in types]
+
+    def live_in(self, physical: Register) -> Register:
+        """The virtual register that holds what a physical one held when the function began."""
+        if physical not in self.machine.live_ins:
+            self.machine.live_ins[physical] = self.machine.new_register(physical.cls)
+        return self.machine.live_ins[physical]
+
+    def connect_blocks(self) -> None:
+        """Phis and copies of the incoming registers join the blocks into one function.
+        In LLVM: FinishBasicBlock and EmitLiveInCopies."""
+        by_name = {block.name: block for block in self.machine.blocks}
+        for block in self.machine.blocks:
+            block.instructions[:0] = [
+                MachineInstr(PHI, [result], [x for name, each in incoming.items() for x in (each, by_name[name])])
+                for result, incoming in self.phis[block.name].items()
+            ]
+        copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]
+        self.machine.blocks[0].instructions[:0] = copies

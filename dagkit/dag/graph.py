@@ -1,0 +1,154 @@
+"""The bare graph: making, replacing and deleting nodes, and noting every such edit for the step record.
+
+Three things hold between edits. Each node knows its users. No two nodes in the CSE map are the same.
+There is no cycle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
+
+from dagkit.dag.cse import CSEMap
+from dagkit.dag.node import Node, Value
+from dagkit.dag.types import ValueType, ch, glue
+from dagkit.errors import Error
+
+if TYPE_CHECKING:
+    from dagkit.dag.selection_dag import SelectionDAG
+
+
+@dataclass(slots=True)
+class Edit:
+    """What has happened to the graph since the last step was recorded."""
+
+    added: dict[Node, None] = field(default_factory=dict)
+    changed: dict[Node, None] = field(default_factory=dict)
+    deleted: list[Node] = field(default_factory=list)
+    replaced: dict[Value, Value] = field(default_factory=dict)
+    released: list[Node] = field(default_factory=list)  # nodes that lost a user
+
+
+class Graph:
+    def __init__(self, cse: CSEMap | None) -> None:
+        self.nodes: dict[int, Node] = {}
+        self.cse = cse
+        self.edit = Edit()
+        self.line = self.order = 0  # where new nodes are said to come from
+        self._next_id = 0
+        self.entry = self.root = self.get_node("EntryToken", (ch,), (), None).results[0]
+
+    def get_node(
+        self, opcode: str, types: tuple[ValueType, ...], operands: tuple[Value, ...], detail: Any
+    ) -> Node:
+        """Find this node, or else make it. A node that produces glue is never shared."""
+        key = (opcode, types, operands, detail)
+        cse = self.cse if types[-1] != glue else None
+        if cse and (twin := cse.find(key, "create")):
+            return twin
+        node = Node(cast("SelectionDAG", self), self._next_id, opcode, types, detail)
+        self._next_id += 1
+        self.nodes[node.id] = node
+        self.edit.added[node] = None
+        self._set_operands(node, operands)
+        if cse:
+            cse.insert(node, key)
+        return node
+
+    def replace_all_uses(self, replacements: Mapping[Value, Value]) -> None:
+        """Make every user of each old value use the new one.  In LLVM: ReplaceAllUsesWith.
+
+        An edited user may now equal another node. Then it is replaced by that node in its turn, and
+        so merges cascade.
+        """
+        merged: set[Node] = set()
+        while replacements:
+            self.edit.replaced.update(replacements)
+            self.root = replacements.get(self.root, self.root)
+            users = dict.fromkeys(user for old in replacements for user in old.users if user not in merged)
+            for user in users:
+                self.update(user, tuple([replacements.get(each, each) for each in user.operands]))
+            twins = {user: twin for user in users if (twin := self._reinsert(user))}
+            merged.update(twins)
+            replacements = {
+                old: new for user, twin in twins.items() for old, new in zip(user.results, twin.results)
+            }
+
+    def update(self, node: Node, operands: tuple[Value, ...]) -> None:
+        """Edit a node in place. Its profile changes, so it leaves the CSE map."""
+        if self.cse:
+            self.cse.remove(node)
+        self._set_operands(node, operands)
+        self.edit.changed[node] = None
+
+    def _reinsert(self, node: Node) -> Node | None:
+        """Put an edited node back in the CSE map, or find its twin.  In LLVM: AddModifiedNodeToCSEMaps."""
+        if not self.cse or node.types[-1] == glue or node.instruction:
+            return None
+        key = self.cse.profile(node)
+        twin = self.cse.find(key, "reinsert")
+        if twin is None:
+            self.cse.insert(node, key)
+        return twin
+
+    def _set_operands(self, node: Node, operands: tuple[Value, ...]) -> None:
+        if node.operands:
+            kept = {operand.node for operand in operands}
+            for operand in node.operands:
+                if operand.node not in kept and node in operand.node.users:
+                    del operand.node.users[node]
+                    self.edit.released.append(operand.node)
+        for operand in operands:
+            operand.node.users[node] = None
+        node.operands = operands
+
+    def remove_dead_nodes(self, suspects: Iterable[Node]) -> None:
+        """Delete the suspects that nothing uses, and the operands that die with them."""
+        stack = list(suspects)
+        while stack:
+            node = stack.pop()
+            if node.users or node.deleted or node is self.root.node or node is self.entry.node:
+                continue
+            stack += [operand.node for operand in node.operands]
+            self.update(node, ())
+            node.deleted = True
+            del self.nodes[node.id], self.edit.changed[node]
+            if node in self.edit.added:
+                del self.edit.added[node]
+            else:
+                self.edit.deleted.append(node)
+
+    def discard_new_nodes(self) -> None:
+        """Forget the nodes made by a rule that then gave up."""
+        if self.edit.added:
+            self._next_id = next(iter(self.edit.added)).id
+            self.remove_dead_nodes(self.edit.added)
+            self.edit = Edit()
+
+    def topological_order(self) -> list[Node]:
+        """Every node, after all its operands."""
+        waiting = {node: len({operand.node for operand in node.operands}) for node in self.nodes.values()}
+        order = [node for node, count in waiting.items() if not count]
+        for node in order:
+            for user in node.users:
+                waiting[user] -= 1
+                if not waiting[user]:
+                    order.append(user)
+        if len(order) < len(self.nodes):
+            raise Error("the DAG has a cycle: a rule made a node depend on itself")
+        return order
+
+
+def depends_on(starts: Iterable[Node], target: Node) -> bool:
+    """Whether `target` is among the starts or anything that they use.  In LLVM: hasPredecessorHelper."""
+    seen = {operand.node for operand in target.operands}  # what the target uses cannot use the target
+    stack = list(starts)
+    while stack:
+        node = stack.pop()
+        if node is target:
+            return True
+        if node not in seen:
+            seen.add(node)
+            stack += [operand.node for operand in node.operands]
+    return False

@@ -1,0 +1,104 @@
+"""Scheduling: put the selected nodes in one order, and write them out as machine instructions."""
+
+from typing import Any
+
+from dagkit.dag.node import Node, Value
+from dagkit.dag.opcodes import PASSIVE
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ch, glue
+from dagkit.ir.semantics import signed
+from dagkit.machine.ir import COPY, InstrDesc, MachineInstr, Register, RegisterClass
+
+
+def schedule(dag: SelectionDAG) -> list[Node]:
+    """The nodes are put in source order, as far as operands, chains and glue allow.
+    In LLVM: ScheduleDAGRRList, with the `source` heuristic.
+
+    Glued nodes move as one unit. A constant waits until just before its first user, and branches go last.
+    """
+    units = _glued_units(dag)
+    starts = sorted(
+        (node for node in dag.nodes.values() if not _is_constant(node)),
+        key=lambda node: (_ends_block(node), node.order, node.id),
+    )
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(node, False) for node in reversed(starts)]
+    while stack:
+        node, operands_done = stack.pop()
+        unit = units[node]
+        if operands_done:
+            order += unit
+        elif unit[0] not in seen:
+            seen.add(unit[0])
+            needs = [operand.node for member in unit for operand in member.operands]
+            needs.sort(key=lambda each: (_is_constant(each), each.order))
+            stack.append((node, True))
+            stack += [(each, False) for each in reversed(needs)]
+    return order
+
+
+def _glued_units(dag: SelectionDAG) -> dict[Node, list[Node]]:
+    units: dict[Node, list[Node]] = {}
+    for node in dag.topological_order():
+        units[node] = units[node.glued_to] if node.glued_to else []
+        units[node].append(node)
+    return units
+
+
+def _is_constant(node: Node) -> bool:
+    return all(operand.opcode in PASSIVE for operand in node.operands) and ch not in node.types
+
+
+def _ends_block(node: Node) -> bool:
+    """Whether the node, or something that it is glued before, is a terminator."""
+    while not (node.instruction and node.instruction.desc.is_terminator):
+        followers = node.results[-1].users if node.types[-1] == glue else []
+        if not followers:
+            return False
+        node = followers[0]
+    return True
+
+
+class Emitter:
+    """Gives each value a virtual register and each node an instruction.  In LLVM: InstrEmitter."""
+
+    def __init__(self, dag: SelectionDAG) -> None:
+        self.dag = dag
+        self.block = dag.function.blocks[dag.block]
+        self.registers: dict[Value, Register] = {}
+
+    def emit(self, node: Node) -> None:
+        if node.opcode == "CopyToReg":
+            destination, source = node.operands[1].detail, self.operand(node.operands[2])
+            if destination != source:
+                self.append(node, COPY, [destination], [source])
+        elif node.opcode == "CopyFromReg":
+            source = node.operands[1].detail
+            if source.is_virtual:
+                self.registers[node.results[0]] = source
+            else:
+                self.append(node, COPY, [self.define(node.results[0], source.cls)], [source])
+        elif node.instruction:
+            desc = node.instruction.desc
+            data = [each for each in node.operands if each.opcode in PASSIVE or each.type not in (ch, glue)]
+            results = [each for each in node.results if each.type not in (ch, glue)]
+            classes = desc.result_classes or [self.dag.target.register_classes[each.type] for each in results]
+            defs = [self.define(result, cls) for result, cls in zip(results, classes)]
+            self.append(node, desc, defs, [self.operand(each) for each in data])
+
+    def operand(self, value: Value) -> Any:
+        if value.opcode == "TargetConstant":
+            return signed(value.detail, value.type.bits)
+        return value.detail if value.opcode in PASSIVE else self.registers[value]
+
+    def define(self, value: Value, cls: RegisterClass) -> Register:
+        """A value that is on its way to a virtual register is computed straight into it."""
+        copies = (user.operands[1].detail for user in value.users if user.opcode == "CopyToReg")
+        register = next((each for each in copies if each.is_virtual and each.cls == cls), None)
+        self.registers[value] = register or self.dag.function.machine.new_register(cls)
+        return self.registers[value]
+
+    def append(self, node: Node, desc: InstrDesc, defs: list[Register], operands: list[Any]) -> None:
+        origin = (self.dag.block.name, node.id)
+        self.block.instructions.append(MachineInstr(desc, defs, operands, node.detail, node.line, origin))

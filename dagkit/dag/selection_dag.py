@@ -1,0 +1,143 @@
+"""One basic block's DAG, and the ways to make nodes in it. This is the `dag` that a rule is given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from dagkit.dag.cse import CSEMap
+from dagkit.dag.graph import Graph
+from dagkit.dag.node import CastSpaces, MemOperand, Node, Value
+from dagkit.dag.rewriter import Rewriter
+from dagkit.dag.types import ValueType, ch, glue, i1, integer
+from dagkit.errors import Error, Position
+from dagkit.ir.semantics import SHIFTS, signed
+from dagkit.ir.values import Block
+from dagkit.machine.ir import Register
+from dagkit.steps import Trace
+
+if TYPE_CHECKING:
+    from dagkit.dag.function import FunctionLowering
+
+MAX_PARALLEL_CHAINS = 64  # editing a node costs its width, so a wider TokenFactor is built as a tree
+
+
+class SelectionDAG(Graph):
+    def __init__(self, function: FunctionLowering, block: Block, trace: Trace) -> None:
+        self.function, self.block = function, block
+        self.target, self.options = function.target, function.target.options
+        cse = CSEMap(self.options["addrspacecast_cse"], self.options["record_lookups"])
+        super().__init__(cse if self.options["cse"] else None)
+        self.rewriter = Rewriter(self, trace)
+        self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
+
+    def position(self, node: Node) -> Position | None:
+        return self.positions.get(node.order, self.function.source.position)
+
+    def because(self, reason: str) -> None:
+        """Give the running rule's step this reason, in place of its docstring."""
+        self.rewriter.reason = reason
+
+    def decline(self, reason: str) -> Any:
+        """`return dag.decline("why")` leaves the node alone, and says why in `result.missed`."""
+        self.rewriter.decline(reason)
+
+    def node(
+        self, opcode: str, type: ValueType | Sequence[ValueType], *operands: Value, detail: Any = None
+    ) -> Value:
+        """The first result of a node with this result type, or these types.  In LLVM: getNode."""
+        types = (type,) if isinstance(type, ValueType) else tuple(type)
+        if not all(isinstance(each, Value) for each in operands) or not isinstance(types[0], ValueType):
+            raise Error(
+                f"dag.node takes an opcode, a type and values, not {(opcode, type, *operands)}; "
+                "dag.constant(number, type) makes a value of a number"
+            )
+        if opcode in SHIFTS and len(operands) == 2:
+            operands = (operands[0], self.resize(operands[1], self.target.shift_amount_type, "zero_extend"))
+        return self.get_node(opcode, types, operands, detail).results[0]
+
+    def constant(self, bits: int, type: ValueType) -> Value:
+        """An integer, or the float with this bit pattern."""
+        return self.node("ConstantFP" if type.is_float else "Constant", type, detail=bits & type.ones)
+
+    def undef(self, type: ValueType) -> Value:
+        return self.node("undef", type)
+
+    def setcc(self, a: Value, code: str, b: Value | int, type: ValueType = i1) -> Value:
+        """A comparison: `dag.setcc(x, "setlt", 0)`."""
+        other = self.constant(b, a.type) if isinstance(b, int) else b
+        return self.node("setcc", type, a, other, self.node("CondCode", ch, detail=code))
+
+    def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        return self.node("select", if_true.type, condition, if_true, if_false)
+
+    def resize(self, value: Value, type: ValueType, extension: str = "any_extend") -> Value:
+        """An integer at another width: truncated, extended, or as it is.  In LLVM: getZExtOrTrunc."""
+        if value.type == type:
+            return value
+        if (bits := value.constant) is not None:
+            return self.constant(signed(bits, value.type.bits) if extension == "sign_extend" else bits, type)
+        if value.is_undef and extension == "any_extend":
+            return self.undef(type)
+        return self.node("truncate" if type.bits < value.type.bits else extension, type, value)
+
+    def bitcast(self, value: Value, type: ValueType) -> Value:
+        return value if value.type == type else self.node("bitcast", type, value)
+
+    def as_integer(self, value: Value) -> Value:
+        return self.bitcast(value, integer(value.type.bits * value.type.lanes))
+
+    def sign_extend_inreg(self, value: Value, narrow: ValueType) -> Value:
+        """Copy the sign bit of the low, `narrow` part of a value to all the bits above it."""
+        return self.node("sign_extend_inreg", value.type, value, self.node("ValueType", ch, detail=narrow))
+
+    def lanes(self, value: Value) -> list[Value]:
+        """The scalars in a vector. A scalar is its own single lane."""
+        if not value.type.is_vector:
+            return [value]
+        indices = (self.constant(lane, self.pointer_type()) for lane in range(value.type.lanes))
+        return [self.node("extract_vector_elt", value.type.element, value, index) for index in indices]
+
+    def pointer_type(self, space: int = 0) -> ValueType:
+        return integer(self.function.layout.pointer_bits(space))
+
+    def address_space_cast(self, pointer: Value, source: int, destination: int) -> Value:
+        """Creation always asks the CSE map with both spaces in the key.  In LLVM: getAddrSpaceCast."""
+        if source == destination:
+            return pointer
+        spaces = CastSpaces(source, destination)
+        return self.node("addrspacecast", self.pointer_type(destination), pointer, detail=spaces)
+
+    def offset(self, address: Value, bytes: int) -> Value:
+        return address + bytes if bytes else address
+
+    def load(self, type: ValueType, chain: Value, address: Value, memory: MemOperand) -> tuple[Value, ...]:
+        """The loaded value, and the chain that comes after the load."""
+        return self.node("load", (type, ch), chain, address, detail=memory).node.results
+
+    def store(self, chain: Value, value: Value, address: Value, memory: MemOperand) -> Value:
+        return self.node("store", ch, chain, value, address, detail=memory)
+
+    def token_factor(self, chains: Iterable[Value]) -> Value:
+        """A chain that comes after all of these, and says nothing of their order among themselves."""
+        level = list(dict.fromkeys(chains)) or [self.entry]
+        while len(level) > 1:
+            groups = (level[i : i + MAX_PARALLEL_CHAINS] for i in range(0, len(level), MAX_PARALLEL_CHAINS))
+            level = [self.node("TokenFactor", ch, *group) if group[1:] else group[0] for group in groups]
+        return level[0]
+
+    def register(self, register: Register, type: ValueType) -> Value:
+        return self.node("Register", type, detail=register)
+
+    def copy_to_reg(self, chain: Value, register: Register, value: Value, *glued: Value) -> tuple[Value, ...]:
+        """The chain after the copy and, for a physical register, glue to hold its reader close."""
+        types = (ch,) if register.is_virtual else (ch, glue)
+        operands = (chain, self.register(register, value.type), value, *glued)
+        return self.node("CopyToReg", types, *operands).node.results
+
+    def copy_from_reg(
+        self, chain: Value, register: Register, type: ValueType, *glued: Value
+    ) -> tuple[Value, ...]:
+        """The value, the chain after the copy and, if glue came in, glue."""
+        types = (type, ch, glue) if glued else (type, ch)
+        return self.node("CopyFromReg", types, chain, self.register(register, type), *glued).node.results

@@ -1,0 +1,44 @@
+"""Instruction selection: cover the DAG with the target's patterns.  In LLVM: SelectionDAGISel."""
+
+from dagkit.dag.node import Node
+from dagkit.dag.opcodes import STRUCTURAL
+from dagkit.dag.patterns import Pattern, match, op
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.errors import Unsupported
+from dagkit.machine.ir import COPY, IMPLICIT_DEF
+
+# These two are the same on every target.
+_UNIVERSAL = {"undef": IMPLICIT_DEF, "freeze": COPY}
+
+
+def select_instructions(dag: SelectionDAG) -> None:
+    """Users go before their operands, so that a pattern can swallow the nodes above it."""
+    for node in reversed(dag.topological_order()):
+        if not node.deleted and node.opcode not in STRUCTURAL:
+            select(dag, node)
+
+
+def select(dag: SelectionDAG, node: Node) -> None:
+    """The first pattern that matches turns the node into an instruction.  In LLVM: SelectCodeCommon."""
+    dag.line, dag.order = node.line, node.order
+    opcode = node.opcode
+    if opcode in _UNIVERSAL:
+        candidates = [Pattern(_UNIVERSAL[opcode], op(opcode, node.type))]
+    else:
+        candidates = dag.target.patterns_for(opcode, node.type)
+    for pattern in candidates:
+        operands = match(pattern.tree, node.results[0])
+        if operands is None:
+            dag.discard_new_nodes()
+            continue
+        operands += [node.chain] if node.chain else []
+        operands += [node.operands[-1]] if node.glued_to else []
+        if not node.operands:
+            node.detail = None  # a leaf's detail is now in its folded operand
+        dag.update(node, tuple(operands))
+        node.opcode, node.instruction = pattern.desc.name, pattern
+        dag.remove_dead_nodes(dag.edit.released)
+        dag.rewriter.record(select, f"{opcode} matches the pattern of {node.opcode}.")
+        return
+    shape = f"{node}: {','.join(map(str, node.types))} = {opcode} {', '.join(map(str, node.operands))}"
+    raise Unsupported(f"{opcode} on {dag.target.name} (Cannot select: {shape.strip()})", dag.position(node))

@@ -1,0 +1,161 @@
+"""What generic code may ask of a target.  In LLVM: TargetLowering, and a little of TargetMachine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from dagkit.dag.convention import Convention
+from dagkit.dag.node import MemOperand, Node, Symbol, Value
+from dagkit.dag.opcodes import MATERIALIZED, STRUCTURAL
+from dagkit.dag.patterns import Pattern
+from dagkit.dag.rule import Rule, by_opcode
+from dagkit.dag.types import ValueType, ch, glue, i32
+from dagkit.errors import Unsupported
+from dagkit.ir import values as ir
+from dagkit.ir.layout import DataLayout
+from dagkit.machine.assembly import Line
+from dagkit.machine.ir import MachineBlock, MachineFunction, Register, RegisterClass
+from dagkit.passes.context import AddressSpaces, Pass
+from dagkit.steps import Listing
+from dagkit.switches import Options
+
+if TYPE_CHECKING:
+    from dagkit.dag.builder import Builder
+    from dagkit.dag.function import FunctionLowering
+
+MachinePass = Callable[[MachineFunction, Listing], None]
+
+
+class Operation(NamedTuple):
+    """A node that is being run. Chains are left out. Glue is kept, since it can carry a value (flags)."""
+
+    opcode: str
+    types: tuple[ValueType, ...]
+    operands: Sequence[Any]  # bit patterns; for a Register, BasicBlock, CondCode or ValueType, its detail
+    operand_types: Sequence[ValueType]
+    detail: Any
+
+
+class Machine(Protocol):
+    """What the DAG evaluator offers to a target's description of its own nodes."""
+
+    lane: int
+    registers: dict[Register, int]
+
+    def address(self, symbol: Symbol) -> int: ...
+    def read(self, address: int, memory: MemOperand) -> int: ...
+    def write(self, address: int, memory: MemOperand, bits: int) -> None: ...
+    def jump(self, block: MachineBlock) -> None: ...  # the first jump of a block wins
+    def leave(self) -> None: ...  # return, with the results in their places
+    def call(self, callee: int, convention: Convention) -> None: ...
+    def generic(self, operation: Operation) -> Sequence[Any]: ...  # run a generic opcode
+
+
+# Gives the node's results, chains left out. A glue result that carries nothing may be left out too.
+Semantics = Callable[[Machine, Operation], Sequence[Any]]
+
+
+class Target(ABC):
+    """A target is a few tables and a few decisions. One is made for each compilation."""
+
+    name: str
+    data_layout: str
+    spaces = AddressSpaces({0: "generic"})
+    stack_space = 0  # where frame objects are
+    register_classes: Mapping[ValueType, RegisterClass]  # a type is legal if it has a class
+    shift_amount_type = i32
+    prefers_fallthrough = True  # whether a branch to the next block is inverted
+    widest_merged_store = 0  # in bytes, for integers; with 0, stores are not merged
+    patterns: Sequence[Pattern]  # tried in order; an operation is legal if it has one
+    rules: Sequence[Rule] = ()  # combines, tried after the generic ones.  In LLVM: PerformDAGCombine
+    type_lowerings: Sequence[Rule] = ()  # tried first by the type legalizer.  In LLVM: ReplaceNodeResults
+    lowerings: Sequence[Rule] = ()  # tried first by the operation legalizer.  In LLVM: LowerOperation
+    meanings: Mapping[str, str] = {}  # a sentence for each of the target's own opcodes
+    semantics: Mapping[str, Semantics] = {}  # and what each computes
+
+    def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
+        self.triple, self.cpu, self.features, self.options = triple, cpu, features, options
+        self.layout = DataLayout(self.data_layout)  # the compiler puts the module's own in its place
+        self.custom_types, self.custom = by_opcode(self.type_lowerings), by_opcode(self.lowerings)
+        self._legal_types = {*self.register_classes, ch, glue}
+        self._patterns: dict[tuple[str, ValueType | None], list[Pattern]] = {}
+        for pattern in self.patterns:
+            for opcode in pattern.opcodes:
+                self._patterns.setdefault((opcode, pattern.tree.type), []).append(pattern)
+
+    # What is legal
+
+    def patterns_for(self, opcode: str, type: ValueType) -> list[Pattern]:
+        return self._patterns.get((opcode, type), [])
+
+    def is_type_legal(self, type: ValueType) -> bool:
+        return type in self._legal_types
+
+    def has_legal_types(self, node: Node) -> bool:
+        legal = self._legal_types
+        return legal.issuperset(node.types) and all(operand.type in legal for operand in node.operands)
+
+    def wider_type(self, type: ValueType) -> ValueType | None:
+        """The narrowest legal integer type that is wider than this one."""
+        return min((each for each in self.register_classes if each.is_integer and each > type), default=None)
+
+    def register_type(self, type: ValueType) -> ValueType:
+        return type if self.is_type_legal(type) else self.wider_type(type) or type
+
+    def is_legal(self, node: Node) -> bool:
+        """Whether the target has an instruction for the node as it stands."""
+        if not self.has_legal_types(node):
+            return False
+        if node.opcode in STRUCTURAL or node.opcode in (*MATERIALIZED, "undef", "freeze"):
+            return True
+        if node.opcode in ("load", "store") and not self.allows_access(node.detail):
+            return False
+        return any(pattern.covers(node) for pattern in self.patterns_for(node.opcode, node.type))
+
+    def allows_access(self, memory: MemOperand) -> bool:
+        """Whether one instruction can touch this memory. A vector that cannot be touched is flattened."""
+        return memory.type.bits in (8, 16, 32, 64) and not memory.type.is_vector and memory.align >= memory.type.size
+
+    # From IR to the DAG
+
+    def ir_passes(self) -> list[Pass]:
+        """The target's own passes, which run after the generic ones."""
+        return []
+
+    def special_classes(self, function: ir.Function) -> Mapping[ir.Value, RegisterClass]:
+        """The values that cross blocks in other registers than those of their type."""
+        return {}
+
+    def home_space(self, value: ir.GlobalValue) -> int:
+        """The address space in which a global really lives."""
+        return value.type.space
+
+    @abstractmethod
+    def convention(self, function: ir.Function) -> Convention:
+        """Where a function finds its arguments and leaves its result."""
+
+    @abstractmethod
+    def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
+        """Put the result in its places and return. Gives the block's last chain."""
+
+    def lower_call(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        raise Unsupported(f"calls on {self.name}", call.position)
+
+    def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        raise Unsupported(f"the intrinsic llvm.{call.intrinsic} on {self.name}", call.position)
+
+    # From machine IR to text
+
+    @abstractmethod
+    def machine_passes(self) -> list[MachinePass]:
+        """Everything between instruction selection and printing, in order."""
+
+    @abstractmethod
+    def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
+        """The whole assembly file."""
+
+    def symbol_name(self, name: str) -> str:
+        """What a global is called in the assembly."""
+        return name
