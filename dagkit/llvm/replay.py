@@ -1,0 +1,116 @@
+"""One block's DAG, kept up to date as a dump reports on it, and the steps that this amounts to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dagkit.llvm.notation import Leaf, NodeLine, Reference
+from dagkit.steps import NodeRecord, Ref, Step
+
+
+class Replay:
+    def __init__(self, function: str, block: str, lines: Sequence[NodeLine]) -> None:
+        """A dump can use a node before it prints it, so `lines` has all that it says about the block."""
+        self.function, self.block = function, block
+        self.nodes: dict[int, NodeRecord] = {}
+        self.root = 0
+        self._ids: dict[str | Leaf, int] = {}
+        self._known: dict[int, NodeRecord] = {}
+        self._users: dict[int, dict[int, None]] = defaultdict(dict)
+        self._before: dict[int, NodeRecord | None] = {}  # each node touched since the last step, as it was
+        self._replaced: list[tuple[Ref, Ref]] = []
+        self._known.update((node.id, node) for node in reversed([self._record(line) for line in lines]))
+
+    def show(self, lines: Sequence[NodeLine]) -> None:
+        """The dump printed the whole DAG."""
+        for id in list(self.nodes):
+            self._set(id, None)
+        records = [self._record(line) for line in lines]
+        self._add(records)
+        unused = [node.id for node in records if not self._users[node.id]]
+        self.root = unused[-1] if unused else records[-1].id
+
+    def mention(self, line: NodeLine) -> NodeRecord:
+        """The dump printed one node, as it is now."""
+        node = self._record(line)
+        if not node.operands and node.opcode != "EntryToken":
+            node = self._known[self._id(Leaf(line.opcode, line.types[0], line.detail))]
+        self._add([node])
+        self.root = self.root if self.root in self.nodes else node.id
+        return node
+
+    def replace(self, line: NodeLine, by: NodeLine) -> None:
+        """The dump says that one node took the place of another, or of its former self."""
+        old = self.mention(line)
+        users = list(self._users[old.id])
+        new = self.mention(by)
+        moves = {(old.id, result): self._successor(old, result, new) for result in range(len(old.types))}
+        for user in (self.nodes[id] for id in users if id != new.id):
+            self._set(user.id, user._replace(operands=tuple(moves.get(ref, ref) for ref in user.operands)))
+        self._replaced += [(before, after) for before, after in moves.items() if before[0] != after[0]]
+        self.root = new.id if self.root == old.id else self.root
+        self._remove_unused([old.id, *(id for id, _ in old.operands)], keep=new.id)
+
+    def step(self, phase: str, rule: str, reason: str) -> Step:
+        """All that has changed since the last step."""
+        step = Step(phase, rule, reason, self.function, self.block, root=(self.root, 0))
+        pairs = [(id, before, self.nodes.get(id)) for id, before in self._before.items()]
+        step.added = tuple(now for _, before, now in pairs if now and not before)
+        step.changed = tuple(now for _, before, now in pairs if now and before and now != before)
+        step.deleted = tuple(id for id, before, now in pairs if before and not now)
+        step.replaced, self._replaced, self._before = tuple(self._replaced), [], {}
+        return step
+
+    def _successor(self, old: NodeRecord, result: int, new: NodeRecord) -> Ref:
+        """A dump names the new node but not which of its results: the types tell."""
+        type = old.types[result]
+        if new.types[result : result + 1] == (type,):
+            return new.id, result
+        if type in new.types:
+            return new.id, new.types.index(type)
+        return old.operands[0] if type == "ch" and old.operands else (new.id, 0)
+
+    def _id(self, name: str | Leaf) -> int:
+        """Leaves have no names, so they get negative ids. A node that a fragment lacks gets a stand-in."""
+        if name not in self._ids:
+            if isinstance(name, Leaf):
+                node = NodeRecord(-1 - len(self._ids), name.opcode, (name.type,), (), name.detail)
+            else:
+                node = NodeRecord(int(name[1:]) if name[0] == "t" else len(self._ids), name, ("?",), ())
+            self._ids[name], self._known[node.id] = node.id, node
+        return self._ids[name]
+
+    def _record(self, line: NodeLine) -> NodeRecord:
+        operands = tuple(
+            (self._id(each.name), each.result) if isinstance(each, Reference) else (self._id(each), 0)
+            for each in line.operands
+        )
+        return NodeRecord(self._id(line.name), line.opcode, line.types, operands, line.detail)
+
+    def _add(self, nodes: Iterable[NodeRecord]) -> None:
+        """Put these nodes into the DAG, with whatever they need."""
+        needed = []
+        for node in nodes:
+            self._set(node.id, node)
+            needed += node.operands
+        while needed:
+            id, _ = needed.pop()
+            if id not in self.nodes:
+                self._set(id, self._known[id])
+                needed += self._known[id].operands
+
+    def _remove_unused(self, candidates: list[int], keep: int) -> None:
+        while candidates:
+            node = self.nodes.get(candidates.pop())
+            if node and not self._users[node.id] and node.id not in (keep, self.root):
+                self._set(node.id, None)
+                candidates += [id for id, _ in node.operands]
+
+    def _set(self, id: int, node: NodeRecord | None) -> None:
+        old = self.nodes.pop(id, None)
+        self._before.setdefault(id, old)
+        for operand, _ in old.operands if old else ():
+            self._users[operand].pop(id, None)
+        if node:
+            self.nodes[id] = self._known[id] = node
+            for operand, _ in node.operands:
+                self._users[operand][id] = None

@@ -1,0 +1,1 @@
+"""Drawings, widgets and plots. Nothing here is imported until something is shown."""

@@ -1,0 +1,58 @@
+"""Line plots for the lessons. A plot's text is the table of its numbers, so nbval checks them."""
+
+import io
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
+
+from dagkit.view.base import Still
+from dagkit.view.show import table
+
+# Lines differ by marker and dash as well as by colour, and one that hides another lets it show through.
+STYLES = [
+    ("#0072b2", "o", "-"),
+    ("#d55e00", "s", "--"),
+    ("#009e73", "^", "-."),
+    ("#cc79a7", "D", ":"),
+    ("#555555", "x", "-"),
+]
+
+
+def lines(
+    xs: Sequence[float],
+    series: Mapping[str, Sequence[float]],
+    *,
+    x: str,
+    y: str,
+    title: str = "",
+    log: bool = False,
+) -> Still:
+    """One line for each named series of values. `x` and `y` name the axes; `log` scales both."""
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for (name, ys), (color, marker, dash) in zip(series.items(), cycle(STYLES)):
+        axes.plot(xs, ys, label=name, color=color, marker=marker, linestyle=dash, fillstyle="none")
+    if log:
+        axes.set_xscale("log", base=2)
+        axes.set_yscale("log", base=2)
+    else:
+        axes.set_ylim(bottom=min(0, *map(min, series.values())))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(ScalarFormatter())
+        axis.set_minor_locator(NullLocator())
+        if not log:
+            axis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 4, 5, 10]))
+    axes.set(xlabel=x, ylabel=y, title=title)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+    return Still(png(figure), f"{title or y}\n{table([x, *series], zip(xs, *series.values()))}")
+
+
+def png(figure: Figure) -> bytes:
+    """A figure on white, so that it can be read in a dark theme too."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=100, facecolor="white")
+    return buffer.getvalue()
