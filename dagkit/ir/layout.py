@@ -120,7 +120,9 @@ class DataLayout:
             return (Piece(type, 0),)
         inside = (self.member(type, index) for index in range(len(members(type))))
         return tuple(
-            Piece(piece.type, start + piece.offset) for member, start in inside for piece in self.pieces(member)
+            Piece(piece.type, start + piece.offset)
+            for member, start in inside
+            for piece in self.pieces(member)
         )
 
     def piece_range(self, type: Type, indices: Sequence[int]) -> slice:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 
@@ -86,3 +87,20 @@ def members(type: Type) -> tuple[Type, ...]:
 def scalar_of(type: Type) -> Type:
     """A vector's element type, and any other type itself."""
     return type.element if isinstance(type, VectorType) else type
+
+
+def indexed_type(type: Type, indices: Iterable[int]) -> Type | None:
+    """The type that `extractvalue` reaches by these indices, or None if there is no such member."""
+    for index in indices:
+        if isinstance(type, ArrayType) and 0 <= index < type.count:
+            type = type.element
+        elif isinstance(type, StructType) and 0 <= index < len(type.fields):
+            type = type.fields[index]
+        else:
+            return None
+    return type
+
+
+def shaped_like(shape: Type, scalar: Type) -> Type:
+    """A vector of `scalar` as long as `shape`, or `scalar` itself if `shape` is no vector."""
+    return VectorType(shape.count, scalar) if isinstance(shape, VectorType) else scalar

@@ -121,8 +121,9 @@ class Instruction(Local):
     def set_operands(self, operands: Iterable[Value]) -> None:
         """The one way to change operands, since it keeps the lists of users true."""
         old, self.operands = self.operands, list(operands)
+        kept = set(map(id, self.operands)) if old else ()
         for operand in old:
-            if isinstance(operand, Local) and operand not in self.operands:
+            if isinstance(operand, Local) and id(operand) not in kept:
                 operand.users.pop(self, None)
         for operand in self.operands:
             if isinstance(operand, Local):

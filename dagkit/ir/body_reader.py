@@ -1,0 +1,147 @@
+"""Syntax trees to the blocks and instructions of one function."""
+
+from dagkit.errors import Error, Position
+from dagkit.ir import intrinsics
+from dagkit.ir.lexer import name_of
+from dagkit.ir.opcodes import FAST_MATH_FLAGS
+from dagkit.ir.syntax import Node, children, kind_of
+from dagkit.ir.types import VOID, PointerType, Type
+from dagkit.ir.value_reader import ValueReader
+from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Local, Module, Value
+
+
+class BodyReader(ValueReader):
+    """Reads one body. A value that is used before its definition has a stand-in until the end."""
+
+    def __init__(self, constants: ValueReader, module: Module, function: Function) -> None:
+        super().__init__(constants.types, constants.symbols)
+        self.constants, self.module, self.function = constants, module, function
+        self.locals: dict[str, Local] = {}
+        self.stand_ins: list[Local] = []
+        self.blocks: dict[str, Block] = {}
+        self.next_number = 0
+
+    def read(self, body: list[Node]) -> None:
+        for argument in self.function.arguments:
+            self._define(argument)
+        block = None
+        for node in body:
+            if isinstance(node, str) and block is not None:
+                raise self.error(f"the block {block} must end with a terminator, such as ret or br", node)
+            if kind_of(node) == "BLOCK_NAME":
+                block = self._begin_block(name_of(node), self.types.lexer.position(node))
+            elif kind_of(node) == "instruction":
+                name, operation = node.children
+                self.types.here = self.types.lexer.position(name or operation.children[0])
+                block = block or self._begin_block("", self.types.here)
+                if made := self._instruction(name, operation):
+                    block.append(made)
+                    block = None if made.opcode in TERMINATORS else block
+        if not self.function.blocks:
+            raise Error("a function's body needs at least one block", self.function.position)
+        self._resolve_forward_references()
+
+    def _claim(self, name: str, position: Position | None) -> str:
+        """Reserve a name. Whatever has none takes the next number."""
+        name = name or str(self.next_number)
+        if name in self.function.names:
+            raise Error(f"%{name} is defined twice", position)
+        if name.isdecimal() and len(name) < 20:
+            self.next_number = int(name) + 1
+        self.function.names[name] = 0
+        return name
+
+    def _define(self, value: Local) -> None:
+        value.name = self._claim(value.name, value.position)
+        self.locals[value.name] = value
+
+    def _begin_block(self, name: str, position: Position) -> Block:
+        name = self._claim(name, position)
+        block = self.blocks.setdefault(name, Block(name))
+        block.position = position
+        self.function.blocks.append(block)
+        return block
+
+    def _block(self, token: Node) -> Block:
+        name = name_of(token)
+        return self.blocks.setdefault(name, Block(name, self.types.lexer.position(token)))
+
+    def value(self, type: Type, node: Node) -> Value:
+        if kind_of(node) != "LOCAL":
+            return self.constants.value(type, node)
+        known = self.locals.get(name_of(node))
+        if known is not None and (known.type is type or known.type == type):
+            return known
+        self.stand_ins.append(Local(type, name_of(node), self.types.lexer.position(node)))
+        return self.stand_ins[-1]
+
+    def _resolve_forward_references(self) -> None:
+        defined = set(self.function.blocks)
+        for block in self.blocks.values():
+            if block not in defined:
+                raise Error(f"the block {block} is not defined", block.position)
+        real: dict[int, Value] = {}
+        for stand_in in self.stand_ins:
+            if stand_in.name not in self.locals:
+                raise Error(f"the value {stand_in} is not defined", stand_in.position)
+            real[id(stand_in)] = value = self.locals[stand_in.name]
+            if value.type != stand_in.type:
+                raise Error(
+                    f"{value} has type {value.type}, but is used as {stand_in.type}", stand_in.position
+                )
+        for user in {user: None for stand_in in self.stand_ins for user in stand_in.users}:
+            user.set_operands(real.get(id(operand), operand) for operand in user.operands)
+
+    def _instruction(self, name: Node, node: Node) -> Instruction | None:
+        readers = {"phi": self._phi, "call": self._call, "ret": self._return, "branch": self._branch}
+        made: Instruction | None = readers.get(node.data, self.operation)(node)
+        if made is not None and made.type is not VOID:
+            made.name = name_of(name) if name else ""
+            self._define(made)
+        elif name:
+            raise self.error(f"this instruction has no result to call {name}", name)
+        return made
+
+    def _phi(self, node: Node) -> Instruction:
+        opcode, flags, type, *incoming = node.children
+        phi = self.begin(opcode, flags)
+        phi.type = self.types.value_type(type)
+        phi.set_operands(self.value(phi.type, each) for each in incoming[::2])
+        phi.blocks = [self._block(each) for each in incoming[1::2]]
+        return phi
+
+    def _return(self, node: Node) -> Instruction:
+        _, type_node, value = node.children
+        type = self.types.value_type(type_node, allow_void=value is None)
+        if value is None and type is not VOID:
+            raise self.error(f"expected a value after 'ret {type}'")
+        operands = [] if value is None else [self.value(type, value)]
+        return Instruction("ret", VOID, operands, position=self.types.here)
+
+    def _branch(self, node: Node) -> Instruction:
+        operands = [self.typed(each) for each in children(node, "typed")]
+        blocks = [self._block(each) for each in children(node, "LOCAL")]
+        return Instruction(str(node.children[0]), VOID, operands, blocks=blocks, position=self.types.here)
+
+    def _call(self, node: Node) -> Instruction | None:
+        _, modifiers, result, callee, arguments, *_ = node.children
+        name = name_of(callee) if kind_of(callee) == "GLOBAL" else ""
+        if name.startswith(intrinsics.DROPPED):
+            return None
+        flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH_FLAGS]
+        if kind_of(result) == "function_type":
+            result, parameters = result.children
+            flags += ["vararg"] if children(parameters, "ELLIPSIS") else []
+        type = self.types.value_type(result, allow_void=True)
+        operands, attributes = [], []
+        for argument in arguments.children:
+            type_node, *rest = argument.children
+            operands.append(self.value(self.types.value_type(type_node), rest[-1]))
+            attributes.append(self.types.attributes(rest[0], type_node))
+        if name.startswith("llvm."):
+            intrinsics.modernize(intrinsics.base_name(name), operands, attributes)
+            operands.append(intrinsics.declare(self.module, name, type, [each.type for each in operands]))
+        else:
+            operands.append(self.symbol(callee) if name else self.value(PointerType(), callee))
+        here = self.types.here
+        return Instruction("call", type, operands, flags=flags, argument_attributes=attributes, position=here)

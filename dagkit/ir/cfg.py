@@ -1,0 +1,83 @@
+"""The control-flow graph of a function: predecessors, block orders and dominators."""
+
+from collections.abc import Callable, Iterable
+
+from dagkit.ir.values import Block, Function
+
+
+def predecessors(function: Function) -> dict[Block, list[Block]]:
+    """For each block, the blocks that branch to it: once for each edge, in the function's order."""
+    found: dict[Block, list[Block]] = {block: [] for block in function.blocks}
+    for block in function.blocks:
+        for successor in block.successors:
+            found[successor].append(block)
+    return found
+
+
+def post_order(root: Block, successors: Callable[[Block], Iterable[Block]]) -> list[Block]:
+    """The blocks that `root` reaches, each after all that a depth-first walk finds from it."""
+    order, seen, path = [], {root}, [(root, iter(successors(root)))]
+    while path:
+        block, remaining = path[-1]
+        unseen = next((each for each in remaining if each not in seen), None)
+        if unseen is None:
+            order.append(block)
+            path.pop()
+        else:
+            seen.add(unseen)
+            path.append((unseen, iter(successors(unseen))))
+    return order
+
+
+def reverse_post_order(function: Function) -> list[Block]:
+    """The reachable blocks, each before its successors except along a loop's back edge."""
+    return post_order(function.blocks[0], lambda block: block.successors)[::-1]
+
+
+class DominatorTree:
+    """A block dominates another if every path from the entry to the other passes it.
+
+    The tree holds the reachable blocks only. The algorithm is Cooper, Harvey and Kennedy's.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self.order = reverse_post_order(function)
+        self.root = self.order[0]
+        self._rank = {block: rank for rank, block in enumerate(self.order)}
+        self.parent: dict[Block, Block] = {}  # the immediate dominator of every block but the root
+        self._find_parents(predecessors(function))
+        self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order[1:]:
+            self.children[self.parent[block]].append(block)
+        # In post-order, the blocks that one block dominates are a range that ends with itself.
+        self._below: dict[Block, range] = {}
+        for index, block in enumerate(post_order(self.root, self.children.__getitem__)):
+            start = self._below[self.children[block][0]].start if self.children[block] else index
+            self._below[block] = range(start, index + 1)
+
+    def _find_parents(self, sources: dict[Block, list[Block]]) -> None:
+        changed = True
+        while changed:
+            changed = False
+            for block in self.order[1:]:
+                known = [each for each in sources[block] if each in self.parent or each is self.root]
+                parent = self.nearest_common_dominator(*known)
+                changed |= self.parent.get(block) is not parent
+                self.parent[block] = parent
+
+    def __contains__(self, block: Block) -> bool:
+        return block in self._rank
+
+    def dominates(self, a: Block, b: Block) -> bool:
+        """A block dominates itself. As in LLVM, anything dominates an unreachable block."""
+        return b not in self or (a in self and self._below[b][-1] in self._below[a])
+
+    def nearest_common_dominator(self, *blocks: Block) -> Block:
+        common, *others = sorted(blocks, key=self._rank.__getitem__, reverse=True)
+        for other in others:  # latest first, so that a long ladder of blocks is climbed only once
+            while common is not other:
+                if self._rank[common] > self._rank[other]:
+                    common = self.parent[common]
+                else:
+                    other = self.parent[other]
+        return common

@@ -1,0 +1,168 @@
+"""Textual IR to a verified Module.
+
+The lexer and the grammar give a syntax tree. This file reads its top level, and hands types, constants
+and function bodies to their own readers.
+"""
+
+import re
+
+from dagkit.errors import Error, Source, Unsupported
+from dagkit.ir.body_reader import BodyReader
+from dagkit.ir.layout import DataLayout
+from dagkit.ir.lexer import Lexer, integer_of, name_of
+from dagkit.ir.limits import MAX_GLOBAL_BYTES
+from dagkit.ir.opcodes import words
+from dagkit.ir.syntax import Node, children, kind_of, syntax_tree
+from dagkit.ir.type_reader import TypeReader
+from dagkit.ir.types import I8, PointerType
+from dagkit.ir.value_reader import ValueReader
+from dagkit.ir.values import Argument, Function, GlobalValue, GlobalVariable, Module
+from dagkit.ir.verifier import verify
+
+KEYWORDS = words(
+    "private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak "
+    "external dso_local hidden protected unnamed_addr local_unnamed_addr externally_initialized"
+)
+_CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
+_NUMBERED_CONVENTIONS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
+_LAYOUT_PART = r"[eE]|[mF].*|ni(:\d+)+|[pifvanSPAGs]\w{0,8}(:\d{1,4})*|"
+
+
+def find_triple(text: str) -> str:
+    """The file's `target triple`, or the empty string."""
+    found = re.finditer(r'\btarget\s+triple\s*=\s*"([^"]*)"|;[^\n]*|"[^"]*"', text)
+    return next((each[1] for each in found if each[1]), "")
+
+
+def parse(source: Source, layout: DataLayout | None = None) -> Module:
+    """Read and verify a module. `layout` overrides the file's own data layout."""
+    lexer = Lexer(source)
+    tree = syntax_tree(lexer)
+    module = Module(find_triple(source.text), layout or _read_layout(lexer, tree))
+    constants = ValueReader(TypeReader(lexer, module.layout, _type_definitions(lexer, tree)), {})
+    declared = [(_declare(constants, module, node), node) for node in tree.children if _name_token(node)]
+    _mark_kernels(lexer.dropped, module)
+    _check_global_size(declared, module.layout)
+    for symbol, node in declared:
+        if symbol is not None:
+            _define(constants, module, symbol, node)
+    return module
+
+
+def _read_layout(lexer: Lexer, tree: Node) -> DataLayout:
+    layout = DataLayout()
+    for word, string in (target.children for target in children(tree, "target")):
+        if word not in ("triple", "datalayout"):
+            raise Error("expected 'triple' or 'datalayout'", lexer.position(word))
+        if word == "datalayout":
+            text = name_of(string)
+            if not all(re.fullmatch(_LAYOUT_PART, part, re.ASCII) for part in text.split("-")):
+                raise Error("this is not a valid data layout", lexer.position(string))
+            layout = DataLayout(text)
+            if layout.big_endian:
+                raise Unsupported("big-endian data layouts", lexer.position(string))
+    return layout
+
+
+def _type_definitions(lexer: Lexer, tree: Node) -> dict[str, Node]:
+    definitions = {}
+    for name, body in (definition.children for definition in children(tree, "type_definition")):
+        if name_of(name) in definitions:
+            raise Error(f"the type {name} is defined twice", lexer.position(name))
+        definitions[name_of(name)] = body
+    return definitions
+
+
+def _name_token(node: Node) -> Node:
+    if kind_of(node) == "function":
+        return node.children[2]
+    return node.children[0] if kind_of(node) == "variable" else None
+
+
+def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue | None:
+    """Make a global known by name. A declaration that we cannot read is an error only where it is used."""
+    token, is_function = _name_token(node), kind_of(node) == "function"
+    name = name_of(token)
+    is_definition = len(node.children) > 5 if is_function else node.children[4] is not None
+    constants.types.here = constants.types.lexer.position(token)
+    if name.startswith("llvm."):
+        if is_function and is_definition:
+            raise constants.error("an intrinsic cannot be defined")
+        if name in ("llvm.global_ctors", "llvm.global_dtors"):
+            raise Unsupported("global constructors and destructors", constants.types.here)
+        return None  # each call of an intrinsic declares it, and lists such as @llvm.used are hints
+    if name in constants.symbols or not name:
+        raise constants.error(f"{token} is defined twice" if name else "a global needs a name")
+    try:
+        symbol = _function(constants.types, node) if is_function else _variable(constants.types, node)
+    except Unsupported as refusal:
+        if is_definition:
+            raise
+        constants.symbols[name] = refusal
+        return None
+    symbol.name, symbol.position = name, constants.types.here
+    constants.symbols[name] = symbol
+    if isinstance(symbol, Function):
+        module.functions[name] = symbol
+    else:
+        module.variables[name] = symbol
+    return symbol
+
+
+def _keywords(*modifiers: Node) -> tuple[str, ...]:
+    return tuple(str(word) for each in modifiers for word in children(each, "WORD") if word in KEYWORDS)
+
+
+def _variable(types: TypeReader, node: Node) -> GlobalVariable:
+    _, modifiers, storage, type, initializer, options = node.children
+    if any(word.startswith("thread_local") for word in children(modifiers, "WORD")):
+        raise Unsupported("thread-local variables", types.here)
+    space = integer_of((children(modifiers, "ADDRSPACE") or ["0"])[0])
+    variable = GlobalVariable("", PointerType(space), _keywords(modifiers), is_constant=storage == "constant")
+    if (initializer is None) != ("external" in variable.keywords or "extern_weak" in variable.keywords):
+        raise Error("a global variable has either an initializer or the linkage 'external'", types.here)
+    variable.value_type = I8 if initializer is None and types.is_opaque(type) else types.memory_type(type)
+    variable.align = types.alignment(options) or types.layout.alignment(variable.value_type)
+    return variable
+
+
+def _function(types: TypeReader, node: Node) -> Function:
+    before, result, _, parameters, after = node.children[:5]
+    function = Function("", keywords=_keywords(before, after), is_vararg="..." in parameters.children)
+    function.return_type = types.value_type(result, allow_void=True)
+    function.return_attributes = types.attributes(before, result)
+    for word in children(before, "WORD"):
+        if re.fullmatch(_CONVENTION, word):
+            function.convention = _NUMBERED_CONVENTIONS.get("".join(word.split()), str(word))
+    for type, attributes, name in (each.children for each in children(parameters, "parameter")):
+        position = types.lexer.position(name) if name else types.here
+        argument = Argument(types.value_type(type), name_of(name or "%"), {}, position)
+        argument.attributes = types.attributes(attributes, type)
+        function.arguments.append(argument)
+    return function
+
+
+def _mark_kernels(metadata: list[str], module: Module) -> None:
+    """Until 2025, an NVPTX kernel was marked by an entry in `!nvvm.annotations`."""
+    for text in metadata:
+        found = re.search(r'!"kernel"\s*,\s*i32\s+1\b', text) and re.search(r'@([-\w$.]+|"[^"]*")', text)
+        if found and name_of(found[0]) in module.functions:
+            module.functions[name_of(found[0])].convention = "ptx_kernel"
+
+
+def _check_global_size(declared: list[tuple[GlobalValue | None, Node]], layout: DataLayout) -> None:
+    total = 0
+    for symbol, _ in declared:
+        total += layout.size(symbol.value_type) if isinstance(symbol, GlobalVariable) else 0
+        if symbol and total > MAX_GLOBAL_BYTES:
+            cause = f"the global variables are larger than the limit of {MAX_GLOBAL_BYTES >> 20} MiB"
+            raise Error(cause, symbol.position)
+
+
+def _define(constants: ValueReader, module: Module, symbol: GlobalValue, node: Node) -> None:
+    constants.types.here = constants.types.lexer.position(_name_token(node))
+    if isinstance(symbol, GlobalVariable) and node.children[4] is not None:
+        symbol.initializer = constants.value(symbol.value_type, node.children[4])
+    elif isinstance(symbol, Function) and len(node.children) > 5:
+        BodyReader(constants, module, symbol).read(node.children[5:])
+        verify(symbol, module)

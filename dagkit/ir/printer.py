@@ -1,0 +1,252 @@
+"""IR objects to text, in today's syntax."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from dagkit.ir.intrinsics import LIFETIME
+from dagkit.ir.opcodes import BINARY, CASTS, PREDICATES
+from dagkit.ir.semantics import from_float, mask, signed, to_float
+from dagkit.ir.types import I1, I8, I32, VOID, ArrayType, FloatType, IntType, PointerType, StructType, Type
+from dagkit.ir.values import (
+    Aggregate,
+    Attributes,
+    Block,
+    Constant,
+    Function,
+    GlobalValue,
+    GlobalVariable,
+    Instruction,
+    Local,
+    Module,
+    Undef,
+    Value,
+)
+
+
+def print_module(module: Module) -> str:
+    """Text that real LLVM reads: unnamed values are numbered afresh, without gaps."""
+    printer = Printer()
+    symbols = [*module.variables.values(), *module.functions.values()]
+    printer.renumber(symbols)
+    targets = {"datalayout": module.layout.text, "triple": module.triple}
+    header = [f'target {what} = "{escape(text.encode())}"' for what, text in targets.items() if text]
+    variables = [printer.variable(each) for each in module.variables.values()]
+    functions = [printer.function(each) for each in module.functions.values()]
+    types = [f"{name} = type {body}" for name, body in printer.named_types.items()]
+    sections = ["\n".join(header), "\n".join(types), "\n".join(variables), *functions]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def print_function(function: Function) -> str:
+    return Printer().function(function)
+
+
+def print_block(block: Block) -> str:
+    """A block's label and instructions, with names as they are."""
+    return Printer().block(block, block.instructions)
+
+
+def print_instruction(instruction: Instruction) -> str:
+    return Printer().instruction(instruction)
+
+
+def print_value(value: Value) -> str:
+    """A value as it is written in an operand, without its type."""
+    return Printer().value(value)
+
+
+def escape(data: bytes) -> str:
+    return "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data)
+
+
+def quote(name: str) -> str:
+    is_plain = re.fullmatch(r"[-A-Za-z$._][-A-Za-z$._0-9]*|[0-9]+", name)
+    return name if is_plain else f'"{escape(name.encode())}"'
+
+
+def _join(*words: str) -> str:
+    return " ".join(filter(None, words))
+
+
+def _space(type: Type) -> str:
+    return f"addrspace({type.space})" if isinstance(type, PointerType) and type.space else ""
+
+
+def _float(constant: Constant, bits: int) -> str:
+    """In decimal if six digits say it exactly, and otherwise as the bits of a double."""
+    number = to_float(constant.bits, bits)
+    if math.isfinite(number) and float(f"{number:e}") == number:
+        return f"{number:e}"
+    double = constant.bits if bits == 64 else from_float(number, 64)
+    if bits == 32 and math.isnan(number):
+        double = constant.bits >> 31 << 63 | 0x7FF << 52 | (constant.bits & mask(23)) << 29
+    return f"0x{double:016X}"
+
+
+def _is_stray_marker(instruction: Instruction) -> bool:
+    """Today's LLVM allows a lifetime marker only directly on an alloca, and drops older ones."""
+    return instruction.intrinsic in LIFETIME and getattr(instruction.operands[0], "opcode", "") != "alloca"
+
+
+class Printer:
+    """Prints IR, and notes the named types that it meets."""
+
+    def __init__(self) -> None:
+        self.named_types: dict[str, str] = {}
+        self._numbers: dict[object, str] = {}
+
+    def renumber(self, things: Iterable[Local | Block | GlobalValue]) -> None:
+        unnamed = (each for each in things if not each.name or each.name.isdecimal())
+        self._numbers.update((each, str(number)) for number, each in enumerate(unnamed))
+
+    def name(self, thing: Local | Block | GlobalValue) -> str:
+        return ("@" if isinstance(thing, GlobalValue) else "%") + quote(self._numbers.get(thing, thing.name))
+
+    def type(self, type: Type) -> str:
+        if isinstance(type, ArrayType):
+            return f"[{type.count} x {self.type(type.element)}]"
+        if not isinstance(type, StructType):
+            return str(type)
+        if type.name not in self.named_types:
+            body = _braces(type, ", ".join(map(self.type, type.fields)))
+            if not type.name:
+                return body
+            self.named_types[type.name] = body
+        return type.name
+
+    def typed(self, *values: Value) -> str:
+        return ", ".join(f"{self.type(value.type)} {self.value(value)}" for value in values)
+
+    def value(self, value: Value) -> str:
+        match value:
+            case Instruction(block=None):
+                return f"{_join(value.opcode, *value.flags, value.predicate)} ({self._operands(value)})"
+            case Local() | GlobalValue():
+                return self.name(value)
+            case Constant(type=IntType(bits=bits)):
+                return str(bool(value.bits)).lower() if value.type == I1 else str(signed(value.bits, bits))
+            case Constant(type=FloatType(bits=bits)):
+                return _float(value, bits)
+            case Constant():
+                return f"inttoptr (i64 {value.bits} to {value.type})" if value.bits else "null"
+            case Undef():
+                return "poison" if value.poison else "undef"
+            case Aggregate():
+                return self._aggregate(value)
+        return "zeroinitializer"
+
+    def _aggregate(self, value: Aggregate) -> str:
+        if isinstance(value.type, ArrayType) and value.type.element == I8:
+            data = bytes(each.bits for each in value.elements if isinstance(each, Constant))
+            if len(data) == value.type.count:
+                return f'c"{escape(data)}"'
+        elements = self.typed(*value.elements)
+        if isinstance(value.type, StructType):
+            return _braces(value.type, elements)
+        return f"[{elements}]" if isinstance(value.type, ArrayType) else f"<{elements}>"
+
+    def _attributes(self, attributes: Attributes) -> str:
+        return " ".join(
+            f"{name}({self.type(value)})" if isinstance(value, Type) else _join(name, str(value or ""))
+            for name, value in attributes.items()
+        )
+
+    def instruction(self, instruction: Instruction) -> str:
+        result = "" if instruction.type == VOID else f"{self.name(instruction)} ="
+        flags = (flag for flag in instruction.flags if flag != "vararg")
+        text = _join(result, instruction.opcode, *flags, instruction.predicate, self._operands(instruction))
+        text += "".join(f", {index}" for index in instruction.indices)
+        text += f", align {instruction.align}" if instruction.align else ""
+        space = _space(instruction.type) if instruction.opcode == "alloca" else ""
+        return f"{text}, {space}" if space else text
+
+    def _operands(self, instruction: Instruction) -> str:
+        opcode, operands = instruction.opcode, instruction.operands
+        labels = [f"label {self.name(block)}" for block in instruction.blocks]
+        if (opcode in BINARY or opcode in PREDICATES) and instruction.block:
+            return f"{self.typed(operands[0])}, {self.value(operands[1])}"
+        if opcode in CASTS:
+            return f"{self.typed(*operands)} to {self.type(instruction.type)}"
+        match opcode:
+            case "load":
+                return f"{self.type(instruction.type)}, {self.typed(*operands)}"
+            case "alloca" if operands == [Constant(I32, 1)]:
+                return self.type(instruction.element_type)
+            case "alloca" | "getelementptr":
+                return f"{self.type(instruction.element_type)}, {self.typed(*operands)}"
+            case "phi":
+                pairs = (f"[ {self.value(v)}, {self.name(b)} ]" for v, b in zip(operands, instruction.blocks))
+                return f"{self.type(instruction.type)} {', '.join(pairs)}"
+            case "switch":
+                cases = "".join(
+                    f"    {self.typed(v)}, {label}\n" for v, label in zip(operands[1:], labels[1:])
+                )
+                return f"{self.typed(operands[0])}, {labels[0]} [\n{cases}  ]"
+            case "call":
+                return self._call(instruction)
+            case "ret" if not operands:
+                return "void"
+        return ", ".join([*map(self.typed, operands), *labels])
+
+    def _call(self, call: Instruction) -> str:
+        callee = call.operands[-1]
+        attributes = call.argument_attributes or [{}] * len(call.arguments)
+        arguments = ", ".join(
+            _join(self.type(argument.type), self._attributes(its), self.value(argument))
+            for argument, its in zip(call.arguments, attributes)
+        )
+        fixed = callee.arguments if isinstance(callee, Function) else call.arguments
+        signature = "".join(f"{self.type(each.type)}, " for each in fixed)
+        return _join(
+            callee.convention if isinstance(callee, Function) else "",
+            self.type(call.type),
+            f"({signature}...)" if "vararg" in call.flags else "",
+            f"{self.value(callee)}({arguments})",
+        )
+
+    def block(self, block: Block, instructions: Iterable[Instruction]) -> str:
+        return "\n  ".join([f"{self.name(block)[1:]}:", *map(self.instruction, instructions)])
+
+    def function(self, function: Function) -> str:
+        things: list[Local | Block] = [*function.arguments]
+        for block in function.blocks:
+            things += [block, *(each for each in block.instructions if each.type != VOID)]
+        self.renumber(things)
+        parameters = [
+            _join(
+                self.type(each.type),
+                self._attributes(each.attributes),
+                self.name(each) * bool(function.blocks),
+            )
+            for each in function.arguments
+        ]
+        head = _join(
+            "define" if function.blocks else "declare",
+            *(word for word in function.keywords if not word.endswith("unnamed_addr")),
+            function.convention,
+            self._attributes(function.return_attributes),
+            self.type(function.return_type),
+            f"{self.name(function)}({', '.join(parameters + ['...'] * function.is_vararg)})",
+        )
+        body = "\n\n".join(
+            self.block(block, (each for each in block.instructions if not _is_stray_marker(each)))
+            for block in function.blocks
+        )
+        return f"{head} {{\n{body}\n}}" if body else head
+
+    def variable(self, variable: GlobalVariable) -> str:
+        definition = _join(
+            *(word for word in variable.keywords if word != "externally_initialized"),
+            _space(variable.type),
+            "externally_initialized" if "externally_initialized" in variable.keywords else "",
+            "constant" if variable.is_constant else "global",
+            self.type(variable.value_type),
+            self.value(variable.initializer) if variable.initializer else "",
+        )
+        return f"{self.name(variable)} = {definition}, align {variable.align}"
+
+
+def _braces(type: StructType, inside: str) -> str:
+    braced = f"{{ {inside} }}" if inside else "{}"
+    return f"<{braced}>" if type.packed else braced

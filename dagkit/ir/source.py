@@ -1,0 +1,42 @@
+"""Getting the text of an input, from a string, a file or bytes."""
+
+import os
+import re
+
+from dagkit.errors import Error, Position, Source
+from dagkit.ir.limits import MAX_FILE_BYTES
+
+BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+
+
+def read(text_or_path: str | os.PathLike[str]) -> Source:
+    """A string is IR text, and a Path names a file."""
+    if isinstance(text_or_path, str):
+        if re.fullmatch(r"[^\n;{}]*\.(ll|bc|c)", text_or_path):
+            raise Error(f"a string is read as IR text; to read that file, pass Path({text_or_path!r})")
+        return decode("<input>", text_or_path.encode(errors="replace"))
+    if not isinstance(text_or_path, os.PathLike):
+        raise Error(f"the source must be IR text or a Path, not {type(text_or_path).__name__}")
+    name = os.fspath(text_or_path)
+    try:
+        with open(name, "rb") as file:
+            return decode(name, file.read(MAX_FILE_BYTES + 1))
+    except OSError as problem:
+        raise Error(f"cannot read {name}: {problem.strerror}") from None
+
+
+def decode(name: str, data: bytes) -> Source:
+    """The text of a UTF-8 file, without a byte-order mark and with plain line ends."""
+    start = Position(Source(name, ""), 1, 1)
+    if data.startswith(BITCODE_MAGIC):
+        raise Error("this is LLVM bitcode; make textual IR with `llvm-dis FILE.bc -o FILE.ll`", start)
+    if len(data) > MAX_FILE_BYTES:
+        raise Error(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", start)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        before = problem.object[: problem.start].split(b"\n")
+        source = Source(name, problem.object.decode(errors="replace").replace("\0", ""))
+        position = Position(source, len(before), len(before[-1].decode()) + 1)
+        raise Error("this is not UTF-8 text; save the file as UTF-8", position) from None
+    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))

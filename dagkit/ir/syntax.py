@@ -1,0 +1,67 @@
+"""Tokens to a syntax tree, and what to say when they do not form one."""
+
+import re
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedToken
+
+from dagkit.errors import Error, Unsupported
+from dagkit.ir.lexer import Lexer
+from dagkit.ir.opcodes import UNSUPPORTED
+
+Node = Any  # a lark Tree or Token, or None where an optional part is left out
+
+_LOOKS_LIKE_C = r"""(?mx) ^[ \t]*\#[ \t]*(include|define|pragma)\b
+    | ^[ \t]*(static|int|void|unsigned|long|short|char|float|double|struct|typedef|extern|const|bool|\w+_t
+              |__global__|__device__|__kernel)\b[\w \t*]*[({=;\[]"""
+
+# What a reader would call the thing that begins with each of these tokens. The first that fits is used.
+_EXPECTATIONS = {
+    "DEFINE": "a definition or a declaration",
+    "BINARY RET": "an instruction",
+    "INTEGER FLOAT": "a value",
+    "PRIMITIVE": "a type",
+    "GLOBAL": "a name such as @f",
+}
+
+
+@cache
+def _grammar() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", cache=True)
+
+
+def syntax_tree(lexer: Lexer) -> Tree[Token]:
+    literals = {terminal.pattern.value: terminal.name for terminal in _grammar().terminals}
+    parser = _grammar().parse_interactive("")
+    try:
+        for token in lexer.tokens(literals):
+            tree: Tree[Token] = parser.feed_token(token)
+    except UnexpectedToken:
+        raise _syntax_error(lexer, token, parser.accepts(), literals) from None
+    return tree
+
+
+def _syntax_error(lexer: Lexer, token: Token, accepted: set[str], literals: dict[str, str]) -> Error:
+    position = lexer.position(token)
+    if "DEFINE" in accepted and re.search(_LOOKS_LIKE_C, lexer.source.text):
+        return Error("this looks like C; make textual IR with `clang -S -emit-llvm -O1 FILE.c`", position)
+    if token.type == "UNSUPPORTED":
+        feature = next(feature for feature, words in UNSUPPORTED.items() if token in words.split())
+        return Unsupported(f"{feature} ('{token}')", position)
+    signs = [f"'{text}'" for text, name in literals.items() if name in accepted and text not in "(*"]
+    things = [thing for names, thing in _EXPECTATIONS.items() if accepted.issuperset(names.split())]
+    expected = " or ".join(things[:1] or sorted(signs))
+    found = "the end of the file" if token.type == "$END" else repr(token[:40])
+    return Error(
+        f"expected {expected}, but found {found}" if expected else f"did not expect {found}", position
+    )
+
+
+def kind_of(node: Node) -> str:
+    """The name of a tree's rule, or of a token's terminal."""
+    return str(node.type if isinstance(node, Token) else node.data)
+
+
+def children(node: Node, kind: str) -> list[Node]:
+    return [child for child in node.children if child is not None and kind_of(child) == kind]

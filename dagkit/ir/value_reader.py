@@ -1,0 +1,163 @@
+"""Syntax trees to constants, and to the operations that can be instructions or constant expressions."""
+
+import math
+
+from dagkit.errors import Error
+from dagkit.ir.lexer import integer_of, name_of, unescape
+from dagkit.ir.opcodes import FLAGS, PREDICATES, PURE
+from dagkit.ir.semantics import from_float, mask, to_float
+from dagkit.ir.syntax import Node, children, kind_of
+from dagkit.ir.type_reader import TypeReader
+from dagkit.ir.typecheck import check_types, result_type
+from dagkit.ir.types import (
+    I1,
+    I8,
+    I32,
+    ArrayType,
+    FloatType,
+    IntType,
+    PointerType,
+    StructType,
+    Type,
+    VectorType,
+    members,
+)
+from dagkit.ir.values import Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
+
+_BYTES = [Constant(I8, byte) for byte in range(256)]
+
+
+class ValueReader:
+    """Reads constants. `symbols` has each global or, for one that dagkit cannot use, the reason why."""
+
+    def __init__(self, types: TypeReader, symbols: dict[str, GlobalValue | Error]) -> None:
+        self.types, self.symbols = types, symbols
+
+    def error(self, cause: str, node: Node = None) -> Error:
+        return Error(cause, self.types.lexer.position(node) if isinstance(node, str) else self.types.here)
+
+    def typed(self, node: Node) -> Value:
+        return self.value(self.types.value_type(node.children[0]), node.children[1])
+
+    def value(self, type: Type, node: Node) -> Value:
+        """The value written as `node`, which must have this type."""
+        kind = kind_of(node)
+        value: Value | None
+        if kind == "GLOBAL":
+            value = self.symbol(node)
+        elif isinstance(node, str):
+            value = _literal(type, kind, node)
+        elif kind in ("cast", "memory", "plain"):
+            value = self._expression(node)
+        else:
+            value = self._aggregate(type, node)
+        if value is None:
+            written = node[:40] if isinstance(node, str) else f"this {kind.replace('_', ' ')}"
+            raise self.error(f"{written} is not a constant of type {type}", node)
+        if value.type != type:
+            raise self.error(f"this constant has type {value.type}, but is used as {type}", node)
+        return value
+
+    def symbol(self, token: Node) -> GlobalValue:
+        found = self.symbols.get(name_of(token)) or self.error(f"{token} is not defined or declared", token)
+        if isinstance(found, Error):
+            raise type(found)(found.cause.removeprefix("unsupported: "), self.types.lexer.position(token))
+        return found
+
+    def _aggregate(self, type: Type, node: Node) -> Value | None:
+        written = [each.children for each in children(node, "typed")]
+        elements = tuple(self.value(self.types.memory_type(type), value) for type, value in written)
+        if isinstance(type, VectorType) and node.data == "splat":
+            elements *= type.count
+        match type:
+            case StructType():
+                fits = node.data == ("packed_struct" if type.packed else "struct")
+            case ArrayType():
+                fits = node.data == "array" and type.count == len(elements)
+            case _:
+                fits = node.data in ("vector", "splat")
+        fits = fits and members(type) == tuple(each.type for each in elements)
+        return Aggregate(type, elements) if fits else None
+
+    def _expression(self, node: Node) -> Instruction:
+        if node.children[0] not in PURE:
+            raise self.error(f"{node.children[0]} cannot be part of a constant", node.children[0])
+        expression = self.operation(node)
+        check_types(expression, self.types.layout)
+        return expression
+
+    def operation(self, node: Node) -> Instruction:
+        """Anything but a phi, a call or a terminator."""
+        opcode, flags, *rest = node.children
+        made = self.begin(opcode, flags)
+        if node.data == "binary":
+            type = self.types.value_type(rest[0])
+            made.set_operands([self.value(type, rest[1]), self.value(type, rest[2])])
+        else:
+            made.set_operands([self.typed(each) for each in children(node, "typed")])
+            made.indices = tuple(map(integer_of, children(node, "INTEGER")))
+            made.align = self.types.alignment(node)
+        if node.data == "cast" or made.opcode == "load":
+            made.type = self.types.value_type(rest[-1] if node.data == "cast" else rest[0])
+        elif node.data == "memory":
+            made.element_type = self.types.memory_type(rest[0])
+        if made.opcode == "alloca":
+            self._finish_alloca(made, node)
+        made.type = result_type(made)
+        if made.opcode in ("load", "store") and not made.align:
+            accessed = made.type if made.opcode == "load" else made.operands[0].type
+            made.align = self.types.layout.alignment(accessed)
+        return made
+
+    def begin(self, opcode: Node, flags: Node) -> Instruction:
+        """An instruction with its flags and predicate, and as yet no operands."""
+        made = Instruction(str(opcode), I1, position=self.types.here)
+        words = list(flags.children)
+        if made.opcode in PREDICATES:
+            if not words or words[-1] not in PREDICATES[made.opcode]:
+                known = ", ".join(sorted(PREDICATES[made.opcode]))
+                raise self.error(f"{opcode} needs one of the predicates {known}", (words or [opcode])[-1])
+            made.predicate = str(words.pop())
+        for word in words:
+            if word not in FLAGS and not word.startswith("inrange"):
+                raise self.error(f"expected a type, but found '{word}'", word)
+            made.flags += (str(word),) if word in FLAGS else ()
+        return made
+
+    def _finish_alloca(self, alloca: Instruction, node: Node) -> None:
+        spaces = children(node, "ADDRSPACE")
+        alloca.type = PointerType(integer_of(spaces[0]) if spaces else 0)
+        alloca.align = alloca.align or self.types.layout.alignment(alloca.element_type)
+        alloca.set_operands(alloca.operands or [Constant(I32, 1)])
+        count = alloca.operands[0]
+        self.types.check_stack_size(alloca.element_type, count.bits if isinstance(count, Constant) else 1)
+
+
+def _literal(type: Type, kind: str, text: str) -> Value | None:
+    """A constant that is one token, or None if this type has no such constant."""
+    if kind == "INTEGER" and isinstance(type, IntType):
+        return Constant(type, integer_of(text) & mask(type.bits))
+    if kind == "FLOAT" and isinstance(type, FloatType):
+        return _float(type, text)
+    if kind == "BYTES":
+        data = unescape(text)
+        return Aggregate(ArrayType(len(data), I8), tuple(_BYTES[byte] for byte in data))
+    if text in ("undef", "poison"):
+        return Undef(type, poison=text == "poison")
+    if text in ("true", "false"):
+        return Constant(I1, int(text == "true"))
+    if text == "zeroinitializer" or (text == "null" and isinstance(type, PointerType)):
+        return Constant(type, 0) if isinstance(type, IntType | FloatType | PointerType) else Zero(type)
+    return None
+
+
+def _float(type: FloatType, text: str) -> Constant | None:
+    """A float is written as the double with the same value, in decimal or as 16 hexadecimal digits."""
+    if text.startswith("0x") and (text[2] in "KLMHR" or len(text) > 18):
+        return None
+    double = int(text, 16) if text.startswith("0x") else from_float(float(text), 64)
+    if type.bits == 64:
+        return Constant(type, double)
+    if math.isnan(to_float(double, 64)):  # a conversion could change the payload
+        return Constant(type, double >> 63 << 31 | 0x7F800000 | (double >> 29 & mask(23) or 1 << 22))
+    return Constant(type, from_float(to_float(double, 64), 32))
