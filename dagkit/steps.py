@@ -144,6 +144,7 @@ class Listing:
         reason: str = "",
         blocks: Iterable[Any] | None = None,
         focus: Sequence[str] = (),
+        block: str = "",
     ) -> None:
         """Record what `rule` just did to these blocks, or to any. Its docstring is the default reason.
 
@@ -155,7 +156,7 @@ class Listing:
         self._texts = now if blocks is None else self._texts
         self._texts.update(texts)
         if texts or order or focus:
-            step = Step(self.phase, rule.__name__, reason or explain(rule)[0], self.function, code=rule)
+            step = Step(self.phase, rule.__name__, reason or explain(rule)[0], self.function, block, rule)
             step.texts, step.order, step.focus = texts, order, tuple(focus)
             self.trace.steps.append(step)
 

@@ -1,0 +1,159 @@
+"""The builder turns one block's IR into a DAG, an instruction at a time.  In LLVM: SelectionDAGBuilder.
+
+An IR value becomes a list of scalar DAG values, its *pieces*. So structs, arrays and vectors are
+flattened here, and no later phase meets them. This file keeps the books; `visitors/` has a function
+for each kind of instruction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dagkit.dag.convention import address_of, unpack
+from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ValueType, value_types
+from dagkit.dag.visitors import visitor_for
+from dagkit.ir import values as ir
+from dagkit.ir.printer import print_instruction
+from dagkit.ir.types import PointerType, Type
+from dagkit.machine.ir import Register
+
+
+class Builder:
+    def __init__(self, dag: SelectionDAG) -> None:
+        self.dag, self.function, self.layout = dag, dag.function, dag.function.layout
+        self.values: dict[ir.Value, list[Value]] = {}
+        self.pending_loads: list[Value] = []  # chains of loads, which need no order among themselves
+        self.pending_exports: list[Value] = []  # chains of copies for other blocks
+
+    def build(self) -> None:
+        dag, source = self.dag, self.function.source
+        if dag.block is source.blocks[0]:
+            dag.line = source.position.line if source.position else 0
+            self.lower_arguments()
+            dag.rewriter.record(Builder.lower_arguments)
+        for instruction in dag.block.instructions:
+            if instruction.opcode == "phi" or instruction in self.function.allocas:
+                continue
+            dag.order += 1
+            if instruction.position:
+                dag.line, dag.positions[dag.order] = instruction.position.line, instruction.position
+            if instruction.opcode in ir.TERMINATORS:
+                self.export_to_phis()
+            visit = visitor_for(instruction)
+            self.define(instruction, visit(self, instruction))
+            dag.rewriter.record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
+
+    def lower_arguments(self) -> None:
+        """Each argument is fetched from where the calling convention puts it.
+        In LLVM: LowerFormalArguments."""
+        dag, arguments = self.dag, self.function.source.arguments
+        types = [type for argument in arguments for type in self.types(argument.type)]
+        pieces: dict[int, Value] = {}
+        for place in self.function.convention.arguments:
+            if place.register:
+                value, _ = dag.copy_from_reg(dag.entry, self.function.live_in(place.register), place.type)
+            elif place.byval:
+                value = address_of(dag, place)
+            else:
+                assert place.area is not None
+                memory = MemOperand("load", place.type, place.area.space, place.align, invariant=True)
+                value, _ = dag.load(place.type, dag.entry, address_of(dag, place), memory)
+            pieces.update(zip(place.pieces, unpack(dag, place, value, types)))
+        in_order = (pieces[index] for index in range(len(types)))
+        for argument in arguments:
+            self.define(argument, [next(in_order) for _ in self.types(argument.type)])
+
+    # Values
+
+    def types(self, type: Type) -> list[ValueType]:
+        return value_types(type, self.layout)
+
+    def scalar(self, value: ir.Value) -> Value:
+        return self.pieces(value)[0]
+
+    def pieces(self, value: ir.Value) -> list[Value]:
+        """The DAG values for an operand.  In LLVM: getValue."""
+        if not isinstance(value, ir.Local):
+            return self._constant_pieces(value)
+        if value not in self.values:
+            self.values[value] = self._fetch(value)
+        return self.values[value]
+
+    def _constant_pieces(self, value: ir.Value) -> list[Value]:
+        dag = self.dag
+        if isinstance(value, ir.Aggregate):
+            return [piece for element in value.elements for piece in self.pieces(element)]
+        if isinstance(value, ir.GlobalValue):
+            home = dag.target.home_space(value)
+            address = dag.node("GlobalAddress", dag.pointer_type(home), detail=Symbol(value.name, home))
+            return [dag.address_space_cast(address, home, value.type.space)]
+        if isinstance(value, ir.Undef):
+            return [dag.undef(type) for type in self.types(value.type)]
+        bits = value.bits if isinstance(value, ir.Constant) else 0
+        return [dag.constant(bits, type) for type in self.types(value.type)]
+
+    def _fetch(self, value: ir.Local) -> list[Value]:
+        """A value that this block does not compute: a frame slot, another block's, or a constant expression."""
+        dag = self.dag
+        if value in self.function.allocas:
+            stack = dag.target.stack_space
+            slot = dag.node("FrameIndex", dag.pointer_type(stack), detail=self.function.allocas[value])
+            return [dag.address_space_cast(slot, stack, self.space(value))]
+        if value in self.function.registers:
+            return [
+                dag.resize(dag.copy_from_reg(dag.entry, register, dag.target.register_type(type))[0], type)
+                for register, type in zip(self.function.registers[value], self.types(value.type))
+            ]
+        assert isinstance(value, ir.Instruction)
+        return visitor_for(value)(self, value)
+
+    def space(self, pointer: ir.Value) -> int:
+        assert isinstance(pointer.type, PointerType)
+        return pointer.type.space
+
+    def define(self, value: ir.Local, pieces: list[Value]) -> None:
+        self.values[value] = pieces
+        if value in self.function.registers:
+            self._export(pieces, self.function.registers[value])
+
+    def _export(self, pieces: Sequence[Value], registers: Sequence[Register]) -> None:
+        dag = self.dag
+        for piece, register in zip(pieces, registers):
+            widened = dag.resize(piece, dag.target.register_type(piece.type))
+            self.pending_exports.append(dag.copy_to_reg(dag.entry, register, widened)[0])
+
+    def export_to_phis(self) -> None:
+        """Put in a register whatever a successor's phis take from this block.
+        In LLVM: HandlePHINodesInSuccessorBlocks."""
+        block, function = self.dag.block, self.function
+        for successor in dict.fromkeys(block.successors):
+            for phi in successor.phis:
+                incoming = phi.operands[phi.blocks.index(block)]
+                registers = function.registers.get(incoming)
+                if registers is None:
+                    registers = function.new_registers(phi)
+                    self._export(self.pieces(incoming), registers)
+                for result, register in zip(function.registers[phi], registers):
+                    function.phis[successor.name].setdefault(result, {})[block.name] = register
+
+    # Chains
+
+    def root(self) -> Value:
+        """The chain for something that writes: it comes after every load so far.  In LLVM: getRoot."""
+        if self.pending_loads:
+            self.dag.root, self.pending_loads = self.dag.token_factor(self.pending_loads), []
+        return self.dag.root
+
+    def control_root(self) -> Value:
+        """The chain for a terminator: it comes after the exports as well.  In LLVM: getControlRoot."""
+        chains = [*self.pending_exports, self.dag.root]
+        self.pending_exports = []
+        self.dag.root = self.dag.token_factor(each for each in chains if each is not self.dag.entry)
+        return self.dag.root
+
+
+def _shortened(text: str, width: int = 110) -> str:
+    text = text.strip()
+    return text if len(text) <= width else f"{text[: width - 33]}...{text[-30:]}"

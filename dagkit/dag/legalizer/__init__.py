@@ -1,0 +1,73 @@
+"""The legalizers leave only what the target can do: first only its types, then only its operations.
+
+Each node gets one of LLVM's actions. *Legal* leaves it. *Custom* asks the target. *Promote* does the
+work in a wider type. *Expand* spells it out in simpler operations.
+"""
+
+from collections.abc import Callable, Iterator
+
+from dagkit.dag.legalizer import expand_arithmetic, expand_bits, expand_floats, memory, promote
+from dagkit.dag.node import Node
+from dagkit.dag.rule import Rule, by_opcode
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.target import Target
+from dagkit.errors import Error
+
+MEMORY = by_opcode(memory.RULES)
+PROMOTIONS = by_opcode(promote.RULES)
+EXPANSIONS = by_opcode([*expand_arithmetic.RULES, *expand_bits.RULES, *expand_floats.RULES])
+
+
+def legalize_types(dag: SelectionDAG) -> bool:
+    """Says whether there was anything to do.  In LLVM: DAGTypeLegalizer::run."""
+    if all(map(dag.target.has_legal_types, dag.nodes.values())):
+        return False
+    _legalize(dag, _type_actions)
+    return True
+
+
+def legalize_operations(dag: SelectionDAG) -> None:
+    """In LLVM: SelectionDAG::Legalize. Here an expansion may use any type: its nodes get their turn too."""
+    _legalize(dag, _operation_actions)
+
+
+def _type_actions(target: Target, node: Node) -> Iterator[Rule]:
+    if not target.has_legal_types(node):
+        for table in (target.custom_types, MEMORY, PROMOTIONS, EXPANSIONS):
+            yield from table.get(node.opcode, ())
+
+
+def _operation_actions(target: Target, node: Node) -> Iterator[Rule]:
+    if not target.has_legal_types(node):
+        yield from _type_actions(target, node)
+        return
+    yield from target.custom.get(node.opcode, ())
+    if not target.is_legal(node):
+        wider = target.wider_type(node.type) if node.type.is_integer else None
+        has_wider_form = wider is not None and target.patterns_for(node.opcode, wider)
+        for table in (MEMORY, PROMOTIONS, EXPANSIONS) if has_wider_form else (MEMORY, EXPANSIONS, PROMOTIONS):
+            yield from table.get(node.opcode, ())
+
+
+def _legalize(dag: SelectionDAG, actions: Callable[[Target, Node], Iterator[Rule]]) -> None:
+    """Apply the first action that works to each node, always after its operands, until none is left."""
+    done: set[Node] = set()
+    stack = dag.topological_order()[::-1]
+    rewrites: dict[Node, int] = {}
+    while stack:
+        node = stack.pop()
+        if node.deleted or node in done:
+            continue
+        if waiting := [operand.node for operand in node.operands if operand.node not in done]:
+            stack += [node, *waiting]
+            continue
+        for action in actions(dag.target, node):
+            if edit := dag.rewriter.apply(action, node):
+                depth = rewrites[node] = rewrites.get(node, 0) + 1
+                if depth > len(dag.nodes) + 100:
+                    raise Error(f"the legalizer would never finish with {action.name}", dag.position(node))
+                rewrites.update(dict.fromkeys(edit.added, depth))
+                stack += [node, *reversed(edit.added)]
+                break
+        else:
+            done.add(node)

@@ -1,0 +1,121 @@
+"""Integer arithmetic that a target lacks, spelled out in simpler operations. Each works at any width."""
+
+from dagkit.dag.node import Node, Value
+from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import i64, integer
+from dagkit.ir.semantics import mask
+
+
+def sign_of(value: Value) -> Value:
+    """All ones if the value is negative, and otherwise zero."""
+    return value.apply("sra", value.type.bits - 1)
+
+
+@rule("smin", "smax", "umin", "umax")
+def expand_min_max(dag: SelectionDAG, node: Node) -> Replacement:
+    """min(a, b)  ->  a < b ? a : b.  In LLVM: TargetLowering::expandIntMINMAX."""
+    a, b = node.operands
+    code = {"smin": "setlt", "smax": "setgt", "umin": "setult", "umax": "setugt"}[node.opcode]
+    return dag.select(dag.setcc(a, code, b), a, b)
+
+
+@rule("abs")
+def expand_abs(dag: SelectionDAG, node: Node) -> Replacement:
+    """abs(x)  ->  (x ^ sign) - sign, where sign is all ones for a negative x.  In LLVM: expandABS."""
+    sign = sign_of(node.operands[0])
+    return (node.operands[0] ^ sign) - sign
+
+
+@rule("scmp", "ucmp")
+def expand_three_way_compare(dag: SelectionDAG, node: Node) -> Replacement:
+    """cmp(a, b)  ->  (a > b) - (a < b).  In LLVM: TargetLowering::expandCMP."""
+    a, b = node.operands
+    code = "setlt" if node.opcode == "scmp" else "setult"
+    above, below = (dag.resize(dag.setcc(x, code, y), node.type, "zero_extend") for x, y in ((b, a), (a, b)))
+    return above - below
+
+
+@rule("uaddo", "usubo", "saddo", "ssubo")
+def expand_add_with_overflow(dag: SelectionDAG, node: Node) -> Replacement:
+    """A sum overflowed if it moved the wrong way from its first operand.
+    In LLVM: TargetLowering::expandUADDSUBO and expandSADDSUBO."""
+    a, b = node.operands
+    adds = "add" in node.opcode
+    result = a + b if adds else a - b
+    if node.opcode.startswith("u"):
+        return result, dag.setcc(result, "setult" if adds else "setugt", a)
+    return result, dag.setcc(result, "setlt", a) ^ dag.setcc(b, "setlt" if adds else "setgt", 0)
+
+
+@rule("umulo", "smulo")
+def expand_multiply_with_overflow(dag: SelectionDAG, node: Node) -> Replacement:
+    """A product overflowed if its high half is more than an extension of its low half.
+    In LLVM: TargetLowering::expandMULO."""
+    a, b = node.operands
+    if node.opcode == "umulo":
+        return a * b, dag.setcc(a.apply("mulhu", b), "setne", 0)
+    return a * b, dag.setcc(a.apply("mulhs", b), "setne", sign_of(a * b))
+
+
+@rule("uaddsat", "usubsat", "saddsat", "ssubsat")
+def expand_saturating(dag: SelectionDAG, node: Node) -> Replacement:
+    """On overflow, take the limit that was passed.  In LLVM: TargetLowering::expandAddSubSat."""
+    opcode = node.opcode.replace("sat", "o")
+    result, overflowed = dag.node(opcode, (node.type, integer(1)), *node.operands).node.results
+    if opcode.startswith("u"):
+        return dag.select(overflowed, dag.constant(-1 if opcode == "uaddo" else 0, node.type), result)
+    return dag.select(overflowed, sign_of(result) ^ 1 << node.type.bits - 1, result)
+
+
+@rule("mulhs")
+def expand_signed_high_product(dag: SelectionDAG, node: Node) -> Replacement:
+    """Take the unsigned high half, and correct it for each negative operand.
+    In LLVM: TargetLowering::forceExpandWideMUL."""
+    a, b = node.operands
+    return a.apply("mulhu", b) - (sign_of(a) & b) - (sign_of(b) & a)
+
+
+@rule("mulhu")
+def expand_unsigned_high_product(dag: SelectionDAG, node: Node) -> Replacement:
+    """Multiply in a type twice as wide or, failing that, long-hand in 32-bit digits.
+    In LLVM: TargetLowering::forceExpandWideMUL."""
+    bits = node.type.bits
+    wide = integer(2 * bits) if bits <= 32 else i64
+    a, b = (dag.resize(each, wide, "zero_extend") for each in node.operands)
+    if bits < 64:
+        return dag.resize(a * b >> bits if bits <= 32 else (a << 64 - bits).apply("mulhu", b), node.type)
+    (a_high, a_low), (b_high, b_low) = ((each >> 32, each & mask(32)) for each in (a, b))
+    first = a_high * b_low + (a_low * b_low >> 32)
+    second = a_low * b_high + (first & mask(32))
+    return a_high * b_high + (first >> 32) + (second >> 32)
+
+
+@rule("urem", "srem")
+def expand_remainder(dag: SelectionDAG, node: Node) -> Replacement:
+    """a % b  ->  a - a / b * b.  In LLVM: TargetLowering::expandREM."""
+    a, b = node.operands
+    return a - a.apply(node.opcode.replace("rem", "div"), b) * b
+
+
+@rule("sdiv")
+def expand_signed_division(dag: SelectionDAG, node: Node) -> Replacement:
+    """Divide the sizes, then put the sign back.  In LLVM: AMDGPUTargetLowering::LowerSDIVREM."""
+    a, b = node.operands
+    sign = sign_of(a ^ b)
+    return (a.apply("abs").apply("udiv", b.apply("abs")) ^ sign) - sign
+
+
+@rule("udiv")
+def expand_unsigned_division(dag: SelectionDAG, node: Node) -> Replacement:
+    """Long division, a bit at a time and without a loop.  In LLVM: AMDGPUTargetLowering::LowerUDIVREM64."""
+    remainder, divisor = node.operands
+    quotient = dag.constant(0, node.type)
+    for bit in reversed(range(node.type.bits)):
+        fits = dag.setcc(remainder >> bit, "setuge", divisor)
+        remainder = dag.select(fits, remainder - (divisor << bit), remainder)
+        quotient = dag.select(fits, quotient | 1 << bit, quotient)
+    return quotient
+
+
+RULES = rules_in(globals())

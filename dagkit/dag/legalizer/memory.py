@@ -1,0 +1,56 @@
+"""Accesses that no instruction can make: of part of a byte, of an odd size, or without enough alignment."""
+
+from dataclasses import replace
+
+from dagkit.dag.node import MemOperand, Node
+from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import integer
+from dagkit.ir.layout import next_power_of_two
+
+
+@rule("load", "store")
+def round_up_to_bytes(dag: SelectionDAG, node: Node) -> Replacement:
+    """An i1 or an i33 takes up whole bytes of memory, with zeros above it.  In LLVM: LegalizeLoadOps."""
+    memory: MemOperand = node.detail
+    if memory.type.bits % 8 == 0:
+        return None
+    memory = memory.part(integer(8 * memory.type.size), 0)
+    if node.opcode == "store":
+        chain, value, address = node.operands
+        return dag.store(chain, dag.resize(value, memory.type, "zero_extend"), address, memory)
+    value, chain = dag.load(memory.type, node.operands[0], node.operands[1], memory)
+    return dag.resize(value, node.type), chain
+
+
+def _halves(dag: SelectionDAG, memory: MemOperand) -> tuple[MemOperand, MemOperand] | None:
+    if memory.type.is_vector or memory.type.size == 1 or dag.target.allows_access(memory):
+        return None
+    low = next_power_of_two(memory.type.size) // 2
+    return memory.part(integer(8 * low), 0), memory.part(integer(memory.type.bits - 8 * low), low)
+
+
+@rule("load")
+def split_load(dag: SelectionDAG, node: Node) -> Replacement:
+    """A load that the target cannot make  ->  two smaller loads, joined.  In LLVM: expandUnalignedLoad."""
+    if not (halves := _halves(dag, node.detail)):
+        return None
+    (before, address), (first, second), type = node.operands, halves, integer(node.type.bits)
+    low, after_low = dag.load(type, before, address, replace(first, extension="zero_extend"))
+    high, after_high = dag.load(type, after_low if first.volatile else before, address + first.type.size, second)
+    return dag.bitcast(high << first.type.bits | low, node.type), dag.token_factor([after_low, after_high])
+
+
+@rule("store")
+def split_store(dag: SelectionDAG, node: Node) -> Replacement:
+    """A store that the target cannot make  ->  two smaller stores.  In LLVM: expandUnalignedStore."""
+    if not (halves := _halves(dag, node.detail)):
+        return None
+    (before, value, address), (first, second) = node.operands, halves
+    bits = dag.as_integer(value)
+    low = dag.store(before, bits, address, first)
+    high = dag.store(low if first.volatile else before, bits >> first.type.bits, address + first.type.size, second)
+    return dag.token_factor([low, high])
+
+
+RULES = rules_in(globals())

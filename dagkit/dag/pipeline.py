@@ -1,0 +1,44 @@
+"""One function through the DAG's phases, a block at a time.  In LLVM: SelectionDAGISel::CodeGenAndEmitDAG."""
+
+from collections.abc import Sequence
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.combiner import combine
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.legalizer import legalize_operations, legalize_types
+from dagkit.dag.rule import Rule, by_opcode
+from dagkit.dag.rules import RULES
+from dagkit.dag.scheduler import Emitter, schedule
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.selector import select_instructions
+from dagkit.dag.verifier import verify
+from dagkit.machine.ir import MachineBlock
+from dagkit.steps import Listing, Trace
+
+
+def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], trace: Trace) -> None:
+    """Fill `function.machine` with instructions. A user's own rules are tried before all others."""
+    target = function.target
+    rules = by_opcode([*own_rules, *RULES, *target.rules])
+    listing = Listing(trace, "schedule", function.name, lambda: function.machine.blocks, MachineBlock.text)
+    for block in function.source.blocks:
+        dag = SelectionDAG(function, block, trace)
+        Builder(dag).build()
+        dag.rewriter.phase = "combine"
+        combine(dag, rules)
+        dag.rewriter.phase = "legalize-types"
+        if legalize_types(dag):
+            dag.rewriter.phase = "combine-lt"
+            combine(dag, rules, allowed=target.has_legal_types)
+        dag.rewriter.phase = "legalize"
+        legalize_operations(dag)
+        dag.rewriter.phase = "combine2"
+        combine(dag, rules, allowed=target.is_legal)
+        verify(dag)
+        dag.rewriter.phase = "select"
+        select_instructions(dag)
+        emitter = Emitter(dag)
+        for node in schedule(dag):
+            emitter.emit(node)
+        listing.step(schedule, blocks=[emitter.block], block=block.name)
+    function.connect_blocks()

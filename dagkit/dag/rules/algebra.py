@@ -1,0 +1,132 @@
+"""Integer algebra. All of it holds with wrap-around."""
+
+from dagkit.dag.known_bits import known_zeros
+from dagkit.dag.node import Node, Value
+from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.ir.semantics import compute
+
+_IDENTITY = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "srl": 0, "sra": 0, "mul": 1, "udiv": 1, "and": -1}
+_ABSORBING = {"mul": 0, "and": 0, "or": -1, "mulhu": 0}
+
+
+def _log2(value: Value) -> int | None:
+    """k, if the value is the constant 2^k."""
+    constant = value.constant
+    return constant.bit_length() - 1 if constant is not None and constant.bit_count() == 1 else None
+
+
+@rule(*_IDENTITY)
+def drop_identity(dag: SelectionDAG, node: Node) -> Replacement:
+    """x + 0  ->  x, x * 1  ->  x, and their like: the operation changes nothing.
+    In LLVM: DAGCombiner::visitADDLike, and each other operation's visitor."""
+    x, c = node.operands
+    return x if c.constant == _IDENTITY[node.opcode] & c.type.ones else None
+
+
+@rule(*_ABSORBING)
+def absorb(dag: SelectionDAG, node: Node) -> Replacement:
+    """x * 0  ->  0, and x | -1  ->  -1: the constant decides alone.  In LLVM: DAGCombiner::visitMUL and visitOR."""
+    c = node.operands[1]
+    return c if c.constant == _ABSORBING[node.opcode] & c.type.ones else None
+
+
+@rule("sub", "xor", "and", "or")
+def same_operands(dag: SelectionDAG, node: Node) -> Replacement:
+    """x - x  ->  0, and x & x  ->  x: both operands are the very same node.  In LLVM: DAGCombiner::visitSUB."""
+    a, b = node.operands
+    if a is not b:
+        return None
+    return dag.constant(0, node.type) if node.opcode in ("sub", "xor") else a
+
+
+@rule("sub")
+def cancel_addition(dag: SelectionDAG, node: Node) -> Replacement:
+    """(x + z) - z  ->  x: what was added is taken away again.  In LLVM: DAGCombiner::visitSUB."""
+    total, z = node.operands
+    if total.opcode != "add" or z not in total.operands:
+        return None
+    a, b = total.operands
+    return a if b is z else b
+
+
+@rule("add")
+def cancel_subtraction(dag: SelectionDAG, node: Node) -> Replacement:
+    """(x - z) + z  ->  x: what was taken away is added again.  In LLVM: DAGCombiner::visitADDLike."""
+    for difference, z in (node.operands, node.operands[::-1]):
+        if difference.opcode == "sub" and difference.operands[1] is z:
+            return difference.operands[0]
+    return None
+
+
+@rule("sub")
+def subtract_constant(dag: SelectionDAG, node: Node) -> Replacement:
+    """x - c  ->  x + (-c), so that the rules for `add` serve both.  In LLVM: DAGCombiner::visitSUB."""
+    x, c = node.operands
+    return None if c.constant is None else x + -c.constant
+
+
+@rule("add", "mul", "and", "or", "xor")
+def reassociate_constants(dag: SelectionDAG, node: Node) -> Replacement:
+    """(x + 1) + 2  ->  x + 3: two constants meet and fold.  In LLVM: DAGCombiner::reassociateOps."""
+    inner, c2 = node.operands
+    if c2.constant is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+        return None
+    folded = compute(node.opcode, (c1, c2.constant), node.type.bits, node.type.bits)
+    assert folded is not None
+    return inner.operands[0].apply(node.opcode, folded)
+
+
+@rule("shl", "srl", "sra")
+def merge_shifts(dag: SelectionDAG, node: Node) -> Replacement:
+    """(x << 1) << 2  ->  x << 3: two shifts the same way are one.  In LLVM: DAGCombiner::visitSHL."""
+    inner, c2 = node.operands
+    if c2.constant is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+        return None
+    if c1 + c2.constant >= node.type.bits and node.opcode != "sra":
+        return dag.constant(0, node.type)
+    return inner.operands[0].apply(node.opcode, min(c1 + c2.constant, node.type.bits - 1))
+
+
+@rule("and")
+def drop_redundant_mask(dag: SelectionDAG, node: Node) -> Replacement:
+    """x & mask  ->  x, when every bit that the mask clears is known to be zero.
+    In LLVM: TargetLowering::SimplifyDemandedBits."""
+    x, mask = node.operands
+    return x if mask.constant is not None and mask.constant | known_zeros(x) == node.type.ones else None
+
+
+@rule("mul")
+def multiply_by_power_of_two(dag: SelectionDAG, node: Node) -> Replacement:
+    """x * 2^k  ->  x << k: a shift is cheaper than a multiplication.  In LLVM: DAGCombiner::visitMUL."""
+    x, c = node.operands
+    k = _log2(c)
+    return None if k is None else x << k
+
+
+@rule("udiv", "urem")
+def divide_by_power_of_two(dag: SelectionDAG, node: Node) -> Replacement:
+    """Unsigned x / 2^k  ->  x >> k, and x % 2^k  ->  x & (2^k - 1).  In LLVM: DAGCombiner::visitUDIVLike."""
+    x, c = node.operands
+    if (k := _log2(c)) is None:
+        return None
+    return x >> k if node.opcode == "udiv" else x & (1 << k) - 1
+
+
+@rule("udiv", "urem")
+def divide_by_constant(dag: SelectionDAG, node: Node) -> Replacement:
+    """Unsigned x / c  ->  a multiplication by 1/c, scaled up to an integer and then shifted back down.
+    In LLVM: TargetLowering::BuildUDIV."""
+    x, divisor = node.operands
+    c, bits = divisor.constant, node.type.bits
+    if c is None or c < 3:
+        return None
+    if not dag.target.patterns_for("mulhu", node.type):
+        return dag.decline(f"{dag.target.name} cannot take the high half of an {node.type} product")
+    shift = (c - 1).bit_length()
+    high = x.apply("mulhu", (1 << bits + shift) // c + 1)  # the factor's top bit does not fit: adding x stands for it
+    quotient = ((x - high >> 1) + high) >> shift - 1
+    return quotient if node.opcode == "udiv" else x - quotient * divisor
+
+
+RULES = rules_in(globals())

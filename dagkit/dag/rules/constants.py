@@ -1,0 +1,53 @@
+"""Constant folding, and what may be done with `undef`."""
+
+from dagkit.dag.node import Node
+from dagkit.dag.opcodes import COMMUTATIVE
+from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.ir import semantics
+from dagkit.ir.semantics import OPERATIONS, WITH_OVERFLOW
+
+# With an undefined operand, these can give any result at all.
+_PASS_UNDEF_ON = ("add", "sub", "xor", "truncate", "any_extend", "bitcast")
+
+
+@rule(*OPERATIONS)
+def fold_constants(dag: SelectionDAG, node: Node) -> Replacement:
+    """2 + 3  ->  5: an operation on constants is done now.  In LLVM: SelectionDAG::FoldConstantArithmetic."""
+    operands = [each.constant for each in node.operands if each.constant is not None]
+    if len(operands) < len(node.operands) or node.type.is_vector:
+        return None
+    result = semantics.compute(node.opcode, operands, node.operands[0].type.bits, node.type.bits)
+    return dag.undef(node.type) if result is None else dag.constant(result, node.type)
+
+
+@rule("setcc")
+def fold_constant_compare(dag: SelectionDAG, node: Node) -> Replacement:
+    """2 < 3  ->  true: a comparison of constants is done now.  In LLVM: SelectionDAG::FoldSetCC."""
+    a, b, code = node.operands
+    if a.constant is None or b.constant is None:
+        return None
+    answer = semantics.compare(code.detail, a.constant, b.constant, a.type.bits, a.type.is_float)
+    return dag.constant(answer, node.type)
+
+
+@rule(*OPERATIONS, *WITH_OVERFLOW, "setcc", "sign_extend_inreg")
+def fold_undef(dag: SelectionDAG, node: Node) -> Replacement:
+    """x + undef  ->  undef. But x & undef cannot be just anything, so there undef is taken to be zero.
+    In LLVM: SelectionDAG::getNode."""
+    if not any(operand.is_undef for operand in node.operands):
+        return None
+    if node.opcode in _PASS_UNDEF_ON:
+        return dag.undef(node.type)
+    operands = (dag.constant(0, each.type) if each.is_undef else each for each in node.operands)
+    return dag.node(node.opcode, node.types, *operands).node.results
+
+
+@rule(*COMMUTATIVE)
+def constant_to_the_right(dag: SelectionDAG, node: Node) -> Replacement:
+    """c + x  ->  x + c, so that other rules need look on one side only.  In LLVM: DAGCombiner::visitADDLike."""
+    a, b = node.operands
+    return b.apply(node.opcode, a) if a.constant is not None and b.constant is None else None
+
+
+RULES = rules_in(globals())

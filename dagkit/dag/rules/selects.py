@@ -1,0 +1,65 @@
+"""Comparisons and selects."""
+
+from dagkit.dag.node import Node
+from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.selection_dag import SelectionDAG
+
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+def inverse(code: str, is_float: bool) -> str:
+    """The condition that holds exactly when this one does not. For floats, a NaN changes sides."""
+    if code in ("seto", "setuo"):
+        return "setuo" if code == "seto" else "seto"
+    prefix = {"seto": "setu", "setu": "seto"}[code[:-2]] if is_float else code[:-2]
+    return prefix + _OPPOSITE[code[-2:]]
+
+
+def swapped(code: str) -> str:
+    """The condition to use when the operands change places."""
+    return code[:-2] + _MIRRORED.get(code[-2:], code[-2:])
+
+
+@rule("setcc")
+def compare_constant_to_the_right(dag: SelectionDAG, node: Node) -> Replacement:
+    """c < x  ->  x > c, where an instruction can hold the constant.  In LLVM: TargetLowering::SimplifySetCC."""
+    a, b, code = node.operands
+    return dag.setcc(b, swapped(code.detail), a, node.type) if a.constant is not None else None
+
+
+@rule("xor")
+def invert_compare(dag: SelectionDAG, node: Node) -> Replacement:
+    """not (a < b)  ->  a >= b: the comparison can do the `not` for nothing.  In LLVM: DAGCombiner::visitXOR."""
+    compare, c = node.operands
+    if compare.opcode != "setcc" or c.constant != 1:
+        return None
+    if not compare.has_one_use:
+        return dag.decline("the comparison has other users, so it would be done twice")
+    a, b, code = compare.operands
+    return dag.setcc(a, inverse(code.detail, a.type.is_float), b, node.type)
+
+
+@rule("select")
+def decide_select(dag: SelectionDAG, node: Node) -> Replacement:
+    """true ? a : b  ->  a, and c ? a : a  ->  a: there is nothing to choose.
+    In LLVM: SelectionDAG::simplifySelect."""
+    condition, if_true, if_false = node.operands
+    if condition.constant == 0 or if_true.is_undef:
+        return if_false
+    is_decided = condition.constant is not None or condition.is_undef
+    return if_true if is_decided or if_true is if_false or if_false.is_undef else None
+
+
+@rule("select")
+def select_of_booleans(dag: SelectionDAG, node: Node) -> Replacement:
+    """c ? a : false  ->  c & a, and c ? true : b  ->  c | b.  In LLVM: foldBoolSelectToLogic."""
+    condition, if_true, if_false = node.operands
+    if node.type.bits != 1 or condition.type != node.type:
+        return None
+    if if_false.constant == 0:
+        return condition & if_true
+    return condition | if_false if if_true.constant == 1 else None
+
+
+RULES = rules_in(globals())

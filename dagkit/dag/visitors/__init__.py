@@ -1,0 +1,69 @@
+"""One function for each kind of IR instruction. Each gives the pieces of the instruction's result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dagkit.dag.node import Value
+from dagkit.dag.visitors import aggregates, arithmetic, control, memory
+from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW
+from dagkit.ir.values import Instruction
+
+if TYPE_CHECKING:
+    from dagkit.dag.builder import Builder
+
+Visitor = Callable[["Builder", Instruction], list[Value]]
+
+
+def visit_hint(builder: Builder, call: Instruction) -> list[Value]:
+    """A hint to the optimiser needs no code."""
+    return builder.pieces(call.operands[0]) if builder.types(call.type) else []
+
+
+INSTRUCTIONS: dict[str, Visitor] = {
+    "icmp": arithmetic.visit_compare,
+    "fcmp": arithmetic.visit_compare,
+    "select": arithmetic.visit_select,
+    "ptrtoint": arithmetic.visit_pointer_conversion,
+    "inttoptr": arithmetic.visit_pointer_conversion,
+    "addrspacecast": memory.visit_addrspacecast,
+    "getelementptr": memory.visit_getelementptr,
+    "load": memory.visit_load,
+    "store": memory.visit_store,
+    "alloca": memory.visit_dynamic_alloca,
+    "bitcast": aggregates.visit_bitcast,
+    "extractvalue": aggregates.visit_extractvalue,
+    "insertvalue": aggregates.visit_insertvalue,
+    "extractelement": aggregates.visit_extractelement,
+    "insertelement": aggregates.visit_insertelement,
+    "shufflevector": aggregates.visit_shufflevector,
+    "br": control.visit_branch,
+    "ret": control.visit_return,
+    "unreachable": control.visit_unreachable,
+    "call": control.visit_call,
+}
+
+INTRINSICS: dict[str, Visitor] = {
+    **dict.fromkeys(("lifetime.start", "lifetime.end", "assume", "expect", "donothing"), visit_hint),
+    **{f"vector.reduce.{name}": aggregates.visit_reduction for name in aggregates.REDUCTIONS},
+    "fmuladd": arithmetic.visit_fmuladd,
+    "memcpy": memory.visit_memory_transfer,
+    "memmove": memory.visit_memory_transfer,
+    "memset": memory.visit_memset,
+    "stacksave": memory.visit_stacksave,
+    "stackrestore": memory.visit_stackrestore,
+    "trap": control.visit_trap,
+}
+
+
+def visitor_for(instruction: Instruction) -> Visitor:
+    intrinsic = instruction.intrinsic
+    name = intrinsic or instruction.opcode
+    if visitor := (INTRINSICS if intrinsic else INSTRUCTIONS).get(name):
+        return visitor
+    if DAG_NAMES.get(name) in WITH_OVERFLOW:
+        return arithmetic.visit_with_overflow
+    if DAG_NAMES.get(name, name) in OPERATIONS:
+        return arithmetic.visit_operation
+    return control.visit_target_intrinsic if intrinsic else control.refuse

@@ -1,0 +1,58 @@
+"""Instructions that compute. On a vector, each is done lane by lane."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dagkit.dag.node import Value
+from dagkit.dag.types import i1
+from dagkit.ir.semantics import DAG_NAMES, condition_code
+from dagkit.ir.values import Instruction
+
+if TYPE_CHECKING:
+    from dagkit.dag.builder import Builder
+
+
+def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
+    """An operation, a cast or a simple intrinsic becomes the node of the same meaning.
+    In LLVM: SelectionDAGBuilder::visitBinary, and its like."""
+    name = instruction.intrinsic or instruction.opcode
+    operands = instruction.arguments if instruction.intrinsic else instruction.operands
+    if name in ("abs", "ctlz", "cttz"):
+        operands = operands[:1]  # the second only permits poison, and a right answer is permitted too
+    lanes = zip(builder.types(instruction.type), *map(builder.pieces, operands))
+    return [builder.dag.node(DAG_NAMES.get(name, name), *lane) for lane in lanes]
+
+
+def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
+    """One node gives two results: the value, and whether it overflowed.  In LLVM: visitIntrinsicCall."""
+    lanes = zip(*map(builder.pieces, call.arguments))
+    nodes = [builder.dag.node(DAG_NAMES[call.intrinsic], (a.type, i1), a, b).node for a, b in lanes]
+    return [node.results[index] for index in (0, 1) for node in nodes]
+
+
+def visit_fmuladd(builder: Builder, call: Instruction) -> list[Value]:
+    """`fmuladd` may be fused or not, and here it is not.  In LLVM: visitIntrinsicCall."""
+    return [a.apply("fmul", b).apply("fadd", c) for a, b, c in zip(*map(builder.pieces, call.arguments))]
+
+
+def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
+    """`icmp` and `fcmp` become `setcc`.  In LLVM: SelectionDAGBuilder::visitICmp."""
+    dag, lanes = builder.dag, zip(*map(builder.pieces, compare.operands))
+    if compare.predicate in ("true", "false"):
+        return [dag.constant(compare.predicate == "true", i1) for _ in lanes]
+    return [dag.setcc(a, condition_code(compare.predicate), b) for a, b in lanes]
+
+
+def visit_select(builder: Builder, select: Instruction) -> list[Value]:
+    """Each piece gets a `select` of its own.  In LLVM: SelectionDAGBuilder::visitSelect."""
+    conditions, if_true, if_false = map(builder.pieces, select.operands)
+    if len(conditions) == 1:
+        conditions = conditions * len(if_true)
+    return [builder.dag.select(*lane) for lane in zip(conditions, if_true, if_false)]
+
+
+def visit_pointer_conversion(builder: Builder, cast: Instruction) -> list[Value]:
+    """In the DAG a pointer is already an integer.  In LLVM: SelectionDAGBuilder::visitPtrToInt."""
+    lanes = zip(builder.pieces(cast.operands[0]), builder.types(cast.type))
+    return [builder.dag.resize(value, type, "zero_extend") for value, type in lanes]
