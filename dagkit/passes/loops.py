@@ -1,0 +1,100 @@
+"""Finds a function's loops, and how they nest.  In LLVM: LoopInfo."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dagkit.errors import Unsupported
+from dagkit.ir.cfg import DominatorTree, predecessors
+from dagkit.ir.values import Block, Function
+
+
+@dataclass(eq=False)
+class Loop:
+    """A cycle that is entered only through its header. A latch is a block that branches back to it."""
+
+    header: Block
+    latches: list[Block]
+    parent: Loop | None = None
+    children: list[Loop] = field(default_factory=list)
+    exits: list[tuple[Block, Block]] = field(default_factory=list)  # the edges that leave it
+    # The loops are numbered so that those inside this one, itself included, are first..first+size-1.
+    first: int = 0
+    size: int = 1
+
+
+class Loops:
+    """The loops of the blocks that can be reached. A cycle with two ways in is refused."""
+
+    def __init__(self, function: Function) -> None:
+        self.dominators = DominatorTree(function)
+        self.order = self.dominators.order
+        self.by_header: dict[Block, Loop] = {}  # inner loops first
+        self.innermost: dict[Block, Loop] = {}
+        self._rank = {block: rank for rank, block in enumerate(self.order)}
+        self._sources = predecessors(function)
+        self._claimed: dict[Block, Block] = {}  # for each block, the header of some loop around it
+        for block in reversed(self.order):
+            if latches := self._find_latches(block):
+                self._discover(Loop(block, latches))
+        self._number()
+        for block in self.order:
+            for target in block.successors:
+                for loop in self.left_between(block, target):
+                    loop.exits.append((block, target))
+
+    def contains(self, loop: Loop, block: Block) -> bool:
+        inner = self.innermost.get(block)
+        return inner is not None and loop.first <= inner.first < loop.first + loop.size
+
+    def left_between(self, start: Block | None, end: Block) -> Iterator[Loop]:
+        """The loops that hold `start` but not `end`, innermost first."""
+        loop = self.innermost.get(start) if start else None
+        while loop and not self.contains(loop, end):
+            yield loop
+            loop = loop.parent
+
+    def is_back_edge(self, source: Block, target: Block) -> bool:
+        return self._rank.get(source, -1) >= self._rank[target]
+
+    def _find_latches(self, header: Block) -> list[Block]:
+        latches = [source for source in self._sources[header] if self.is_back_edge(source, header)]
+        for latch in latches:
+            if not self.dominators.dominates(header, latch):
+                cause = f"irreducible control flow: the cycle through {header} and {latch} has two ways in"
+                raise Unsupported(cause, latch.terminator.position)
+        return latches
+
+    def _discover(self, loop: Loop) -> None:
+        """Walk back from the latches to the header, stepping over the inner loops found before."""
+        self.by_header[loop.header] = self.innermost[loop.header] = loop
+        work = list(loop.latches)
+        while work:
+            block = self._outermost_header(work.pop())
+            if block is loop.header:
+                continue
+            self._claimed[block] = loop.header
+            if inner := self.by_header.get(block):
+                inner.parent = loop
+                loop.children.append(inner)
+                loop.size += inner.size
+            else:
+                self.innermost[block] = loop
+            work += [source for source in self._sources[block] if source in self._rank]
+
+    def _outermost_header(self, block: Block) -> Block:
+        """The header of the largest loop found so far around a block, or else the block."""
+        path = []
+        while block in self._claimed:
+            path.append(block)
+            block = self._claimed[block]
+        self._claimed.update(dict.fromkeys(path, block))
+        return block
+
+    def _number(self) -> None:
+        work = [loop for loop in self.by_header.values() if loop.parent is None]
+        for number in range(len(self.by_header)):
+            loop = work.pop()
+            loop.first = number
+            work += loop.children

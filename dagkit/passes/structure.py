@@ -1,0 +1,67 @@
+"""What structured control flow is, and the order in which a function's blocks take that shape.
+
+A structured function is one line of blocks. Each goes on to the next, and may have a second edge:
+
+    if:    br %enter, label %next, label %join      skips forward over an arm
+    loop:  br %leave, label %next, label %header    goes back to the top
+
+These spans nest like brackets. No block is the target of two second edges, and the block after a
+loop is the target of none. A wave can run such a function with one program counter.
+"""
+
+from collections import defaultdict
+
+from dagkit.ir.cfg import predecessors, reverse_post_order
+from dagkit.ir.values import Block, Function
+from dagkit.passes.loops import Loop, Loops
+
+# The steps of a plan: place a block, finish the blocks that it dominates, or close a loop.
+Plan = list[tuple[str, Block]]
+
+
+def unstructured_block(function: Function) -> Block | None:
+    """The first block that is out of shape, or None if the function is structured."""
+    order, sources = reverse_post_order(function), predecessors(function)
+    rank = {block: rank for rank, block in enumerate(order)}
+    ends: list[Block] = []  # for each open span, the block that must close it
+    for index, block in enumerate(order):
+        following = order[index + 1 : index + 2]
+        if block.terminator.opcode == "switch" or block.successors[:1] != following:
+            return block
+        if len(sources[block]) > 2 or not all(source in rank for source in sources[block]):
+            return block
+        if len(sources[block]) == 2:
+            last = max(sources[block], key=rank.__getitem__)
+            if rank[last] >= index:
+                ends.append(last)
+            elif not ends or ends.pop() is not block:
+                return block
+        for target in block.successors[1:]:
+            if rank[target] > index + 1:
+                ends.append(target)
+            elif rank[target] > index or ends.pop() is not block or len(sources[following[0]]) > 1:
+                return block
+    return None
+
+
+def plan(loops: Loops) -> Plan:
+    """Order the blocks so that each is followed by those that it dominates, and no loop is cut in two.
+
+    What a loop's blocks dominate outside of the loop comes straight after the whole loop.
+    """
+    children: dict[Block | Loop, list[Block]] = defaultdict(list)
+    for block in loops.order[1:]:
+        dominator = loops.dominators.parent[block]
+        left = list(loops.left_between(dominator, block))
+        children[left[-1] if left else dominator].append(block)
+    steps: Plan = []
+    work = [("place", loops.order[0])]
+    while work:
+        action, block = work.pop()
+        steps.append((action, block))
+        if action == "place":
+            rest = [("place", child) for child in children[block]]
+            if loop := loops.by_header.get(block):
+                rest += [("close loop", block), *(("place", child) for child in children[loop])]
+            work += [("finish", block), *reversed(rest)]
+    return steps
