@@ -34,7 +34,7 @@ COLORS = {
 EDGES = {"value": ("solid", "1.1"), "chain": ("dashed", "1.3"), "glue": ("dotted", "2.4")}
 FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"  # all equally wide, so a layout suits any browser
 MAX_OPERANDS = 9
-MAX_TEXT = 30
+MAX_TEXT = 26
 
 
 def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Digraph:
@@ -61,13 +61,11 @@ def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Dig
     return graph
 
 
-def draw_text(text: str) -> graphviz.Digraph:
+def draw_text(lines: list[str]) -> graphviz.Digraph:
     """A text as a picture, for what has no DAG to show."""
     graph = _new_graph()
     graph.attr(bgcolor="white", pad="0.15")
-    graph.node(
-        "text", "<" + "".join(f'{_text(line, 120)} <br align="left"/>' for line in text.split("\n")) + ">"
-    )
+    graph.node("text", "<" + "".join(f'{_text(line, 120)} <br align="left"/>' for line in lines) + ">")
     return graph
 
 
@@ -126,11 +124,11 @@ def _box_label(scene: Scene, box: int, members: list[int], operands: list[Ref]) 
     title = f"<s>{title}</s>" if mark == "deleted" else title
     name = f"<b>{len(members)} × </b>" if len(members) > 1 else _font(f"t{box} ", "muted") * (box >= 0)
     rows = [name + title + _font(" " + _text(",".join(map(str, node.types))), "muted", 10)]
-    notes = [_font(_text(_detail(node)), "muted", 9)] if len(members) == 1 and _detail(node) else []
+    notes = [_font(_text(_detail(node)), "muted", 10)] if len(members) == 1 and _detail(node) else []
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
         fate = f"replaced by {_operand_text(scene, successor)}" if successor else mark
-        notes.append(_font(f"<b>{fate}</b>", mark, 9))
+        notes.append(_font(f"<b>{fate}</b>", mark, 10))
     rows += [" ".join(notes)] if len(notes) < 2 or len(_detail(node)) < 16 else notes
     body = "".join(f'<tr><td colspan="{len(cells) or 1}">{row}</td></tr>' for row in rows if row)
     top = f"<tr>{''.join(cells)}</tr>" if cells else ""
@@ -161,7 +159,8 @@ def _detail(node: NodeRecord) -> str:
     """What follows the opcode in a dump, without the brackets and the words that every load has."""
     detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", label(node).removeprefix(node.opcode))
     detail = re.sub(r"^<(.*)>(?= |$)", r"\1", detail.strip())
-    return re.sub(r"^\((.*)\)|^'(.*)'$", r"\1\2", detail).replace("# D:1", "divergent")
+    detail = re.sub(r"^\((?:load |store )?(.*)\)|^'(.*)'$", r"\1\2", detail)
+    return re.sub(r"\(s(\d+)\)", r"\1 bits", detail).replace("%ir.", "%").replace("# D:1", "divergent")
 
 
 def _caption(caption: str, kinds: set[str]) -> str:

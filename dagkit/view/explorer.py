@@ -1,0 +1,181 @@
+"""The explorer: switches above, and below them the viewer, whose frames the kernel makes on request."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import anywidget
+import traitlets
+
+from dagkit.errors import Error
+from dagkit.ir.source import read
+from dagkit.steps import PHASES
+from dagkit.view.base import Bundled, progress
+from dagkit.view.controls import Switchboard
+from dagkit.view.drawing import draw_text, render
+from dagkit.view.panel import listing_text, scene_at
+from dagkit.view.picture import Picture
+from dagkit.view.session import Session
+from dagkit.view.stage import script, style
+
+LONG_INPUT = 1000  # lines, from which the first compilation shows a progress bar
+STILL_LINES = 40
+
+
+class Viewer(anywidget.AnyWidget):
+    """The kernel's end of static/viewer.js."""
+
+    _esm = script()
+    _css = style()
+    overview = traitlets.Any().tag(sync=True)
+    frame = traitlets.Any().tag(sync=True)
+    verdicts = traitlets.Any().tag(sync=True)
+    busy = traitlets.Unicode().tag(sync=True)
+
+
+class Explorer(Bundled):
+    """A compilation to step through. `controls` has a widget for each switch, and `result` follows them."""
+
+    def __init__(
+        self,
+        compile: Callable[..., Any],
+        source: Any,
+        switches: Sequence[str] | None = None,
+        *,
+        llvm: bool = False,
+        function: str | None = None,
+        phase: str | None = None,
+        **keywords: Any,
+    ) -> None:
+        """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
+        self._board = Switchboard(switches or (), keywords, self._flip)
+        self._session = session = Session(compile, read(source), keywords)
+        self._viewer, self._frames = Viewer(), 0
+        self._viewer.on_msg(lambda _viewer, message, _buffers: self._receive(message))
+        session.settings, session.beside = self._board.settings(), "llvm" if llvm else ""
+        work = [session.restage]
+        for part in progress(work, "Compiling") if session.source.text.count("\n") > LONG_INPUT else work:
+            part()
+        if switches is None:
+            self._board = Switchboard.for_target(self.result, keywords, self._flip)
+            session.settings = self._board.settings()
+        self._notice = self._open_at(function and function.removeprefix("@"), phase)
+        self._show_run()
+        super().__init__([*self._board.rows, self._viewer])
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        """The ipywidgets control of each switch."""
+        return self._board.controls
+
+    @property
+    def result(self) -> Any:
+        """The compilation with the present settings, or None if it was refused."""
+        return self._session.run.result
+
+    @property
+    def error(self) -> Error | None:
+        """Why the compilation was refused, if it was."""
+        return self._session.run.error
+
+    @property
+    def verdict(self) -> Any:
+        """Whether the result behaves as the IR does."""
+        return self._session.run.recording.verdict
+
+    @property
+    def step(self) -> int | None:
+        """The index in `result.steps` of the step on show. Set it to go there."""
+        at = self._session.positions()[self._session.stage.main]
+        return at[0] if at else None
+
+    @step.setter
+    def step(self, index: int) -> None:
+        self._session.go(self._session.stage.main, range(len(self._session.run.recording.steps))[index])
+        self._show_frame()
+
+    @property
+    def source(self) -> str:
+        """The IR, with the learner's edits. Set it to compile another text."""
+        return self._session.source.text
+
+    @source.setter
+    def source(self, text: str) -> None:
+        with self._working("Compiling…"):
+            self._session.source = self._session.source._replace(text=text)
+
+    def summary(self) -> str:
+        return f"dagkit explorer {self._board}".strip() + f"\n{self._headline()}"
+
+    def still(self) -> bytes:
+        steps, at = self._session.run.recording.steps, self._session.positions()[self._session.stage.main]
+        if at and not self.error and steps[at[0]].root:
+            scene = scene_at(steps, *at)
+            return Picture(scene.dag, scene, self.summary())._repr_png_()
+        code = listing_text(steps, at[0]) if at and not self.error else self.source
+        return render(draw_text([*self.summary().split("\n"), "", *code.split("\n")[:STILL_LINES]]), "png")
+
+    def _headline(self) -> str:
+        at = self._session.positions()[self._session.stage.main]
+        if self.error or at is None:
+            return str(self.error or "Nothing changed.")
+        step, phase = self.result.steps[at[0]], self._session.place.phase
+        return f"@{step.function} {step!r}" if at[1] else f"@{step.function} after {phase}"
+
+    def _open_at(self, function: str | None, where: str | None) -> str:
+        """Go to the opening place, and say if there is no such place."""
+        recording = self._session.stage.sides[self._session.lead]
+        self._session.place = place = recording.opening(function, where)
+        if function and function not in recording.outline and not self.error:
+            return f"There are no steps for @{function}. The functions are {', '.join(recording.outline)}."
+        if where and where not in (*PHASES, place.rule) and not self.error:
+            return f"No rule named {where} ran, and the phases are {', '.join(PHASES)}."
+        return ""
+
+    def _flip(self, before: str, now: str) -> None:
+        session = self._session
+        with self._working("Compiling…"):
+            session.earlier, session.settings = session.settings, self._board.settings()
+            session.titles = before, now
+            session.beside = session.beside or "earlier"
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        session = self._session
+        match message:
+            case {"go": {"side": side, **request}}:
+                sides = session.stage.sides  # a request can arrive after a flip has changed them
+                if side < len(sides) and 0 <= request.get("step", -1) < len(sides[side].steps):
+                    session.go(side, request["step"])
+                self._show_frame(request.get("unfold", False), request.get("centre"))
+            case {"edit": text}:
+                self.source = text
+            case {"compare": choice}:
+                with self._working("Running LLVM…" if choice == "llvm" else "Compiling…"):
+                    session.beside = choice
+            case {"check": _}:
+                self._viewer.verdicts = session.stage.verdicts()
+
+    @contextmanager
+    def _working(self, what: str) -> Iterator[None]:
+        """Around a change that needs a new run. The viewer shows `what` if that takes a while."""
+        self._viewer.busy, self._notice = what, ""
+        try:
+            yield
+            self._session.restage()
+            self._show_run()
+        finally:
+            self._viewer.busy = ""
+
+    def _show_run(self) -> None:
+        session = self._session
+        choices = [("", "Compare with…" if not session.beside else "No comparison")]
+        choices += [("earlier", f"Beside {session.titles[0]}")] if session.earlier is not None else []
+        choices += [("llvm", "Beside real LLVM 22")]
+        extras = {"choices": choices, "beside": session.beside, "notice": self._notice}
+        with self._viewer.hold_sync():
+            self._viewer.overview, self._viewer.verdicts = session.stage.overview() | extras, None
+            self._show_frame()
+
+    def _show_frame(self, unfold: bool = False, centre: int | None = None) -> None:
+        self._frames += 1  # so that every request is answered, even by the same picture
+        self._viewer.frame = self._session.frame(unfold, centre) | {"serial": self._frames}

@@ -1,0 +1,110 @@
+"""The viewer as one HTML file, which needs neither a kernel nor a network."""
+
+import json
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from dagkit.errors import Error, Source
+from dagkit.llvm.dump import read_dump
+from dagkit.llvm.runner import run_llvm
+from dagkit.view.panel import Data, panel
+from dagkit.view.recording import Recording
+from dagkit.view.stage import Stage, script, style
+
+MAX_STEPS = 500  # for each side
+MIN_STEPS = 12
+WORK = 150_000  # the most steps times nodes per step, which bounds the time that a page takes
+FilePath = str | PathLike[str]
+
+PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+<body class="dk-page">
+<script type="application/json" id="data">{data}</script>
+<script type="module">
+{script}
+showPage(document.body, JSON.parse(document.getElementById("data").textContent));
+</script>
+</body>
+</html>
+"""
+
+
+def write_page(path: FilePath, compilation: Any, llvm: bool = False) -> None:
+    """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
+    sides = [Recording.of_result(compilation)]
+    if llvm:
+        sides.append(llvm_beside(compilation))
+    _write(path, compilation.source.name, compilation.source.text, sides)
+
+
+def write_llvm_page(
+    path: FilePath, source: Source, triple: str | None = None, cpu: str | None = None, opt_level: int = 2
+) -> None:
+    """Real LLVM's steps alone, for any IR that it takes."""
+    run = run_llvm(source.text, triple or "", cpu or "", opt_level)
+    if not run.steps:
+        raise Error(run.message)
+    _write(path, source.name, source.text, [Recording.of_llvm(run)])
+
+
+def write_dump_page(path: FilePath, source: Source) -> None:
+    """The steps in a dump that some LLVM printed."""
+    steps = read_dump(source.text)
+    if not steps:
+        raise Error(f"{source.name} has no DAG in it; `llc -debug-only=isel,isel-dump` prints them")
+    _write(path, source.name, "", [Recording("LLVM", steps)])
+
+
+def llvm_beside(compilation: Any) -> Recording:
+    """Real LLVM on the same IR, for the same machine."""
+    target = compilation.target
+    return Recording.of_llvm(
+        run_llvm(compilation.source.text, target.triple, target.cpu, compilation.opt_level)
+    )
+
+
+def _write(path: FilePath, title: str, ir: str, sides: list[Recording]) -> None:
+    data = _page_data(Stage(ir, sides, [side.title for side in sides]))
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    page = PAGE.format(title=escape(f"{title} - dagkit"), style=style(), data=text, script=script())
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def _page_data(stage: Stage) -> Data:
+    """Every frame that the page can show. A frame names its panels, since frames share them."""
+    kept = [_steps_to_keep(side) for side in stage.sides]
+    frames, panels = {}, {}
+    for lead, indices in enumerate(kept):
+        for index in indices:
+            names = []
+            for side, at in enumerate(stage.positions(stage.sides[lead].place_of(index), lead, index)):
+                names.append(f"{side} {at}")
+                if names[-1] not in panels:
+                    panels[names[-1]] = at and panel(stage.sides[side], *at)
+            frames[f"{lead} {index}"] = names
+    first = stage.sides[0]
+    opening = first.find(first.opening(None, None))[0] if first.steps else 0
+    start = opening if opening in kept[0] else next(iter(kept[0]), 0)
+    data = {"overview": stage.overview(kept), "verdicts": stage.verdicts(), "start": start}
+    return data | {"frames": frames, "panels": panels}
+
+
+def _steps_to_keep(side: Recording) -> list[int]:
+    """All steps or, of a long run, the end of each phase, then each rule's first step, then others."""
+    ends: dict[object, int] = {}
+    firsts: dict[object, int] = {}
+    for index, step in enumerate(side.steps):
+        ends[step.function, step.block, step.phase] = index
+        firsts.setdefault((step.function, step.phase, step.rule), index)
+    blocks = (indices for function in side.outline.values() for indices in function.values())
+    size = max((sum(len(side.steps[index].added) + 1 for index in each) for each in blocks), default=1)
+    limit = max(MIN_STEPS, min(MAX_STEPS, WORK // size))
+    spread = range(0, len(side.steps), max(1, len(side.steps) // limit))
+    return sorted(list(dict.fromkeys([*ends.values(), *firsts.values(), *spread]))[:limit])

@@ -1,0 +1,147 @@
+"""All that the viewer shows of one step, as data for its JavaScript. Only `html` and `svg` hold markup."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+from dagkit.dag.snapshot import Snapshot, snapshot_at
+from dagkit.steps import NodeRecord, Step, listing_at
+from dagkit.view.boxes import Scene, choose_boxes
+from dagkit.view.drawing import draw, themed_svg
+from dagkit.view.recording import Recording
+from dagkit.view.show import compare_lines, highlight
+
+Data = dict[str, Any]
+MAX_ROWS = 400  # of a dump or a listing, around the change
+MAX_REMARKS = 100
+
+
+def panel(
+    recording: Recording, index: int, marked: bool = True, unfold: bool = False, centre: int | None = None
+) -> Data:
+    """A step's picture, text and explanation. Unless `marked`, just the state that it left behind."""
+    step = recording.steps[index]
+    data: Data = {"index": index, "function": step.function, "block": step.block, "phase": step.phase}
+    data["missed"] = _missed(recording, step)
+    if marked:
+        data |= {"rule": step.rule, "reason": step.reason, "llvm": step.llvm, "lookups": _lookups(step)}
+        data["code"] = _python(step.source)
+    if step.root is None:
+        return data | {"rows": _around_change(_listing_rows(recording.steps, index, marked))}
+    scene = scene_at(recording.steps, index, marked)
+    boxes, hidden = choose_boxes(scene, unfold, centre)
+    rows = _around_change(_dump_rows(scene))
+    described = dict.fromkeys([*boxes, *(row["node"] for row in rows if "node" in row)])
+    return data | {
+        "svg": themed_svg(draw(scene, boxes)),
+        "rows": rows,
+        "nodes": {str(id): _describe(recording, scene, id) for id in described},
+        "folds": {str(box): members for box, members in boxes.items() if len(members) > 1},
+        "focus": [box for box in boxes if box in scene.marks],
+        "hidden": hidden,
+        "unfolded": unfold,
+    }
+
+
+def scene_at(steps: Sequence[Step], index: int, marked: bool = True) -> Scene:
+    step = steps[index]
+    if not marked:
+        return Scene(snapshot_at(steps, index))
+    last = steps[index - 1]
+    follows = index and last.root and (last.function, last.block) == (step.function, step.block)
+    before = snapshot_at(steps, index - 1) if follows else Snapshot(step.function, step.block)
+    return Scene.of_step(before, step)
+
+
+def listing_text(steps: Sequence[Step], index: int) -> str:
+    return "\n".join(listing_at(steps, index).values())
+
+
+def diff_rows(before: str, after: str, language: str) -> list[Data]:
+    """The lines of `after`, each with its `number`, and between them those that only `before` has."""
+    old, new = highlight(before, language), highlight(after, language)
+    return [
+        {"html": old[index], "mark": mark}
+        if mark == "deleted"
+        else {"html": new[index], "mark": mark, "number": index}
+        for mark, index in compare_lines(*(text.removesuffix("\n").split("\n") for text in (before, after)))
+    ]
+
+
+def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]:
+    step = steps[index]
+    if step.phase == "schedule":
+        after = before = "\n".join((step.texts or {}).values())
+    else:
+        after = listing_text(steps, index)
+        same = (i for i in reversed(range(index)) if steps[i].function == step.function)
+        kin = ("ir",) if step.phase == "ir" else ("machine",)
+        last = next((i for i in same if steps[i].phase in kin), None) if marked else None
+        before = after if last is None else listing_text(steps, last)
+    rows = diff_rows(before, after, "llvm" if step.phase == "ir" else "text")
+    lines, focus = after.split("\n"), {name.removeprefix("%") for name in step.focus if marked}
+    for row in rows:
+        if not row["mark"] and lines[row["number"]].partition(" = ")[0].strip()[1:] in focus:
+            row["mark"] = "focus"
+    return rows
+
+
+def _dump_rows(scene: Scene) -> list[Data]:
+    """The dump, with each deleted or edited node's old line in it too."""
+    rows = []
+    for id, text in scene.dag.lines():
+        mark = scene.marks.get(id, "")
+        if mark == "edited":
+            old = text[: len(text) - len(text.lstrip())] + scene.dag.node_text(scene.before[id])
+            rows.append({"html": escape(old), "mark": "deleted", "node": id})
+        rows.append({"html": escape(text), "mark": "new" if mark == "edited" else mark, "node": id})
+    return rows
+
+
+def _around_change(rows: list[Data]) -> list[Data]:
+    first = next((number for number, row in enumerate(rows) if row["mark"]), len(rows))
+    start = max(0, min(first - MAX_ROWS // 4, len(rows) - MAX_ROWS))
+    gaps = (start, len(rows) - start - MAX_ROWS)
+    above, below = ([{"html": f"… {count} more lines", "mark": ""}] * (count > 0) for count in gaps)
+    return above + rows[start : start + MAX_ROWS] + below
+
+
+def _describe(recording: Recording, scene: Scene, id: int) -> Data:
+    node = scene.dag.nodes[id]
+    text = scene.dag.node_text(node)[:400]
+    return {"text": text, "opcode": node.opcode, "line": node.line, "meaning": _meaning(recording, node)}
+
+
+def _meaning(recording: Recording, node: NodeRecord) -> str:
+    if node.instruction:
+        spelling = " ".join(node.instruction.desc.asm.split())
+        return f"A machine instruction: {spelling}" if spelling else "A machine pseudo-instruction."
+    if node.opcode in recording.meanings:
+        return recording.meanings[node.opcode]
+    if "ISD::" in node.opcode:
+        return "A node of the target's own, which only its back end understands."
+    return "A machine instruction." if node.opcode[0].isupper() else ""
+
+
+def _missed(recording: Recording, step: Step) -> list[Data]:
+    """What rules declined to do: to this block's DAG, or in this phase of a listing."""
+    mine = (each for each in recording.missed if each.function == step.function)
+    mine = (each for each in mine if (each.block == step.block if step.root else each.phase == step.phase))
+    distinct = {(each.rule, each.reason, each.node): each for each in mine}
+    rows = ({"rule": m.rule, "reason": m.reason, "phase": m.phase, "node": m.node} for m in distinct.values())
+    return list(rows)[: MAX_REMARKS * 10]
+
+
+def _lookups(step: Step) -> list[str]:
+    lines = []
+    for lookup in step.lookups[:MAX_REMARKS]:
+        lines.append(f"{lookup.purpose} {lookup.key}")
+        lines += [f"    compared with t{id}: {profile}" for id, profile in lookup.residents]
+        lines.append("    no twin" if lookup.hit is None else f"    found t{lookup.hit}")
+    return lines
+
+
+@lru_cache(maxsize=256)
+def _python(source: str) -> list[str]:
+    return highlight(source, "python") if source else []

@@ -1,0 +1,84 @@
+"""What an explorer remembers: the IR, the settings, the runs that it has made, and the learner's place."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from dagkit.errors import Error, Source
+from dagkit.llvm.runner import run_llvm
+from dagkit.view.panel import Data, panel
+from dagkit.view.recording import Place, Recording
+from dagkit.view.stage import Stage
+
+Settings = tuple[tuple[str, Any], ...]
+
+
+class Run(NamedTuple):
+    """A compilation, or its refusal."""
+
+    result: Any
+    error: Error | None
+    recording: Recording
+
+
+class Session:
+    def __init__(self, compile: Callable[..., Any], source: Source, keywords: Mapping[str, Any]) -> None:
+        self._compile, self._keywords = compile, keywords
+        self._run = lru_cache(maxsize=8)(self._compile_once)
+        self._llvm = lru_cache(maxsize=2)(lambda *arguments: Recording.of_llvm(run_llvm(*arguments)))
+        self._panel = lru_cache(maxsize=128)(panel)
+        self.source = source
+        self.settings: Settings = ()
+        self.earlier: Settings | None = None  # the settings before the last flip
+        self.titles = ("", "")  # of the earlier settings and the present ones
+        self.beside = ""  # or "earlier", or "llvm"
+        self.place = Place()
+        self.lead = 0  # the side that is being stepped through
+        self.index: int | None = None  # its step, unless the place comes from another run
+        self.stage = Stage(source.text, [], [])
+
+    @property
+    def run(self) -> Run:
+        return self._run(self.source, self.settings)
+
+    def restage(self) -> None:
+        """Follow a change of the IR, the settings or the comparison. The place stays."""
+        now, text = self.run.recording, self.source.text
+        if self.beside == "earlier" and self.earlier is not None:
+            before = self._run(self.source, self.earlier).recording
+            titles = [f"Before: {self.titles[0]}", f"Now: {self.titles[1]}"]
+            self.stage = Stage(text, [before, now], titles, main=1)
+        elif self.beside == "llvm":
+            real = self._llvm(text, *self._machine(), self._keywords.get("opt_level", 2))
+            self.stage = Stage(text, [now, real], [now.title, real.title])
+        else:
+            self.stage = Stage(text, [now], [now.title])
+        with_steps = [number for number, side in enumerate(self.stage.sides) if side.steps]
+        self.lead, self.index = self.stage.main if now.steps or not with_steps else with_steps[0], None
+
+    def go(self, side: int, index: int) -> None:
+        self.place = self.stage.sides[side].place_of(index)
+        self.lead, self.index = side, index
+
+    def positions(self) -> list[tuple[int, bool] | None]:
+        return self.stage.positions(self.place, self.lead, self.index)
+
+    def frame(self, unfold: bool = False, centre: int | None = None) -> Data:
+        """A panel for each side, at the learner's place."""
+        panels = [
+            at and self._panel(side, *at, unfold, centre if number == self.lead else None)
+            for number, (side, at) in enumerate(zip(self.stage.sides, self.positions()))
+        ]
+        return {"lead": self.lead, "phase": self.place.phase, "panels": panels}
+
+    def _compile_once(self, source: Source, settings: Settings) -> Run:
+        try:
+            result = self._compile(source, **{**self._keywords, **dict(settings)})
+        except Error as error:
+            return Run(None, error, Recording.of_refusal(error))
+        return Run(result, None, Recording.of_result(result))
+
+    def _machine(self) -> tuple[str, str]:
+        """The triple and the processor to give real LLVM, which also takes IR that dagkit refuses."""
+        target = getattr(self.run.result, "target", None)
+        return (target.triple, target.cpu) if target else (self._keywords.get("target") or "", "")

@@ -1,0 +1,107 @@
+"""One recording, or two side by side: what the explorer and the offline page both put on screen."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from dagkit.errors import Error
+from dagkit.steps import PHASES
+from dagkit.view.panel import Data, diff_rows
+from dagkit.view.recording import Place, Recording
+from dagkit.view.show import assembly_language, highlight
+
+STATIC = Path(__file__).with_name("static")
+MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare
+
+
+@cache
+def script() -> str:
+    """The viewer's JavaScript. Its files are joined, so there is nothing to build."""
+    names = ("dom.js", "graph.js", "timeline.js", "panes.js", "viewer.js")
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
+
+
+@cache
+def style() -> str:
+    return (STATIC / "viewer.css").read_text(encoding="utf-8")
+
+
+@dataclass
+class Stage:
+    ir: str
+    sides: Sequence[Recording]
+    titles: Sequence[str]
+    main: int = 0  # the side whose output is shown; if it is the second, as a change to the first's
+
+    def overview(self, kept: Sequence[Iterable[int]] | None = None) -> Data:
+        """What stays the same from step to step. `kept` limits each side to some of its steps."""
+        kept = kept or [range(len(side.steps)) for side in self.sides]
+        names = dict.fromkeys(name for side in self.sides for name in side.counts)
+        return {
+            "phases": list(PHASES),
+            "source": self.ir,
+            "ir": highlight(self.ir, "llvm") if self.ir else [],
+            "main": self.main,
+            "sides": [self._side(number, steps) for number, steps in enumerate(kept)],
+            "counts": [
+                [name, *(side.counts.get(name, 0) for side in self.sides if side.counts)] for name in names
+            ],
+        }
+
+    def verdicts(self) -> list[Data | None]:
+        """Run each side's output, and say whether it behaves."""
+        return [_verdict(side) for side in self.sides]
+
+    def positions(self, place: Place, lead: int, index: int | None = None) -> list[tuple[int, bool] | None]:
+        """Each side's step at a place, and whether to mark its changes. `index` fixes the lead's."""
+        return [
+            (index, True)
+            if number == lead and index is not None
+            else side.find(place)
+            if side.steps
+            else None
+            for number, side in enumerate(self.sides)
+        ]
+
+    def _side(self, number: int, kept: Iterable[int]) -> Data:
+        side = self.sides[number]
+        steps = ((index, side.steps[index]) for index in kept)
+        return {
+            "title": self.titles[number],
+            "message": side.message,
+            "total": len(side.steps),
+            "steps": [
+                [
+                    index,
+                    step.function,
+                    step.block,
+                    step.phase,
+                    step.rule,
+                    [(a[0], b[0]) for a, b in step.replaced],
+                ]
+                for index, step in steps
+            ],
+            "outputName": side.output_name,
+            "output": self._output(side) if number >= self.main else None,
+        }
+
+    def _output(self, side: Recording) -> list[Data]:
+        if not side.output:
+            return []
+        before = self.sides[0].output if self.main else ""
+        comparable = before and max(before.count("\n"), side.output.count("\n")) <= MAX_DIFFERING
+        language = "llvm" if side.output_name == "IR after" else assembly_language(side.output)
+        rows = diff_rows(before if comparable else side.output, side.output, language)
+        for row in rows:
+            if 0 <= row.get("number", -1) < len(side.origins):
+                origin = side.origins[row["number"]]
+                row |= {"function": origin.function, "line": origin.line, "origin": origin.node}
+        return rows
+
+
+def _verdict(side: Recording) -> Data | None:
+    verdict = side.verdict
+    if isinstance(verdict, Error):
+        return {"ok": None, "text": f"Behaviour was not checked: {verdict.cause}", "step": None}
+    return None if verdict is None else {"ok": verdict.ok, "text": str(verdict), "step": verdict.step}

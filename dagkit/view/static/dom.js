@@ -1,0 +1,43 @@
+// Making elements. Children that are strings become text, never markup.
+
+function h(spec, properties = {}, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = Object.assign(document.createElement(tag), properties);
+  element.classList.add(...classes.filter(Boolean).map((name) => `dk-${name}`));
+  if (properties.title) element.ariaLabel ??= properties.title;
+  fill(element, ...children);
+  return element;
+}
+
+function fill(element, ...children) {
+  const present = children.flat().filter((child) => child || child === 0);
+  const fragment = document.createDocumentFragment();
+  for (const child of present) fragment.append(child);
+  element.replaceChildren(fragment);
+}
+
+function button(text, title, onclick) {
+  return h("button", { title, onclick, type: "button" }, text);
+}
+
+function setOptions(select, options, value) {
+  fill(select, options.map(([key, text]) => h("option", { value: key }, text)));
+  select.value = value;
+}
+
+// One line of code. Python has escaped and highlighted `row.html`.
+function codeRow(row, onclick = null) {
+  const element = h(`div.row.${row.mark ?? ""}.${onclick ? "clickable" : ""}`, { onclick });
+  element.innerHTML = row.html || " ";
+  element.row = row;
+  return element;
+}
+
+// Scroll a pane, and never the page, so that an element in it can be seen.
+function reveal(pane, element) {
+  if (!element) return;
+  const top = element.offsetTop;
+  if (top < pane.scrollTop || top + element.offsetHeight > pane.scrollTop + pane.clientHeight) {
+    pane.scrollTop = top - pane.clientHeight / 3;
+  }
+}

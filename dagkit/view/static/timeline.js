@@ -1,0 +1,118 @@
+// Getting about: the function, the block, the phases, the slider and the list of steps.
+
+const PHASE_HELP = {
+  ir: "Passes over the IR, before there is any DAG",
+  build: "Each IR instruction becomes nodes",
+  combine: "Rules simplify the DAG",
+  "legalize-types": "Types that the target lacks are replaced",
+  "combine-lt": "Rules tidy up after type legalization",
+  legalize: "Operations that the target lacks are replaced",
+  combine2: "Rules tidy up after legalization",
+  select: "Nodes become machine instructions",
+  schedule: "The instructions are put in order",
+  machine: "Passes over the machine code",
+};
+const LISTED = 150; // groups of steps on either side of the current one
+
+class Timeline {
+  constructor(go) {
+    this.go = (step) => step && go(step.index);
+    this.functions = h("select", { title: "Function", onchange: () => this.jump({ fn: this.functions.value }) });
+    this.blocks = h("select", { title: "Block", onchange: () => this.jump({ block: this.blocks.value }) });
+    this.slider = h("input", { type: "range", title: "Step", min: 0, oninput: () => this.moveTo(+this.slider.value) });
+    this.back = button("◀", "Previous step (←)", () => this.move(-1));
+    this.forth = button("▶", "Next step (→)", () => this.move(1));
+    this.counter = h("span.counter");
+    this.phases = h("div.phases");
+    this.list = h("div.steps");
+    this.controls = [this.functions, this.blocks, this.back, this.slider, this.forth, this.counter];
+  }
+
+  // `steps` are all of the side that is being stepped through. `phase` is where the learner is.
+  show(steps, index, phase, phases) {
+    this.steps = steps;
+    this.step = steps.find((step) => step.index === index);
+    this.path = steps.filter((step) => step.fn === this.step?.fn);
+    this.at = this.path.indexOf(this.step);
+    this.phase = phase;
+    const names = (list, key) => [...new Set(list.map((step) => step[key]))].filter(Boolean);
+    const blocks = names(this.path, "block");
+    this.block = this.step?.block || (blocks.includes(this.block) ? this.block : blocks[0]);
+    setOptions(this.functions, names(steps, "fn").map((name) => [name, `@${name}`]), this.step?.fn);
+    setOptions(this.blocks, blocks.map((name) => [name, name.startsWith("%") ? name : `%${name}`]), this.block);
+    this.functions.hidden = !this.functions.length;
+    this.blocks.hidden = blocks.length < 2;
+    Object.assign(this.slider, { max: this.path.length - 1, value: this.at });
+    this.back.ariaDisabled = this.at <= 0;
+    this.forth.ariaDisabled = this.at >= this.path.length - 1;
+    this.counter.textContent = `step ${this.at + 1} of ${this.path.length}`;
+    fill(this.phases, phases.map((name) => this.phaseButton(name)));
+    this.showList(blocks.length > 1);
+  }
+
+  phaseButton(phase) {
+    const steps = this.path.filter((step) => step.phase === phase && (!step.block || step.block === this.block));
+    const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click for its last step." : "It changes nothing here."}`;
+    const element = button(phase, help, () => this.go(steps.at(-1)));
+    return Object.assign(element, { ariaLabel: phase, disabled: !steps.length, ariaCurrent: phase === this.phase });
+  }
+
+  showList(manyBlocks) {
+    const groups = [];
+    for (const step of this.path) {
+      const last = groups.at(-1)?.[0];
+      if (last?.rule === step.rule && last.phase === step.phase && last.block === step.block) groups.at(-1).push(step);
+      else groups.push([step]);
+    }
+    const current = groups.findIndex((group) => group.includes(this.step));
+    const items = [];
+    let heading;
+    for (const group of groups.slice(Math.max(0, current - LISTED), current + LISTED)) {
+      const { phase, block, rule } = group[0];
+      const title = manyBlocks && block ? `${phase} · ${block}` : phase;
+      if (title !== heading) items.push(h("div.heading", {}, (heading = title)));
+      const nth = group.indexOf(this.step) + 1;
+      const count = group.length > 1 && h("span.times", {}, nth ? `${nth}/${group.length}` : `×${group.length}`);
+      const item = button([h("span", {}, rule), count], rule, () => this.go(group[0]));
+      items.push(Object.assign(item, { ariaCurrent: nth > 0, tabIndex: -1 }));
+    }
+    fill(this.list, items);
+    reveal(this.list, this.list.querySelector("[aria-current=true]"));
+  }
+
+  move(by) {
+    this.moveTo(this.at + by);
+  }
+
+  moveTo(position) {
+    this.at = Math.max(0, Math.min(this.path.length - 1, position));
+    this.go(this.path[this.at]);
+  }
+
+  // To the last step of the next phase, or of the previous one.
+  movePhase(by) {
+    const endsPhase = (step, at) => step.phase !== this.path[at + 1]?.phase;
+    const ends = this.path.filter((step, at) => endsPhase(step, at) && Math.sign(at - this.at) === by);
+    this.go(by > 0 ? ends[0] : ends.at(-1));
+  }
+
+  // To the same phase of another function or block.
+  jump({ fn = this.step.fn, block }) {
+    const there = this.steps.filter((step) => step.fn === fn);
+    block ??= there.find((step) => step.block)?.block;
+    const inPhase = (phase) => there.findLast((step) => step.phase === phase && (step.block || block) === block);
+    const stays = fn !== this.step.fn || this.step.block;
+    this.go((stays && inPhase(this.phase)) || inPhase("build") || there[0]);
+  }
+}
+
+// What has become of a node by another step of the same block, earlier or later.
+function follow(steps, id, from, to) {
+  const between = steps.filter(({ index }) => index > Math.min(from, to) && index <= Math.max(from, to));
+  const trail = [id];
+  for (const step of from < to ? between : between.reverse()) {
+    const pair = step.replaced.find((each) => each[from < to ? 0 : 1] === trail.at(-1));
+    if (pair) trail.push(pair[from < to ? 1 : 0]);
+  }
+  return trail;
+}

@@ -1,0 +1,280 @@
+// The viewer. A backend supplies its frames: a kernel in a notebook, or the data in an offline page.
+// A backend has go(request), and may have edit(text) and compare(choice).
+
+class Viewer {
+  constructor(root, backend) {
+    this.backend = backend;
+    this.selection = null; // {side, id, line, index, fn, block}
+    this.timeline = new Timeline((step) => this.go({ step }));
+    this.sides = [0, 1].map((side) => new Side(
+      (id) => this.pick(side, id),
+      () => this.go({ side, step: this.sides[side].panel.index }),
+      backend.edit && ((unfold) => this.go({ unfold }))));
+    this.left = new Tabs("input");
+    this.right = new Tabs("output");
+    this.beside = h("select", { title: "Compare with", onchange: () => backend.compare(this.beside.value) });
+    this.inspector = h("div.inspector");
+    this.status = h("div.status", { role: "status" });
+    this.busy = h("div.busy", { hidden: true });
+    const toggleList = () => this.showList(this.timeline.list.hidden);
+    const enlarge = () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
+    this.listButton = button("Steps", "Show or hide the list of steps", toggleList);
+    this.element = h("div.viewer", { tabIndex: 0, onkeydown: (event) => this.key(event) },
+      h("div.bar", {}, this.listButton, this.timeline.controls, this.beside, button("⤢", "Full screen", enlarge)),
+      this.timeline.phases,
+      h("div.stage", {}, this.timeline.list, this.sides.map((side) => side.element), this.busy),
+      h("div.under", {}, this.inspector, legend()),
+      h("div.panes", {}, this.left.element, this.right.element),
+      this.status);
+    this.element.dataset.lmSuppressShortcuts = "true"; // the arrow keys are ours, not JupyterLab's
+    root.append(this.element);
+  }
+
+  go(request) {
+    this.backend.go({ side: this.frame.lead, ...request });
+  }
+
+  key(event) {
+    if (event.target.matches("textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+    const move = (by) => (event.shiftKey ? this.timeline.movePhase(by) : this.timeline.move(by));
+    const action = {
+      ArrowLeft: () => move(-1),
+      ArrowRight: () => move(1),
+      Home: () => this.timeline.moveTo(0),
+      End: () => this.timeline.moveTo(Infinity),
+      Escape: () => this.pick(0, null),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  }
+
+  showList(visible) {
+    this.timeline.list.hidden = !visible;
+    this.listButton.ariaPressed = visible;
+    reveal(this.timeline.list, this.timeline.list.querySelector("[aria-current=true]"));
+  }
+
+  showBusy(text) {
+    Object.assign(this.busy, { hidden: !text, textContent: text });
+  }
+
+  show(overview, frame) {
+    const hadFocus = this.element.contains(document.activeElement);
+    const [isNew, lastFunction] = [overview !== this.overview, this.timeline.step?.fn];
+    this.frame = frame;
+    if (isNew) this.showOverview(overview);
+    const panel = frame.panels[frame.lead];
+    this.timeline.show(this.steps[frame.lead], panel?.index, frame.phase ?? panel?.phase, overview.phases);
+    const paired = overview.sides.length > 1;
+    this.sides.forEach((side, number) => (side.element.hidden = number >= overview.sides.length));
+    overview.sides.forEach((side, number) => {
+      const phase = frame.phase ?? panel?.phase;
+      this.sides[number].show(frame.panels[number], side, { phase, paired, leads: number === frame.lead });
+    });
+    this.showStepTabs(panel ?? {});
+    if (isNew || panel?.function !== lastFunction) this.revealFunction(panel?.function);
+    this.followSelection(isNew);
+    if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+  }
+
+  showOverview(overview) {
+    if (overview.sides.length !== this.overview?.sides.length) this.showList(overview.sides.length < 2);
+    this.overview = overview;
+    this.steps = overview.sides.map((side) =>
+      side.steps.map(([index, fn, block, phase, rule, replaced]) => ({ index, fn, block, phase, rule, replaced })));
+    setOptions(this.beside, overview.choices ?? [], overview.beside);
+    this.beside.hidden = !overview.choices;
+    if (!this.editing) this.showSource();
+    const main = overview.sides[overview.main];
+    const other = overview.main ? null : overview.sides[1];
+    const output = (side) => side?.message ? h("pre.error", {}, side.message)
+      : side?.output.length > 0 && side.output.map((row) => codeRow(row, row.line ? () => this.pickLine(row.line) : null));
+    const changes = (mark) => main.output.filter((row) => row.mark === mark).length;
+    const delta = overview.main && !main.message ? ` +${changes("new")} −${changes("deleted")}` : "";
+    this.right.set("Output", output(main), main.message ? "Error" : main.outputName + delta);
+    this.right.set("Other output", output(other), other?.outputName);
+    this.right.set("Counts", overview.counts.length > 0 && this.countsTable());
+    if (main.message) this.right.choose("Output");
+    this.showVerdicts(null);
+  }
+
+  showSource() {
+    const { ir, source } = this.overview;
+    const close = () => ((this.editing = false), this.showSource());
+    const open = () => {
+      this.editing = true;
+      this.left.set("IR", editor(source, this.backend.edit, close));
+      this.left.element.querySelector("textarea").focus({ preventScroll: true });
+    };
+    const edit = this.backend.edit && h("div.tools", {}, button("Edit", "Edit the IR", open));
+    const rows = ir.map((html, at) => codeRow({ html, line: at + 1 }, () => this.pickLine(at + 1)));
+    this.left.set("IR", (rows.length > 0 || edit) && [edit, ...rows]);
+  }
+
+  countsTable() {
+    const { counts, sides } = this.overview;
+    const titles = counts[0].length > 2 && h("tr", {}, h("th"), sides.map((side) => h("th", {}, side.title)));
+    const row = ([name, ...values]) =>
+      h(`tr.${new Set(values).size > 1 ? "edited" : ""}`, {}, [name, ...values].map((each) => h("td", {}, each)));
+    return h("table", {}, titles, counts.map(row));
+  }
+
+  showStepTabs({ svg, rows, code = [], missed = [], lookups = [] }) {
+    const pickRow = (row) => ("node" in row ? () => this.pick(this.frame.lead, row.node, true) : null);
+    this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))));
+    this.left.revealNews("DAG as text");
+    this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html })));
+    this.left.set("Why not?", missed.length > 0 && missed.map((each) => this.declined(each)));
+    this.left.set("CSE map", lookups.length > 0 && lookups.map((line) => h("div.row", {}, line)));
+  }
+
+  declined({ rule, reason, phase, node }) {
+    const subject = node !== null && button(`t${node}`, "Select this node", () => this.pick(this.frame.lead, node, true));
+    return h("div.declined", {}, subject, " ", h("b.rule", {}, rule), h("span.muted", {}, ` (${phase}) `), reason);
+  }
+
+  // Scroll the IR and the output to a function or, better, to what changed in it.
+  revealFunction(name) {
+    const [input, output] = [this.left.body("IR"), this.right.body("Output")];
+    const header = [...input.children].find((each) => /^define/.test(each.textContent) && each.textContent.includes(`@${name}(`));
+    if (header) input.scrollTop = header.offsetTop - 4;
+    const rows = [...output.children];
+    const start = Math.max(0, rows.findIndex((each) => each.row?.function === name));
+    const first = rows.slice(start).find((each) => each.row?.mark) ?? rows.slice(start).find((each) => each.row?.line);
+    output.scrollTop = first ? first.offsetTop - 36 : 0;
+  }
+
+  showVerdicts(verdicts) {
+    const { sides, counts, notice } = this.overview;
+    const line = (verdict, side) => {
+      const link = verdict.step !== null && this.steps[side].some((step) => step.index === verdict.step) &&
+        button("Go to the first wrong step", "", () => this.go({ side, step: verdict.step }));
+      const [kind, sign] = { true: ["right", "✓"], false: ["wrong", "✗"], null: ["muted", "?"] }[verdict.ok];
+      return h(`div.verdict.${kind}`, {}, h("b", {}, `${sign} `, sides.length > 1 && `${sides[side].title}: `), verdict.text, " ", link);
+    };
+    const changed = counts.filter(([, a, b]) => b !== undefined && a !== b).map(([name, a, b]) => `${name} ${a} → ${b}`);
+    const partial = sides.filter((side) => side.steps.length < side.total)
+      .map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps.`));
+    const pending = !verdicts && this.backend.edit && h("div.muted", {}, "Running the code to check its behaviour…");
+    fill(this.status, notice && h("div.wrong", {}, notice), changed.length > 0 && h("div", {}, changed.slice(0, 5).join(" · ")),
+      pending, (verdicts ?? []).map((verdict, side) => verdict && line(verdict, side)), partial);
+  }
+
+  // Selecting
+
+  pick(side, id, bringIntoView = false) {
+    const { panel, graph } = this.sides[side];
+    const line = panel?.nodes?.[id]?.line;
+    this.selection = id === null ? null : { side, id, line, index: panel.index, fn: panel.function, block: panel.block };
+    this.showSelection();
+    if (!bringIntoView || !panel.svg) return;
+    const box = this.sides[side].boxOf(id);
+    if (graph.box(box)) graph.centre([box]);
+    else if (this.backend.edit) this.go({ centre: id });
+  }
+
+  pickLine(line) {
+    const side = this.frame.lead;
+    const { panel } = this.sides[side];
+    const node = Object.entries(panel?.nodes ?? {}).findLast(([, each]) => each.line === line);
+    if (node) return this.pick(side, Number(node[0]), true);
+    this.selection = { side, line };
+    this.showSelection();
+  }
+
+  // The selection stays on a node, or passes to what replaced it, or else to a node of its IR line.
+  followSelection(isNewRun) {
+    const old = this.selection;
+    const side = isNewRun ? this.frame.lead : old?.side;
+    const panel = this.frame.panels[side];
+    if (old && panel?.nodes) {
+      const sameDag = !isNewRun && panel.function === old.fn && panel.block === old.block;
+      const trail = sameDag ? follow(this.steps[side], old.id, old.index, panel.index) : [];
+      const ofLine = Object.keys(panel.nodes).map(Number).findLast((id) => old.line && panel.nodes[id].line === old.line);
+      const id = trail.find((each) => each in panel.nodes) ?? ofLine;
+      const place = { index: panel.index, fn: panel.function, block: panel.block };
+      this.selection = id === undefined ? { ...old, side } : { side, id, line: panel.nodes[id].line || old.line, ...place };
+      if (id === undefined && isNewRun) this.selection = null;
+    } else if (isNewRun) this.selection = null;
+    this.showSelection();
+  }
+
+  showSelection() {
+    const { side, id, line, index, fn, block } = this.selection ?? {};
+    const panel = this.frame.panels[side];
+    const node = panel?.function === fn && panel?.block === block ? panel?.nodes?.[id] : null;
+    this.sides.forEach((each, number) => each.graph.select(node && number === side ? each.boxOf(id) : null));
+    this.left.mark("IR", (row) => line && row.line === line);
+    this.left.mark("DAG as text", (row) => node && side === this.frame.lead && row.node === id);
+    // Best are the instructions that this very node turns into, and second best those of its IR line.
+    const inBlock = node && side === this.overview.main ? this.steps[side].filter((s) => s.fn === fn && s.block === block) : [];
+    const last = inBlock.length ? follow(inBlock, id, index, Infinity).at(-1) : null;
+    const isOwn = (row) => row.function === fn && row.line === line && row.origin?.[0] === block && row.origin?.[1] === last;
+    if (!this.right.mark("Output", (row) => node && isOwn(row))) this.right.mark("Output", (row) => line && row.line === line);
+    fill(this.inspector, node ? this.describe(panel, id, node) : h("span.muted", {},
+      "Operands are along the top of a box. Click a node to have it explained, and drag to pan."));
+  }
+
+  describe(panel, id, node) {
+    const members = panel.folds[id];
+    const declined = panel.missed.filter((each) => each.node === id);
+    return [
+      h("code", {}, node.text),
+      h("div", {}, members && `This box holds ${members.length} similar nodes. `, h("b", {}, node.opcode), " ", node.meaning),
+      declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), reason)),
+    ];
+  }
+}
+
+function showPage(root, data) {
+  const go = ({ side, step }) => {
+    const panels = (data.frames[`${side} ${step}`] ?? []).map((name) => data.panels[name]);
+    viewer.show(data.overview, { lead: side, panels });
+  };
+  const viewer = new Viewer(root, { go });
+  go({ side: 0, step: data.start });
+  viewer.showVerdicts(data.verdicts);
+  viewer.element.focus();
+}
+
+// In a notebook. Only one request is under way at a time, so a held key never builds up a queue.
+function render({ model, el }) {
+  let waiting = false, queued = null, checking;
+  const send = (message) => {
+    queued = waiting ? message : null;
+    if (!waiting) model.send(message);
+    waiting = true;
+    viewer.showBusy("Waiting for the kernel…");
+  };
+  const viewer = new Viewer(el, {
+    go: (go) => send({ go }),
+    edit: (edit) => send({ edit }),
+    compare: (compare) => send({ compare }),
+  });
+  const showVerdicts = () => viewer.showVerdicts(model.get("verdicts"));
+  const update = () => {
+    waiting = false;
+    if (queued) return send(queued);
+    viewer.showBusy("");
+    viewer.show(model.get("overview"), model.get("frame"));
+    showVerdicts();
+    clearTimeout(checking); // the picture comes first, and the slower check of behaviour after it
+    if (!model.get("verdicts")) checking = setTimeout(() => model.send({ check: true }), 250);
+  };
+  model.on("change:frame", update);
+  model.on("change:verdicts", () => model.get("verdicts") && showVerdicts());
+  model.on("change:busy", () => viewer.showBusy(model.get("busy")));
+  update();
+  // An output is made before it is on the page, where it gets a size to scroll and centre by.
+  const attached = new ResizeObserver(() => {
+    if (!el.clientWidth) return;
+    attached.disconnect();
+    viewer.overview = null;
+    update();
+  });
+  attached.observe(el);
+}
+
+export default { render };
