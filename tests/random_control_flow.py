@@ -62,7 +62,8 @@ class Statements:
 
     def leave(self, depth, counters):
         ways = [f"return h ^ {self.value(counters)};"] + ["break;", "continue;"] * 2 * bool(counters)
-        return f"if ({self.condition(counters)}) {{ {self.assignment(depth, counters)} {self.rng.choice(ways)} }}"
+        condition = self.condition(counters)
+        return f"if ({condition}) {{ {self.assignment(depth, counters)} {self.rng.choice(ways)} }}"
 
     def if_else(self, depth, counters):
         otherwise = f" else {{\n{self.block(depth, counters)}\n}}" if self.rng.random() < 0.5 else ""

@@ -33,7 +33,7 @@ class Loops:
         self.by_header: dict[Block, Loop] = {}  # inner loops first
         self.innermost: dict[Block, Loop] = {}
         self._rank = {block: rank for rank, block in enumerate(self.order)}
-        self._sources = predecessors(function)
+        self.sources = predecessors(function)
         self._claimed: dict[Block, Block] = {}  # for each block, the header of some loop around it
         for block in reversed(self.order):
             if latches := self._find_latches(block):
@@ -59,7 +59,7 @@ class Loops:
         return self._rank.get(source, -1) >= self._rank[target]
 
     def _find_latches(self, header: Block) -> list[Block]:
-        latches = [source for source in self._sources[header] if self.is_back_edge(source, header)]
+        latches = [source for source in self.sources[header] if self.is_back_edge(source, header)]
         for latch in latches:
             if not self.dominators.dominates(header, latch):
                 cause = f"irreducible control flow: the cycle through {header} and {latch} has two ways in"
@@ -81,7 +81,7 @@ class Loops:
                 loop.size += inner.size
             else:
                 self.innermost[block] = loop
-            work += [source for source in self._sources[block] if source in self._rank]
+            work += [source for source in self.sources[block] if source in self._rank]
 
     def _outermost_header(self, block: Block) -> Block:
         """The header of the largest loop found so far around a block, or else the block."""

@@ -18,6 +18,9 @@ from dagkit.passes.loops import Loop, Loops
 # The steps of a plan: place a block, finish the blocks that it dominates, or close a loop.
 Plan = list[tuple[str, Block]]
 
+# Each block that waits after a loop costs a phi in every Flow block on the way there.
+MOST_EXITS = 8
+
 
 def unstructured_block(function: Function) -> Block | None:
     """The first block that is out of shape, or None if the function is structured."""
@@ -50,10 +53,11 @@ def plan(loops: Loops) -> Plan:
     What a loop's blocks dominate outside of the loop comes straight after the whole loop.
     """
     children: dict[Block | Loop, list[Block]] = defaultdict(list)
+    inside = exits_to_run_inside(loops)
     for block in loops.order[1:]:
         dominator = loops.dominators.parent[block]
         left = list(loops.left_between(dominator, block))
-        children[left[-1] if left else dominator].append(block)
+        children[left[-1] if left and block not in inside else dominator].append(block)
     steps: Plan = []
     work = [("place", loops.order[0])]
     while work:
@@ -65,3 +69,15 @@ def plan(loops: Loops) -> Plan:
                 rest += [("close loop", block), *(("place", child) for child in children[loop])]
             work += [("finish", block), *reversed(rest)]
     return steps
+
+
+def exits_to_run_inside(loops: Loops) -> set[Block]:
+    """In a loop with very many exits, a lane runs the blocks that only its exit leads to before it leaves."""
+    end = next(block for block in loops.order if not block.successors)
+    return {
+        target
+        for loop in loops.by_header.values()
+        if len(loop.exits) > MOST_EXITS
+        for source, target in loop.exits
+        if loops.sources[target] == [source] and not loops.dominators.dominates(target, end)
+    }

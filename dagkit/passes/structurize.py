@@ -65,11 +65,13 @@ class Arm(NamedTuple):
 
 
 class Structurizer:
+    """Follows the plan for a function with one exit and no switch, and puts it in SSA form as it goes."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.loops = Loops(function)
         self.variables = Variables()
-        self.line: list[Block] = []  # the blocks so far; the last one's branch is still to be decided
+        self.line = function.blocks[:1]  # the blocks so far; the last one's branch is still to be decided
         self.arms: list[Arm] = []
         self.targets: dict[Block, None] = {function.blocks[0]: None}  # where the running lanes are heading
         self.phis = {block: block.phis for block in function.blocks}
@@ -98,24 +100,22 @@ class Structurizer:
         del self.targets[block]
         if self.targets:
             self.open_arm(block, condition)
-        elif self.line and self.line[-1] is not block:
-            self.end_line(block)
-        if block not in self.line[-1:]:
-            self.line.append(block)
+        elif self.line[-1] is not block:  # the entry and a meeting place are there already
+            self.extend_line(block)
         self.rewrite_values(block)
         self.note_branch(block)
 
-    def end_line(self, target: Block, condition: Value | None = None, other: Block | None = None) -> None:
+    def extend_line(self, block: Block, condition: Value | None = None) -> None:
+        """Make the last block branch to a new one. With a condition, the caller sets the second edge."""
         last = self.line[-1]
         position = last.terminator.position
         last.terminator.erase()
-        last.append(
-            branch(condition, target, other or target, position) if condition else jump(target, position)
-        )
+        last.append(branch(condition, block, block, position) if condition else jump(block, position))
+        self.line.append(block)
 
     def open_arm(self, block: Block, condition: Value) -> None:
-        self.end_line(block, condition)
         self.arms.append(Arm(self.line[-1], block, self.targets))
+        self.extend_line(block, condition)
         # With one other target, exactly the lanes that skip the arm go there. This makes an `else`.
         others = [heading_for(other) for other in self.targets] if len(self.targets) == 1 else []
         for other in others:
@@ -134,8 +134,7 @@ class Structurizer:
         waiting.update(self.targets)
         self.targets = waiting
         join = self.meeting_place(upcoming)
-        self.end_line(join)
-        self.line.append(join)
+        self.extend_line(join)
         fork.terminator.blocks[1] = join
         for index, phi in enumerate(self.variables.close_arm(fork, last)):
             self.created.append(join.insert(index, phi))
@@ -148,8 +147,8 @@ class Structurizer:
         del self.targets[header]
         self.variables.take(heading_for(header))
         after = self.meeting_place(upcoming)
-        self.end_line(after, self.variables.take(leaving(header)), header)
-        self.line.append(after)
+        self.extend_line(after, self.variables.take(leaving(header)))
+        latch.terminator.blocks[1] = header
         for phi in self.phis[header]:
             set_incoming(phi, [*incoming(phi), (latch, self.variables.take(input_of(phi)))])
         reason = f"only {latch} now goes back to {header}, and every lane leaves that loop for {after}"

@@ -1,6 +1,6 @@
 """r281786, "AMDGPU: Allow some control flow intrinsics to be CSEd", and the annotator that it patched."""
 
-from dagkit.ir.values import Instruction, Value
+from dagkit.ir.values import Block, Instruction, Value
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
 from dagkit.passes.loops import Loop
 from dagkit.switches import Switch
@@ -45,7 +45,7 @@ def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) ->
     result = mask_for(end.operands[0])
     while unfinished:
         phi, mask_phi, has_else_break = unfinished.pop()
-        entries = []
+        entries: list[tuple[Block, Value]] = []
         for source, value in incoming(phi):
             is_skip = phi.block is not None and source is annotator.loops.dominators.parent[phi.block]
             if value == FALSE or (is_skip and has_else_break):
@@ -78,7 +78,6 @@ SWITCHES = [
         "How AMDGPU loops track the lanes that have left: as today, or as in 2016, which repeats calls "
         "and can lose a lane.",
         {"sound": break_in_latch, "2016": break_at_each_exit},
-        takes_function=True,
     ),
     Switch(
         "cf_cse",

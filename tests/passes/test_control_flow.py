@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections import Counter
 
 import judges
@@ -195,6 +196,24 @@ def test_annotated_ir_is_left_alone():
     assert print_module(transform(text, passes)) == print_module(transform(text, []))
 
 
+def test_what_llvm_22_annotates_runs_as_it_is():
+    text = "".join(map(ir_function, range(12)))
+    flags = [
+        "-mtriple=amdgcn-amd-amdhsa",
+        "-mcpu=gfx900",
+        "-O0",
+        "-stop-after=si-annotate-control-flow",
+        "-o",
+        "-",
+    ]
+    document = judges.run(judges.judge("llc"), *flags, stdin=text)
+    annotated = textwrap.dedent(document.partition("--- |\n")[2].partition("\n...")[0])
+    assert "llvm.amdgcn.if.break.i64" in annotated
+    inputs = lane_inputs(1, 8)
+    for old, new in zip(transform(text, []).definitions, transform(annotated).definitions, strict=True):
+        assert run_wave(new, inputs) == run_alone(old, inputs), new.name
+
+
 def test_our_own_output_is_left_alone():
     for seed in range(20):
         once = print_module(transform(ir_function(seed)))
@@ -253,6 +272,28 @@ def test_nesting_deeper_than_the_python_stack():
     depth = sys.getrecursionlimit() + 100
     function = only_function(nested_ifs(depth), annotator="2016")
     assert [result for result, _ in run_wave(function, [(3,), (depth + 7,)])] == [3, depth]
+
+
+def test_a_loop_with_many_early_returns_stays_small():
+    def loop(count):
+        exits = [
+            f"t{n}: %c{n} = icmp eq i32 %sum, {3 * n}\n br i1 %c{n}, label %r{n}, label %t{n + 1}\n"
+            f"r{n}: %v{n} = add i32 %next, {100 * n}\n ret i32 %v{n}"
+            for n in range(count)
+        ]
+        head = f"head: %i = phi i32 [ 0, %entry ], [ %next, %t{count} ]\n %next = add i32 %i, 1"
+        start = "%sum = add i32 %i, %a\n br label %t0"
+        return body("entry: br label %head", head, start, *exits, f"t{count}: br label %head")
+
+    assert_every_lane_is_right(loop(20), [(a, 0) for a in range(0, 50, 7)])
+    small, large = (len(list(only_function(loop(count)).instructions())) for count in (10, 50))
+    assert large < 6 * small
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_exits_are_right_inside_any_loop(seed, monkeypatch):
+    monkeypatch.setattr("dagkit.passes.structure.MOST_EXITS", 0)
+    assert_every_lane_is_right(ir_function(seed, size=12), lane_inputs(seed, 8))
 
 
 def test_cf_cse_presets_the_attributes_and_each_can_be_overridden():

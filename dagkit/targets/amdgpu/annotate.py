@@ -72,6 +72,8 @@ CONTROL_FLOW_PASSES: dict[str, Pass] = {
 
 
 class Annotator:
+    """Walks the blocks in the order in which they run. The `annotator` switch picks how loops count lanes."""
+
     def __init__(self, function: Function, context: Context) -> None:
         self.function, self.context = function, context
         self.loops = Loops(function)
