@@ -1,0 +1,173 @@
+"""Register allocation: each virtual register gets a physical one, or else a slot on the stack.
+
+A register's *weight* is how often it is used for the time that it is live. The heaviest choose first. One
+that finds no room is spilled: each instruction that uses it gets a short-lived stand-in, which may evict
+a lighter register in its turn.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from dagkit.errors import Error
+from dagkit.machine.ir import COPY, MachineFunction, MachineInstr, Register
+from dagkit.machine.liveness import Segment, Unit, live_ranges, loop_depths, overlapping, write_slot
+from dagkit.machine.rewriter import RegisterFile, rewrite_registers
+from dagkit.steps import Listing
+
+
+def allocate_registers(function: MachineFunction, listing: Listing, registers: RegisterFile) -> None:
+    """Each virtual register becomes a physical one that is free for as long as it is live.
+    In LLVM: RegAllocBasic, and then VirtRegRewriter."""
+    allocator = _Allocator(function, registers)
+    allocator.run()
+    if allocator.spilled:
+        allocator.insert_copies()
+        names = ", ".join(map(str, list(allocator.spilled)[:8])) + ", ..." * (len(allocator.spilled) > 8)
+        listing.step(_Allocator.spill, f"There are too few registers, so these live on the stack: {names}.")
+    rewrite_registers(function, registers, allocator.assigned, allocator.spilled)
+    listing.step(allocate_registers)
+
+
+@dataclass(eq=False)
+class _Interval:
+    """What is known of one virtual register.  In LLVM: LiveInterval."""
+
+    register: Register
+    segments: list[Segment]
+    weight: float = 0
+    users: dict[int, None] = field(default_factory=dict)  # the numbers of the instructions that name it
+    hints: list[Register] = field(default_factory=list)  # what it is copied from and to
+
+
+@dataclass
+class _Occupancy:
+    """Who holds one physical unit, and when. A fixed use has no owner, and cannot be evicted.
+    In LLVM: LiveIntervalUnion."""
+
+    segments: list[Segment] = field(default_factory=list)
+    owners: dict[Segment, _Interval] = field(default_factory=dict)
+
+
+class _Allocator:
+    def __init__(self, function: MachineFunction, registers: RegisterFile) -> None:
+        self.function, self.registers = function, registers
+        self.instructions = list(function.instructions())
+        self.assigned: dict[Register, Register] = {}
+        self.spilled: dict[Register, list[Segment]] = {}
+        self.before: dict[MachineInstr, list[MachineInstr]] = defaultdict(list)
+        self.after: dict[MachineInstr, list[MachineInstr]] = defaultdict(list)
+        self.units: dict[Unit, _Occupancy] = defaultdict(_Occupancy)
+        self.intervals: dict[Register, _Interval] = {}
+        for key, segments in live_ranges(function).items():
+            if isinstance(key, Register):
+                self.intervals[key] = _Interval(key, segments)
+            else:
+                self.units[key].segments = segments
+        self.weigh()
+
+    def weigh(self) -> None:
+        """A use in a loop counts for more.  In LLVM: VirtRegAuxInfo::calculateSpillWeightsAndHints."""
+        blocks = zip(self.function.blocks, loop_depths(self.function))
+        depths = (depth for block, depth in blocks for _ in block.instructions)
+        for index, (instruction, depth) in enumerate(zip(self.instructions, depths)):
+            named = [*instruction.reads, *instruction.defs]
+            for interval in (self.intervals[each] for each in named if each.is_virtual):
+                interval.users[index] = None
+                interval.weight += 8 ** min(depth, 6)
+                interval.hints += named if instruction.desc is COPY else ()
+        for interval in self.intervals.values():
+            interval.weight /= 20 + sum(end - start for start, end in interval.segments)
+
+    def run(self) -> None:
+        """Those that are copied from or to a physical register ask for it before anyone else can take it."""
+        stack = sorted(self.intervals.values(), key=lambda each: (each.weight, -each.register.number))
+        for interval in reversed(stack):
+            self.take_free(interval, self.hinted(interval))
+        while stack:
+            interval = stack.pop()
+            order = [*self.hinted(interval), *self.registers.order[interval.register.cls]]
+            if interval.register in self.assigned or self.take_free(interval, order):
+                continue
+            victims = self.evict(interval, order)
+            stack += victims or self.spill(interval)
+
+    def hinted(self, interval: _Interval) -> list[Register]:
+        """The physical registers that would make one of its copies needless."""
+        homes = (self.assigned.get(each, each) for each in interval.hints)
+        found = (self.registers.alias(home, interval.register.cls) for home in homes if not home.is_virtual)
+        return [each for each in dict.fromkeys(found) if each]
+
+    def rivals(self, interval: _Interval, physical: Register) -> Iterator[_Interval | None]:
+        """Whoever holds some of a physical register at some time when the interval is live."""
+        for unit in map(self.units.__getitem__, physical.units):
+            for segment in interval.segments:
+                for index in overlapping(unit.segments, segment):
+                    yield unit.owners.get(unit.segments[index])
+
+    def take_free(self, interval: _Interval, candidates: list[Register]) -> bool:
+        for physical in candidates:
+            if not any(True for _ in self.rivals(interval, physical)):
+                self.assigned[interval.register] = physical
+                for unit in map(self.units.__getitem__, physical.units):
+                    for segment in interval.segments:
+                        unit.segments.insert(overlapping(unit.segments, segment).start, segment)
+                        unit.owners[segment] = interval
+                return True
+        return False
+
+    def evict(self, interval: _Interval, candidates: list[Register]) -> list[_Interval]:
+        """Take the register whose holders are lightest, if they are all lighter. They must choose again."""
+        choices = {
+            physical: list(dict.fromkeys(filter(None, self.rivals(interval, physical))))
+            for physical in candidates
+            if all(rival and rival.weight < interval.weight for rival in self.rivals(interval, physical))
+        }
+        if not choices:
+            return []
+        cheapest = min(choices, key=lambda physical: sum(victim.weight for victim in choices[physical]))
+        for victim in choices[cheapest]:
+            for unit in map(self.units.__getitem__, self.assigned.pop(victim.register).units):
+                for segment in victim.segments:
+                    del unit.segments[overlapping(unit.segments, segment).start], unit.owners[segment]
+        self.take_free(interval, [cheapest])
+        return choices[cheapest]
+
+    def spill(self, interval: _Interval) -> list[_Interval]:
+        """A spilled register is only ever copied: each copy will be a load or a store.
+        In LLVM: InlineSpiller."""
+        register = interval.register
+        if interval.weight == math.inf:
+            raise Error(
+                f"an instruction of @{self.function.name} needs too many {register.cls.name} registers"
+            )
+        self.spilled[register] = interval.segments
+        indices = (
+            index for index in interval.users if not self.is_plain_copy(self.instructions[index], register)
+        )
+        return [self.stand_in(register, index) for index in indices]
+
+    def is_plain_copy(self, instruction: MachineInstr, register: Register) -> bool:
+        """Whether this already copies the register to or from one of its class that is not on the stack."""
+        others = [each for each in (*instruction.defs, *instruction.reads) if each not in self.spilled]
+        return instruction.desc is COPY and [each.cls for each in others] == [register.cls]
+
+    def stand_in(self, register: Register, index: int) -> _Interval:
+        """A new register that takes a spilled one's place in one instruction."""
+        user, new = self.instructions[index], self.function.new_register(register.cls)
+        reads, writes = register in user.reads, register in user.defs
+        if reads:
+            self.before[user].append(replace(user, desc=COPY, defs=[new], operands=[register]))
+        if writes:
+            self.after[user].append(replace(user, desc=COPY, defs=[register], operands=[new]))
+        user.defs = [new if each == register else each for each in user.defs]
+        user.operands = [new if each == register else each for each in user.operands]
+        segment = Segment(2 * index if reads else write_slot(index, user), 2 * index + (2 if writes else 1))
+        hints = [*user.reads, *user.defs] if user.desc is COPY else []
+        return _Interval(new, [segment], math.inf, hints=hints)
+
+    def insert_copies(self) -> None:
+        for block in self.function.blocks:
+            around = ([*self.before[each], each, *self.after[each]] for each in block.instructions)
+            block.instructions = [instruction for group in around for instruction in group]
