@@ -41,8 +41,8 @@ _COMPUTATIONS = {
     "float (float, float, float)": "fma fmuladd",
 }
 _OTHERS = {
-    "void (ptr, ptr, size, flag)": "memcpy memmove memcpy.inline",
-    "void (ptr, i8, size, flag)": "memset memset.inline",
+    "void (ptr, ptr, size, flag)": "memcpy memmove",
+    "void (ptr, i8, size, flag)": "memset",
     "void (ptr)": "lifetime.start lifetime.end stackrestore",
     "ptr ()": "stacksave",
     "void (i1)": "assume",
@@ -78,7 +78,7 @@ def base_name(name: str) -> str:
     parts = name.split(".")[1:]
     while len(parts) > 1 and re.fullmatch(r"(v\d+)?([if]\d+|p\d\w*)", parts[-1]):
         parts.pop()
-    return ".".join(parts) or name
+    return ".".join(parts).removesuffix(".inline") or name
 
 
 def mangle(name: str, *types: Type) -> str:

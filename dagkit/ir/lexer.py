@@ -29,9 +29,9 @@ _KINDS = {
     "BYTES": r'c"[^"]*"',
     "STRING": r'"[^"]*"',
     "CALL": r"(?:no)?tail\s+call\b",
-    "WORD": r"""(?:dereferenceable\w*|(?:in|vscale_)?range|captures|initializes|memory|nofpclass|alignstack
-        |thread_local|allocsize|allockind|uwtable|comdat|denormal_fpenv|dead_on_return)\s*\(
-        |  cc\s+\d+  |  \#\d+  |  [A-Za-z_]\w*""",
+    "WORD": r"""dereferenceable\(\d+\)  |  (?:dereferenceable\w*|(?:in|vscale_)?range|captures|initializes
+        |memory|nofpclass|alignstack|thread_local|allocsize|allockind|uwtable|comdat|denormal_fpenv|dead_on_return)
+        \s*\(  |  cc\s+\d+  |  \#\d+  |  [A-Za-z_]\w*""",
     "punctuation": r"<\{|\}>|\.\.\.|\S",
 }
 _SPACE = r"(?:\s+|;[^\n]*|/\*.*?\*/)*+"

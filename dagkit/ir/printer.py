@@ -29,6 +29,8 @@ def print_module(module: Module) -> str:
     printer = Printer()
     symbols = [*module.variables.values(), *module.functions.values()]
     printer.renumber(symbols)
+    instructions = (each for function in module.definitions for each in function.instructions())
+    printer.sized_markers = {each.operands[-1] for each in instructions if _is_stray_marker(each)}
     targets = {"datalayout": module.layout.text, "triple": module.triple}
     header = [f'target {what} = "{escape(text.encode())}"' for what, text in targets.items() if text]
     variables = [printer.variable(each) for each in module.variables.values()]
@@ -44,7 +46,7 @@ def print_function(function: Function) -> str:
 
 def print_block(block: Block) -> str:
     """A block's label and instructions, with names as they are."""
-    return Printer().block(block, block.instructions)
+    return Printer().block(block)
 
 
 def print_instruction(instruction: Instruction) -> str:
@@ -85,7 +87,7 @@ def _float(constant: Constant, bits: int) -> str:
 
 
 def _is_stray_marker(instruction: Instruction) -> bool:
-    """Today's LLVM allows a lifetime marker only directly on an alloca, and drops older ones."""
+    """Today's LLVM allows a lifetime marker only directly on an alloca, but it reads the older form."""
     return instruction.intrinsic in LIFETIME and getattr(instruction.operands[0], "opcode", "") != "alloca"
 
 
@@ -94,6 +96,7 @@ class Printer:
 
     def __init__(self) -> None:
         self.named_types: dict[str, str] = {}
+        self.sized_markers: set[Value] = set()  # lifetime intrinsics to print in their older form
         self._numbers: dict[object, str] = {}
 
     def renumber(self, things: Iterable[Local | Block | GlobalValue]) -> None:
@@ -147,10 +150,12 @@ class Printer:
         return f"[{elements}]" if isinstance(value.type, ArrayType) else f"<{elements}>"
 
     def _attributes(self, attributes: Attributes) -> str:
-        return " ".join(
-            f"{name}({self.type(value)})" if isinstance(value, Type) else _join(name, str(value or ""))
-            for name, value in attributes.items()
-        )
+        words = []
+        for name, value in attributes.items():
+            inside = self.type(value) if isinstance(value, Type) else value
+            form = "{}" if value is None else "{} {}" if name == "align" else "{}({})"
+            words.append(form.format(name, inside))
+        return " ".join(words)
 
     def instruction(self, instruction: Instruction) -> str:
         result = "" if instruction.type == VOID else f"{self.name(instruction)} ="
@@ -196,6 +201,7 @@ class Printer:
             _join(self.type(argument.type), self._attributes(its), self.value(argument))
             for argument, its in zip(call.arguments, attributes)
         )
+        arguments = f"i64 -1, {arguments}" if callee in self.sized_markers else arguments
         fixed = callee.arguments if isinstance(callee, Function) else call.arguments
         signature = "".join(f"{self.type(each.type)}, " for each in fixed)
         return _join(
@@ -205,8 +211,8 @@ class Printer:
             f"{self.value(callee)}({arguments})",
         )
 
-    def block(self, block: Block, instructions: Iterable[Instruction]) -> str:
-        return "\n  ".join([f"{self.name(block)[1:]}:", *map(self.instruction, instructions)])
+    def block(self, block: Block) -> str:
+        return "\n  ".join([f"{self.name(block)[1:]}:", *map(self.instruction, block.instructions)])
 
     def function(self, function: Function) -> str:
         things: list[Local | Block] = [*function.arguments]
@@ -221,6 +227,7 @@ class Printer:
             )
             for each in function.arguments
         ]
+        parameters = ["i64", *parameters] if function in self.sized_markers else parameters
         head = _join(
             "define" if function.blocks else "declare",
             *(word for word in function.keywords if not word.endswith("unnamed_addr")),
@@ -229,10 +236,7 @@ class Printer:
             self.type(function.return_type),
             f"{self.name(function)}({', '.join(parameters + ['...'] * function.is_vararg)})",
         )
-        body = "\n\n".join(
-            self.block(block, (each for each in block.instructions if not _is_stray_marker(each)))
-            for block in function.blocks
-        )
+        body = "\n\n".join(map(self.block, function.blocks))
         return f"{head} {{\n{body}\n}}" if body else head
 
     def variable(self, variable: GlobalVariable) -> str:

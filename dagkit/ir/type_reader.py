@@ -1,5 +1,6 @@
 """Syntax trees to types and attributes, within the limits on their size."""
 
+import re
 from typing import NamedTuple
 
 from dagkit.errors import Error, Position, Source, Unsupported
@@ -146,6 +147,9 @@ class TypeReader:
                 raise Error(f"{name} goes with a pointer and a type, as in 'ptr {name}(i32)'", self.here)
             found[str(name)] = type = self.memory_type(pointee or type_node.children[0])
             self.check_stack_size(type)
+        for word in children(node, "WORD"):
+            if size := re.fullmatch(r"dereferenceable\(([0-9]{1,18})\)", word):
+                found["dereferenceable"] = int(size[1])
         if align := self.alignment(node):
             found["align"] = align
         return found

@@ -1,0 +1,91 @@
+"""What can be known about a pointer from the instructions that computed it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dagkit.ir.layout import DataLayout, common_alignment
+from dagkit.ir.semantics import signed
+from dagkit.ir.types import PointerType, StructType, Type
+from dagkit.ir.values import Argument, Constant, GlobalVariable, Instruction, Value
+
+
+class Address(NamedTuple):
+    base: Value
+    offset: int
+
+
+def space_of(pointer: Value) -> int:
+    assert isinstance(pointer.type, PointerType)
+    return pointer.type.space
+
+
+def offset_terms(gep: Instruction, layout: DataLayout) -> Iterator[tuple[Value | None, int]]:
+    """The summands of a getelementptr's offset: `(index, stride)`, or `(None, bytes)` if constant."""
+    type: Type | None = None
+    for index in gep.operands[1:]:
+        if isinstance(type, StructType) and isinstance(index, Constant):
+            type, offset = layout.member(type, index.bits)
+            yield None, offset
+            continue
+        type, stride = layout.member(type, 1) if type else (gep.element_type, layout.size(gep.element_type))
+        if isinstance(index, Constant):
+            yield None, signed(index.bits, layout.bits(index.type)) * stride
+        else:
+            yield index, stride
+
+
+class Addresses:
+    """Splits pointers into a base and a constant offset.  In LLVM: stripAndAccumulateConstantOffsets."""
+
+    def __init__(self, layout: DataLayout) -> None:
+        self.layout = layout
+        self._known: dict[Value, Address] = {}
+
+    def split(self, pointer: Value) -> Address:
+        """Look through casts and constant getelementptrs. The pointer must be in reachable code."""
+        path = []
+        while pointer not in self._known:
+            step = self._step(pointer)
+            if step is None:
+                self._known[pointer] = Address(pointer, 0)
+            else:
+                path.append((pointer, step.offset))
+                pointer = step.base
+        base, offset = self._known[pointer]
+        for pointer, distance in reversed(path):
+            offset += distance
+            self._known[pointer] = Address(base, offset)
+        return Address(base, offset)
+
+    def _step(self, pointer: Value) -> Address | None:
+        if not isinstance(pointer, Instruction):
+            return None
+        if pointer.opcode in ("bitcast", "addrspacecast"):
+            return Address(pointer.operands[0], 0)
+        if pointer.opcode != "getelementptr":
+            return None
+        terms = list(offset_terms(pointer, self.layout))
+        if any(index for index, _ in terms):
+            return None
+        return Address(pointer.operands[0], sum(offset for _, offset in terms))
+
+    def alignment(self, pointer: Value) -> int:
+        base, offset = self.split(pointer)
+        align: object = 1
+        if isinstance(base, Argument):
+            align = base.attributes.get("align")
+        elif isinstance(base, GlobalVariable) or (isinstance(base, Instruction) and base.opcode == "alloca"):
+            align = base.align
+        return common_alignment(align, offset) if isinstance(align, int) else 1
+
+    def readable_bytes(self, pointer: Value) -> int:
+        """How many bytes from here on can certainly be read."""
+        base, offset = self.split(pointer)
+        extents: list[object] = []
+        if isinstance(base, Argument):
+            extents = [base.attributes.get(name) for name in ("byref", "byval", "dereferenceable")]
+        elif isinstance(base, GlobalVariable) and "extern_weak" not in base.keywords:
+            extents = [base.value_type]
+        sizes = [self.layout.size(each) if isinstance(each, Type) else each for each in extents]
+        size = max((each for each in sizes if isinstance(each, int)), default=0)
+        return size - offset if 0 <= offset <= size else 0

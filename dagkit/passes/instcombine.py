@@ -1,0 +1,60 @@
+"""The corner of InstCombine that removes copies of constant memory, and the clean-up around it."""
+
+from dagkit.ir.cfg import reverse_post_order
+from dagkit.ir.values import Function, Instruction
+from dagkit.passes.addresses import space_of
+from dagkit.passes.constant_copy import find_constant_copy
+from dagkit.passes.context import Context
+from dagkit.passes.dead_code import remove_dead_instructions, remove_unreachable_blocks, some_of
+from dagkit.passes.pointer_replacer import PointerReplacer, SelectCheck, sound
+
+
+def instcombine(function: Function, context: Context) -> None:
+    """Fold casts, read constant memory in place, and drop what is dead.  In LLVM: InstCombine."""
+    remove_unreachable_blocks(function, context)
+    fold_casts(function, context)
+    remove_dead_instructions(function, context)
+    for alloca in [each for each in function.instructions() if each.opcode == "alloca"]:
+        visit_alloca(alloca, context)
+    fold_casts(function, context)
+    remove_dead_instructions(function, context)
+
+
+def fold_casts(function: Function, context: Context) -> None:
+    """addrspacecast(addrspacecast(p))  ->  one cast, or p itself.  In LLVM: isEliminableCastPair."""
+    folded = []
+    for cast in (each for block in reverse_post_order(function) for each in block.instructions):
+        if cast.opcode not in ("addrspacecast", "bitcast") or not cast.users:
+            continue
+        operand = inner = cast.operands[0]
+        if isinstance(inner, Instruction) and inner.opcode == cast.opcode == "addrspacecast":
+            operand = inner.operands[0]
+        if operand.type == cast.type:
+            cast.replace_all_uses_with(operand)
+        elif operand is not inner:
+            cast.set_operands([operand])
+        else:
+            continue
+        folded.append(cast)
+    if folded:
+        context.listing.step(fold_casts, f"there is no need for a cast on the way to {some_of(folded)}")
+
+
+def visit_alloca(alloca: Instruction, context: Context) -> None:
+    """An alloca that only holds a copy of constant memory  ->  that memory.  In LLVM: visitAllocaInst."""
+    copy = find_constant_copy(alloca, context)
+    if isinstance(copy, str):
+        context.listing.decline(
+            visit_alloca, f"{alloca} stays: {copy}", alloca.block.name if alloca.block else ""
+        )
+        return
+    reason = f"{alloca} is only ever written by one copy from constant memory, in address space {copy.space}"
+    context.listing.step(visit_alloca, reason, [], [alloca.name])
+    check = context.options["select_check"]
+    if not isinstance(check, SelectCheck):  # a learner's own function
+        check = SelectCheck(check)
+    if copy.space == space_of(alloca):  # no type changes, so LLVM never had trouble here
+        check = SelectCheck(sound)
+    replacer = PointerReplacer(copy, check, context)
+    if replacer.collect_users():
+        replacer.replace_pointer()
