@@ -11,7 +11,7 @@ from dagkit.ir.values import Module
 if TYPE_CHECKING:
     from dagkit.execute.memory import Memory
 
-STEP_LIMIT = 2_000_000
+STEP_LIMIT = 1_000_000
 WAVE_SIZE = 64
 
 # For each active lane's number, its arguments or results: flattened to scalar pieces, as bit patterns.
@@ -27,8 +27,9 @@ class Fault(Error):
 class Endless(Fault):
     """A run that used up its steps."""
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"still running after {limit:,} steps: is there an endless loop?")
+    def __init__(self, limit: int, time: str = "") -> None:
+        spent = time or f"{limit:,} steps"
+        super().__init__(f"still running after {spent}: is there an endless loop?")
 
 
 class Unavailable(Error):

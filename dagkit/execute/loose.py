@@ -11,6 +11,9 @@ class Loose(int):
     free: int
     kind: int
 
+    def __repr__(self) -> str:
+        return {POISON: "poison", UNDEF: "undef"}.get(self.kind) or int.__repr__(self)
+
 
 def loose(bits: int, free: int, kind: int) -> int:
     if not free:

@@ -45,13 +45,14 @@ MODELS = {
 
 @dataclass(slots=True)
 class Region:
-    """One object. `free` and `kinds` say, byte by byte, what is loose; they are empty if nothing is."""
+    """One object. `free` and `kinds` say, byte by byte, what is loose; they are None if nothing is."""
 
     name: str
     start: int
     data: bytearray
     writable: bool = True
     on_stack: bool = False
+    origin: int = 0  # the offset that messages count from
     free: bytearray | None = None
     kinds: bytearray | None = None
 
@@ -65,12 +66,21 @@ class Region:
     def put(self, offset: int, size: int, value: int) -> None:
         part = slice(offset, offset + size)
         self.data[part] = _bytes(value, size)
-        if isinstance(value, Loose) and not self.free:
+        if isinstance(value, Loose):
+            free = _bytes(value.free, size)
+            self.loosen(offset, free, bytes(value.kind if each else 0 for each in free))
+        elif self.free:
+            self.loosen(offset, bytes(size), bytes(size))
+
+    def loosen(self, offset: int, free: bytes | bytearray, kinds: bytes | bytearray) -> None:
+        if not (self.free and self.kinds):
             self.free, self.kinds = bytearray(len(self.data)), bytearray(len(self.data))
-        if self.free and self.kinds:
-            free, kind = (value.free, value.kind) if isinstance(value, Loose) else (0, 0)
-            self.free[part] = _bytes(free, size)
-            self.kinds[part] = bytes(kind if each else 0 for each in self.free[part]) if kind else bytes(size)
+        part = slice(offset, offset + len(free))
+        self.free[part], self.kinds[part] = free, kinds
+
+    def forget(self) -> None:
+        """Make every byte undef."""
+        self.loosen(0, b"\xff" * len(self.data), bytes([UNDEF]) * len(self.data))
 
     def copy(self) -> Region:
         free, kinds = (each and each[:] for each in (self.free, self.kinds))
@@ -78,7 +88,7 @@ class Region:
 
 
 class Event(NamedTuple):
-    """Something that the outside world sees: a volatile `load` or `store`, or a `call` that leaves the module."""
+    """What the outside world sees: a volatile `load` or `store`, or a `call` that leaves the module."""
 
     lane: int
     kind: str
@@ -96,6 +106,8 @@ class Memory:
         self.events: list[Event] = []
         self.stack_pointer: dict[int, int] = {}
         self.answers_calls = False  # whether a function without a body gets a made-up result
+        self.accesses: list[tuple[int, int, bool]] | None = None  # if wanted: address, size, is a store
+        self._calls = 0
         self._starts: list[int] = []
         self._ends: dict[int, int] = {}  # for each window's base, where its last object ends
 
@@ -139,6 +151,8 @@ class Memory:
         elif writing and not self.regions[index].writable:
             problem = f"changes the constant {self.regions[index].name}"
         else:
+            if self.accesses is not None and not self.regions[index].on_stack:
+                self.accesses.append((address, size, writing))
             return self.regions[index]
         raise Fault(
             f"a {size}-byte {'store to' if writing else 'load from'} {address & mask(40):#x} {problem}"
@@ -151,7 +165,7 @@ class Memory:
         region = self.find(address, size, align)
         value = region.get(address - region.start, size)
         if volatile:
-            self.observe(lane, "load", region, address, size)
+            self.observe(lane, "load", address, size)
         return value
 
     def store(
@@ -168,9 +182,20 @@ class Memory:
         region = self.find(address, size, align, writing=True)
         region.put(address - region.start, size, value)
         if volatile:
-            self.observe(lane, "store", region, address, size)
+            self.observe(lane, "store", address, size)
 
-    def observe(self, lane: int, kind: str, region: Region, address: int, size: int) -> None:
+    def move(self, to: int, start: int, size: int) -> None:
+        """Copy bytes, loose or not, between two results of `address`."""
+        source, destination = self.find(start, size), self.find(to, size, writing=True)
+        part, offset = slice(start - source.start, start - source.start + size), to - destination.start
+        destination.data[offset : offset + size] = source.data[part]
+        if source.free and source.kinds:
+            destination.loosen(offset, source.free[part], source.kinds[part])
+        elif destination.free:
+            destination.loosen(offset, bytes(size), bytes(size))
+
+    def observe(self, lane: int, kind: str, address: int, size: int) -> None:
+        region = self.regions[bisect_right(self._starts, address) - 1]
         if not region.on_stack:
             values = tuple(region.get(address - region.start + index, 1) for index in range(size))
             self.events.append(Event(lane, kind, address, values))
@@ -181,7 +206,7 @@ class Memory:
         """Call a function that has no body. Its results depend only on how many calls came before."""
         if not self.answers_calls:
             raise Fault(f"@{name} is called, but has no body in this file")
-        count = sum(event.kind == "call" and event.lane == lane for event in self.events)
+        count = self._calls = self._calls + 1
         self.events.append(Event(lane, "call", name, tuple(arguments)))
         draws = (zlib.crc32(f"{name} {count} {index}".encode()) for index in range(len(result_bits)))
         return [(draw if draw & 4 else draw >> 30) & mask(bits) for draw, bits in zip(draws, result_bits)]
@@ -197,6 +222,14 @@ class Memory:
         self._ends[base] = start + size + GAP
         self._insert(Region(name, self.address(0, start, lane), bytearray(size)))
         return start - self.base(space)
+
+    def provide(self, space: int, pointer: int, size: int, lane: int = 0) -> None:
+        """Put zeroed memory at this very pointer, as far as nothing else is there."""
+        address = self.address(space, pointer, lane)
+        index = bisect_right(self._starts, address)
+        if not index or address >= self._starts[index - 1] + len(self.regions[index - 1].data):
+            room = min([size, *(start - address for start in self._starts[index : index + 1])])
+            self._insert(Region(f"{pointer:#x}", address, bytearray(room)))
 
     def define(self, name: str, space: int, size: int, align: int = 16) -> int:
         """A pointer in `space` to a global variable, which is made now if it is new."""
@@ -220,7 +253,7 @@ class Memory:
         address = self.address(self.model.private, pointer, lane)
         region = Region("the stack", address, bytearray(GARBAGE * size), on_stack=True)
         if undefined:
-            region.free, region.kinds = bytearray(b"\xff" * size), bytearray([UNDEF]) * size
+            region.forget()
         self._insert(region)
         return pointer
 
@@ -240,6 +273,10 @@ class Memory:
         index = bisect_right(self._starts, region.start)
         self.regions.insert(index, region)
         self._starts.insert(index, region.start)
+
+
+def garbage(bits: int) -> int:
+    return int.from_bytes(GARBAGE * (bits // 8 + 1), "little") & mask(bits)
 
 
 def _number(data: bytearray) -> int:

@@ -1,0 +1,235 @@
+"""The DAG evaluator: runs a function from its blocks' DAGs as they were at any step.
+
+It names no target. A target's own nodes describe themselves in `Target.semantics`, and selected nodes
+through their patterns.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dagkit.dag.convention import Convention, Place
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.node import MemOperand, Symbol
+from dagkit.dag.opcodes import PASSIVE
+from dagkit.dag.snapshot import Snapshot
+from dagkit.dag.target import Operation
+from dagkit.dag.types import ValueType, ch
+from dagkit.execute import nodes
+from dagkit.execute.executor import STEP_LIMIT, Fault, Lanes
+from dagkit.execute.memory import Memory
+from dagkit.execute.orders import ORDERS, in_some_order
+from dagkit.execute.places import gather, scatter
+from dagkit.execute.runner import Activation, Pieces, Runner, piece_bits
+from dagkit.ir.types import PointerType
+from dagkit.ir.values import Function, Module
+from dagkit.machine.ir import FrameObject, MachineBlock, Register
+from dagkit.steps import NodeRecord, Ref, Step
+
+Dags = dict[str, dict[str, Snapshot]]  # by function, then by block
+
+
+def dags_at(steps: Sequence[Step], index: int) -> Dags:
+    """Every block's DAG after a step. A block whose turn has not come is as the builder will make it."""
+    dags: Dags = {}
+    for position, step in enumerate(steps):
+        if step.root is not None and (position <= index or step.phase == "build"):
+            blocks = dags.setdefault(step.function, {})
+            if step.block not in blocks:
+                blocks[step.block] = Snapshot(step.function, step.block)
+            blocks[step.block].apply(step)
+    return dags
+
+
+class Task(NamedTuple):
+    """A node, with its chains left out."""
+
+    node: NodeRecord
+    operands: list[Ref]
+    operand_types: list[ValueType]
+    results: list[Ref]
+
+
+class Plan(NamedTuple):
+    leaves: dict[Ref, Any]  # those whose value is their detail
+    addresses: list[NodeRecord]
+    tasks: list[Task]
+
+
+class DagEvaluator(Runner):
+    """`order` is one of `orders.ORDERS`. `seed` decides the garbage, and the order that is shuffled."""
+
+    def __init__(
+        self, module: Module, functions: Mapping[str, FunctionLowering], dags: Dags, seed: int = 0
+    ) -> None:
+        super().__init__(module)
+        self.functions, self.dags, self.seed, self.order = functions, dags, seed, ORDERS[0]
+        self.random = random.Random(seed)
+        self._plans: dict[tuple[str, str, str], Plan] = {}
+        self._storage: dict[str, dict[FrameObject | Symbol, tuple[int, int]]] = {}
+
+    def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
+        self.random.seed(f"{self.seed} {self.order}")
+        return super().run(function, lanes, memory, limit)
+
+    def activate(self, function: Function, arguments: Pieces) -> Activation:
+        lowering = self.functions[function.name]
+        frame = Frame(self, lowering)
+        scatter(frame, lowering.convention.arguments, arguments, self._argument_bits(function))
+        for physical, copy in lowering.machine.live_ins.items():
+            if physical in frame.registers:
+                frame.registers[copy] = frame.registers[physical]
+        block = function.blocks[0].name
+        while True:
+            yield from self._run_block(frame, self._plan(function.name, block))
+            if frame.has_left:
+                return gather(
+                    frame, lowering.convention.results, piece_bits(self.module, function.return_type)
+                )
+            block = frame.follow_jump(block)
+
+    def _run_block(self, frame: Frame, plan: Plan) -> Activation:
+        self.spend(len(plan.tasks) + 1)
+        values = dict(plan.leaves)
+        for leaf in plan.addresses:
+            values[leaf.id, 0] = frame.address(leaf.detail)
+        for node, operands, operand_types, results in plan.tasks:
+            operation = Operation(
+                node.opcode, node.types, [values.get(each) for each in operands], operand_types, node.detail
+            )
+            pattern = node.instruction
+            values.update(
+                zip(
+                    results,
+                    nodes.selected(frame, pattern.tree, operation) if pattern else frame.perform(operation),
+                )
+            )
+            if frame.pending_call:
+                (callee, convention), frame.pending_call = frame.pending_call, None
+                returned = yield callee, gather(frame, convention.arguments, self._argument_bits(callee))
+                scatter(frame, convention.results, returned, piece_bits(self.module, callee.return_type))
+        return []
+
+    def _argument_bits(self, function: Function) -> list[int]:
+        return piece_bits(self.module, *(argument.type for argument in function.arguments))
+
+    def _plan(self, function: str, block: str) -> Plan:
+        key = (function, block, self.order)
+        if key not in self._plans:
+            snapshot, plan = self.dags[function][block], Plan({}, [], [])
+            for node in in_some_order(snapshot, self.order, self.seed):
+                if (
+                    node.opcode.endswith(("FrameIndex", "GlobalAddress", "ExternalSymbol"))
+                    and not node.instruction
+                ):
+                    plan.addresses.append(node)
+                elif node.opcode in PASSIVE or node.opcode in ("Constant", "ConstantFP"):
+                    plan.leaves[node.id, 0] = node.detail
+                elif node.opcode not in ("EntryToken", "TokenFactor"):
+                    plan.tasks.append(_task(snapshot, node))
+            self._plans[key] = plan
+        return self._plans[key]
+
+    def storage(self, function: str) -> dict[FrameObject | Symbol, tuple[int, int]]:
+        """The size and alignment of each frame slot and argument area that a function uses."""
+        if function not in self._storage:
+            details = [node.detail for dag in self.dags[function].values() for node in dag.nodes.values()]
+            needs = self._storage[function] = {}
+            for each in (self.functions[function].convention, *details):
+                if isinstance(each, FrameObject):
+                    needs[each] = (each.size, each.align)
+                for place in (*each.arguments, *each.results) if isinstance(each, Convention) else ():
+                    if place.area is not None:
+                        size, align = needs.get(place.area, (0, 16))
+                        end = place.offset + (place.byval or place.type.size)
+                        needs[place.area] = (max(size, end + -end % 4), max(align, place.align))
+        return self._storage[function]
+
+
+def _task(snapshot: Snapshot, node: NodeRecord) -> Task:
+    types = {ref: snapshot.nodes[ref[0]].types[ref[1]] for ref in node.operands}
+    data = [ref for ref in node.operands if types[ref] != ch or snapshot.nodes[ref[0]].opcode in PASSIVE]
+    results = [(node.id, index) for index, type in enumerate(node.types) if type != ch]
+    return Task(node, data, [types[ref] for ref in data], results)
+
+
+class Frame:
+    """One running function. This is the `dag.target.Machine` that a target's semantics are given."""
+
+    def __init__(self, runner: DagEvaluator, lowering: FunctionLowering) -> None:
+        self.runner, self.lowering, self.lane = runner, lowering, runner.lane
+        self.registers: dict[Register, int] = {}
+        self.has_left = False
+        self.pending_call: tuple[Function, Convention] | None = None
+        self._next: MachineBlock | None = None
+        self._addresses = {
+            each: runner.push(
+                size, align, each.space if isinstance(each, Symbol) else lowering.target.stack_space
+            )
+            for each, (size, align) in runner.storage(lowering.name).items()
+        }
+
+    def perform(self, operation: Operation) -> Sequence[Any]:
+        return self.lowering.target.semantics.get(operation.opcode, nodes.generic)(self, operation)
+
+    def generic(self, operation: Operation) -> Sequence[Any]:
+        return nodes.generic(self, operation)
+
+    def garbage(self, type: ValueType) -> int:
+        return self.runner.random.getrandbits(type.bits * type.lanes)
+
+    def address(self, symbol: Symbol | FrameObject) -> int:
+        if isinstance(symbol, Symbol) and symbol.is_global:
+            return self.runner.memory.globals[symbol.name] - self.runner.memory.base(symbol.space)
+        return self._addresses.get(symbol, 0)
+
+    def read(self, address: int, memory: MemOperand) -> int:
+        how = (self.lane, memory.align, memory.volatile)
+        return self.runner.memory.load(memory.space, address, memory.type.size, *how) & memory.type.ones
+
+    def write(self, address: int, memory: MemOperand, bits: int) -> None:
+        how = (self.lane, memory.align, memory.volatile)
+        self.runner.memory.store(memory.space, address, memory.type.size, bits & memory.type.ones, *how)
+
+    def jump(self, block: MachineBlock) -> None:
+        self._next = self._next or block
+
+    def leave(self) -> None:
+        self.has_left = True
+
+    def call(self, callee: int, convention: Convention) -> None:
+        """The call happens as soon as this node is done."""
+        self.pending_call = (self.runner.function_at(callee), convention)
+
+    def follow_jump(self, source: str) -> str:
+        """Go along the edge that the block took, filling all the phis at once."""
+        if self._next is None:
+            raise Fault(f"%{source} ends without a jump or a return")
+        block, self._next = self._next.name, None
+        incoming = ((phi, each.get(source)) for phi, each in self.lowering.phis[block].items())
+        self.registers.update(
+            [(phi, self.registers[each]) for phi, each in incoming if each in self.registers]
+        )
+        return block
+
+    def get(self, place: Place) -> int:
+        if place.area is None:
+            return self.registers.get(place.register, 0) if place.register else 0
+        address = self.address(place.area) + place.offset
+        return (
+            address
+            if place.byval
+            else self.runner.memory.load(place.area.space, address, place.type.size, self.lane)
+        )
+
+    def put(self, place: Place, value: int) -> None:
+        if place.register is not None:
+            self.registers[place.register] = value
+        elif place.area is not None:
+            space, address = place.area.space, self.address(place.area) + place.offset
+            if place.byval:
+                self.runner.copy_by_value(PointerType(space), value, space, address, place.byval)
+            else:
+                self.runner.memory.store(space, address, place.type.size, value, self.lane)

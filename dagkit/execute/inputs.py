@@ -1,0 +1,138 @@
+"""Seeded inputs for a function: small values, edge values, its own constants, and pointers that overlap."""
+
+import math
+import random
+from typing import Any
+
+from dagkit.execute.arguments import Case, Parameter, new_buffer, parameters
+from dagkit.execute.memory import Memory
+from dagkit.ir.semantics import from_float, mask, signed
+from dagkit.ir.types import FloatType, IntType, PointerType, Type
+from dagkit.ir.values import Constant, Function, Module
+
+STYLES = ("small", "mixed", "tiny", "edge", "small", "random", "mixed", "near")
+BUFFER_SIZES = (256, 4096, 65536)
+_EDGE_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, -2.5, math.inf, -math.inf, math.nan, 1e-40, 2.0**31, 2.0**63, 3e38)
+_OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
+
+
+class InputMaker:
+    """Reads a function for hints, then makes one case after another."""
+
+    def __init__(self, module: Module, function: Function, blank: Memory, seed: int) -> None:
+        self.blank, self.layout, self.random = blank, module.layout, random.Random(seed)
+        self.parameters = parameters(function, blank)
+        self.buffer_size = BUFFER_SIZES[0]
+        calls = any(each.opcode == "call" and not each.intrinsic for each in function.instructions())
+        code = [each for f in (module.definitions if calls else [function]) for each in f.instructions()]
+        self.opcodes = {each.opcode for each in code}
+        tests = [operand for each in code if each.opcode in ("icmp", "switch") for operand in each.operands]
+        self.tests_pointers = any(isinstance(each.type, PointerType) for each in tests)
+        integers = [
+            (each.bits, each.type.bits)
+            for each in tests
+            if isinstance(each, Constant) and isinstance(each.type, IntType)
+        ]
+        self.constants = sorted({0, *(signed(*each) for each in integers)})
+        stated = [attributes.get("align") for each in code for attributes in each.argument_attributes]
+        stated += [each.align for each in code if each.opcode in ("load", "store")]
+        self.alignments = sorted({each for each in stated if isinstance(each, int) and each} or {1})
+        loads = (
+            piece.type for each in code if each.opcode == "load" for piece in self.layout.pieces(each.type)
+        )
+        self.loaded = list(dict.fromkeys(loads))
+        casts = (each.type for each in code if each.opcode == "addrspacecast")
+        self.windows = sorted({each.space for each in casts if isinstance(each, PointerType)}) or [0]
+        self._shareable: dict[int, list[int]] = {}  # by space: this lane's pointers that others may overlap
+
+    def grow_buffers(self) -> None:
+        self.buffer_size = next((size for size in BUFFER_SIZES if size > self.buffer_size), self.buffer_size)
+
+    def case(self, style: str, lanes: list[int]) -> Case:
+        case = Case({}, self.blank.copy())
+        for lane in lanes:
+            self._shareable, pieces = {}, list[int]()
+            for index, parameter in enumerate(self.parameters):
+                if parameter.is_uniform and case.lanes:
+                    pieces.append(case.lanes[lanes[0]][index])
+                elif isinstance(parameter.type, PointerType) or self._stands_for_pointer(parameter):
+                    pieces.append(self._pointer(parameter, case.memory, lane))
+                else:
+                    twins = [
+                        piece for piece, each in zip(pieces, self.parameters) if each.type == parameter.type
+                    ]
+                    is_twin = twins and self.random.random() < 0.1
+                    pieces.append(
+                        self.random.choice(twins) if is_twin else self._number(parameter.type, style)
+                    )
+            case.lanes[lane] = tuple(pieces)
+        return case
+
+    def _stands_for_pointer(self, parameter: Parameter) -> bool:
+        could = "inttoptr" in self.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
+        return could and self.random.random() < 0.4
+
+    def _number(self, type: Type, style: str) -> int:
+        draw, bits = self.random, self.layout.bits(type)
+        style = draw.choice(("small", "edge", "random", "near")) if style == "mixed" else style
+        if isinstance(type, FloatType):
+            if style == "random" and draw.random() < 0.5:
+                return draw.getrandbits(bits)
+            usual = draw.uniform(-1000, 1000) if style in ("random", "near") else draw.randint(-40, 40) / 4
+            return from_float(draw.choice(_EDGE_FLOATS) if style == "edge" else usual, bits)
+        power = 1 << draw.choice((bits - 1, bits, draw.randrange(bits), 7, 8, 31, 32))
+        numbers = {
+            "tiny": draw.randrange(4),
+            "small": draw.randrange(draw.choice((8, 16, 40))),
+            "edge": draw.choice((power, power, -power, 0, -5)) + draw.randint(-1, 1),
+            "near": draw.choice(self.constants) + draw.randint(-1, 1),
+        }
+        return numbers.get(style, draw.getrandbits(bits)) & mask(bits)
+
+    def _pointer(self, parameter: Parameter, memory: Memory, lane: int) -> int:
+        draw, attributes, space = self.random, parameter.attributes, parameter.space
+        promised: Any = attributes.get("align") or 1
+        if _OWN_BUFFER.intersection(attributes):
+            return self._buffer(parameter, memory, lane)
+        if self.tests_pointers and draw.random() < 0.1:
+            return 0
+        if not self._shareable.get(space) or draw.random() < 0.35:
+            home = space or (draw.choice(self.windows) if draw.random() < 0.7 else 0)
+            pointer = self._buffer(parameter._replace(space=home), memory, lane)
+            self._shareable.setdefault(space, []).append(memory.cast(pointer, home, space))
+            origin = self._shareable[space][-1]
+        else:
+            origin = draw.choice(self._shareable[space])
+        align = max(promised, self.alignments[-1] if draw.random() < 0.8 else draw.choice(self.alignments))
+        return origin + (
+            align * draw.choice((0, 0, 0, 0, 0, 1, 1, -1, 2, 3, draw.randint(-8, 8))) if align <= 32 else 0
+        )
+
+    def _buffer(self, parameter: Parameter, memory: Memory, lane: int, depth: int = 0) -> int:
+        """A pointer some way into a new buffer, so that there is room before it too."""
+        held = parameter.attributes.get("byval") or parameter.attributes.get("byref")
+        before = 0 if held else 256
+        size = self.layout.size(held) if isinstance(held, Type) else before + self.buffer_size
+        name = f"buffer{len(memory.regions) - len(self.blank.regions) + 1}"
+        pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane)
+        region = memory.find(memory.address(parameter.space, pointer, lane), 0)
+        region.origin = before
+        pointers = [each for each in self.loaded if isinstance(each, PointerType)]
+        if self.loaded and self.random.random() < (0.9 if pointers else 0.5):
+            type = self.random.choice(pointers or self.loaded)
+            region.data[:] = (self._words(type, memory, lane, depth) * (size // 64 + 1))[:size]
+        return pointer + before
+
+    def _words(self, type: Type, memory: Memory, lane: int, depth: int) -> bytes:
+        """At least 64 bytes of likely values. Pointers lead to a further buffer, or are null."""
+        size = self.layout.size(type)
+        if not isinstance(type, PointerType):
+            style = self.random.choice(("tiny", "small", "mixed"))
+            words = [self._number(type, style) for _ in range(64 // size + 3)]
+        elif depth < 2:
+            further = self._buffer(Parameter("", type, 0, {}, type.space, False), memory, lane, depth + 1)
+            choices = (*[further] * 5, further + 16, further + 32, 0, self.random.randrange(8))
+            words = self.random.choices(choices, k=64 // size)
+        else:
+            words = [0] * (64 // size)
+        return b"".join(word.to_bytes(size, "little") for word in words)

@@ -1,0 +1,165 @@
+"""What each intrinsic does, as one lane sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import TYPE_CHECKING
+
+from dagkit.errors import Unsupported
+from dagkit.execute.executor import WAVE_SIZE, Fault
+from dagkit.execute.loose import POISON, loose
+from dagkit.execute.operations import Action, depending_on, lanewise, operate, repack
+from dagkit.execute.runner import Pieces
+from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask
+from dagkit.ir.types import PointerType, scalar_of
+from dagkit.ir.values import Instruction
+
+if TYPE_CHECKING:
+    from dagkit.execute.interpreter import Interpreter
+
+_WITHOUT_EFFECT = ("dbg.", "donothing", "sideeffect", "invariant.", "experimental.noalias", "prefetch",
+                   "nvvm.barrier", "amdgcn.s.barrier", "amdgcn.end.cf")  # fmt: skip
+
+# To a single lane, a mask is one bit: whether the lane is in it.
+LANE_MASKS: dict[str, Callable[..., list[int]]] = {
+    "amdgcn.if": lambda condition: [condition, condition ^ 1],
+    "amdgcn.else": lambda waiting: [waiting & 1, ~waiting & 1],
+    "amdgcn.break": lambda left: [1],
+    "amdgcn.if.break": lambda condition, left: [condition | left & 1],
+    "amdgcn.else.break": lambda waiting, left: [(waiting | left) & 1],
+    "amdgcn.loop": lambda left: [left & 1],
+    "amdgcn.end.cf": lambda waiting: [],
+}
+
+
+def special_register(name: str, lane: int) -> int | None:
+    """A register that says where a thread is. Programs run as one block of 64 by 1 by 1 threads."""
+    sizes = {"ntid.x": WAVE_SIZE, "warpsize": 32, "laneid": lane % 32, "warpid": lane // 32}
+    if name in ("tid.x", "workitem.id.x"):
+        return lane
+    if name in sizes:
+        return sizes[name]
+    if name.startswith(("ntid.", "nctaid.")):
+        return 1
+    return 0 if name.startswith(("tid.", "ctaid.", "workitem.id.", "workgroup.id.")) else None
+
+
+def thread_position(intrinsic: str, lane: int) -> int | None:
+    return special_register(intrinsic.removeprefix("nvvm.read.ptx.sreg.").removeprefix("amdgcn."), lane)
+
+
+def intrinsic_action(machine: Interpreter, call: Instruction, name: str) -> Action:
+    """As for every call, the action's last operand is the callee."""
+    action = _on_memory(machine, call, name) or _on_values(machine, call, name) or _other(machine, name)
+    if action is None:
+        raise Unsupported(f"running the intrinsic llvm.{name}", call.position)
+    return lambda *operands: action(*operands[:-1])
+
+
+def _on_values(machine: Interpreter, call: Instruction, name: str) -> Action | None:
+    if not call.arguments:
+        return None
+    bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (call.arguments[0], call))
+
+    def scalar(opcode: str) -> Callable[..., int]:
+        return partial(operate, opcode, (), bits, result_bits)
+
+    opcode = DAG_NAMES.get(name, name)
+    if opcode in ("abs", "ctlz", "cttz"):
+        edge = 1 << bits - 1 if opcode == "abs" else 0  # the second operand says whether this gives poison
+        return lambda value, strict=(0,): [
+            loose(0, mask(bits), POISON) if strict[0] and each == edge else scalar(opcode)(each)
+            for each in value
+        ]
+    if opcode in OPERATIONS:
+        return lanewise(scalar(opcode))
+    if opcode in WITH_OVERFLOW:
+        return lambda a, b: [
+            depending_on(pair, compute_with_overflow(opcode, *pair, bits)[which], width)
+            for which, width in enumerate((bits, 1))
+            for pair in zip(a, b)
+        ]
+    if name == "fmuladd":
+        return lanewise(lambda a, b, c: scalar("fadd")(scalar("fmul")(a, b), c))
+    if name.startswith("vector.reduce."):
+        step = name.removeprefix("vector.reduce.")
+        step = {"fmin": "fminnum", "fmax": "fmaxnum"}.get(step, step)
+        if step in OPERATIONS:
+            return lambda *operands: [reduce(scalar(step), (piece for each in operands for piece in each))]
+    return None
+
+
+def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | None:
+    spaces = [each.type.space for each in (*call.arguments, call) if isinstance(each.type, PointerType)]
+    stated = [each.get("align") for each in call.argument_attributes]
+    aligns = [each if isinstance(each, int) else 1 for each in (*stated, 1, 1)]
+    name = name.removesuffix(".inline")
+
+    def transfer(to: Pieces, source: Pieces, length: Pieces, *rest: Pieces) -> Pieces:
+        size = machine.rely_on(length[0], "a length")
+        machine.unsure |= bool(rest and rest[-1][0])  # the accesses of a volatile copy are not specified
+        if size:
+            start = machine.address(spaces[0], to[0], aligns[0])
+            region = machine.memory.find(start, size, writing=True)
+            machine.spend(2 + size // 16)
+            if name == "memset":
+                filled = int.from_bytes(bytes(source) * size, "little")
+                region.put(start - region.start, size, depending_on(source, filled, 8 * size))
+            else:
+                origin = machine.address(spaces[1], source[0], aligns[1])
+                if name == "memcpy" and 0 < abs(origin - start) < size:
+                    raise Fault("the two sides of a memcpy overlap")
+                machine.memory.move(start, origin, size)
+        return to
+
+    def lifetime(*operands: Pieces) -> Pieces:
+        region = machine.memory.find(machine.address(spaces[0], operands[-1][0]), 0)
+        if region.on_stack:
+            machine.spend(len(region.data) // 1024)
+            region.forget()
+        return []
+
+    def stacksave() -> Pieces:
+        return [
+            machine.memory.cast(machine.memory.top(machine.lane), machine.memory.model.private, spaces[0])
+        ]
+
+    def stackrestore(saved: Pieces) -> Pieces:
+        machine.memory.pop_to(
+            machine.memory.cast(saved[0], spaces[0], machine.memory.model.private), machine.lane
+        )
+        return []
+
+    if name == "memset":
+        return lambda to, value, *rest: transfer(to, repack(value, 64, 8)[:1], *rest)
+    actions: dict[str, Action] = {
+        "memcpy": transfer,
+        "memmove": transfer,
+        "lifetime.start": lifetime,
+        "lifetime.end": lifetime,
+        "stacksave": stacksave,
+        "stackrestore": stackrestore,
+    }
+    return actions.get(name)
+
+
+def _other(machine: Interpreter, name: str) -> Action | None:
+    def require(holds: Pieces = (0,)) -> Pieces:
+        if not machine.rely_on(holds[0], "an assumption"):
+            raise Fault("an assumption is false" if name == "assume" else "the program traps")
+        return []
+
+    if name.startswith(_WITHOUT_EFFECT):
+        return lambda *operands: [0] if name == "invariant.start" else []
+    if name in LANE_MASKS:
+        return lambda *operands: LANE_MASKS[name](
+            *(machine.rely_on(each[0], "a branch") for each in operands)
+        )
+    if thread_position(name, 0) is not None:
+        return lambda: [thread_position(name, machine.lane) or 0]
+    if name.startswith("expect") or name in ("ssa.copy", "threadlocal.address"):
+        return lambda value, *hints: value
+    if name == "assume":
+        return require
+    return (lambda *operands: require()) if name in ("trap", "debugtrap", "ubsantrap") else None

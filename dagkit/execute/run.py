@@ -1,0 +1,132 @@
+"""Calls a function on a user's arguments: `dagkit run` and `Result.run`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dagkit.errors import Error, Source
+from dagkit.execute import stages
+from dagkit.execute.arguments import GivenCase, runs_as_wave, to_python, to_text
+from dagkit.execute.executor import WAVE_SIZE, Assembly, Executor, Fault
+from dagkit.execute.interpreter import Interpreter, initial_memory
+from dagkit.execute.ptx.reader import Program
+from dagkit.execute.runner import definition
+from dagkit.ir.layout import DataLayout
+from dagkit.ir.semantics import from_float
+from dagkit.ir.types import I32, IntType, Type
+from dagkit.ir.values import Argument, Block, Function, Module
+
+if TYPE_CHECKING:
+    from dagkit.compiler import Compilation
+
+_GCN_LAYOUT = "p3:32:32-p5:32:32-A5"
+
+
+class Standalone(NamedTuple):
+    """Code that runs without being compiled: IR, or GPU assembly."""
+
+    target: str
+    code: Module | Source
+
+
+def from_ir(module: Module, target: str) -> Standalone:
+    return Standalone(target, module)
+
+
+def from_assembly(source: Source, target: str) -> Standalone:
+    return Standalone(target, source)
+
+
+def run(subject: Compilation | Standalone, function: str, *arguments: Any, stage: str = "asm") -> Any:
+    """The function's result: an unsigned integer, a float, a tuple of pieces, or None.
+
+    If any argument is a list, there is one call or lane for each position, and a list of results. A struct or
+    vector is a tuple. A pointer may be a bytearray, which then shows what was stored.
+    """
+    calls = [[to_python(*piece) for piece in call] for call in _call(subject, function, arguments, stage)]
+    results = [tuple(call) if call[1:] else next(iter(call), None) for call in calls]
+    return results if any(isinstance(each, list | range) for each in arguments) else results[0]
+
+
+def run_words(
+    subject: Compilation | Standalone, function: str, words: Sequence[str], stage: str = "asm"
+) -> list[str]:
+    """The same for the command line, where a list has commas. Gives a line for each result."""
+    columns = [[_number(each) for each in word.removesuffix(",").split(",")] for word in words]
+    calls = _call(subject, function, [column if column[1:] else column[0] for column in columns], stage)
+    return [" ".join(to_text(*piece) for piece in call) for call in calls if call]
+
+
+def _number(word: str) -> int | float:
+    try:
+        is_integer = re.fullmatch(r"\s*[-+]?(\d+|(0[xob][\da-f]+))\s*", word, re.IGNORECASE)
+        return int(word, 0 if is_integer[2] else 10) if is_integer else float(word)
+    except ValueError:
+        raise Error(f"{word!r} is not a number, such as 7, -1, 0xff or 2.5") from None
+
+
+def _call(
+    subject: Compilation | Standalone, name: str, arguments: Sequence[Any], stage: str
+) -> list[list[tuple[int, Type, int]]]:
+    """For each call, each piece of its result with that piece's type and width."""
+    target, module, executor = _prepare(subject, name, len(arguments), stage)
+    function, memory, rows = definition(module, name), initial_memory(module, target), _rows(arguments)
+    if runs_as_wave(memory) and len(rows) > WAVE_SIZE:
+        raise Error(f"a wave has {WAVE_SIZE} lanes, but the lists have {len(rows)} entries")
+    if isinstance(subject, Standalone) and isinstance(subject.code, Source):
+        rows = [_floats_as_bits(row, function) for row in rows]
+    given = GivenCase(function, rows, memory)
+    try:
+        results = executor.run(function.name, given.case.lanes, memory) if rows else {}
+    except Fault as fault:
+        if fault.lane is not None and len(rows) > 1:
+            fault.cause += f" ({'lane' if runs_as_wave(memory) else 'call'} {fault.lane})"
+        raise
+    given.copy_back()
+    types = [
+        (piece.type, module.layout.bits(piece.type)) for piece in module.layout.pieces(function.return_type)
+    ]
+    return [[(piece, *type) for piece, type in zip(results[lane], types)] for lane in given.case.lanes]
+
+
+def _prepare(
+    subject: Compilation | Standalone, name: str, count: int, stage: str
+) -> tuple[str, Module, Executor]:
+    if not isinstance(subject, Standalone):
+        definition(subject.original, name)
+        return subject.target.name, subject.original, stages.executor(subject, stage)
+    target, code = subject
+    if isinstance(code, Module):
+        return target, code, Interpreter(code)
+    if stage != "asm":
+        raise Error(f"{code.name} is assembly, so it has no `{stage}` stage")
+    if target == "nvptx":
+        module = Program(code).signatures()
+    else:  # GCN text gives no signatures, so each argument and the result are one register
+        arguments = [Argument(I32, str(index), {}) for index in range(count)]
+        function = Function(name, return_type=I32, arguments=arguments, blocks=[Block("")])
+        module = Module(layout=DataLayout(_GCN_LAYOUT), functions={name: function})
+    return target, module, stages.simulator(target, Assembly(code, module))
+
+
+def _rows(arguments: Sequence[Any]) -> list[list[Any]]:
+    lengths = sorted({len(each) for each in arguments if isinstance(each, list | range)})
+    if lengths[1:]:
+        raise Error(f"the lists must be of one length, not {' and '.join(map(str, lengths))}")
+    positions = range(lengths[0] if lengths else 1)
+    return [
+        [each[index] if isinstance(each, list | range) else each for each in arguments] for index in positions
+    ]
+
+
+def _floats_as_bits(row: list[Any], function: Function) -> list[Any]:
+    """Assembly does not say that a parameter is a float, but an argument such as 2.5 does."""
+    types = [*(argument.type for argument in function.arguments), *[None] * len(row)]
+    return [
+        from_float(value, type.bits)
+        if isinstance(value, float) and isinstance(type, IntType) and type.bits >= 32
+        else value
+        for value, type in zip(row, types)
+    ]

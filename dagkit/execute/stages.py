@@ -1,0 +1,65 @@
+"""The executor for each stage of a compilation, and for the code as it was at each step."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dagkit.errors import Error, Source
+from dagkit.execute.evaluator import DagEvaluator, dags_at
+from dagkit.execute.executor import Assembly, Executor
+from dagkit.execute.interpreter import Interpreter
+from dagkit.execute.ptx.simulator import PtxSimulator
+from dagkit.ir.parser import parse
+from dagkit.ir.printer import print_module
+from dagkit.ir.values import Module
+from dagkit.steps import Step, listing_at
+
+if TYPE_CHECKING:
+    from dagkit.compiler import Compilation
+
+STAGES = ("ir", "dag", "asm")
+
+
+def simulator(target: str, assembly: Assembly) -> Executor:
+    if target == "nvptx":
+        return PtxSimulator(assembly)
+    if target == "amdgpu":
+        from dagkit.execute.wave.simulator import WaveSimulator
+
+        return WaveSimulator(assembly)
+    raise Error("x86-64 assembly does not say how to call its functions: run the IR that it came from")
+
+
+def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
+    """The IR after its passes, the selected DAGs, or the assembly."""
+    if stage not in STAGES:
+        raise Error(f"unknown stage {stage!r}. The stages are: {', '.join(STAGES)}")
+    if stage == "ir":
+        return Interpreter(compilation.module)
+    if stage == "dag":
+        return evaluator_at(compilation, len(compilation.steps), seed)
+    module, target = compilation.original, compilation.target
+    symbols = {name: target.symbol_name(name) for name in (*module.functions, *module.variables)}
+    assembly = Assembly(Source("<assembly>", compilation.asm), module, symbols)
+    if target.name != "x86":
+        return simulator(target.name, assembly)
+    from dagkit.execute.native import NativeExecutor
+
+    return NativeExecutor(assembly, target.convention)
+
+
+def evaluator_at(compilation: Compilation, step: int, seed: int = 0) -> DagEvaluator:
+    return DagEvaluator(compilation.module, compilation.functions, dags_at(compilation.steps, step), seed)
+
+
+def interpreter_at(after: Module, steps: Sequence[Step], step: int) -> Interpreter | None:
+    """The module with one function as it was after an IR step. None if a pass had left it invalid."""
+    parts = re.split(r"(?ms)(^define [^\n]*\n)(.*?)(^}$)", print_module(after))
+    position = after.definitions.index(after.functions[steps[step].function])
+    parts[4 * position + 2] = "\n".join(listing_at(steps, step).values()) + "\n"
+    try:
+        return Interpreter(parse(Source("<step>", "".join(parts)), after.layout))
+    except Error:
+        return None
