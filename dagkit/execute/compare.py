@@ -106,11 +106,12 @@ class Comparison:
         if inputs is not None and len(functions) > 1:
             raise Error("say which function these inputs are for")
         share = min(1, 4 / max(len(functions), 1))  # a whole file gets the budget of four functions
+        budget = int(STEPS_PER_INPUT * count * share)
         for function in functions:
             compared_before = self.compared
             try:
-                budget = int(STEPS_PER_INPUT * count * share)
-                if found := self._check(function, inputs, max(int(count * share), min(count, 8)), budget):
+                found = self._check(function, inputs, max(int(count * share), min(count, 8)), budget)
+                if found is not None:
                     return found
                 reason = self.reference.last_fault.cause if self.reference.last_fault else "there were none"
             except Unsupported as error:
@@ -133,7 +134,8 @@ class Comparison:
             for stage, executor in list(self.executors.items()):
                 try:
                     difference = self._differs(executor, outcome, orders)
-                    if difference and (found := self._confirm(self._shrink(executor, outcome, difference))):
+                    found = self._confirm(self._shrink(executor, outcome, difference)) if difference else None
+                    if found is not None:
                         return found
                 except (Unavailable, Unsupported) as error:
                     self.skip(stage, error)
