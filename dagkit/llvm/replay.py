@@ -26,7 +26,7 @@ class Replay:
             self._set(id, None)
         records = [self._record(line) for line in lines]
         self._add(records)
-        unused = [node.id for node in records if not self._users[node.id]]
+        unused = [node.id for node in records if node.operands and not self._users[node.id]]
         self.root = unused[-1] if unused else records[-1].id
 
     def mention(self, line: NodeLine) -> NodeRecord:

@@ -134,7 +134,8 @@ def _box_label(scene: Scene, box: int, members: list[int], operands: list[Ref]) 
     top = f"<tr>{''.join(cells)}</tr>" if cells else ""
     border = 3 if len(members) > 1 else 1
     colors = f'color="{COLORS[mark or "line"]}" bgcolor="{COLORS[f"{mark}-fill" if mark else "box"]}"'
-    return f'<<table border="{border}" cellborder="0" cellspacing="1" cellpadding="1" {colors}>{top}{body}</table>>'
+    frame = f'border="{border}" cellborder="0" cellspacing="1" cellpadding="1"'
+    return f"<<table {frame} {colors}>{top}{body}</table>>"
 
 
 def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref) -> str:
@@ -151,7 +152,7 @@ def _operand_text(scene: Scene, operand: Ref) -> str:
     node = scene.dag.nodes.get(operand[0])
     if node and scene.dag.is_inline(node):
         detail = _detail(node)
-        return _text(f"FI {detail}" if "FrameIndex" in node.opcode else detail or node.opcode, 22)
+        return _text(f"FI {detail}" if "FrameIndex" in node.opcode else detail or node.opcode)
     return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
 
 

@@ -7,8 +7,7 @@ from typing import Any
 import anywidget
 import traitlets
 
-from dagkit.errors import Error
-from dagkit.ir.source import read
+from dagkit.errors import Error, Source
 from dagkit.steps import PHASES
 from dagkit.view.base import Bundled, progress
 from dagkit.view.controls import Switchboard
@@ -39,7 +38,7 @@ class Explorer(Bundled):
     def __init__(
         self,
         compile: Callable[..., Any],
-        source: Any,
+        source: Source,
         switches: Sequence[str] | None = None,
         *,
         llvm: bool = False,
@@ -49,13 +48,15 @@ class Explorer(Bundled):
     ) -> None:
         """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
         self._board = Switchboard(switches or (), keywords, self._flip)
-        self._session = session = Session(compile, read(source), keywords)
+        self._session = session = Session(compile, source, keywords)
         self._viewer, self._frames = Viewer(), 0
         self._viewer.on_msg(lambda _viewer, message, _buffers: self._receive(message))
         session.settings, session.beside = self._board.settings(), "llvm" if llvm else ""
         work = [session.restage]
         for part in progress(work, "Compiling") if session.source.text.count("\n") > LONG_INPUT else work:
             part()
+        if self.error and not (self.error.position or self.error.steps or llvm):
+            raise self.error  # the fault is in the arguments, where no edit or flip can reach it
         if switches is None:
             self._board = Switchboard.for_target(self.result, keywords, self._flip)
             session.settings = self._board.settings()

@@ -40,7 +40,7 @@ def write_page(path: FilePath, compilation: Any, llvm: bool = False) -> None:
     """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
     sides = [Recording.of_result(compilation)]
     if llvm:
-        sides.append(llvm_beside(compilation))
+        sides.append(_llvm_beside(compilation))
     _write(path, compilation.source.name, compilation.source.text, sides)
 
 
@@ -62,11 +62,11 @@ def write_dump_page(path: FilePath, source: Source) -> None:
     _write(path, source.name, "", [Recording("LLVM", steps)])
 
 
-def llvm_beside(compilation: Any) -> Recording:
+def _llvm_beside(compilation: Any) -> Recording:
     """Real LLVM on the same IR, for the same machine."""
     target = compilation.target
     return Recording.of_llvm(
-        run_llvm(compilation.source.text, target.triple, target.cpu, compilation.opt_level)
+        run_llvm(compilation.source.text, target.triple, target.cpu, compilation.options["opt_level"])
     )
 
 

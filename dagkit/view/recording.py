@@ -53,7 +53,7 @@ class Recording:
 
     @staticmethod
     def of_refusal(error: Error) -> Recording:
-        return Recording("dagkit", getattr(error, "steps", ()), message=str(error))
+        return Recording("dagkit", error.steps, message=str(error))
 
     @staticmethod
     def of_llvm(run: LlvmRun) -> Recording:

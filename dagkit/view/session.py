@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from dagkit.errors import Error, Source
 from dagkit.llvm.runner import run_llvm
+from dagkit.targets import TARGETS
 from dagkit.view.panel import Data, panel
 from dagkit.view.recording import Place, Recording
 from dagkit.view.stage import Stage
@@ -81,4 +82,7 @@ class Session:
     def _machine(self) -> tuple[str, str]:
         """The triple and the processor to give real LLVM, which also takes IR that dagkit refuses."""
         target = getattr(self.run.result, "target", None)
-        return (target.triple, target.cpu) if target else (self._keywords.get("target") or "", "")
+        if target:
+            return target.triple, target.cpu
+        wanted = self._keywords.get("target") or ""
+        return TARGETS[wanted].triple if wanted in TARGETS else wanted, self._keywords.get("cpu", "")

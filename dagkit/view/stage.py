@@ -104,4 +104,11 @@ def _verdict(side: Recording) -> Data | None:
     verdict = side.verdict
     if isinstance(verdict, Error):
         return {"ok": None, "text": f"Behaviour was not checked: {verdict.cause}", "step": None}
-    return None if verdict is None else {"ok": verdict.ok, "text": str(verdict), "step": verdict.step}
+    if verdict is None:
+        return None
+    text = f"Run against the IR: {verdict}" if verdict.ok else str(verdict)
+    return {
+        "ok": verdict.ok if verdict.inputs or verdict.counterexample else None,
+        "text": text,
+        "step": verdict.step,
+    }

@@ -152,9 +152,11 @@ class Viewer {
       const link = verdict.step !== null && this.steps[side].some((step) => step.index === verdict.step) &&
         button("Go to the first wrong step", "", () => this.go({ side, step: verdict.step }));
       const [kind, sign] = { true: ["right", "✓"], false: ["wrong", "✗"], null: ["muted", "?"] }[verdict.ok];
-      return h(`div.verdict.${kind}`, {}, h("b", {}, `${sign} `, sides.length > 1 && `${sides[side].title}: `), verdict.text, " ", link);
+      const [headline, ...details] = verdict.text.split("\n");
+      const title = h("b", {}, `${sign} `, sides.length > 1 && `${sides[side].title}: `);
+      return h(`div.verdict.${kind}`, {}, title, headline, " ", link, details.length > 0 && h("code", {}, details.join("\n")));
     };
-    const changed = counts.filter(([, a, b]) => b !== undefined && a !== b).map(([name, a, b]) => `${name} ${a} → ${b}`);
+    const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name)).map(([name, a, b]) => `${name} ${a} → ${b}`);
     const partial = sides.filter((side) => side.steps.length < side.total)
       .map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps.`));
     const pending = !verdicts && this.backend.edit && h("div.muted", {}, "Running the code to check its behaviour…");

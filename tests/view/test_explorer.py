@@ -1,0 +1,133 @@
+"""The explorer's kernel side, driven as the controls and the browser drive it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+import dagkit
+from dagkit.patches import SWITCHES
+from dagkit.view.magic import register
+
+EXAMPLES = Path(dagkit.__file__).parent / "examples"
+PAIR = """target triple = "nvptx64-nvidia-cuda"
+define {i32, i32} @pair(i32 %x) {
+  %y = mul i32 %x, 8
+  %r = insertvalue {i32, i32} undef, i32 %y, 1
+  ret {i32, i32} %r
+}
+"""
+
+
+def shown(explorer):
+    """What the browser has been sent, which must be JSON."""
+    return json.loads(json.dumps({key: getattr(explorer._viewer, key) for key in ("overview", "frame")}))
+
+
+def test_the_result_follows_a_control():
+    explorer = dagkit.explore(PAIR, switches=["cse", "store_retval_elim"])
+    assert explorer.result.asm.count("st.param") == 1
+    explorer.controls["store_retval_elim"].value = False
+    assert explorer.result.asm == dagkit.compile(PAIR, store_retval_elim=False).asm
+    before, now = shown(explorer)["overview"]["sides"]
+    assert (before["title"], now["title"]) == ("Before: store_retval_elim=on", "Now: store_retval_elim=off")
+    assert any(row["mark"] == "new" and "st" in row["html"] for row in now["output"])
+
+
+def test_a_flip_and_back_keeps_the_place():
+    steps = dagkit.compile(PAIR).steps
+    rule = next(step.rule for step in steps if step.phase == "combine" and "StoreRetval" in step.source)
+    explorer = dagkit.explore(PAIR, switches=["store_retval_elim"], phase=rule)
+    start = explorer.step
+    assert steps[start].rule == rule
+    explorer.controls["store_retval_elim"].value = False
+    on, off = shown(explorer)["frame"]["panels"]
+    assert on["rule"] == rule and "rule" not in off
+    explorer.controls["store_retval_elim"].value = True
+    assert explorer.step == start
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords"),
+    [("undef-returns", {}), ("select-two-casts", {}), ("casts-to-two-spaces", {"opt_level": 0})],
+)
+def test_every_step_can_be_shown(name, keywords):
+    explorer = dagkit.explore(EXAMPLES / f"{name}.ll", **keywords)
+    for index, step in enumerate(explorer.result.steps):
+        explorer.step = index
+        (panel,) = shown(explorer)["frame"]["panels"]
+        assert panel["reason"] == step.reason and panel["rows"]
+        assert ("svg" in panel) == bool(step.root)
+
+
+def test_each_kind_of_control_has_its_kind_of_value():
+    explorer = dagkit.explore(PAIR, switches=list(SWITCHES), cse="off", alias_depth="6", nomem="if,loop")
+    values = {name: control.value for name, control in explorer.controls.items()}
+    assert (values["cse"], values["alias_depth"], values["nomem"]) == (False, 6, ("if", "loop"))
+    assert values["store_chains"] == "any_order"
+
+
+def test_the_grid_follows_the_preset_and_the_checkboxes():
+    explorer = dagkit.explore(PAIR, switches=["cf_cse", "nomem", "convergent", "side_effects"])
+    assert explorer.controls["nomem"].value == ("break", "if.break", "else.break")
+    explorer.controls["cf_cse"].value = False
+    assert explorer.controls["nomem"].value == ()
+    boxes = {getattr(each, "tooltip", None): each for each in explorer.children[1].children}
+    assert not boxes["nomem: break"].value
+    boxes["nomem: end.cf"].value = True
+    assert explorer.result.options["nomem"] == {"end.cf"}
+
+
+def test_a_bad_edit_is_a_result_and_a_good_one_recovers():
+    explorer = dagkit.explore(PAIR)
+    explorer.source = PAIR.replace("mul", "mull")
+    assert explorer.result is None and ":3:" in str(explorer.error)
+    assert shown(explorer)["overview"]["sides"][0]["message"] == str(explorer.error)
+    assert explorer.still().startswith(b"\x89PNG") and "error" in repr(explorer)
+    explorer.source = PAIR.replace("mul", "xor")
+    assert "xor" in explorer.result.asm and explorer.error is None
+
+
+def test_a_miscompile_gets_a_verdict_with_its_step():
+    explorer = dagkit.explore(EXAMPLES / "casts-to-two-spaces.ll", ["addrspacecast_cse"], opt_level=0)
+    explorer.controls["addrspacecast_cse"].value = False
+    assert explorer._viewer.verdicts is None
+    explorer._receive({"check": True})
+    on, off = explorer._viewer.verdicts
+    assert on["ok"] and not off["ok"] and off["step"] == explorer.verdict.step is not None
+
+
+def test_real_llvm_stands_beside_dagkit_at_the_same_phase():
+    explorer = dagkit.explore(PAIR, llvm=True, phase="select")
+    ours, real = shown(explorer)["frame"]["panels"]
+    assert ours["phase"] == real["phase"] == "select" and real["function"] == "pair"
+
+
+def test_real_llvm_shows_ir_that_dagkit_refuses():
+    ir = "define x86_fp80 @f(x86_fp80 %x) {\n %y = fadd x86_fp80 %x, %x\n ret x86_fp80 %y\n}"
+    explorer = dagkit.explore(ir, llvm=True)
+    frame = shown(explorer)["frame"]
+    assert explorer.error and frame["lead"] == 1 and "f80" in frame["panels"][1]["svg"]
+
+
+def test_the_output_means_something_without_a_kernel():
+    first, second = (dagkit.explore(PAIR, ["cse"])._repr_mimebundle_() for _ in range(2))
+    assert first["text/plain"] == second["text/plain"] and "cse=on" in first["text/plain"]
+    assert first["image/png"].startswith(b"\x89PNG")
+
+
+def test_wrong_arguments_are_named():
+    with pytest.raises(dagkit.Error, match="store_retval_elim"):
+        dagkit.explore(PAIR, switches=["retval"])
+    with pytest.raises(dagkit.Error, match="retval"):
+        dagkit.explore(PAIR, retval=False)
+    assert "pair" in shown(dagkit.explore(PAIR, function="pear"))["overview"]["notice"]
+    assert "combine" in shown(dagkit.explore(PAIR, phase="combin"))["overview"]["notice"]
+
+
+def test_the_cell_magic():
+    shell = InteractiveShell()
+    register(shell, dagkit.explore)
+    explorer = shell.run_cell_magic("dagkit", "cse store_retval_elim=off opt_level=0", PAIR)
+    assert list(explorer.controls) == ["cse"] and explorer.result.asm.count("st.param") == 2

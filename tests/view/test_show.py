@@ -1,0 +1,62 @@
+"""The small displays that lessons use."""
+
+from dagkit.view import plots, show
+from dagkit.view.base import Bundled, progress
+
+HOSTILE = "<img src=x onerror=1>|{"
+
+
+def test_source_is_highlighted_and_its_text_is_plain():
+    shown = show.source(progress)
+    assert repr(shown).startswith("def progress(")
+    assert '<span class="k">def</span>' in shown._repr_html_()
+
+
+def test_users_text_stays_text():
+    for shown in (
+        show.ir(HOSTILE),
+        show.asm(HOSTILE),
+        show.diff("", HOSTILE),
+        show.table([HOSTILE], [[HOSTILE]]),
+    ):
+        assert "<img" not in shown._repr_html_()
+        assert HOSTILE in repr(shown)
+
+
+def test_highlighting_keeps_every_line_in_its_place():
+    assert len(show.highlight('\n\n; a\n@s = constant [1 x i8] c"\n"\n\n', "llvm")) == 6
+
+
+def test_a_diff():
+    assert repr(show.diff("a\nb\n", "a\nc\n", ("off", "on"))) == "--- off\n+++ on\n...\n a\n-b\n+c"
+    assert repr(show.diff("a", "a")) == "No difference."
+
+
+def test_a_table_aligns_numbers_to_the_right():
+    assert repr(show.table(["name", "stores"], [("off", 73), ("on", 5)])) == (
+        "name  stores\noff       73\non         5"
+    )
+
+
+def test_a_plot_is_a_picture_with_its_numbers_as_text():
+    plot = plots.lines([1, 2], {"on": [5, 5], "off": [10, 20]}, x="size", y="stores")
+    assert plot._repr_png_().startswith(b"\x89PNG")
+    assert repr(plot) == "stores\nsize  on  off\n   1   5   10\n   2   5   20"
+
+
+def test_a_widget_bundles_its_view_a_picture_and_a_text():
+    class Example(Bundled):
+        def still(self):
+            return b"picture"
+
+        def summary(self):
+            return "text"
+
+    bundle = Example()._repr_mimebundle_()
+    assert (bundle["image/png"], bundle["text/plain"]) == (b"picture", "text")
+    assert "application/vnd.jupyter.widget-view+json" in bundle
+
+
+def test_progress_is_silent_outside_a_notebook(capsys):
+    assert list(progress([1, 2, 3])) == [1, 2, 3]
+    assert capsys.readouterr().out == ""
