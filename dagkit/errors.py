@@ -1,6 +1,6 @@
 """The one exception family, and the source positions that its messages point at."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Source(NamedTuple):
@@ -35,6 +35,7 @@ class Error(Exception):
         super().__init__(cause)
         self.cause = cause
         self.position = position
+        self.steps: list[Any] = []  # the steps of the compilation up to the refusal
 
     def __str__(self) -> str:
         if self.position is None:

@@ -35,6 +35,16 @@ class Switch:
             return True if self.is_boolean else next(iter(self.choices))
         return self.number if self.kind == "number" else None
 
+    @property
+    def usage(self) -> str:
+        """The name with its values, default first."""
+        values = {
+            "choice": "|".join(self.choices),
+            "number": f"{self.number}|N",
+            "set": ",".join(self.choices),
+        }
+        return f"{self.name}={values[self.kind]}"
+
     def resolve(self, setting: Any) -> Any:
         """The mechanism for a setting, given as a Python value or as text from the command line."""
         if self.kind == "number":

@@ -52,6 +52,7 @@ class Builder:
         types = [type for argument in arguments for type in self.types(argument.type)]
         pieces: dict[int, Value] = {}
         for place in self.function.convention.arguments:
+            dag.order += 1
             if place.register:
                 value, _ = dag.copy_from_reg(dag.entry, self.function.live_in(place.register), place.type)
             elif place.byval:

@@ -45,7 +45,9 @@ def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
 
 def address_of(dag: SelectionDAG, place: Place) -> Value:
     assert place.area is not None
-    return dag.offset(dag.node("ExternalSymbol", dag.pointer_type(place.area.space), detail=place.area), place.offset)
+    return dag.offset(
+        dag.node("ExternalSymbol", dag.pointer_type(place.area.space), detail=place.area), place.offset
+    )
 
 
 def pack(dag: SelectionDAG, place: Place, pieces: Sequence[Value]) -> Value:

@@ -27,7 +27,9 @@ class FunctionLowering:
         self.allocas: dict[Value, FrameObject] = {}
         self.registers: dict[Value, list[Register]] = {}
         # For each block's name and each of its phi registers: the register that each predecessor fills.
-        self.phis: dict[str, dict[Register, dict[str, Register]]] = {block.name: {} for block in source.blocks}
+        self.phis: dict[str, dict[Register, dict[str, Register]]] = {
+            block.name: {} for block in source.blocks
+        }
         for block, machine_block in self.blocks.items():
             machine_block.successors = [self.blocks[each] for each in dict.fromkeys(block.successors)]
         for argument in source.arguments:
@@ -66,7 +68,9 @@ class FunctionLowering:
         by_name = {block.name: block for block in self.machine.blocks}
         for block in self.machine.blocks:
             block.instructions[:0] = [
-                MachineInstr(PHI, [result], [x for name, each in incoming.items() for x in (each, by_name[name])])
+                MachineInstr(
+                    PHI, [result], [x for name, each in incoming.items() for x in (each, by_name[name])]
+                )
                 for result, incoming in self.phis[block.name].items()
             ]
         copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.ir.layout import common_alignment
+from dagkit.ir.semantics import SHIFTS
 from dagkit.steps import NodeRecord
 
 if TYPE_CHECKING:
@@ -110,7 +111,9 @@ class Node:
     @property
     def chain(self) -> Value | None:
         """The incoming chain of a node that takes part in the order of side effects."""
-        return self.operands[0] if ch in self.types and self.operands and self.operands[0].type == ch else None
+        return (
+            self.operands[0] if ch in self.types and self.operands and self.operands[0].type == ch else None
+        )
 
     @property
     def glued_to(self) -> Node | None:
@@ -119,7 +122,9 @@ class Node:
 
     def record(self) -> NodeRecord:
         operands = tuple([operand.ref for operand in self.operands])
-        return NodeRecord(self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction)
+        return NodeRecord(
+            self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction
+        )
 
 
 class Value:
@@ -169,7 +174,8 @@ class Value:
     def apply(self, opcode: str, *others: Value | int) -> Value:
         """A node of this value's type: `x.apply("sra", 31)`."""
         dag = self.node.dag
-        operands = (dag.constant(each, self.type) if isinstance(each, int) else each for each in others)
+        type = dag.target.shift_amount_type if opcode in SHIFTS else self.type
+        operands = (dag.constant(each, type) if isinstance(each, int) else each for each in others)
         return dag.node(opcode, self.type, self, *operands)
 
     def __add__(self, other: Value | int) -> Value:

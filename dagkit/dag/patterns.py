@@ -82,7 +82,10 @@ def imm(type: ValueType, bits: int = 64) -> Operand:
     """A constant that, taken as signed, fits in so many bits of the instruction."""
 
     def select(value: Value) -> list[Value] | None:
-        if value.constant is None or not -(1 << bits - 1) <= signed(value.constant, type.bits) < 1 << bits - 1:
+        if (
+            value.constant is None
+            or not -(1 << bits - 1) <= signed(value.constant, type.bits) < 1 << bits - 1
+        ):
             return None
         return [folded(value)]
 

@@ -7,7 +7,7 @@ from dagkit.dag.combiner import combine
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.legalizer import legalize_operations, legalize_types
 from dagkit.dag.rule import Rule, by_opcode
-from dagkit.dag.rules import RULES
+from dagkit.dag.rules import rules_for
 from dagkit.dag.scheduler import Emitter, schedule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.selector import select_instructions
@@ -19,7 +19,7 @@ from dagkit.steps import Listing, Trace
 def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], trace: Trace) -> None:
     """Fill `function.machine` with instructions. A user's own rules are tried before all others."""
     target = function.target
-    rules = by_opcode([*own_rules, *RULES, *target.rules])
+    rules = by_opcode([*own_rules, *rules_for(target), *target.rules])
     listing = Listing(trace, "schedule", function.name, lambda: function.machine.blocks, MachineBlock.text)
     for block in function.source.blocks:
         dag = SelectionDAG(function, block, trace)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dagkit.dag.cse import CSEMap
@@ -30,6 +30,7 @@ class SelectionDAG(Graph):
         super().__init__(cse if self.options["cse"] else None)
         self.rewriter = Rewriter(self, trace)
         self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
+        self.examined: set[Hashable] = set()  # what long searches have been through in vain, in this combine
 
     def position(self, node: Node) -> Position | None:
         return self.positions.get(node.order, self.function.source.position)
@@ -109,6 +110,9 @@ class SelectionDAG(Graph):
         return self.node("addrspacecast", self.pointer_type(destination), pointer, detail=spaces)
 
     def offset(self, address: Value, bytes: int) -> Value:
+        """An address so many bytes further on.  In LLVM: getMemBasePlusOffset."""
+        if bytes and address.opcode == "add" and (earlier := address.operands[1].constant) is not None:
+            address, bytes = address.operands[0], (earlier + bytes) & address.type.ones
         return address + bytes if bytes else address
 
     def load(self, type: ValueType, chain: Value, address: Value, memory: MemOperand) -> tuple[Value, ...]:

@@ -116,12 +116,20 @@ class Target(ABC):
 
     def allows_access(self, memory: MemOperand) -> bool:
         """Whether one instruction can touch this memory. A vector that cannot be touched is flattened."""
-        return memory.type.bits in (8, 16, 32, 64) and not memory.type.is_vector and memory.align >= memory.type.size
+        return (
+            memory.type.bits in (8, 16, 32, 64)
+            and not memory.type.is_vector
+            and memory.align >= memory.type.size
+        )
 
     # From IR to the DAG
 
+    def early_ir_passes(self) -> list[Pass]:
+        """The target's own passes that run before the generic ones."""
+        return []
+
     def ir_passes(self) -> list[Pass]:
-        """The target's own passes, which run after the generic ones."""
+        """The target's own passes that run after the generic ones."""
         return []
 
     def special_classes(self, function: ir.Function) -> Mapping[ir.Value, RegisterClass]:

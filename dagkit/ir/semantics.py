@@ -127,7 +127,9 @@ def compute(opcode: str, operands: Sequence[int], bits: int, result_bits: int) -
     if opcode in _FLOAT:
         return from_float(_FLOAT[opcode](*(to_float(each, bits) for each in operands)), result_bits)
     if opcode.endswith("_to_fp"):
-        return _int_to_float(signed(operands[0], bits) if opcode == "sint_to_fp" else operands[0], result_bits)
+        return _int_to_float(
+            signed(operands[0], bits) if opcode == "sint_to_fp" else operands[0], result_bits
+        )
     number = to_float(operands[0], bits)
     lowest = -(1 << result_bits - 1) if opcode == "fp_to_sint" else 0
     fits = math.isfinite(number) and lowest <= int(number) <= lowest + mask(result_bits)

@@ -19,9 +19,15 @@ class Line(NamedTuple):
     line: int = 0
     node: tuple[str, int] | None = None
 
+    @property
+    def is_instruction(self) -> bool:
+        return bool(self.function) and re.match(r"\t[@a-z]", self.text) is not None
+
 
 def lines_of(text: str, function: MachineFunction, instruction: MachineInstr) -> list[Line]:
-    return [Line(f"\t{each}", function.name, instruction.line, instruction.node) for each in text.splitlines()]
+    return [
+        Line(f"\t{each}", function.name, instruction.line, instruction.node) for each in text.splitlines()
+    ]
 
 
 def safe_name(name: str, reserved: str = "(?!)") -> str:
@@ -74,7 +80,9 @@ def initial_bytes(variable: GlobalVariable, layout: DataLayout) -> tuple[bytearr
             if base:
                 relocations[offset] = Relocation(base, number, getattr(value.type, "space", 0), size)
             else:
-                data[offset : offset + size] = (number % (1 << layout.bits(value.type))).to_bytes(size, "little")
+                data[offset : offset + size] = (number % (1 << layout.bits(value.type))).to_bytes(
+                    size, "little"
+                )
     return data, dict(sorted(relocations.items()))
 
 
@@ -84,7 +92,9 @@ def _resolve(value: Value, variable: GlobalVariable, layout: DataLayout) -> tupl
     while isinstance(value, Instruction):
         source, *indices = value.operands
         if value.opcode == "getelementptr" and all(isinstance(each, Constant) for each in indices):
-            first, *rest = (signed(each.bits, layout.bits(each.type)) for each in indices if isinstance(each, Constant))
+            first, *rest = (
+                signed(each.bits, layout.bits(each.type)) for each in indices if isinstance(each, Constant)
+            )
             type, number = value.element_type, number + first * layout.size(value.element_type)
             for index in rest:
                 type, start = layout.member(type, index)

@@ -56,6 +56,7 @@ class InstrDesc:
     has_side_effects: bool = False
     is_terminator: bool = False
     is_jump: bool = False  # an unconditional branch, which may be dropped where the code falls through
+    is_commutable: bool = False  # its first two operands may change places
     is_convergent: bool = False
     implicit_uses: tuple[Register, ...] = ()
     implicit_defs: tuple[Register, ...] = ()

@@ -11,6 +11,7 @@ from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Target
+from dagkit.dag.types import i1
 from dagkit.errors import Error
 
 MEMORY = by_opcode(memory.RULES)
@@ -44,8 +45,8 @@ def _operation_actions(target: Target, node: Node) -> Iterator[Rule]:
     yield from target.custom.get(node.opcode, ())
     if not target.is_legal(node):
         wider = target.wider_type(node.type) if node.type.is_integer else None
-        has_wider_form = wider is not None and target.patterns_for(node.opcode, wider)
-        for table in (MEMORY, PROMOTIONS, EXPANSIONS) if has_wider_form else (MEMORY, EXPANSIONS, PROMOTIONS):
+        promotes = wider is not None and (node.type == i1 or target.patterns_for(node.opcode, wider))
+        for table in (MEMORY, PROMOTIONS, EXPANSIONS) if promotes else (MEMORY, EXPANSIONS, PROMOTIONS):
             yield from table.get(node.opcode, ())
 
 

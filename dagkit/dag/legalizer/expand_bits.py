@@ -63,7 +63,9 @@ def expand_trailing_zeros(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_byte_swap(dag: SelectionDAG, node: Node) -> Replacement:
     """Move each byte to its mirror place.  In LLVM: TargetLowering::expandBSWAP."""
     x, top = node.operands[0], node.type.bits - 8
-    return functools.reduce(Value.__or__, ((x >> start & 0xFF) << top - start for start in range(0, top + 1, 8)))
+    return functools.reduce(
+        Value.__or__, ((x >> start & 0xFF) << top - start for start in range(0, top + 1, 8))
+    )
 
 
 @rule("bitreverse")

@@ -33,7 +33,9 @@ def expand_unsigned_to_float(dag: SelectionDAG, node: Node) -> Replacement:
     if x.type != i64:
         return None
     half = dag.node("sint_to_fp", node.type, x >> 1 | x & 1)
-    return dag.select(dag.setcc(x, "setlt", 0), half.apply("fadd", half), dag.node("sint_to_fp", node.type, x))
+    return dag.select(
+        dag.setcc(x, "setlt", 0), half.apply("fadd", half), dag.node("sint_to_fp", node.type, x)
+    )
 
 
 @rule("fp_to_uint")

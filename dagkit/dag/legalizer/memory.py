@@ -37,7 +37,9 @@ def split_load(dag: SelectionDAG, node: Node) -> Replacement:
         return None
     (before, address), (first, second), type = node.operands, halves, integer(node.type.bits)
     low, after_low = dag.load(type, before, address, replace(first, extension="zero_extend"))
-    high, after_high = dag.load(type, after_low if first.volatile else before, address + first.type.size, second)
+    high, after_high = dag.load(
+        type, after_low if first.volatile else before, address + first.type.size, second
+    )
     return dag.bitcast(high << first.type.bits | low, node.type), dag.token_factor([after_low, after_high])
 
 
@@ -49,7 +51,9 @@ def split_store(dag: SelectionDAG, node: Node) -> Replacement:
     (before, value, address), (first, second) = node.operands, halves
     bits = dag.as_integer(value)
     low = dag.store(before, bits, address, first)
-    high = dag.store(low if first.volatile else before, bits >> first.type.bits, address + first.type.size, second)
+    high = dag.store(
+        low if first.volatile else before, bits >> first.type.bits, address + first.type.size, second
+    )
     return dag.token_factor([low, high])
 
 

@@ -58,7 +58,11 @@ def promote_count(dag: SelectionDAG, node: Node) -> Replacement:
     if not (wide := _wider(dag, node.type)):
         return None
     value, bits = widen(dag, node.operands[0], wide, "zero_extend"), node.type.bits
-    count = value.apply("ctlz") - (wide.bits - bits) if node.opcode == "ctlz" else (value | 1 << bits).apply("cttz")
+    count = (
+        value.apply("ctlz") - (wide.bits - bits)
+        if node.opcode == "ctlz"
+        else (value | 1 << bits).apply("cttz")
+    )
     return dag.resize(count, node.type)
 
 

@@ -6,7 +6,18 @@ from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.ir.semantics import compute
 
-_IDENTITY = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "srl": 0, "sra": 0, "mul": 1, "udiv": 1, "and": -1}
+_IDENTITY = {
+    "add": 0,
+    "sub": 0,
+    "or": 0,
+    "xor": 0,
+    "shl": 0,
+    "srl": 0,
+    "sra": 0,
+    "mul": 1,
+    "udiv": 1,
+    "and": -1,
+}
 _ABSORBING = {"mul": 0, "and": 0, "or": -1, "mulhu": 0}
 
 
@@ -124,7 +135,9 @@ def divide_by_constant(dag: SelectionDAG, node: Node) -> Replacement:
     if not dag.target.patterns_for("mulhu", node.type):
         return dag.decline(f"{dag.target.name} cannot take the high half of an {node.type} product")
     shift = (c - 1).bit_length()
-    high = x.apply("mulhu", (1 << bits + shift) // c + 1)  # the factor's top bit does not fit: adding x stands for it
+    high = x.apply(
+        "mulhu", (1 << bits + shift) // c + 1
+    )  # the factor's top bit does not fit: adding x stands for it
     quotient = ((x - high >> 1) + high) >> shift - 1
     return quotient if node.opcode == "udiv" else x - quotient * divisor
 

@@ -12,7 +12,9 @@ from dagkit.ir.semantics import signed
 def extend_once(dag: SelectionDAG, node: Node) -> Replacement:
     """zext (zext x)  ->  zext x: one extension does the work of two.  In LLVM: DAGCombiner::visitZERO_EXTEND."""
     inner = node.operands[0]
-    if inner.opcode == "zero_extend" or (inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")):
+    if inner.opcode == "zero_extend" or (
+        inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")
+    ):
         return dag.resize(inner.operands[0], node.type, inner.opcode)
     return None
 
@@ -37,7 +39,9 @@ def extend_in_place(dag: SelectionDAG, node: Node) -> Replacement:
     wide = narrow.operands[0]
     if node.opcode == "any_extend":
         return wide
-    return wide & narrow.type.ones if node.opcode == "zero_extend" else dag.sign_extend_inreg(wide, narrow.type)
+    return (
+        wide & narrow.type.ones if node.opcode == "zero_extend" else dag.sign_extend_inreg(wide, narrow.type)
+    )
 
 
 @rule("sign_extend_inreg")
@@ -78,7 +82,9 @@ def build_what_was_extracted(dag: SelectionDAG, node: Node) -> Replacement:
     if any(part.opcode not in ("extract_vector_elt", "extract_element") for part in parts):
         return None
     whole = parts[0].operands[0]
-    in_order = all(part.operands[0] is whole and part.operands[1].constant == i for i, part in enumerate(parts))
+    in_order = all(
+        part.operands[0] is whole and part.operands[1].constant == i for i, part in enumerate(parts)
+    )
     return whole if in_order and whole.type == node.type else None
 
 

@@ -11,7 +11,10 @@ _VOLATILE = "a volatile access must happen as it was written"
 
 def _same_place(a: Node, b: Node) -> bool:
     """Whether two loads or stores touch exactly the same bytes. The address is the last operand of each."""
-    return a.operands[-1] is b.operands[-1] and (a.detail.space, a.detail.type) == (b.detail.space, b.detail.type)
+    return a.operands[-1] is b.operands[-1] and (a.detail.space, a.detail.type) == (
+        b.detail.space,
+        b.detail.type,
+    )
 
 
 @rule("load")

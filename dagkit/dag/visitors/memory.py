@@ -24,7 +24,9 @@ def visit_getelementptr(builder: Builder, gep: ir.Instruction) -> list[Value]:
         raise Unsupported("getelementptr on a vector of pointers", gep.position)
     address, offset, type = builder.scalar(gep.operands[0]), 0, gep.element_type
     for depth, index in enumerate(gep.operands[1:]):
-        fixed = signed(index.bits, builder.layout.bits(index.type)) if isinstance(index, ir.Constant) else None
+        fixed = (
+            signed(index.bits, builder.layout.bits(index.type)) if isinstance(index, ir.Constant) else None
+        )
         if depth and isinstance(type, StructType):
             type, start = builder.layout.member(type, fixed or 0)
             offset += start
@@ -39,7 +41,13 @@ def visit_getelementptr(builder: Builder, gep: ir.Instruction) -> list[Value]:
 
 
 def _scaled(index: Value, stride: int) -> Value:
-    return index if stride == 1 else index << stride.bit_length() - 1 if stride.bit_count() == 1 else index * stride
+    return (
+        index
+        if stride == 1
+        else index << stride.bit_length() - 1
+        if stride.bit_count() == 1
+        else index * stride
+    )
 
 
 def visit_addrspacecast(builder: Builder, cast: ir.Instruction) -> list[Value]:
@@ -82,7 +90,9 @@ def visit_memset(builder: Builder, call: ir.Instruction) -> list[Value]:
     side, byte = _intrinsic_side(builder, call, "store", 0), builder.scalar(call.operands[1])
     chunks = _chunks(builder, call, [side])
     values = [builder.dag.resize(byte, type, "zero_extend") * (type.ones // 0xFF) for _, type in chunks]
-    _store_all(builder, call.operands[0], [(offset, side.part(type, offset)) for offset, type in chunks], values)
+    _store_all(
+        builder, call.operands[0], [(offset, side.part(type, offset)) for offset, type in chunks], values
+    )
     return []
 
 
@@ -135,10 +145,14 @@ def _has_packed_lanes(builder: Builder, type: Type) -> bool:
 def _intrinsic_side(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
     align = call.argument_attributes[index].get("align", 1) if call.argument_attributes else 1
     assert isinstance(align, int)
-    return _describe(builder, action, call.operands[index], align, builder.scalar(call.operands[3]).constant != 0)
+    return _describe(
+        builder, action, call.operands[index], align, builder.scalar(call.operands[3]).constant != 0
+    )
 
 
-def _chunks(builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]) -> list[tuple[int, ValueType]]:
+def _chunks(
+    builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]
+) -> list[tuple[int, ValueType]]:
     """Cover the length with the widest integers that every side allows. An IR pass took the long ones."""
     length, offset, chunks = call.operands[2], 0, []
     assert isinstance(length, ir.Constant)
@@ -165,7 +179,9 @@ def _load_all(builder: Builder, pointer: ir.Value, accesses: Sequence[Access]) -
     return values
 
 
-def _store_all(builder: Builder, pointer: ir.Value, accesses: Sequence[Access], values: Sequence[Value]) -> None:
+def _store_all(
+    builder: Builder, pointer: ir.Value, accesses: Sequence[Access], values: Sequence[Value]
+) -> None:
     dag, address, before, stores = builder.dag, builder.scalar(pointer), builder.root(), []
     for (offset, memory), value in zip(accesses, values):
         stores.append(dag.store(before, value, dag.offset(address, offset), memory))

@@ -1,0 +1,175 @@
+"""dagkit's Python interface. Drawing and running are imported only when they are first used."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from dagkit import patches
+from dagkit.compiler import Compilation, Transformation
+from dagkit.dag.rule import Rule
+from dagkit.dag.snapshot import snapshot_after
+from dagkit.dag.target import Target
+from dagkit.errors import Error, Source
+from dagkit.ir.parser import find_triple
+from dagkit.ir.printer import print_module
+from dagkit.ir.source import read
+from dagkit.passes.context import Pass
+from dagkit.passes.cse import early_cse
+from dagkit.passes.instcombine import instcombine
+from dagkit.passes.lower_switch import lower_switch
+from dagkit.steps import PHASES
+from dagkit.targets import DEFAULT, create_target
+
+if TYPE_CHECKING:
+    from dagkit.execute.verdict import Verdict
+    from dagkit.view.explorer import Explorer
+    from dagkit.view.picture import Picture
+
+Input = str | os.PathLike[str] | Source
+
+
+class Result(Compilation):
+    """What `compile` gives: `asm`, `steps`, `missed` and `stats`, and ways to look at the code and run it."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.target.name}: {self.stats['instructions']} instructions after {len(self.steps)} steps>"
+        )
+
+    def dag(self, phase: str = "build", function: str | None = None, block: str | None = None) -> Picture:
+        """A block's DAG at the end of a phase. By default, the first block of the first function."""
+        from dagkit.view.picture import Picture
+
+        phase = _choose("phase", phase, [name for name, banner in PHASES.items() if banner])
+        function = _choose("function", function, list(self.functions))
+        block = _choose("block", block, [each.name for each in self.functions[function].blocks])
+        return Picture(snapshot_after(self.steps, phase, function, block))
+
+    def run(self, function: str, *arguments: Any, stage: str = "asm") -> Any:
+        """Call a function as "ir", as "dag" or as "asm". A list of arguments means one call for each."""
+        from dagkit.execute.run import run
+
+        return run(self, function, *arguments, stage=stage)
+
+    def check(self, function: str | None = None, **keywords: Any) -> Verdict:
+        """Run every stage on the same inputs, and report the first step that behaves differently."""
+        from dagkit.execute.compare import check
+
+        return check(self, function, **keywords)
+
+    def save(self, path: str | os.PathLike[str], llvm: bool = False) -> None:
+        """Write the steps as one HTML page that works offline, with real LLVM's beside them if asked."""
+        from dagkit.view.page import write_page
+
+        write_page(path, self, llvm)
+
+
+class Optimized(Transformation):
+    """What `optimize` gives: the new `ir`, with `steps` and `missed`."""
+
+    def __repr__(self) -> str:
+        return f"<IR after {len(self.steps)} steps>"
+
+    @property
+    def ir(self) -> str:
+        return print_module(self.module)
+
+    def check(self, function: str | None = None, **keywords: Any) -> Verdict:
+        """Run the IR before and after the passes on the same inputs."""
+        from dagkit.execute.compare import compare_modules
+
+        return compare_modules(
+            self.original, self.module, self.target.name, function, steps=self.steps, **keywords
+        )
+
+
+def compile(
+    source: Input, target: str | None = None, *, rules: Iterable[Rule] = (), **settings: Any
+) -> Result:
+    """Compile LLVM IR, given as text or as a Path.
+
+    `target` is "nvptx", "amdgpu", "x86" or a triple; without it, the file's triple decides, or else x86.
+    `rules` are tried before dagkit's own. Other keywords are switches, `opt_level`, `cpu` and `features`.
+    """
+    rules = list(rules)
+    for each in rules:
+        if not isinstance(each, Rule):
+            name = getattr(each, "__name__", repr(each))
+            raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
+    text = as_source(source)
+    return Result(text, make_target(text, target, **settings), target is None, rules)
+
+
+def optimize(
+    source: Input, passes: str | Sequence[str], target: str | None = None, **settings: Any
+) -> Optimized:
+    """Run IR passes alone, as `opt` does. `passes` is a list of names, or names with commas between."""
+    known = optimizer_passes()
+    names = passes.split(",") if isinstance(passes, str) else passes
+    chosen = [known[_choose("pass", name.strip(), list(known))] for name in names if name]
+    text = as_source(source)
+    result = Optimized(text, make_target(text, target, **settings), target is None)
+    if target:
+        result.module.triple = result.target.triple
+    with result.keeping_steps():
+        for function in result.module.definitions:
+            result.run_passes(function, chosen)
+    return result
+
+
+def explore(
+    source: Input, switches: Sequence[str] | None = None, *, passes: str | Sequence[str] = (), **keywords: Any
+) -> Explorer:
+    """A widget that steps through a compilation, with a control for each of the named switches.
+
+    It takes `compile`'s keywords. `function` and `phase` (or a rule's name) say where it opens, and
+    `llvm=True` puts real LLVM beside it. With `passes`, it steps through `optimize` instead.
+    """
+    from dagkit.view.explorer import Explorer
+
+    run: Callable[..., Any] = partial(optimize, passes=passes) if passes else compile
+    return Explorer(run, as_source(source), switches, **keywords)
+
+
+def optimizer_passes() -> dict[str, Pass]:
+    """The passes that `optimize` and `dagkit opt` know, under LLVM's names."""
+    from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
+
+    return {
+        "instcombine": instcombine,
+        "early-cse": early_cse,
+        "lower-switch": lower_switch,
+        **CONTROL_FLOW_PASSES,
+    }
+
+
+def as_source(source: Input) -> Source:
+    return source if isinstance(source, Source) else read(source)
+
+
+def make_target(
+    source: Source,
+    wanted: str | None,
+    *,
+    opt_level: int = 2,
+    cpu: str = "",
+    features: str = "",
+    record_lookups: bool = False,
+    **switches: Any,
+) -> Target:
+    if opt_level not in range(4):
+        raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
+    options = {**patches.resolve(switches), "opt_level": opt_level, "record_lookups": record_lookups}
+    return create_target(wanted or find_triple(source.text) or DEFAULT, cpu, features, options)
+
+
+def _choose(what: str, wanted: str | None, known: Sequence[str]) -> str:
+    """The wanted name, or the first known one."""
+    if not known:
+        raise Error(f"there is no {what} here")
+    if wanted is not None and wanted not in known:
+        raise Error(f"unknown {what} '{wanted}'; choose from {', '.join(known)}")
+    return known[0] if wanted is None else wanted

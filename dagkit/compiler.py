@@ -1,0 +1,131 @@
+"""The whole pipeline: parse, run the IR passes, take each block through the DAG, finish, and print."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.pipeline import lower_function
+from dagkit.dag.rule import Rule
+from dagkit.dag.target import Target
+from dagkit.errors import Error, Source
+from dagkit.ir.layout import DataLayout
+from dagkit.ir.parser import parse
+from dagkit.ir.printer import print_block
+from dagkit.ir.values import Function, Module
+from dagkit.machine.cse import machine_cse
+from dagkit.machine.ir import MachineBlock
+from dagkit.passes.context import Context, Pass
+from dagkit.passes.cse import early_cse
+from dagkit.passes.dead_code import remove_unreachable_blocks
+from dagkit.passes.instcombine import instcombine
+from dagkit.passes.lower_memory_intrinsics import lower_memory_intrinsics
+from dagkit.passes.lower_switch import lower_switch
+from dagkit.steps import Listing, Trace
+
+
+class Transformation:
+    """A module on its way through some IR passes, with the record of what they do."""
+
+    def __init__(self, source: Source, target: Target, use_file_layout: bool) -> None:
+        self.source, self.target, self.options = source, target, target.options
+        if use_file_layout:
+            target.layout = DataLayout(
+                _merged_layout(
+                    target.data_layout,
+                    (re.findall(r'(?m)^\s*target\s+datalayout\s*=\s*"([^"]*)"', source.text) or [""])[0],
+                )
+            )
+        self.module = parse(source, target.layout)
+        self.trace = Trace()
+        self.steps, self.missed = self.trace.steps, self.trace.missed
+
+    @cached_property
+    def original(self) -> Module:
+        """The module as it was read. The passes edit `module` in place."""
+        return parse(self.source, self.target.layout)
+
+    def run_passes(self, function: Function, passes: Sequence[Pass]) -> None:
+        listing = Listing(self.trace, "ir", function.name, lambda: function.blocks, print_block)
+        listing.step(parse, "This is the function as it was read.")
+        for each in passes:
+            each(function, Context(self.module, self.target.spaces, self.options, listing))
+
+    @contextmanager
+    def keeping_steps(self) -> Iterator[None]:
+        """A refusal carries the steps that led up to it."""
+        try:
+            yield
+        except Error as error:
+            error.steps = self.steps
+            raise
+
+
+class Compilation(Transformation):
+    """A module compiled to assembly."""
+
+    def __init__(self, source: Source, target: Target, use_file_layout: bool, rules: Sequence[Rule]) -> None:
+        super().__init__(source, target, use_file_layout)
+        self.functions: dict[str, FunctionLowering] = {}
+        with self.keeping_steps():
+            self._check_layout()
+            for function in self.module.definitions:
+                self._compile(function, rules)
+            self.asm_lines = target.print_module(self.module, list(self.functions.values()))
+        self.asm = "".join(f"{line.text}\n" for line in self.asm_lines)
+
+    def _compile(self, function: Function, rules: Sequence[Rule]) -> None:
+        self.run_passes(function, self._ir_passes())
+        lowering = self.functions[function.name] = FunctionLowering(function, self.module, self.target)
+        lower_function(lowering, rules, self.trace)
+        machine = lowering.machine
+        listing = Listing(self.trace, "machine", function.name, lambda: machine.blocks, MachineBlock.text)
+        listing.step(FunctionLowering.connect_blocks)
+        clean_up = [machine_cse] if self.options["opt_level"] and self.options["machine_cse"] else []
+        for each in (*clean_up, *self.target.machine_passes()):
+            each(machine, listing)
+
+    def _ir_passes(self) -> list[Pass]:
+        passes: list[Pass] = [remove_unreachable_blocks, *self.target.early_ir_passes()]
+        if self.options["opt_level"] and self.target.spaces.constant:
+            passes.append(instcombine)
+        if self.options["opt_level"] and self.options["ir_cse"]:
+            passes.append(early_cse)
+        return [*passes, lower_switch, lower_memory_intrinsics, *self.target.ir_passes()]
+
+    def _check_layout(self) -> None:
+        ours, used = DataLayout(self.target.data_layout), self.target.layout
+        if any(ours.pointer_bits(space) != used.pointer_bits(space) for space in self.target.spaces.names):
+            raise Error(
+                f"unsupported: the data layout in {self.source.name} has other pointer sizes than "
+                f"{self.target.triple}; name the target (-mtriple) to use the target's own layout"
+            )
+
+    @property
+    def symbols(self) -> dict[str, str]:
+        """What each function and global variable is called in the assembly."""
+        return {
+            name: self.target.symbol_name(name) for name in (*self.module.functions, *self.module.variables)
+        }
+
+    @cached_property
+    def stats(self) -> dict[str, int]:
+        """Counts of the nodes that were built, the steps taken, and the machine instructions that came out."""
+        descs = [
+            each.desc for function in self.functions.values() for each in function.machine.instructions()
+        ]
+        return {
+            "nodes": sum(len(step.added) for step in self.steps if step.phase == "build"),
+            "steps": len(self.steps),
+            "missed": len(self.missed),
+            "instructions": sum(line.is_instruction for line in self.asm_lines),
+            "loads": sum(desc.may_load for desc in descs),
+            "stores": sum(desc.may_store for desc in descs),
+        }
+
+
+def _merged_layout(ours: str, files: str) -> str:
+    """The target's layout, with whatever the file says in its place."""
+    parts = {part.partition(":")[0]: part for part in f"{ours}-{files}".split("-") if part}
+    return "-".join(parts.values())

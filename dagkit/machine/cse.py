@@ -1,0 +1,72 @@
+"""Common subexpression elimination on machine code. Unlike the DAG's CSE map, it sees across blocks."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from dagkit.ir.cfg import DominatorTree
+from dagkit.machine.ir import COPY, IMPLICIT_DEF, PHI, MachineBlock, MachineFunction, MachineInstr, Register
+from dagkit.steps import Listing
+
+
+def machine_cse(function: MachineFunction, listing: Listing) -> None:
+    """An instruction that repeats one that dominates it is deleted.  In LLVM: MachineCSE."""
+    tree = DominatorTree(function)
+    available: dict[Hashable, tuple[MachineBlock, MachineInstr]] = {}
+    renamed: dict[Register, Register] = {}
+    stack = [tree.root]
+    while stack:
+        block = stack.pop()
+        stack += reversed(tree.children[block])
+        kept, needed, writes = [], _with_live_implicit_results(block), Counter[tuple[str, int]]()
+        for instruction in block.instructions:
+            _rename(instruction, renamed)
+            if _is_pure(instruction) and instruction not in needed:
+                key = _key(instruction, block, writes)
+                if key in available and tree.dominates(available[key][0], block):
+                    renamed.update(zip(instruction.defs, available[key][1].defs))
+                    continue
+                available[key] = block, instruction
+            writes.update(unit for each in instruction.writes if not each.is_virtual for unit in each.units)
+            kept.append(instruction)
+        block.instructions = kept
+    if renamed:
+        for instruction in function.instructions():
+            _rename(instruction, renamed)
+        listing.step(machine_cse, f"{', '.join(map(str, renamed))} had been computed already.")
+
+
+def _rename(instruction: MachineInstr, renamed: dict[Register, Register]) -> None:
+    if renamed:
+        instruction.operands = [renamed.get(each, each) for each in instruction.operands]
+
+
+def _is_pure(instruction: MachineInstr) -> bool:
+    desc = instruction.desc
+    if desc in (COPY, PHI, IMPLICIT_DEF) or not instruction.defs:
+        return False
+    has_effects = desc.may_load or desc.may_store or desc.has_side_effects or desc.is_terminator
+    return not has_effects and all(each.is_virtual for each in instruction.defs)
+
+
+def _key(instruction: MachineInstr, block: MachineBlock, writes: Counter[tuple[str, int]]) -> Hashable:
+    """Two reads of a physical register, such as `exec`, agree only in one block with no write between.
+
+    A constant is also kept to its block, since making it again is cheaper than holding a register for it.
+    """
+    reads = instruction.reads
+    versions = [writes[unit] for each in reads if not each.is_virtual for unit in each.units]
+    scope = block if versions or not reads or instruction.desc.is_convergent else None
+    classes = [each.cls for each in instruction.defs]
+    return instruction.desc, scope, *instruction.operands, *versions, *classes
+
+
+def _with_live_implicit_results(block: MachineBlock) -> set[MachineInstr]:
+    """The instructions that set a physical register, such as the flags, that a later one reads."""
+    needed, live = set(), set[tuple[str, int]]()
+    for instruction in reversed(block.instructions):
+        written = {unit for each in instruction.desc.implicit_defs for unit in each.units}
+        if written & live:
+            needed.add(instruction)
+        live -= written
+        live.update(unit for each in instruction.reads if not each.is_virtual for unit in each.units)
+    return needed

@@ -1,0 +1,33 @@
+"""The profile of a cast gains its two address spaces: https://github.com/llvm/llvm-project/pull/122912
+
+The patch is in what dag/cse.py adds to a resident cast's profile. Nothing else differs: with it or
+without, whoever makes a cast asks the CSE map with both spaces in the key.
+"""
+
+from collections.abc import Hashable
+
+from dagkit.dag.node import Node
+from dagkit.switches import Switch
+
+
+def both_spaces(cast: Node) -> Hashable:
+    """After the patch, a cast's profile ends with its two spaces.  In LLVM: AddNodeIDCustom."""
+    return cast.detail.source, cast.detail.destination
+
+
+def nothing(cast: Node) -> Hashable:
+    """Before the patch, AddNodeIDCustom had no case for a cast, and so added nothing."""
+    return None
+
+
+SWITCHES = [
+    Switch("cse", "The DAG's CSE map: a node that already exists is not made again."),
+    Switch("ir_cse", "Merge equal IR instructions before the DAG is built. Not run at -O0."),
+    Switch("machine_cse", "Merge equal machine instructions after selection. Not run at -O0."),
+    Switch(
+        "addrspacecast_cse",
+        "#122912: a cast's two address spaces are part of its profile in the CSE map.",
+        {"on": both_spaces, "off": nothing},
+        takes_function=True,
+    ),
+]

@@ -1,0 +1,40 @@
+"""The targets, each a folder. Only the one in use is imported."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from dagkit.dag.target import Target
+from dagkit.errors import Error
+from dagkit.switches import Options
+
+
+class Entry(NamedTuple):
+    class_name: str  # in the folder's target.py
+    triple: str  # the one meant when only the target's name is given
+    architectures: tuple[str, ...]  # how its triples begin, and what -march calls it
+
+
+TARGETS = {
+    "nvptx": Entry("NVPTX", "nvptx64-nvidia-cuda", ("nvptx64", "nvptx")),
+    "amdgpu": Entry("AMDGPU", "amdgcn-amd-amdhsa", ("amdgcn",)),
+    "x86": Entry("X86", "x86_64-unknown-linux-gnu", ("x86_64", "x86-64", "amd64")),
+}
+DEFAULT = "x86"
+
+
+def find_target(wanted: str) -> tuple[str, str]:
+    """A target's name and triple, from its name, an architecture or a triple."""
+    for name, entry in TARGETS.items():
+        if wanted in (name, "x86-64" if name == DEFAULT else name):
+            return name, entry.triple
+        if wanted.partition("-")[0] in entry.architectures:
+            return name, wanted
+    known = ", ".join(f"{name} ({entry.triple})" for name, entry in TARGETS.items())
+    raise Error(f"unsupported: the target '{wanted}'; the targets are {known}")
+
+
+def create_target(wanted: str, cpu: str, features: str, options: Options) -> Target:
+    name, triple = find_target(wanted)
+    module = import_module(f"dagkit.targets.{name}.target")
+    target: Target = getattr(module, TARGETS[name].class_name)(triple, cpu, features, options)
+    return target

@@ -1,0 +1,83 @@
+"""The nodes that only NVPTX has, and what each computes.  In LLVM: NVPTXISD."""
+
+from dagkit.dag.node import CastSpaces, Symbol
+from dagkit.dag.target import Machine, Operation, Semantics
+from dagkit.targets.nvptx.registers import LOCAL, PARAM
+
+RESULT = Symbol("func_retval0", PARAM, is_global=False)
+
+# By the number of values that each moves.
+STORE_RETVAL = {1: "NVPTXISD::StoreRetval", 2: "NVPTXISD::StoreRetvalV2", 4: "NVPTXISD::StoreRetvalV4"}
+LOAD_VECTOR = {2: "NVPTXISD::LoadV2", 4: "NVPTXISD::LoadV4"}
+STORE_VECTOR = {2: "NVPTXISD::StoreV2", 4: "NVPTXISD::StoreV4"}
+RETURN = "NVPTXISD::RET_FLAG"
+STACKSAVE, STACKRESTORE = "NVPTXISD::STACKSAVE", "NVPTXISD::STACKRESTORE"
+DYNAMIC_STACKALLOC = "NVPTXISD::DYNAMIC_STACKALLOC"
+BARRIER = "llvm.nvvm.barrier0"
+SPECIAL_REGISTERS = {
+    f"llvm.nvvm.read.ptx.sreg.{name}.{axis}": f"%{name}.{axis}"
+    for name in ("tid", "ntid", "ctaid", "nctaid")
+    for axis in "xyz"
+}
+
+MEANINGS = {
+    **dict.fromkeys(STORE_RETVAL.values(), "Writes its values into the function's result, at a byte offset."),
+    **dict.fromkeys(LOAD_VECTOR.values(), "Reads neighbouring values from memory in one access."),
+    **dict.fromkeys(STORE_VECTOR.values(), "Writes neighbouring values to memory in one access."),
+    **dict.fromkeys(SPECIAL_REGISTERS, "Reads where this thread is in its block or grid."),
+    RETURN: "Returns from the function, after everything on its chain.",
+    STACKSAVE: "Reads the stack pointer, which is an address in the local space.",
+    STACKRESTORE: "Sets the stack pointer to an address in the local space.",
+    DYNAMIC_STACKALLOC: "Takes bytes from the stack, and gives their address in the local space.",
+    BARRIER: "Waits until every thread of the block has got here.",
+}
+
+
+def _joined(operation: Operation, values: list[int]) -> int:
+    lane = operation.detail.type.element
+    return sum((value & lane.ones) << index * lane.bits for index, value in enumerate(values))
+
+
+def store_retval(machine: Machine, operation: Operation) -> list[int]:
+    offset, *values = operation.operands
+    machine.write(machine.address(RESULT) + offset, operation.detail, _joined(operation, values))
+    return []
+
+
+def store_vector(machine: Machine, operation: Operation) -> list[int]:
+    *values, address = operation.operands
+    machine.write(address, operation.detail, _joined(operation, values))
+    return []
+
+
+def load_vector(machine: Machine, operation: Operation) -> list[int]:
+    bits, type = machine.read(operation.operands[0], operation.detail), operation.detail.type
+    return [bits >> index * type.bits & type.element.ones for index in range(type.lanes)]
+
+
+def leave(machine: Machine, operation: Operation) -> list[int]:
+    machine.leave()
+    return []
+
+
+def in_local_space(machine: Machine, operation: Operation) -> list[int]:
+    """The stack nodes are the generic ones, on addresses in the stack's own space."""
+    opcode = operation.opcode.removeprefix("NVPTXISD::").lower()
+    return list(machine.generic(operation._replace(opcode=opcode, detail=CastSpaces(LOCAL, LOCAL))))
+
+
+def special_register(machine: Machine, operation: Operation) -> list[int]:
+    """Code is run as one block of 64 threads along x."""
+    name = SPECIAL_REGISTERS[operation.opcode]
+    return [{"%tid.x": machine.lane, "%ntid.x": 64}.get(name, int(name.startswith("%n")))]
+
+
+SEMANTICS: dict[str, Semantics] = {
+    **dict.fromkeys(STORE_RETVAL.values(), store_retval),
+    **dict.fromkeys(STORE_VECTOR.values(), store_vector),
+    **dict.fromkeys(LOAD_VECTOR.values(), load_vector),
+    **dict.fromkeys((STACKSAVE, STACKRESTORE, DYNAMIC_STACKALLOC), in_local_space),
+    **dict.fromkeys(SPECIAL_REGISTERS, special_register),
+    RETURN: leave,
+    BARRIER: lambda machine, operation: [],
+}

@@ -1,0 +1,85 @@
+"""PTX passes every argument and result in a named area of the `param` space."""
+
+from collections.abc import Iterator, Sequence
+
+from dagkit.dag.convention import Convention, Place, extension_of, pack
+from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ch, i32, i64, value_type, vector
+from dagkit.errors import Unsupported
+from dagkit.ir import values as ir
+from dagkit.ir.layout import DataLayout, common_alignment
+from dagkit.ir.types import IntType, Type
+from dagkit.targets.nvptx import nodes
+from dagkit.targets.nvptx.registers import PARAM
+
+
+def passed_as(argument: ir.Argument, layout: DataLayout) -> tuple[Type, int]:
+    """The type and alignment of what an argument's area holds."""
+    byval, align = argument.attributes.get("byval"), argument.attributes.get("align")
+    if isinstance(byval, Type):
+        return byval, align if isinstance(align, int) else layout.alignment(byval)
+    return argument.type, layout.alignment(argument.type)
+
+
+def convention(function: ir.Function, symbol: str, layout: DataLayout) -> Convention:
+    """In LLVM: NVPTXTargetLowering::LowerFormalArguments and LowerReturn."""
+    arguments: list[Place] = []
+    for number, argument in enumerate(function.arguments):
+        area, (type, align) = Symbol(f"{symbol}_param_{number}", PARAM, False), passed_as(argument, layout)
+        first = len(arguments)
+        if "byval" in argument.attributes:
+            pointer, size = value_type(argument.type, layout), max(layout.size(type), 1)
+            arguments.append(Place(range(first, first + 1), pointer, area=area, align=align, byval=size))
+        else:
+            arguments += _places(type, area, first, layout)
+    results = list(_places(function.return_type, nodes.RESULT, 0, layout))
+    if isinstance(function.return_type, IntType):  # a lone integer fills 32 or 64 bits
+        widened = i32 if function.return_type.bits <= 32 else i64
+        extension = extension_of(function.return_attributes, "zero_extend")
+        results = [results[0]._replace(type=widened, align=widened.size, extension=extension)]
+    return Convention(tuple(arguments), tuple(results))
+
+
+def _places(type: Type, area: Symbol, first: int, layout: DataLayout) -> Iterator[Place]:
+    """A place for each piece, as it would lie in memory. An i1 or an i33 fills the bytes that it owns."""
+    for index, (scalar, offset) in enumerate(layout.pieces(type), first):
+        held = value_type(scalar, layout)._replace(bits=8 * layout.size(scalar))
+        align = common_alignment(layout.alignment(type), offset)
+        yield Place(
+            range(index, index + 1), held, area=area, offset=offset, align=align, extension="zero_extend"
+        )
+
+
+def group_for_vectors(places: Sequence[Place]) -> Iterator[Sequence[Place]]:
+    """From the left, take 2 or 4 neighbours of one type that fill 16, 8, 4 or 2 aligned bytes, or else one.
+    In LLVM: VectorizePTXValueVTs."""
+    start = 0
+    while start < len(places):
+        first, count = places[start], 1
+        for size in (16, 8, 4, 2):
+            lanes = size // first.type.size
+            wanted = [(first.type, first.offset + lane * first.type.size) for lane in range(lanes)]
+            found = [(place.type, place.offset) for place in places[start : start + lanes]]
+            if lanes in (2, 4) and first.align >= size and found == wanted:
+                count = lanes
+                break
+        yield places[start : start + count]
+        start += count
+
+
+def store_result(dag: SelectionDAG, chain: Value, pieces: list[Value]) -> Value:
+    """One StoreRetval after another, for every piece of the result.  In LLVM: NVPTXTargetLowering::LowerReturn."""
+    for group in group_for_vectors(dag.function.convention.results):
+        first = group[0]
+        if first.align < first.type.size:
+            raise Unsupported(
+                "returning a packed struct with a misaligned field on nvptx", dag.positions.get(dag.order)
+            )
+        values = [
+            dag.resize(pack(dag, place, pieces), dag.target.register_type(place.type)) for place in group
+        ]
+        memory = MemOperand("store", vector(len(group), first.type), PARAM, first.align)
+        offset = dag.constant(first.offset, i32)
+        chain = dag.node(nodes.STORE_RETVAL[len(group)], ch, chain, offset, *values, detail=memory)
+    return chain

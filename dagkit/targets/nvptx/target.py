@@ -1,0 +1,107 @@
+"""NVPTX, as generic code sees it."""
+
+import re
+from collections.abc import Sequence
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.convention import Convention
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.target import MachinePass, Target
+from dagkit.dag.types import ch, i32, i64
+from dagkit.errors import Error
+from dagkit.ir import values as ir
+from dagkit.ir.types import I32, VOID
+from dagkit.machine.assembly import Line, safe_name
+from dagkit.machine.coalescer import coalesce_copies
+from dagkit.machine.phi_elimination import eliminate_phis
+from dagkit.passes.context import Pass
+from dagkit.passes.load_vectorizer import vectorize_loads
+from dagkit.switches import Options
+from dagkit.targets.nvptx import lowering, nodes, parameters, variables
+from dagkit.targets.nvptx.byval import lower_byval_arguments
+from dagkit.targets.nvptx.instructions import instruction_table
+from dagkit.targets.nvptx.printer import FunctionPrinter
+from dagkit.targets.nvptx.registers import LOCAL, REGISTER_CLASSES, SPACES
+
+# The first version of PTX that knows each processor, ten times over.
+PTX_VERSIONS = {80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
+OLDEST_PTX, PTX_WITH_STACK = 63, 73
+
+
+class NVPTX(Target):
+    name = "nvptx"
+    spaces = SPACES
+    stack_space = LOCAL
+    register_classes = REGISTER_CLASSES
+    type_lowerings = lowering.TYPE_LOWERINGS
+    lowerings = lowering.LOWERINGS
+    meanings = nodes.MEANINGS
+    semantics = nodes.SEMANTICS
+
+    def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
+        self.pointer = i64 if triple.startswith("nvptx64") else i32
+        self.data_layout = f"e-{'p:32:32-' * (self.pointer == i32)}i64:64-i128:128-v16:16-v32:32-n16:32:64"
+        self.patterns = instruction_table(self.pointer)
+        self.rules = [lowering.drop_undefined_result] if options["store_retval_elim"] else []
+        super().__init__(triple, cpu or "sm_80", features, options)
+        if not (found := re.fullmatch(r"sm_(\d+)[af]?", self.cpu)):
+            raise Error(f"unknown processor '{self.cpu}' for nvptx; it looks like sm_80")
+        self.generation = int(found[1])
+
+    def allows_access(self, memory: MemOperand) -> bool:
+        type = memory.type
+        if not type.is_vector:
+            return super().allows_access(memory)
+        has_registers = type.element in REGISTER_CLASSES and type.bits > 1
+        return has_registers and type.lanes in (2, 4) and type.size <= min(memory.align, 16)
+
+    def early_ir_passes(self) -> list[Pass]:
+        return [lower_byval_arguments]
+
+    def ir_passes(self) -> list[Pass]:
+        return [vectorize_loads] if self.options["opt_level"] else []
+
+    def home_space(self, value: ir.GlobalValue) -> int:
+        return variables.home_space(value)
+
+    def convention(self, function: ir.Function) -> Convention:
+        if function.convention == "ptx_kernel" and function.return_type != VOID:
+            raise Error("a kernel must return void", function.position)
+        return parameters.convention(function, self.symbol_name(function.name), self.layout)
+
+    def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
+        return builder.dag.node(nodes.RETURN, ch, parameters.store_result(builder.dag, chain, pieces))
+
+    def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        opcode = f"llvm.{call.intrinsic}"
+        if opcode in nodes.SPECIAL_REGISTERS and call.type == I32:
+            return [builder.dag.node(opcode, i32)]
+        if opcode == nodes.BARRIER and call.type == VOID:
+            builder.dag.root = builder.dag.node(opcode, ch, builder.root())
+            return []
+        return super().lower_intrinsic(builder, call)
+
+    def machine_passes(self) -> list[MachinePass]:
+        return [eliminate_phis, coalesce_copies]
+
+    def symbol_name(self, name: str) -> str:
+        return safe_name(name, reserved=r"_|WARP_SZ|func_retval0|__local_depot\d*|.*_param_\d+")
+
+    def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
+        major, minor = divmod(self._ptx_version(functions), 10)
+        head = [f".version {major}.{minor}", f".target {self.cpu}", f".address_size {self.pointer.bits}", ""]
+        head += [*variables.print_variables(module, self), ""] if module.variables else []
+        bodies = (FunctionPrinter(function, number).print() for number, function in enumerate(functions))
+        return [*map(Line, head), *(line for body in bodies for line in body)]
+
+    def _ptx_version(self, functions: Sequence[FunctionLowering]) -> int:
+        """The version that was asked for, or a later one if the processor or the code needs it."""
+        names = {each.desc.name for function in functions for each in function.machine.instructions()}
+        uses_stack = bool(names & {"STACKSAVE", "STACKRESTORE", "ALLOCA"})
+        needed = [
+            PTX_VERSIONS.get(self.generation, OLDEST_PTX),
+            PTX_WITH_STACK * uses_stack,
+            80 * self.cpu.endswith("a"),
+        ]
+        return max(*needed, *map(int, re.findall(r"\+ptx(\d+)", self.features)))
