@@ -16,21 +16,21 @@ def combine(
 ) -> None:
     """The worklist is a stack without duplicates. It starts with every node, so users are seen first."""
     remove_dead_nodes(dag)
+    dag.examined.clear()
     worklist = dict.fromkeys(dag.nodes.values())
     ancestry: dict[Node, int] = {}  # how many rewrites in a row led to a node without shrinking the DAG
     limit = MAX_GENERATIONS + len(dag.nodes)
     while worklist:
         node, _ = worklist.popitem()
-        if node.deleted:
-            continue
         for rule in rules.get(node.opcode, ()):
+            if node.deleted:
+                break
             if edit := dag.rewriter.apply(rule, node, allowed):
                 generation = ancestry.pop(node, 0) + (len(edit.added) >= len(edit.deleted))
                 if generation > limit:
                     raise _endless(dag, node)
                 ancestry.update(dict.fromkeys(edit.added, generation))
                 worklist.update(dict.fromkeys(_worth_another_look(edit)))
-                break
 
 
 def _worth_another_look(edit: Edit) -> list[Node]:
@@ -47,5 +47,7 @@ def remove_dead_nodes(dag: SelectionDAG) -> None:
 
 def _endless(dag: SelectionDAG, node: Node) -> Error:
     names = sorted({step.rule for step in dag.rewriter.trace.steps[-MAX_GENERATIONS // 2 :]})
-    culprits = f"rules {' and '.join(names)} undo each other" if names[1:] else f"rule {names[0]} feeds itself"
+    culprits = (
+        f"rules {' and '.join(names)} undo each other" if names[1:] else f"rule {names[0]} feeds itself"
+    )
     return Error(f"the combiner would never finish: {culprits}", dag.position(node))

@@ -1,13 +1,130 @@
-"""D31068, "Expand MergedConsecutiveStores to better handle Giving up in Chain Analysis", and what replaced it."""
+"""D31068, "Expand MergedConsecutiveStores to better handle Giving up in Chain Analysis", and its successor.
 
+Only siblings are merged, and chain analysis gives up on a long chain before it has made siblings of it.
+Each setting of `store_chains` is a list of rules, which are tried on every store in that order.
+"""
+
+from typing import Any
+
+from dagkit.dag.alias import is_plain_access, locate
+from dagkit.dag.node import Node, Value
+from dagkit.dag.rule import Replacement, Rule, rule
+from dagkit.dag.rules.any_order import merge_stores_of_any_size, parallelize_any_order
+from dagkit.dag.rules.chains import find_better_chain, improve_chain, move_up, on_chain
+from dagkit.dag.rules.store_merging import is_worth_a_search, merge_consecutive_stores, merge_stores
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.patches.chain_walk import ChainedStore, Walk, guarded, walk_from
 from dagkit.switches import Switch
 
+# Before either patch
+
+
+@rule("store")
+def improve_neighbor_chains(dag: SelectionDAG, node: Node) -> Replacement:
+    """A chain of stores to one base  ->  the same, with those near enough to its top made siblings.
+    In LLVM: DAGCombiner::findBetterNeighborChains, up to LLVM 7."""
+    if not is_plain_access(node) or node in dag.examined:
+        return None
+    stores = _stores_to_one_base(node)
+    replacements: dict[Value, Value] = {}
+    for store in stores[-max(dag.options["alias_depth"], 0) - 1 :]:  # from further down, analysis gives up
+        better = find_better_chain(dag, store, store.operands[0])
+        if better is not store.chain:
+            replacements |= move_up(dag, store, better)
+    if len(replacements) < 2 and (not replacements or node.results[0] in replacements):
+        dag.examined.update(stores)
+        return None
+    dag.because(
+        f"Chain analysis finds a better chain for {len(replacements)} of {len(stores)} chained stores."
+    )
+    return replacements
+
+
+def _stores_to_one_base(last: Node) -> list[Node]:
+    stores, base = [last], locate(last).base
+    while True:
+        chain = stores[-1].operands[0]
+        while chain.opcode == "load":
+            chain = chain.operands[0]
+        if not is_plain_access(chain.node):
+            return stores
+        stores.append(chain.node)
+        if not chain.has_one_use or locate(chain.node).base != base:
+            return stores
+
+
+# D31068
+
+
+def follow_store_chain(store: ChainedStore) -> list[ChainedStore]:
+    """D31068: the stores straight up the chain are candidates too, for as long as offsets do not rise."""
+    found = []
+    while store.previous and store.previous.offset <= store.offset:
+        store = store.previous
+        found.append(store)
+    return found
+
+
+def merging_along(walk: Walk) -> list[Rule]:
+    @rule("store")
+    def merge_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
+        """Stores to neighbouring bytes, whether siblings or found by a walk up the chain  ->  one wide store.
+        In LLVM: getStoreMergeCandidates, as D31068 would have had it."""
+        return merge_stores(dag, walk_from(node, walk)) if is_worth_a_search(dag, node) else None
+
+    return [improve_neighbor_chains, improve_chain, merge_chained_stores]
+
+
+# r346432
+
+
+@rule("store")
+def parallelize_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
+    """A chain of stores to rising offsets, however long  ->  siblings, joined by a TokenFactor.
+    In LLVM: DAGCombiner::parallelizeChainedStores.
+
+    It means to take disjoint stores in any order. But its test for overlap also stops at a store that
+    lies above one already seen, so a descending chain is left to ordinary chain analysis.
+    """
+    if not is_plain_access(node):
+        return None
+    stores, lowest = [node], locate(node)
+    while (chain := stores[-1].operands[0]).opcode == "store" and chain.has_one_use:
+        location = locate(chain.node)
+        if not is_plain_access(chain.node) or location.base != lowest.base:
+            break
+        if location.end > lowest.offset:
+            dag.decline("it stops at a store that is not below all those seen so far")
+            break
+        stores.append(chain.node)
+        lowest = location
+    if len(stores) < 2:
+        return None
+    moved = [on_chain(dag, store, find_better_chain(dag, store, chain)) for store in reversed(stores)]
+    dag.because(f"{len(stores)} chained stores to rising offsets become siblings.")
+    return dag.token_factor([chain, *(store.results[0] for store in moved)])
+
+
+class StoreChains(Switch):
+    def resolve(self, setting: Any) -> Any:
+        """A learner's function takes the place of `follow_store_chain`."""
+        return merging_along(guarded(setting)) if callable(setting) else super().resolve(setting)
+
+
 SWITCHES = [
-    Switch(
+    StoreChains(
         "store_chains",
-        "What is done about a chain of stores too long for chain analysis.",
-        dict.fromkeys(("any_order", "r346432", "d31068", "none")),
+        "How a chain of stores that is too long for chain analysis gets merged: in any order, "
+        "as by r346432, as by D31068, or as before them both.",
+        {
+            "any_order": [merge_stores_of_any_size, parallelize_any_order, improve_chain],
+            "r346432": [parallelize_chained_stores, improve_chain, merge_consecutive_stores],
+            "d31068": merging_along(follow_store_chain),
+            "none": [improve_neighbor_chains, improve_chain, merge_consecutive_stores],
+        },
         takes_function=True,
     ),
-    Switch("alias_depth", "How many steps chain analysis takes before it gives up.", kind="number", number=18),
+    Switch(
+        "alias_depth", "How many steps chain analysis may take before it gives up.", kind="number", number=18
+    ),
 ]

@@ -4,6 +4,23 @@ A rule need not ask what is legal. After legalization, the combiner declines any
 node the target cannot select.
 """
 
+from dagkit.dag.rule import Rule
 from dagkit.dag.rules import algebra, chains, constants, extensions, memory, selects
+from dagkit.dag.target import Target
 
-RULES = [*constants.RULES, *algebra.RULES, *selects.RULES, *extensions.RULES, *memory.RULES, *chains.RULES]
+RULES = [
+    *constants.RULES,
+    *algebra.RULES,
+    *selects.RULES,
+    *extensions.RULES,
+    *memory.RULES,
+    chains.simplify_token_factor,
+]
+
+
+def rules_for(target: Target) -> list[Rule]:
+    """RULES, and those that need alias analysis. Chains are improved only where stores can then merge."""
+    if target.options["opt_level"] == 0:
+        return RULES
+    merging = target.options["store_chains"] if target.widest_merged_store else []
+    return [*RULES, chains.forward_distant_store, *merging]

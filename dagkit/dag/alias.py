@@ -1,0 +1,100 @@
+"""Alias analysis: can two loads or stores touch the same byte?
+
+Every address is read as base + index + offset. Two addresses can be told apart only if they differ in
+nothing but the offset, or if their bases are different objects. In all other cases they may alias.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from dagkit.dag.node import Node, Value
+from dagkit.ir.semantics import signed
+
+Byte = tuple[Hashable, int]  # an object, and an offset into it
+
+
+class Location(NamedTuple):
+    """The bytes that a load or store touches.  In LLVM: BaseIndexOffset."""
+
+    family: Hashable  # the address space and what is unknown of the address: other families may alias
+    object: Hashable  # the frame object or global, or None if the base is just some pointer
+    offset: int
+    size: int
+    pointer_bits: int
+
+    @property
+    def base(self) -> Hashable:
+        """Everything but the offset."""
+        return self.family, self.object
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+    def bytes(self) -> list[Byte]:
+        return [(self.object, offset % 2**self.pointer_bits) for offset in range(self.offset, self.end)]
+
+    def may_overlap(self, other: "Location") -> bool:
+        if self.family != other.family:
+            return True
+        distance = signed(
+            (other.offset - self.offset) % 2**self.pointer_bits, self.pointer_bits
+        )  # wraps around
+        return self.object == other.object and -other.size < distance < self.size
+
+
+def locate(access: Node) -> Location:
+    """Take the address of a load or store apart.  In LLVM: BaseIndexOffset::match."""
+    base, offset = _split_offset(access.operands[-1])
+    index = None
+    if base.opcode == "add":
+        (base, first), (index, second) = map(_split_offset, base.operands)
+        offset += first + second
+    object, bits = _object_at(base), base.type.bits
+    family = (access.detail.space, None if object else _identity(base), _identity(index) if index else None)
+    return Location(family, object, signed(offset % 2**bits, bits), access.detail.type.size, bits)
+
+
+def _split_offset(address: Value) -> tuple[Value, int]:
+    offset = 0
+    while address.opcode == "add" and (step := address.operands[1].constant) is not None:
+        address, offset = address.operands[0], offset + step
+    return address, offset
+
+
+def _identity(value: Value) -> Hashable:
+    """Without CSE a leaf has many nodes, so it goes by what it names."""
+    return value if value.operands else (value.opcode, value.detail)
+
+
+def _object_at(base: Value) -> Hashable:
+    """The frame object or global variable that starts at this address, if any."""
+    if base.opcode == "addrspacecast":
+        base = base.operands[0]
+    if base.opcode == "GlobalAddress":
+        module = base.node.dag.function.module
+        variable = module.variables.get(base.detail.name)
+        # Arrays of no declared size, such as a GPU's dynamic shared memory, can start at the same address.
+        return _identity(base) if variable and module.layout.size(variable.value_type) else None
+    return _identity(base) if base.opcode == "FrameIndex" else None
+
+
+def is_plain_access(node: Node) -> bool:
+    """Whether this is a load or store that is free to move.  In LLVM: MemSDNode::isSimple."""
+    return node.opcode in ("load", "store") and not node.detail.volatile
+
+
+class Footprint:
+    """The bytes that many accesses touch, so that one more is compared with all of them at once."""
+
+    def __init__(self) -> None:
+        self._families: dict[Hashable, set[Byte]] = {}
+
+    def add(self, location: Location) -> None:
+        self._families.setdefault(location.family, set()).update(location.bytes())
+
+    def may_overlap(self, location: Location) -> bool:
+        return any(
+            family != location.family or not touched.isdisjoint(location.bytes())
+            for family, touched in self._families.items()
+        )
