@@ -10,7 +10,7 @@ from dagkit.ir.semantics import from_float, mask, signed
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ir.values import Constant, Function, Module
 
-STYLES = ("small", "mixed", "tiny", "edge", "small", "random", "mixed", "near")
+STYLES = ("small", "mixed", "edge", "tiny", "near", "random", "small", "edge", "mixed")
 BUFFER_SIZES = (256, 4096, 65536)
 _EDGE_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, -2.5, math.inf, -math.inf, math.nan, 1e-40, 2.0**31, 2.0**63, 3e38)
 _OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
@@ -33,7 +33,7 @@ class InputMaker:
             for each in tests
             if isinstance(each, Constant) and isinstance(each.type, IntType)
         ]
-        self.constants = sorted({0, *(signed(*each) for each in integers)})
+        self.constants = sorted({signed(*each) for each in integers} or {-2, -7, 255})
         stated = [attributes.get("align") for each in code for attributes in each.argument_attributes]
         stated += [each.align for each in code if each.opcode in ("load", "store")]
         self.alignments = sorted({each for each in stated if isinstance(each, int) and each} or {1})
@@ -43,6 +43,7 @@ class InputMaker:
         self.loaded = list(dict.fromkeys(loads))
         casts = (each.type for each in code if each.opcode == "addrspacecast")
         self.windows = sorted({each.space for each in casts if isinstance(each, PointerType)}) or [0]
+        self._decks: dict[object, list[int]] = {}
         self._shareable: dict[int, list[int]] = {}  # by space: this lane's pointers that others may overlap
 
     def grow_buffers(self) -> None:
@@ -80,14 +81,19 @@ class InputMaker:
                 return draw.getrandbits(bits)
             usual = draw.uniform(-1000, 1000) if style in ("random", "near") else draw.randint(-40, 40) / 4
             return from_float(draw.choice(_EDGE_FLOATS) if style == "edge" else usual, bits)
-        power = 1 << draw.choice((bits - 1, bits, draw.randrange(bits), 7, 8, 31, 32))
-        numbers = {
-            "tiny": draw.randrange(4),
-            "small": draw.randrange(draw.choice((8, 16, 40))),
-            "edge": draw.choice((power, power, -power, 0, -5)) + draw.randint(-1, 1),
-            "near": draw.choice(self.constants) + draw.randint(-1, 1),
-        }
-        return numbers.get(style, draw.getrandbits(bits)) & mask(bits)
+        if style == "edge":
+            lowest, power = 1 << bits - 1, 1 << draw.randrange(bits)
+            return self._deal(type, [lowest, lowest - 1, -1, 0, power - draw.randrange(2)]) & mask(bits)
+        if style == "near":
+            return self._deal(style, self.constants) + self._deal("offset", [0, 0, 0, 0, 1, -1]) & mask(bits)
+        largest = {"tiny": 4, "small": draw.choice((8, 16, 40))}.get(style, 1 << bits)
+        return draw.randrange(largest) & mask(bits)
+
+    def _deal(self, deck: object, cards: list[int]) -> int:
+        """A random choice that does not come up again until all the others have."""
+        if not self._decks.get(deck):
+            self._decks[deck] = self.random.sample(cards, len(cards))
+        return self._decks[deck].pop()
 
     def _pointer(self, parameter: Parameter, memory: Memory, lane: int) -> int:
         draw, attributes, space = self.random, parameter.attributes, parameter.space

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from dagkit.execute.arguments import Case
@@ -11,7 +12,7 @@ from dagkit.execute.executor import Fault, Lanes
 from dagkit.execute.interpreter import Interpreter
 from dagkit.execute.loose import kind_of, refines
 from dagkit.execute.memory import Event, Memory, Region
-from dagkit.execute.wording import bytes_text, event_text, place_text, value_text
+from dagkit.execute.wording import MAX_BYTES, bytes_text, event_text, place_text, value_text
 from dagkit.ir.semantics import mask
 from dagkit.ir.values import Function
 
@@ -35,6 +36,7 @@ class Outcome:
     results: dict[int, list[int]] = field(default_factory=dict)
     steps: int = 0
     first_reads: list[tuple[int, int]] = field(default_factory=list)  # address and size
+    stores: list[tuple[int, int]] = field(default_factory=list)
     read: set[int] = field(default_factory=set)
     writers: dict[int, int | None] = field(default_factory=dict)  # each address's lane, or None for several
 
@@ -117,8 +119,8 @@ def _note_accesses(outcome: Outcome, lane: int, accesses: list[tuple[int, int, b
     read: set[int] = set()
     written: set[int] = set()
     for address, size, is_store in dict.fromkeys(accesses):
-        if size and not is_store and address not in written:
-            outcome.first_reads.append((address, size))
+        if size and (is_store or address not in written):
+            (outcome.stores if is_store else outcome.first_reads).append((address, size))
         (written if is_store else read).update(range(address, address + size))
     if not (outcome.read.isdisjoint(written) and outcome.writers.keys().isdisjoint(read)):
         raise Fault("lanes race on the same memory")
@@ -136,12 +138,18 @@ def _in_memory(expected: Outcome, wanted: Region, got: Region) -> Iterator[Diffe
 
     suspects = (offset for offset, (a, b) in enumerate(zip(wanted.data, got.data)) if a != b or got.kinds)
     for offset in filter(is_wrong, suspects):
-        address, word = wanted.start + offset, range(offset, min((offset | 7) + 1, len(wanted.data)))
-        shown = range(offset, max(filter(is_wrong, word)) + 1)
-        what = f"memory at {place_text(address, expected.memory)}"
-        yield Difference(
-            what, bytes_text(wanted, shown), bytes_text(got, shown), expected.writers.get(address), address
+        address = wanted.start + offset
+        stores = (
+            range(start, start + size) for start, size in reversed(expected.stores) if size <= MAX_BYTES
         )
+        stray = range(
+            address, address + sum(1 for _ in takewhile(is_wrong, range(offset, len(got.data))[:8]))
+        )
+        whole = next((each for each in stores if address in each), stray)
+        shown = range(whole.start - wanted.start, whole.stop - wanted.start)
+        texts = (bytes_text(wanted, shown), bytes_text(got, shown))
+        what = f"memory at {place_text(whole.start, expected.memory)}"
+        yield Difference(what, *texts, expected.writers.get(address), address)
 
 
 def _in_events(wanted: Memory, got: Memory, lane: int, volatile: bool) -> Iterator[Difference]:

@@ -1,5 +1,7 @@
 """How a counterexample speaks of values and places."""
 
+from typing import NamedTuple
+
 from dagkit.execute.arguments import to_text
 from dagkit.execute.executor import Fault
 from dagkit.execute.loose import free_bits
@@ -11,27 +13,45 @@ from dagkit.ir.types import FloatType, PointerType, Type
 MAX_BYTES = 16
 
 
+class Pointee(NamedTuple):
+    region: Region
+    offset: int  # from its origin
+
+    def __str__(self) -> str:
+        return f"{self.region.name}{self.offset:+}" if self.offset else self.region.name
+
+
 def region_at(address: int, memory: Memory) -> Region | None:
     return next((each for each in memory.regions if 0 <= address - each.start <= len(each.data)), None)
 
 
+def _pointee_at(address: int, memory: Memory) -> Pointee | None:
+    region = region_at(address, memory)
+    return region and Pointee(region, address - region.start - region.origin)
+
+
+def pointee(piece: int, type: Type, memory: Memory, lane: int) -> Pointee | None:
+    """What a value points at, if it is a pointer into an object."""
+    try:
+        return (
+            _pointee_at(memory.address(type.space, piece, lane), memory)
+            if isinstance(type, PointerType)
+            else None
+        )
+    except Fault:
+        return None
+
+
 def place_text(address: int, memory: Memory) -> str:
     """`buffer1+8`, or a bare address if it is in no object."""
-    if (region := region_at(address, memory)) is None:
-        return f"{address:#x}"
-    offset = address - region.start - region.origin
-    return f"{region.name}{offset:+}" if offset else region.name
+    return str(_pointee_at(address, memory) or f"{address:#x}")
 
 
 def value_text(piece: int, type: Type, memory: Memory, lane: int) -> str:
     bits = memory.layout.bits(type)
     text = to_text(piece, type, bits)
     if isinstance(type, PointerType) and text.isdigit():
-        try:
-            address = memory.address(type.space, piece, lane)
-        except Fault:
-            address = 0
-        return place_text(address, memory) if region_at(address, memory) else f"{piece:#x}"
+        return str(pointee(piece, type, memory, lane) or f"{piece:#x}")
     if isinstance(type, FloatType):
         is_odd = text == "nan" or (piece & mask(bits - 1) and not piece & EXPONENT[bits])
         return f"{text} (bits {int(piece)})" if is_odd else text
