@@ -1,20 +1,31 @@
-"""The control-flow graph of a function: predecessors, block orders and dominators."""
+"""The control-flow graph of a function, of IR or of machine code: predecessors, orders and dominators."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, Protocol, Self, TypeVar
 
-from dagkit.ir.values import Block, Function
+
+class HasSuccessors(Protocol):
+    @property
+    def successors(self) -> Sequence[Self]: ...
 
 
-def predecessors(function: Function) -> dict[Block, list[Block]]:
+B = TypeVar("B", bound=HasSuccessors)  # a block
+
+
+class Graph(Protocol[B]):
+    blocks: list[B]  # the entry first
+
+
+def predecessors(function: Graph[B]) -> dict[B, list[B]]:
     """For each block, the blocks that branch to it: once for each edge, in the function's order."""
-    found: dict[Block, list[Block]] = {block: [] for block in function.blocks}
+    found: dict[B, list[B]] = {block: [] for block in function.blocks}
     for block in function.blocks:
         for successor in block.successors:
             found[successor].append(block)
     return found
 
 
-def post_order(root: Block, successors: Callable[[Block], Iterable[Block]]) -> list[Block]:
+def post_order(root: B, successors: Callable[[B], Iterable[B]]) -> list[B]:
     """The blocks that `root` reaches, each after all that a depth-first walk finds from it."""
     order, seen, path = [], {root}, [(root, iter(successors(root)))]
     while path:
@@ -29,33 +40,33 @@ def post_order(root: Block, successors: Callable[[Block], Iterable[Block]]) -> l
     return order
 
 
-def reverse_post_order(function: Function) -> list[Block]:
+def reverse_post_order(function: Graph[B]) -> list[B]:
     """The reachable blocks, each before its successors except along a loop's back edge."""
     return post_order(function.blocks[0], lambda block: block.successors)[::-1]
 
 
-class DominatorTree:
+class DominatorTree(Generic[B]):
     """A block dominates another if every path from the entry to the other passes it.
 
     The tree holds the reachable blocks only. The algorithm is Cooper, Harvey and Kennedy's.
     """
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Graph[B]) -> None:
         self.order = reverse_post_order(function)
         self.root = self.order[0]
         self._rank = {block: rank for rank, block in enumerate(self.order)}
-        self.parent: dict[Block, Block] = {}  # the immediate dominator of every block but the root
+        self.parent: dict[B, B] = {}  # the immediate dominator of every block but the root
         self._find_parents(predecessors(function))
-        self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        self.children: dict[B, list[B]] = {block: [] for block in self.order}
         for block in self.order[1:]:
             self.children[self.parent[block]].append(block)
         # In post-order, the blocks that one block dominates are a range that ends with itself.
-        self._below: dict[Block, range] = {}
+        self._below: dict[B, range] = {}
         for index, block in enumerate(post_order(self.root, self.children.__getitem__)):
             start = self._below[self.children[block][0]].start if self.children[block] else index
             self._below[block] = range(start, index + 1)
 
-    def _find_parents(self, sources: dict[Block, list[Block]]) -> None:
+    def _find_parents(self, sources: dict[B, list[B]]) -> None:
         changed = True
         while changed:
             changed = False
@@ -65,14 +76,14 @@ class DominatorTree:
                 changed |= self.parent.get(block) is not parent
                 self.parent[block] = parent
 
-    def __contains__(self, block: Block) -> bool:
+    def __contains__(self, block: B) -> bool:
         return block in self._rank
 
-    def dominates(self, a: Block, b: Block) -> bool:
+    def dominates(self, a: B, b: B) -> bool:
         """A block dominates itself. As in LLVM, anything dominates an unreachable block."""
         return b not in self or (a in self and self._below[b][-1] in self._below[a])
 
-    def nearest_common_dominator(self, *blocks: Block) -> Block:
+    def nearest_common_dominator(self, *blocks: B) -> B:
         common, *others = sorted(blocks, key=self._rank.__getitem__, reverse=True)
         for other in others:  # latest first, so that a long ladder of blocks is climbed only once
             while common is not other:

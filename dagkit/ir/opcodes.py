@@ -16,7 +16,17 @@ PREDICATES = {
     "fcmp": words("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"),
 }
 FAST_MATH_FLAGS = words("fast nnan ninf nsz arcp contract afn reassoc")
-FLAGS = FAST_MATH_FLAGS | words("nuw nsw nusw exact disjoint nneg samesign inbounds volatile")
+FLAGS = {  # each with the instructions that take it
+    **dict.fromkeys(FAST_MATH_FLAGS, FLOAT_BINARY | words("fneg fcmp fptrunc fpext select phi call")),
+    **dict.fromkeys(("inbounds", "nusw"), words("getelementptr")),
+    "nuw": words("add sub mul shl trunc getelementptr"),
+    "nsw": words("add sub mul shl trunc"),
+    "exact": words("udiv sdiv lshr ashr"),
+    "disjoint": words("or"),
+    "nneg": words("zext uitofp"),
+    "samesign": words("icmp"),
+    "volatile": words("load store"),
+}
 
 # Instructions whose result depends on their operands alone, and that change nothing.
 PURE = BINARY | CASTS | words(

@@ -6,15 +6,17 @@ and function bodies to their own readers.
 
 import re
 
+from lark import Token
+
 from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.body_reader import BodyReader
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.lexer import Lexer, integer_of, name_of
+from dagkit.ir.lexer import Lexer, name_of
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
 from dagkit.ir.opcodes import words
-from dagkit.ir.syntax import Node, children, kind_of, syntax_tree
+from dagkit.ir.syntax import Node, child, children, kind_of, syntax_tree
 from dagkit.ir.type_reader import TypeReader
-from dagkit.ir.types import I8, PointerType
+from dagkit.ir.types import I8
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import Argument, Function, GlobalValue, GlobalVariable, Module
 from dagkit.ir.verifier import verify
@@ -25,20 +27,44 @@ KEYWORDS = words(
 )
 _CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
 _NUMBERED_CONVENTIONS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
-_LAYOUT_PART = r"[eE]|[mF].*|ni(:\d+)+|[pifvanSPAGs]\w{0,8}(:\d{1,4})*|"
+_BITS = "(8|16|32|64|128|256|512|1024|2048|4096)"
+_LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [as]0?(:\d+)+
+    | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
+
+
+def _find_target(what: str, text: str) -> re.Match[str] | None:
+    found = re.finditer(rf'\btarget\s+{what}\s*=\s*"([^"]*)"|;[^\n]*|"[^"]*"', text)
+    return next((each for each in found if each[1]), None)
 
 
 def find_triple(text: str) -> str:
     """The file's `target triple`, or the empty string."""
-    found = re.finditer(r'\btarget\s+triple\s*=\s*"([^"]*)"|;[^\n]*|"[^"]*"', text)
-    return next((each[1] for each in found if each[1]), "")
+    found = _find_target("triple", text)
+    return found[1] if found else ""
+
+
+def find_layout(source: Source) -> str:
+    """The file's `target datalayout`, or the empty string."""
+    found = _find_target("datalayout", source.text)
+    if found is None:
+        return ""
+    position = Lexer(source).position(Token("STRING", found[1], found.start(1) - 1))
+    for part in found[1].split("-"):
+        if not re.fullmatch(_LAYOUT_PART, part, re.ASCII | re.VERBOSE):
+            raise Error(f"'{part[:40]}' is not valid in a data layout", position)
+        if part == "E":
+            raise Unsupported("big-endian data layouts", position)
+    return found[1]
 
 
 def parse(source: Source, layout: DataLayout | None = None) -> Module:
     """Read and verify a module. `layout` overrides the file's own data layout."""
     lexer = Lexer(source)
     tree = syntax_tree(lexer)
-    module = Module(find_triple(source.text), layout or _read_layout(lexer, tree))
+    for word, _ in (target.children for target in children(tree, "target")):
+        if word not in ("triple", "datalayout"):
+            raise Error("expected 'triple' or 'datalayout'", lexer.position(word))
+    module = Module(find_triple(source.text), layout or DataLayout(find_layout(source)))
     constants = ValueReader(TypeReader(lexer, module.layout, _type_definitions(lexer, tree)), {})
     declared = [(_declare(constants, module, node), node) for node in tree.children if _name_token(node)]
     _mark_kernels(lexer.dropped, module)
@@ -47,21 +73,6 @@ def parse(source: Source, layout: DataLayout | None = None) -> Module:
         if symbol is not None:
             _define(constants, module, symbol, node)
     return module
-
-
-def _read_layout(lexer: Lexer, tree: Node) -> DataLayout:
-    layout = DataLayout()
-    for word, string in (target.children for target in children(tree, "target")):
-        if word not in ("triple", "datalayout"):
-            raise Error("expected 'triple' or 'datalayout'", lexer.position(word))
-        if word == "datalayout":
-            text = name_of(string)
-            if not all(re.fullmatch(_LAYOUT_PART, part, re.ASCII) for part in text.split("-")):
-                raise Error("this is not a valid data layout", lexer.position(string))
-            layout = DataLayout(text)
-            if layout.big_endian:
-                raise Unsupported("big-endian data layouts", lexer.position(string))
-    return layout
 
 
 def _type_definitions(lexer: Lexer, tree: Node) -> dict[str, Node]:
@@ -117,8 +128,8 @@ def _variable(types: TypeReader, node: Node) -> GlobalVariable:
     _, modifiers, storage, type, initializer, options = node.children
     if any(word.startswith("thread_local") for word in children(modifiers, "WORD")):
         raise Unsupported("thread-local variables", types.here)
-    space = integer_of((children(modifiers, "ADDRSPACE") or ["0"])[0])
-    variable = GlobalVariable("", PointerType(space), _keywords(modifiers), is_constant=storage == "constant")
+    pointer = types.pointer(child(modifiers, "ADDRSPACE"))
+    variable = GlobalVariable("", pointer, _keywords(modifiers), is_constant=storage == "constant")
     if (initializer is None) != ("external" in variable.keywords or "extern_weak" in variable.keywords):
         raise Error("a global variable has either an initializer or the linkage 'external'", types.here)
     variable.value_type = I8 if initializer is None and types.is_opaque(type) else types.memory_type(type)

@@ -33,7 +33,7 @@ def _grammar() -> Lark:
 
 def syntax_tree(lexer: Lexer) -> Tree[Token]:
     literals = {terminal.pattern.value: terminal.name for terminal in _grammar().terminals}
-    parser = _grammar().parse_interactive("")
+    parser: Any = _grammar().parse_interactive("")
     try:
         for token in lexer.tokens(literals):
             tree: Tree[Token] = parser.feed_token(token)
@@ -64,4 +64,9 @@ def kind_of(node: Node) -> str:
 
 
 def children(node: Node, kind: str) -> list[Node]:
-    return [child for child in node.children if child is not None and kind_of(child) == kind]
+    return [each for each in node.children if each is not None and kind_of(each) == kind]
+
+
+def child(node: Node, kind: str) -> Node:
+    """The first child of this kind, or None."""
+    return next(iter(children(node, kind)), None)

@@ -58,6 +58,12 @@ class TypeReader:
     def is_opaque(self, node: Node) -> bool:
         return is_token(node, "LOCAL") and self._definitions.get(name_of(node)) == "opaque"
 
+    def pointer(self, addrspace: Node) -> PointerType:
+        type = PointerType(integer_of(addrspace or "0"))
+        if self.layout.bits(type) not in (16, 32, 64):
+            raise Unsupported(f"the type {type}, which has {self.layout.bits(type)} bits", self.here)
+        return type
+
     def _not_void(self, measured: Measured) -> Measured:
         if measured.type is VOID:
             raise Error("only a function's result can have the type void", self.here)
@@ -69,7 +75,7 @@ class TypeReader:
                 self._known[node] = self._named(node, depth) if node[0] == "%" else self._primitive(node)
             return self._known[node]
         if node.data == "pointer":  # what a typed pointer points at does not matter
-            return Measured(PointerType(integer_of(node.children[-1] or "0")))
+            return Measured(self.pointer(node.children[-1]))
         if node.data == "scalable_vector":
             raise Unsupported("scalable vectors", self.here)
         if node.data == "function_type":

@@ -192,5 +192,6 @@ def _broken_call_rule(call: Instruction) -> str:
     if (
         types[: len(parameters)] if callee.is_vararg else types
     ) != parameters or call.type != callee.return_type:
-        return f"of {callee} does not fit its signature, {callee.return_type} ({', '.join(map(str, parameters))})"
+        signature = f"{callee.return_type} ({', '.join(map(str, parameters))})"
+        return f"of {callee} does not fit its signature, {signature}"
     return ""

@@ -2,11 +2,13 @@
 
 import math
 
+from lark import Token
+
 from dagkit.errors import Error
 from dagkit.ir.lexer import integer_of, name_of, unescape
 from dagkit.ir.opcodes import FLAGS, PREDICATES, PURE
 from dagkit.ir.semantics import from_float, mask, to_float
-from dagkit.ir.syntax import Node, children, kind_of
+from dagkit.ir.syntax import Node, child, children, kind_of
 from dagkit.ir.type_reader import TypeReader
 from dagkit.ir.typecheck import check_types, result_type
 from dagkit.ir.types import (
@@ -25,6 +27,12 @@ from dagkit.ir.types import (
 from dagkit.ir.values import Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
 
 _BYTES = [Constant(I8, byte) for byte in range(256)]
+# What may follow a comma apart from an operand, and in which instructions.
+_EXTRAS = {
+    "INTEGER": ("extractvalue", "insertvalue"),
+    "alignment": ("load", "store", "alloca"),
+    "ADDRSPACE": ("alloca",),
+}
 
 
 class ValueReader:
@@ -34,7 +42,7 @@ class ValueReader:
         self.types, self.symbols = types, symbols
 
     def error(self, cause: str, node: Node = None) -> Error:
-        return Error(cause, self.types.lexer.position(node) if isinstance(node, str) else self.types.here)
+        return Error(cause, self.types.lexer.position(node) if isinstance(node, Token) else self.types.here)
 
     def typed(self, node: Node) -> Value:
         return self.value(self.types.value_type(node.children[0]), node.children[1])
@@ -94,6 +102,9 @@ class ValueReader:
             type = self.types.value_type(rest[0])
             made.set_operands([self.value(type, rest[1]), self.value(type, rest[2])])
         else:
+            for kind, opcodes in _EXTRAS.items():
+                if made.opcode not in opcodes and children(node, kind):
+                    raise self.error(f"expected a type and a value after each comma of this {opcode}")
             made.set_operands([self.typed(each) for each in children(node, "typed")])
             made.indices = tuple(map(integer_of, children(node, "INTEGER")))
             made.align = self.types.alignment(node)
@@ -119,14 +130,14 @@ class ValueReader:
                 raise self.error(f"{opcode} needs one of the predicates {known}", (words or [opcode])[-1])
             made.predicate = str(words.pop())
         for word in words:
-            if word not in FLAGS and not word.startswith("inrange"):
-                raise self.error(f"expected a type, but found '{word}'", word)
-            made.flags += (str(word),) if word in FLAGS else ()
+            if made.opcode in FLAGS.get(word, ()):
+                made.flags += (str(word),)
+            elif not word.startswith("inrange"):
+                raise self.error(f"expected a type or a flag of {opcode}, but found '{word}'", word)
         return made
 
     def _finish_alloca(self, alloca: Instruction, node: Node) -> None:
-        spaces = children(node, "ADDRSPACE")
-        alloca.type = PointerType(integer_of(spaces[0]) if spaces else 0)
+        alloca.type = self.types.pointer(child(node, "ADDRSPACE"))
         alloca.align = alloca.align or self.types.layout.alignment(alloca.element_type)
         alloca.set_operands(alloca.operands or [Constant(I32, 1)])
         count = alloca.operands[0]

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 from dagkit.ir.types import I1
 from dagkit.ir.values import Block, Constant, Function, Instruction, Undef, Value
 from dagkit.passes.context import Context
+from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, branch, incoming, jump, set_incoming
 from dagkit.passes.loops import Loops
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.passes.structure import plan, unstructured_block
-from dagkit.passes.unify_exits import remove_unreachable_blocks, unify_exits
+from dagkit.passes.unify_exits import unify_exits
 from dagkit.passes.variables import Variable, Variables
 
 

@@ -1,27 +1,10 @@
 """Gives a function one way out, so that all lanes of a wave can leave it together."""
 
-from dagkit.ir.cfg import reverse_post_order
 from dagkit.ir.types import VOID
 from dagkit.ir.values import Block, Function, Instruction, Undef, Value
 from dagkit.passes.context import Context
-from dagkit.passes.edges import TRUE, branch, incoming, jump, replace_predecessor, set_incoming
+from dagkit.passes.edges import TRUE, branch, jump, replace_predecessor, set_incoming
 from dagkit.passes.loops import Loop, Loops
-
-
-def remove_unreachable_blocks(function: Function, context: Context) -> None:
-    """A block that no path reaches  ->  nothing.  In LLVM: UnreachableBlockElim."""
-    reached = set(reverse_post_order(function))
-    dead = [block for block in function.blocks if block not in reached]
-    if not dead:
-        return
-    function.blocks = [block for block in function.blocks if block in reached]
-    for block in dead:
-        for instruction in block.instructions:
-            instruction.set_operands(())
-    for block in function.blocks:
-        for phi in block.phis:
-            set_incoming(phi, [entry for entry in incoming(phi) if entry[0] in reached])
-    context.listing.step(remove_unreachable_blocks, f"no path reaches {', '.join(map(str, dead))}")
 
 
 def unify_exits(function: Function, context: Context) -> None:

@@ -6,12 +6,12 @@ from dagkit.errors import Error, Unsupported
 from dagkit.ir.types import I1, I64, VOID, Type
 from dagkit.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from dagkit.passes.context import Context, Pass
+from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
 from dagkit.passes.lcssa import form_lcssa
 from dagkit.passes.loops import Loop, Loops
 from dagkit.passes.structure import unstructured_block
 from dagkit.passes.structurize import structurize
-from dagkit.passes.unify_exits import remove_unreachable_blocks
 from dagkit.targets.amdgpu.attributes import SIGNATURES, control_intrinsic
 from dagkit.targets.amdgpu.divergence import divergent_values, wave_masks
 
