@@ -1,0 +1,114 @@
+"""x86's machine passes: fixed registers before allocation, and the stack frame after it.
+
+incoming arguments     16(%rbp) and up
+return address          8(%rbp)
+the caller's rbp        0(%rbp)
+callee-saved registers
+allocas and spills
+dynamic allocas
+outgoing arguments      0(%rsp) and up, during a call
+"""
+
+from dataclasses import replace
+
+from dagkit.dag.types import i64
+from dagkit.errors import Unsupported
+from dagkit.ir.layout import align_to
+from dagkit.machine import allocator
+from dagkit.machine.ir import COPY, FrameObject, InstrDesc, MachineFunction, MachineInstr, Register
+from dagkit.machine.rewriter import RegisterFile
+from dagkit.steps import Listing
+from dagkit.targets.x86.addressing import STACK_ALIGNMENT
+from dagkit.targets.x86.convention import INCOMING
+from dagkit.targets.x86.instructions import RETURN, SUFFIX, X86Desc
+from dagkit.targets.x86.registers import CALLEE_SAVED, CLASSES, FRAME_POINTER, ORDER, STACK_POINTER, physical
+
+MAX_FRAME = 1 << 30  # in bytes: a displacement has 32 bits
+
+_MOVES = {cls: f"mov{SUFFIX.get(type, 'ups')}" for type, cls in CLASSES.items()}
+_SPILLS = {
+    cls: InstrDesc("SPILL", f"{move} {{0}}, {{1}}  # spill", may_store=True) for cls, move in _MOVES.items()
+}
+_RELOADS = {
+    cls: InstrDesc("RELOAD", f"{move} {{0}}, {{d}}  # reload", may_load=True) for cls, move in _MOVES.items()
+}
+_PUSH, _POP = InstrDesc("PUSH64r", "pushq {0}"), InstrDesc("POP64r", "popq {d}")
+_GROW, _SHRINK = InstrDesc("SUB64ri32", "subq {1}, {d}"), InstrDesc("LEA64r", "leaq {1:number}({0}), {d}")
+
+REGISTERS = RegisterFile(
+    ORDER,
+    spill=lambda register, slot: [MachineInstr(_SPILLS[register.cls], [], [register, slot])],
+    reload=lambda register, slot: [MachineInstr(_RELOADS[register.cls], [register], [slot])],
+)
+
+
+def pin_registers(function: MachineFunction, listing: Listing) -> None:
+    """Division wants rax and rdx, and a shift wants cl: copies bring values to and from those registers.
+    In LLVM: X86DAGToDAGISel::Select makes these copies in the DAG."""
+    for block in function.blocks:
+        block.instructions = [each for old in block.instructions for each in _with_copies(old)]
+    listing.step(pin_registers)
+
+
+def _with_copies(instruction: MachineInstr) -> list[MachineInstr]:
+    def copy(to: Register, source: Register) -> MachineInstr:
+        return replace(instruction, desc=COPY, defs=[to], operands=[source])
+
+    desc, code = instruction.desc, [instruction]
+    if not isinstance(desc, X86Desc):
+        return code
+    if desc.is_copy:
+        return [copy(instruction.defs[0], instruction.operands[0])]
+    for index, register in desc.pinned_operands.items():
+        code.insert(0, copy(register, instruction.operands[index]))
+        instruction.operands[index] = register
+    if desc.pinned_result:
+        code.append(copy(instruction.defs.pop(), desc.pinned_result))
+    return code
+
+
+def allocate_registers(function: MachineFunction, listing: Listing) -> None:
+    allocator.allocate_registers(function, listing, REGISTERS)
+
+
+def build_frame(function: MachineFunction, listing: Listing) -> None:
+    """A function that uses the stack gets a prologue that makes its frame, and an epilogue at each return.
+    In LLVM: PrologEpilogInserter."""
+    written = {unit for each in function.instructions() for register in each.defs for unit in register.units}
+    saved = [each for each in (physical(number, i64) for number in CALLEE_SAVED) if each.units[0] in written]
+    operands = [x for each in function.instructions() for x in (*each.operands, *each.desc.implicit_uses)]
+    slots = dict.fromkeys(each for each in operands if isinstance(each, FrameObject))
+    if not (saved or slots or STACK_POINTER in operands or INCOMING in operands):
+        return
+    pushed = 8 * len(saved)
+    size = _lay_out(function, list(slots), pushed) - pushed
+    prologue = [
+        MachineInstr(_PUSH, [], [FRAME_POINTER]),
+        MachineInstr(COPY, [FRAME_POINTER], [STACK_POINTER]),
+        *(MachineInstr(_PUSH, [], [each]) for each in saved),
+        *([MachineInstr(_GROW, [STACK_POINTER], [STACK_POINTER, size])] if size else []),
+    ]
+    for block in function.blocks:
+        block.instructions = [each for each in block.instructions if not _adjusts_by_nothing(each)]
+        if block.instructions and block.instructions[-1].desc is RETURN.desc:
+            block.instructions[-1:-1] = [
+                MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed]),
+                *(MachineInstr(_POP, [each], []) for each in (*reversed(saved), FRAME_POINTER)),
+            ]
+    function.blocks[0].instructions[:0] = prologue
+    listing.step(build_frame)
+
+
+def _lay_out(function: MachineFunction, slots: list[FrameObject], depth: int) -> int:
+    """Put the slots below rbp. One that needs more alignment than rbp has gets room to be rounded up."""
+    for slot in slots:
+        slack = slot.align if slot.align > STACK_ALIGNMENT else 0
+        depth = align_to(depth + slot.size + slack, min(slot.align, STACK_ALIGNMENT))
+        slot.offset = -depth
+    if depth > MAX_FRAME:
+        raise Unsupported(f"a stack frame of more than 1 GiB, in @{function.name}")
+    return align_to(depth, STACK_ALIGNMENT)
+
+
+def _adjusts_by_nothing(instruction: MachineInstr) -> bool:
+    return instruction.desc.name.startswith("ADJCALLSTACK") and instruction.operands[0] == 0
