@@ -71,7 +71,7 @@ def view(arguments: argparse.Namespace) -> None:
     try:
         result = api.compile(source, **settings)
     except Error as refusal:
-        if not arguments.llvm or refusal.position is None and not refusal.cause.startswith("unsupported"):
+        if not arguments.llvm or (refusal.position is None and not refusal.cause.startswith("unsupported")):
             raise
         triple = settings["target"] or find_triple(source.text)
         write_llvm_page(arguments.output, source, triple, arguments.mcpu, arguments.opt_level)

@@ -111,7 +111,7 @@ class Compilation(Transformation):
 
     @cached_property
     def stats(self) -> dict[str, int]:
-        """Counts of the nodes that were built, the steps taken, and the machine instructions that came out."""
+        """Counts of the nodes built, the steps taken, and the instructions that came out."""
         descs = [
             each.desc for function in self.functions.values() for each in function.machine.instructions()
         ]

@@ -96,7 +96,7 @@ class Builder:
         return [dag.constant(bits, type) for type in self.types(value.type)]
 
     def _fetch(self, value: ir.Local) -> list[Value]:
-        """A value that this block does not compute: a frame slot, another block's, or a constant expression."""
+        """A value not computed here: a frame slot, another block's, or a constant expression."""
         dag = self.dag
         if value in self.function.allocas:
             stack = dag.target.stack_space

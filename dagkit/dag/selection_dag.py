@@ -39,9 +39,10 @@ class SelectionDAG(Graph):
         """Give the running rule's step this reason, in place of its docstring."""
         self.rewriter.reason = reason
 
-    def decline(self, reason: str) -> Any:
+    def decline(self, reason: str) -> Value | None:
         """`return dag.decline("why")` leaves the node alone, and says why in `result.missed`."""
         self.rewriter.decline(reason)
+        return None
 
     def node(
         self, opcode: str, type: ValueType | Sequence[ValueType], *operands: Value, detail: Any = None

@@ -9,7 +9,7 @@ from dagkit.ir.types import FloatType, Type
 
 
 class ValueType(NamedTuple):
-    """An integer (`i`), a float (`f`), a vector of either, a chain (`ch`) or glue. A pointer is an integer."""
+    """An integer or pointer (`i`), a float (`f`), a vector of either, a chain (`ch`) or glue."""
 
     kind: str
     bits: int = 0  # of one lane

@@ -15,7 +15,7 @@ from dagkit.execute.inputs import InputMaker
 from dagkit.execute.interpreter import Interpreter, initial_memory
 from dagkit.execute.orders import ORDERS
 from dagkit.execute.reference import Difference, Outcome, Reference
-from dagkit.execute.runner import definition
+from dagkit.execute.runner import Runner, definition
 from dagkit.execute.sampling import given_outcomes, seeded_outcomes
 from dagkit.execute.shrink import shrink
 from dagkit.execute.verdict import Verdict, counterexample
@@ -118,7 +118,7 @@ class Comparison:
                 reason = error.cause
             if self.compared == compared_before:
                 self.notes.append(f"@{function.name} had no usable input: {reason}")
-        return Verdict(self.compared, notes=tuple(self.notes))
+        return Verdict(self.compared, notes=tuple(self.notes) if functions else ("no function is defined",))
 
     def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
         self.reference, blank = (
@@ -155,6 +155,8 @@ class Comparison:
             except Fault as fault:
                 got = NEVER_ENDS if isinstance(fault, Endless) else fault.cause
                 return Difference("how the run ends", "it returns", got, fault.lane)
+            if isinstance(executor, Runner):  # one instruction can have become a long loop
+                self.reference.work += executor.steps * len(results) // 8
             if found := self.reference.difference(expected, results, memory, executor.sees_volatile):
                 return found
         return None

@@ -7,7 +7,8 @@ through their patterns.
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from dagkit.dag.convention import Convention, Place
@@ -15,7 +16,7 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Symbol
 from dagkit.dag.opcodes import PASSIVE
 from dagkit.dag.snapshot import Snapshot
-from dagkit.dag.target import Operation
+from dagkit.dag.target import Operation, Target
 from dagkit.dag.types import ValueType, ch
 from dagkit.execute import nodes
 from dagkit.execute.executor import STEP_LIMIT, Fault, Lanes
@@ -46,9 +47,8 @@ def dags_at(steps: Sequence[Step], index: int) -> Dags:
 class Task(NamedTuple):
     """A node, with its chains left out."""
 
-    node: NodeRecord
-    operands: list[Ref]
-    operand_types: list[ValueType]
+    semantics: Callable[[Frame, Operation], Sequence[Any]]
+    operation: Operation  # whose operands are still references
     results: list[Ref]
 
 
@@ -95,17 +95,9 @@ class DagEvaluator(Runner):
         values = dict(plan.leaves)
         for leaf in plan.addresses:
             values[leaf.id, 0] = frame.address(leaf.detail)
-        for node, operands, operand_types, results in plan.tasks:
-            operation = Operation(
-                node.opcode, node.types, [values.get(each) for each in operands], operand_types, node.detail
-            )
-            pattern = node.instruction
-            values.update(
-                zip(
-                    results,
-                    nodes.selected(frame, pattern.tree, operation) if pattern else frame.perform(operation),
-                )
-            )
+        for semantics, (opcode, types, operands, operand_types, detail), results in plan.tasks:
+            operation = Operation(opcode, types, list(map(values.get, operands)), operand_types, detail)
+            values.update(zip(results, semantics(frame, operation)))
             if frame.pending_call:
                 (callee, convention), frame.pending_call = frame.pending_call, None
                 returned = yield callee, gather(frame, convention.arguments, self._argument_bits(callee))
@@ -128,7 +120,7 @@ class DagEvaluator(Runner):
                 elif node.opcode in PASSIVE or node.opcode in ("Constant", "ConstantFP"):
                     plan.leaves[node.id, 0] = node.detail
                 elif node.opcode not in ("EntryToken", "TokenFactor"):
-                    plan.tasks.append(_task(snapshot, node))
+                    plan.tasks.append(_task(self.functions[function].target, snapshot, node))
             self._plans[key] = plan
         return self._plans[key]
 
@@ -148,11 +140,17 @@ class DagEvaluator(Runner):
         return self._storage[function]
 
 
-def _task(snapshot: Snapshot, node: NodeRecord) -> Task:
+def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
     types = {ref: snapshot.nodes[ref[0]].types[ref[1]] for ref in node.operands}
     data = [ref for ref in node.operands if types[ref] != ch or snapshot.nodes[ref[0]].opcode in PASSIVE]
     results = [(node.id, index) for index, type in enumerate(node.types) if type != ch]
-    return Task(node, data, [types[ref] for ref in data], results)
+    operation = Operation(node.opcode, node.types, data, [types[ref] for ref in data], node.detail)
+    if node.instruction is not None:
+        tree = node.instruction.tree
+        if not (opcode := nodes.plain_opcode(tree)):
+            return Task(partial(nodes.selected, tree), operation, results)
+        operation = operation._replace(opcode=opcode)
+    return Task(target.semantics.get(operation.opcode, nodes.generic), operation, results)
 
 
 class Frame:

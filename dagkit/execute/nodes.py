@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dagkit.dag.patterns import Operand, Tree
+from dagkit.dag.patterns import Operand, Tree, reg
 from dagkit.dag.target import Operation
 from dagkit.dag.types import ValueType
 from dagkit.errors import Unsupported
@@ -32,7 +32,16 @@ def generic(frame: Frame, operation: Operation) -> Sequence[Any]:
     raise Unsupported(f"running the DAG node `{opcode}`")
 
 
-def selected(frame: Frame, tree: Tree | Operand, operation: Operation) -> Sequence[Any]:
+def plain_opcode(tree: Tree | Operand) -> str:
+    """The opcode of a pattern that is one node with its operands as they are, as most are. Otherwise empty."""
+    if isinstance(tree, Operand):
+        return ""
+    as_it_is = reg(None).evaluate
+    is_plain = all(isinstance(each, Operand) and each.evaluate is as_it_is for each in tree.operands)
+    return tree.opcode if is_plain else ""
+
+
+def selected(tree: Tree | Operand, frame: Frame, operation: Operation) -> Sequence[Any]:
     """A selected node's results. `operation` holds its machine operands, in the leaves' order."""
     supply = iter(zip(operation.operands, operation.operand_types))
     if isinstance(tree, Operand):

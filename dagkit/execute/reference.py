@@ -44,7 +44,7 @@ class Outcome:
 class Reference:
     def __init__(self, interpreter: Interpreter, function: Function) -> None:
         self.interpreter, self.function = interpreter, function
-        self.steps = 0  # of all runs so far
+        self.work = 0  # so far, in the interpreter's steps
         self.last_fault: Fault | None = None
 
     def outcome(self, case: Case, limit: int, stack_shift: int = 0) -> Outcome | None:
@@ -52,7 +52,7 @@ class Reference:
         while case.lanes:
             outcome = Outcome(case, case.memory.copy())
             outcome.memory.stack_pointer = dict.fromkeys(case.lanes, case.memory.model.stack + stack_shift)
-            self.steps += sum(len(each.data) for each in case.memory.regions if each.writable) // 4096
+            self.work += sum(len(each.data) for each in case.memory.regions if each.writable) // 4096
             kept = {lane: pieces for lane, pieces in case.lanes.items() if self._run(outcome, lane, limit)}
             if kept == case.lanes:
                 return outcome
@@ -72,7 +72,7 @@ class Reference:
             self.last_fault = fault
             return False
         finally:
-            self.steps += self.interpreter.steps
+            self.work += self.interpreter.steps
         outcome.results[lane] = list(results[lane])
         outcome.steps += self.interpreter.steps
         return True

@@ -54,12 +54,12 @@ def run_words(
     subject: Compilation | Standalone, function: str, words: Sequence[str], stage: str = "asm"
 ) -> list[str]:
     """The same for the command line, where a list has commas. Gives a line for each result."""
-    columns = [[_number(each) for each in word.removesuffix(",").split(",")] for word in words]
+    columns = [[read_number(each) for each in word.removesuffix(",").split(",")] for word in words]
     calls = _call(subject, function, [column if column[1:] else column[0] for column in columns], stage)
     return [" ".join(to_text(*piece) for piece in call) for call in calls if call]
 
 
-def _number(word: str) -> int | float:
+def read_number(word: str) -> int | float:
     try:
         is_integer = re.fullmatch(r"\s*[-+]?(\d+|(0[xob][\da-f]+))\s*", word, re.IGNORECASE)
         return int(word, 0 if is_integer[2] else 10) if is_integer else float(word)

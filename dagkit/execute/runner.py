@@ -75,6 +75,7 @@ class Runner:
                 results[self.lane] = self._call(self.module.functions[function], arguments)
             except Fault as fault:
                 fault.lane = self.lane
+                fault.position = fault.position or self.module.functions[function].position
                 raise
         return results
 

@@ -25,13 +25,14 @@ def given_outcomes(reference: Reference, inputs: Sequence[Any], blank: Memory) -
 
 def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget: int) -> Iterator[Outcome]:
     """Up to `count` inputs. Until one is usable, the buffers and the limit on steps keep growing."""
-    styles, usable = list(STYLES), 0
+    styles, usable, is_endless = list(STYLES), 0, False
     size = sum(1 for _ in reference.function.instructions())
     limit, budget = 1500 + 8 * size, budget + 12 * size
     for attempt in range(6 * count):
-        if usable >= count or reference.steps > budget * (1 if usable else 8):
+        if usable >= count or reference.work > budget * (1 if usable else 8):
             return
         style, reference.last_fault = styles[attempt % len(styles)], None
+        style = MODEST[attempt % 2] if is_endless and not usable else style
         lanes = _lanes(reference, maker, attempt, min(count - usable, budget // (2 * limit) + 1))
         if outcome := reference.outcome(maker.case(style, lanes), limit):
             usable += len(outcome.results)
@@ -40,7 +41,7 @@ def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget:
         if is_endless and style not in MODEST:
             styles.remove(style)
         elif is_endless and not usable:
-            limit = min(4 * limit, 6 * budget)
+            limit = min(6 * limit, 6 * budget)
         elif not usable and style in MODEST and attempt:
             maker.grow_buffers()
 

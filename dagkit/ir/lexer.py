@@ -19,7 +19,8 @@ _KINDS = {
     "BLOCK_NAME": rf"{_NAME}(?=:)",
     "PRIMITIVE": r"i[0-9]{1,8}\b|target\([^()]*\)",
     # A token that ends in an opening bracket reaches to the matching one.
-    "dropped": r"""(?:,\s*+)?![A-Za-z][-\w.]*+\s*+!\w*+[({]?  |  ![-\w$.\\]++\s*+=\s*+(?:distinct\s*)?!\w*+[({]
+    "dropped": r"""(?:,\s*+)?![A-Za-z][-\w.]*+\s*+!\w*+[({]?
+        |  ![-\w$.\\]++\s*+=\s*+(?:distinct\s*)?!\w*+[({]
         |  \#dbg_\w+\(  |  attributes\s*+\#\d+\s*=\s*\{  |  source_filename\s*=\s*"[^"]*"
         |  \$(?:[-\w$.]++|"[^"]*")\s*=\s*comdat\s+\w+  |  \^\d+\s*=\s*\w+:\s*(?:\(|\d+)""",
     "METADATA": r'!(?:"[^"]*"|\w*+[({]?)',

@@ -88,7 +88,7 @@ class Replay:
 
     def _add(self, nodes: Iterable[NodeRecord]) -> None:
         """Put these nodes into the DAG, with whatever they need."""
-        needed = []
+        needed: list[Ref] = []
         for node in nodes:
             self._set(node.id, node)
             needed += node.operands

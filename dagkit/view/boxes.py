@@ -45,14 +45,14 @@ class Scene:
         return {"ch": "chain", "glue": "glue"}.get(type, "value")
 
     def users(self) -> dict[int, list[int]]:
-        """The users of each node that needs a box. A leaf that has users is written inside theirs."""
-        users: dict[int, list[int]] = {id: [] for id in self.dag.nodes}
-        for node in self.dag.nodes.values():
+        """The users of each node that needs a box. A leaf is written inside its users' boxes instead."""
+        nodes = self.dag.nodes
+        users: dict[int, list[int]] = {id: [] for id in nodes}
+        for node in nodes.values():
             for id, _ in node.operands:
                 users[id].append(node.id)
-        return {
-            id: each for id, each in users.items() if not (each and self.dag.is_inline(self.dag.nodes[id]))
-        }
+        alone = {id for id in (*self.marks, self.dag.root[0]) if not users.get(id)}
+        return {id: each for id, each in users.items() if id in alone or not self.dag.is_inline(nodes[id])}
 
 
 def choose_boxes(scene: Scene, unfold: bool = False, centre: int | None = None) -> tuple[Boxes, int]:

@@ -125,7 +125,7 @@ def _grid(switches: Sequence[Switch], controls: Mapping[str, Any]) -> Any:
         boxes = [_member_box(controls[switch.name], name) for name in names]
         cells += [ipywidgets.Label(switch.name), *boxes, _help(switch.help)]
     columns = f"90px repeat({len(names)}, max-content) 1fr"
-    layout = {"grid_template_columns": columns, "grid_gap": "0 6px", "align_items": "center"}
+    layout = {"grid_template_columns": columns, "grid_gap": "0 10px", "align_items": "center"}
     return ipywidgets.GridBox(cells, layout=layout).add_class("dk-grid")
 
 

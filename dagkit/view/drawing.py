@@ -10,7 +10,7 @@ from html import escape
 import graphviz
 import pygraphviz
 
-from dagkit.dag.snapshot import label
+from dagkit.dag.snapshot import Snapshot, label
 from dagkit.steps import NodeRecord, Ref
 from dagkit.view.boxes import Boxes, Scene
 
@@ -84,6 +84,14 @@ def themed_svg(graph: graphviz.Digraph) -> str:
     return svg[svg.index("<svg") :]
 
 
+def short_operand(dag: Snapshot, operand: Ref) -> str:
+    """A leaf is cut down to what tells it apart: `Constant:i32<1>` is `1`."""
+    node = dag.nodes.get(operand[0])
+    if node and dag.is_inline(node):
+        return f"slot {_detail(node)}" if "FrameIndex" in node.opcode else _detail(node) or node.opcode
+    return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
+
+
 def _new_graph() -> graphviz.Digraph:
     font = {"fontname": FONT, "fontsize": "11", "fontcolor": COLORS["ink"]}
     return graphviz.Digraph(
@@ -127,7 +135,7 @@ def _box_label(scene: Scene, box: int, members: list[int], operands: list[Ref]) 
     notes = [_font(_text(_detail(node)), "muted", 10)] if len(members) == 1 and _detail(node) else []
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
-        fate = f"replaced by {_operand_text(scene, successor)}" if successor else mark
+        fate = f"replaced by {_text(short_operand(scene.dag, successor))}" if successor else mark
         notes.append(_font(f"<b>{fate}</b>", mark, 10))
     rows += [" ".join(notes)] if len(notes) < 2 or len(_detail(node)) < 16 else notes
     body = "".join(f'<tr><td colspan="{len(cells) or 1}">{row}</td></tr>' for row in rows if row)
@@ -142,18 +150,9 @@ def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref) -> st
     """An operand that the step has just put there stands out."""
     is_new = node.id in scene.before and operand not in scene.before[node.id].operands
     is_leaf = scene.dag.is_inline(scene.dag.nodes[operand[0]])
-    text = f" {_operand_text(scene, operand)} "
+    text = f" {_text(short_operand(scene.dag, operand))} "
     text = _font(f"<b>{text}</b>", "edited", 10) if is_new else _font(text, "ink" if is_leaf else "muted", 10)
     return f'<td port="p{port}" bgcolor="{COLORS["edited-fill" if is_new else "shade"]}">{text}</td>'
-
-
-def _operand_text(scene: Scene, operand: Ref) -> str:
-    """A leaf is cut down to what tells it apart: `Constant:i32<1>` is `1`."""
-    node = scene.dag.nodes.get(operand[0])
-    if node and scene.dag.is_inline(node):
-        detail = _detail(node)
-        return _text(f"FI {detail}" if "FrameIndex" in node.opcode else detail or node.opcode)
-    return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
 
 
 def _detail(node: NodeRecord) -> str:
@@ -161,7 +160,8 @@ def _detail(node: NodeRecord) -> str:
     detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", label(node).removeprefix(node.opcode))
     detail = re.sub(r"^<(.*)>(?= |$)", r"\1", detail.strip())
     detail = re.sub(r"^\((?:load |store )?(.*)\)|^'(.*)'$", r"\1\2", detail)
-    return re.sub(r"\(s(\d+)\)", r"\1 bits", detail).replace("%ir.", "%").replace("# D:1", "divergent")
+    detail = re.sub(r"\(s(\d+)\)", r"\1 bits", detail)
+    return detail.replace("%ir.", "%").replace("addrspace ", "space ").replace("# D:1", "divergent")
 
 
 def _caption(caption: str, kinds: set[str]) -> str:

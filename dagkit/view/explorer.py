@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import anywidget
@@ -48,6 +49,7 @@ class Explorer(Bundled):
     ) -> None:
         """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
         self._board = Switchboard(switches or (), keywords, self._flip)
+        source = source._replace(name=Path(source.name).name)  # a saved output names no folder
         self._session = session = Session(compile, source, keywords)
         self._viewer, self._frames = Viewer(), 0
         self._viewer.on_msg(lambda _viewer, message, _buffers: self._receive(message))
@@ -141,20 +143,21 @@ class Explorer(Bundled):
             session.beside = session.beside or "earlier"
 
     def _receive(self, message: dict[str, Any]) -> None:
-        session = self._session
-        match message:
-            case {"go": {"side": side, **request}}:
-                sides = session.stage.sides  # a request can arrive after a flip has changed them
-                if side < len(sides) and 0 <= request.get("step", -1) < len(sides[side].steps):
-                    session.go(side, request["step"])
-                self._show_frame(request.get("unfold", False), request.get("centre"))
-            case {"edit": text}:
-                self.source = text
-            case {"compare": choice}:
-                with self._working("Running LLVM…" if choice == "llvm" else "Compiling…"):
-                    session.beside = choice
-            case {"check": _}:
-                self._viewer.verdicts = session.stage.verdicts()
+        if "go" in message:
+            self._go(**message["go"])
+        elif "edit" in message:
+            self.source = message["edit"]
+        elif "compare" in message:
+            with self._working("Running LLVM…" if message["compare"] == "llvm" else "Compiling…"):
+                self._session.beside = message["compare"]
+        elif "check" in message:
+            self._viewer.verdicts = self._session.stage.verdicts()
+
+    def _go(self, side: int, step: int = -1, whole_phase: bool = False, **view: Any) -> None:
+        sides = self._session.stage.sides  # a request can arrive after a flip has changed them
+        if side < len(sides) and 0 <= step < len(sides[side].steps):
+            self._session.go(side, step, whole_phase)
+        self._show_frame(**view)
 
     @contextmanager
     def _working(self, what: str) -> Iterator[None]:
@@ -170,7 +173,7 @@ class Explorer(Bundled):
     def _show_run(self) -> None:
         session = self._session
         choices = [("", "Compare with…" if not session.beside else "No comparison")]
-        choices += [("earlier", f"Beside {session.titles[0]}")] if session.earlier is not None else []
+        choices += [("earlier", "Beside the last run")] if session.earlier is not None else []
         choices += [("llvm", "Beside real LLVM 22")]
         extras = {"choices": choices, "beside": session.beside, "notice": self._notice}
         with self._viewer.hold_sync():

@@ -1,5 +1,7 @@
 """All that the viewer shows of one step, as data for its JavaScript. Only `html` and `svg` hold markup."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
@@ -8,7 +10,7 @@ from typing import Any
 from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.steps import NodeRecord, Step, listing_at
 from dagkit.view.boxes import Scene, choose_boxes
-from dagkit.view.drawing import draw, themed_svg
+from dagkit.view.drawing import draw, short_operand, themed_svg
 from dagkit.view.recording import Recording
 from dagkit.view.show import compare_lines, highlight
 
@@ -32,13 +34,15 @@ def panel(
     scene = scene_at(recording.steps, index, marked)
     boxes, hidden = choose_boxes(scene, unfold, centre)
     rows = _around_change(_dump_rows(scene))
+    living = (node for id, node in scene.dag.nodes.items() if scene.marks.get(id) != "deleted")
     described = dict.fromkeys([*boxes, *(row["node"] for row in rows if "node" in row)])
     return data | {
         "svg": themed_svg(draw(scene, boxes)),
         "rows": rows,
-        "nodes": {str(id): _describe(recording, scene, id) for id in described},
+        "nodes": {str(id): _describe(recording, scene.dag, id) for id in described},
         "folds": {str(box): members for box, members in boxes.items() if len(members) > 1},
         "focus": [box for box in boxes if box in scene.marks],
+        "census": Counter(node.opcode for node in living if not scene.dag.is_inline(node)),
         "hidden": hidden,
         "unfolded": unfold,
     }
@@ -107,16 +111,24 @@ def _around_change(rows: list[Data]) -> list[Data]:
     return above + rows[start : start + MAX_ROWS] + below
 
 
-def _describe(recording: Recording, scene: Scene, id: int) -> Data:
-    node = scene.dag.nodes[id]
-    text = scene.dag.node_text(node)[:400]
-    return {"text": text, "opcode": node.opcode, "line": node.line, "meaning": _meaning(recording, node)}
+def _describe(recording: Recording, dag: Snapshot, id: int) -> Data:
+    node = dag.nodes[id]
+    meaning = _instruction(dag, node) if node.instruction else _meaning(recording, node)
+    return {"text": dag.node_text(node)[:400], "opcode": node.opcode, "line": node.line, "meaning": meaning}
+
+
+def _instruction(dag: Snapshot, node: NodeRecord) -> str:
+    """A selected node's assembly, with nodes where the registers will be."""
+    names = {str(place): short_operand(dag, each) for place, each in enumerate(node.operands)}
+    names |= {"d": f"t{node.id}", "d1": f"t{node.id}:1"}
+    spelling = re.sub(r"\{(\w+)[^{}]*\}", lambda field: names.get(field[1], "…"), node.instruction.desc.asm)
+    spelling = " ".join(spelling.replace("{{", "{").replace("}}", "}").split())
+    return (
+        f"A machine instruction: {spelling}" if spelling else "A pseudo-instruction, which is expanded later."
+    )
 
 
 def _meaning(recording: Recording, node: NodeRecord) -> str:
-    if node.instruction:
-        spelling = " ".join(node.instruction.desc.asm.split())
-        return f"A machine instruction: {spelling}" if spelling else "A machine pseudo-instruction."
     if node.opcode in recording.meanings:
         return recording.meanings[node.opcode]
     if "ISD::" in node.opcode:

@@ -22,9 +22,8 @@ class Place(NamedTuple):
     block: str = ""
     block_number: int = 0
     phase: str = "build"
-    rule: str = ""
+    rule: str = ""  # without one, the place is the end of the phase
     nth: int = 0  # how often the rule had fired before, in this block and phase
-    at_end: bool = True  # of the phase
 
 
 @dataclass(eq=False)
@@ -81,7 +80,7 @@ class Recording:
         phase = [each for each in blocks[step.block] if self.steps[each].phase == step.phase]
         nth = sum(each < index and self.steps[each].rule == step.rule for each in phase)
         number = [name for name in blocks if name].index(step.block) if step.block else 0
-        return Place(step.function, step.block, number, step.phase, step.rule, nth, index == phase[-1])
+        return Place(step.function, step.block, number, step.phase, step.rule, nth)
 
     def find(self, place: Place) -> tuple[int, bool]:
         """The step nearest to a place, and whether it does the same thing. There must be some step."""
@@ -90,20 +89,20 @@ class Recording:
         block = place.block if place.block in names else names[min(place.block_number, len(names) - 1)]
         here = sorted({*blocks.get("", ()), *blocks[block]})
         so_far = [each for each in here if PHASE_ORDER[self.steps[each].phase] <= PHASE_ORDER[place.phase]]
-        same = [each for each in so_far if (self.steps[each].phase, self.steps[each].rule) == place[3:5]]
-        if same and not place.at_end:
+        in_phase = [each for each in so_far if self.steps[each].phase == place.phase]
+        if same := [each for each in in_phase if self.steps[each].rule == place.rule]:
             return same[min(place.nth, len(same) - 1)], True
-        return (so_far[-1], so_far[-1] in same) if so_far else (here[0], False)
+        return so_far[-1] if so_far else here[0], False
 
     def opening(self, function: str | None, where: str | None) -> Place:
         """The end of a phase, or where a rule first fires or else declines. By default, the first DAG."""
         steps = [(i, step) for i, step in enumerate(self.steps) if function in (None, step.function)]
         for index, step in steps:
-            if step.rule == where:
+            if step.rule == where and where not in PHASES:
                 return self.place_of(index)
         for each in self.missed:
             if each.rule == where and function in (None, each.function):
-                return Place(each.function, each.block, 0, each.phase, each.rule, at_end=False)
+                return Place(each.function, each.block, 0, each.phase, each.rule)
         phase = where if where in PHASES else "build"
         first = next((step for _, step in steps if step.phase == phase), None)
         return (

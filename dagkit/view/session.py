@@ -57,9 +57,11 @@ class Session:
         with_steps = [number for number, side in enumerate(self.stage.sides) if side.steps]
         self.lead, self.index = self.stage.main if now.steps or not with_steps else with_steps[0], None
 
-    def go(self, side: int, index: int) -> None:
-        self.place = self.stage.sides[side].place_of(index)
-        self.lead, self.index = side, index
+    def go(self, side: int, index: int, whole_phase: bool = False) -> None:
+        """To a step, or to the outcome of its whole phase."""
+        self.lead, self.index, self.place = side, index, self.stage.sides[side].place_of(index)
+        if whole_phase:
+            self.index, self.place = None, self.place._replace(rule="")
 
     def positions(self) -> list[tuple[int, bool] | None]:
         return self.stage.positions(self.place, self.lead, self.index)

@@ -102,13 +102,13 @@ class Stage:
 
 def _verdict(side: Recording) -> Data | None:
     verdict = side.verdict
-    if isinstance(verdict, Error):
-        return {"ok": None, "text": f"Behaviour was not checked: {verdict.cause}", "step": None}
+    if side.message:
+        return {"ok": False, "word": "stopped", "text": side.message.partition("\n")[0], "step": None}
     if verdict is None:
         return None
-    text = f"Run against the IR: {verdict}" if verdict.ok else str(verdict)
-    return {
-        "ok": verdict.ok if verdict.inputs or verdict.counterexample else None,
-        "text": text,
-        "step": verdict.step,
-    }
+    if isinstance(verdict, Error):
+        return {"ok": None, "word": "not run", "text": f"Not checked: {verdict.cause}", "step": None}
+    if verdict.counterexample:
+        return {"ok": False, "word": "wrong code", "text": str(verdict), "step": verdict.step}
+    ok, word = (True, "behaves") if verdict.ok else (None, "not run")
+    return {"ok": ok, "word": word, "text": f"Compared with the IR: {verdict}", "step": None}

@@ -13,9 +13,10 @@ _EACH_BYTE = i64.ones // 0xFF  # 0x0101...01
 
 @rule("sign_extend_inreg")
 def expand_sign_extend_inreg(dag: SelectionDAG, node: Node) -> Replacement:
-    """Shift the narrow part to the top, and back down with its sign.  In LLVM: SelectionDAGLegalize::ExpandNode."""
+    """Shift the narrow part to the top, and back down with its sign.
+    In LLVM: SelectionDAGLegalize::ExpandNode."""
     value, narrow = node.operands
-    spare = node.type.bits - narrow.detail.bits
+    spare: int = node.type.bits - narrow.detail.bits
     return (value << spare).apply("sra", spare)
 
 

@@ -9,7 +9,8 @@ from dagkit.ir.semantics import from_float
 
 @rule("fneg", "fabs", "fcopysign")
 def expand_sign_operation(dag: SelectionDAG, node: Node) -> Replacement:
-    """A float's sign is its top bit, so integer logic can change it.  In LLVM: ExpandFCOPYSIGN, and its like."""
+    """A float's sign is its top bit, so integer logic can change it.
+    In LLVM: ExpandFCOPYSIGN, and its like."""
     x, sign = dag.as_integer(node.operands[0]), 1 << node.type.bits - 1
     x = x ^ sign if node.opcode == "fneg" else x & ~sign
     if node.opcode == "fcopysign":
@@ -27,7 +28,7 @@ def expand_float_min_max(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("uint_to_fp")
 def expand_unsigned_to_float(dag: SelectionDAG, node: Node) -> Replacement:
-    """If the top bit is set, convert half the number as signed, keeping its low bit for rounding, and double it.
+    """If the top bit is set, halve the number (keeping its low bit, for rounding), convert, and double.
     In LLVM: SelectionDAGLegalize::ExpandLegalINT_TO_FP."""
     x = node.operands[0]
     if x.type != i64:

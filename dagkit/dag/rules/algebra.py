@@ -37,14 +37,16 @@ def drop_identity(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule(*_ABSORBING)
 def absorb(dag: SelectionDAG, node: Node) -> Replacement:
-    """x * 0  ->  0, and x | -1  ->  -1: the constant decides alone.  In LLVM: DAGCombiner::visitMUL and visitOR."""
+    """x * 0  ->  0, and x | -1  ->  -1: the constant decides alone.
+    In LLVM: DAGCombiner::visitMUL and visitOR."""
     c = node.operands[1]
     return c if c.constant == _ABSORBING[node.opcode] & c.type.ones else None
 
 
 @rule("sub", "xor", "and", "or")
 def same_operands(dag: SelectionDAG, node: Node) -> Replacement:
-    """x - x  ->  0, and x & x  ->  x: both operands are the very same node.  In LLVM: DAGCombiner::visitSUB."""
+    """x - x  ->  0, and x & x  ->  x: both operands are the very same node.
+    In LLVM: DAGCombiner::visitSUB."""
     a, b = node.operands
     if a is not b:
         return None

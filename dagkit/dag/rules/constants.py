@@ -45,7 +45,8 @@ def fold_undef(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule(*COMMUTATIVE)
 def constant_to_the_right(dag: SelectionDAG, node: Node) -> Replacement:
-    """c + x  ->  x + c, so that other rules need look on one side only.  In LLVM: DAGCombiner::visitADDLike."""
+    """c + x  ->  x + c, so that other rules need look on one side only.
+    In LLVM: DAGCombiner::visitADDLike."""
     a, b = node.operands
     return b.apply(node.opcode, a) if a.constant is not None and b.constant is None else None
 

@@ -10,7 +10,8 @@ from dagkit.ir.semantics import signed
 
 @rule(*EXTENSIONS)
 def extend_once(dag: SelectionDAG, node: Node) -> Replacement:
-    """zext (zext x)  ->  zext x: one extension does the work of two.  In LLVM: DAGCombiner::visitZERO_EXTEND."""
+    """zext (zext x)  ->  zext x: one extension does the work of two.
+    In LLVM: DAGCombiner::visitZERO_EXTEND."""
     inner = node.operands[0]
     if inner.opcode == "zero_extend" or (
         inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")

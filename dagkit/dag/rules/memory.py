@@ -50,7 +50,8 @@ def drop_store_of_undef(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("store")
 def drop_store_of_loaded_value(dag: SelectionDAG, node: Node) -> Replacement:
-    """A store of what has just been loaded from there  ->  its input chain.  In LLVM: DAGCombiner::visitSTORE."""
+    """A store of what has just been loaded from there  ->  its input chain.
+    In LLVM: DAGCombiner::visitSTORE."""
     chain, value, _ = node.operands
     if value.opcode != "load" or chain.node is not value.node or not _same_place(node, value.node):
         return None

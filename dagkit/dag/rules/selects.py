@@ -23,14 +23,16 @@ def swapped(code: str) -> str:
 
 @rule("setcc")
 def compare_constant_to_the_right(dag: SelectionDAG, node: Node) -> Replacement:
-    """c < x  ->  x > c, where an instruction can hold the constant.  In LLVM: TargetLowering::SimplifySetCC."""
+    """c < x  ->  x > c, where an instruction can hold the constant.
+    In LLVM: TargetLowering::SimplifySetCC."""
     a, b, code = node.operands
     return dag.setcc(b, swapped(code.detail), a, node.type) if a.constant is not None else None
 
 
 @rule("xor")
 def invert_compare(dag: SelectionDAG, node: Node) -> Replacement:
-    """not (a < b)  ->  a >= b: the comparison can do the `not` for nothing.  In LLVM: DAGCombiner::visitXOR."""
+    """not (a < b)  ->  a >= b: the comparison can do the `not` for nothing.
+    In LLVM: DAGCombiner::visitXOR."""
     compare, c = node.operands
     if compare.opcode != "setcc" or c.constant != 1:
         return None

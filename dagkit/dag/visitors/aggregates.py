@@ -22,7 +22,8 @@ def visit_extractvalue(builder: Builder, extract: ir.Instruction) -> list[Value]
 
 
 def visit_insertvalue(builder: Builder, insert: ir.Instruction) -> list[Value]:
-    """Some of the aggregate's pieces are swapped for others.  In LLVM: SelectionDAGBuilder::visitInsertValue."""
+    """Some of the aggregate's pieces are swapped for others.
+    In LLVM: SelectionDAGBuilder::visitInsertValue."""
     pieces = list(builder.pieces(insert.operands[0]))
     pieces[builder.layout.piece_range(insert.type, insert.indices)] = builder.pieces(insert.operands[1])
     return pieces

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def visit_branch(builder: Builder, branch: Instruction) -> list[Value]:
-    """A branch becomes `br`, after a `brcond` if it has a condition.  In LLVM: SelectionDAGBuilder::visitBr."""
+    """A branch becomes `br`, after a `brcond` if it has a condition.
+    In LLVM: SelectionDAGBuilder::visitBr."""
     dag = builder.dag
     *taken, otherwise = (builder.function.blocks[block] for block in branch.blocks)
     if taken:

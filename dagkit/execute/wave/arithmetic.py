@@ -97,8 +97,8 @@ def _shifts(bits: int, left: str, right: str, reversed_left: str, reversed_right
 
 _GROUPS: dict[str, Function] = {
     "v_mov_b32 s_mov_b32 s_mov_b64 s_movk_i32 s_sext_i32_i8 s_sext_i32_i16": lambda a: a,
-    "v_add_u32 v_add_i32 v_add_u16 v_add_co_u32 s_add_u32 s_add_i32 s_addk_i32": operator.add,
-    "v_sub_u32 v_sub_i32 v_sub_u16 v_sub_f32 v_sub_co_u32 s_sub_u32 s_sub_i32": operator.sub,
+    "v_add_u32 v_add_i32 v_add_i16 v_add_u16 v_add_co_u32 s_add_u32 s_add_i32 s_addk_i32": operator.add,
+    "v_sub_u32 v_sub_i32 v_sub_i16 v_sub_u16 v_sub_f32 v_sub_co_u32 s_sub_u32 s_sub_i32": operator.sub,
     "v_subrev_u32 v_subrev_u16 v_subrev_f32 v_subrev_co_u32": lambda a, b: b - a,
     "v_addc_co_u32 s_addc_u32 v_add3_u32": lambda a, b, c: a + b + c,
     "v_subb_co_u32 s_subb_u32": lambda a, b, borrow: a - b - borrow,
@@ -142,6 +142,8 @@ _GROUPS: dict[str, Function] = {
     "s_bfe_i64": lambda a, field: _signed_field(a, field % 64, field >> 16 & 127),
     "v_bfi_b32": lambda chosen, a, b: a & chosen | b & ~chosen,
     "v_bfm_b32 s_bfm_b32": lambda width, offset: mask(width % 32) << offset % 32,
+    "s_bitset0_b32": lambda a, n: a & ~(1 << n % 32),
+    "s_bitset1_b32": lambda a, n: a | 1 << n % 32,
     "v_perm_b32": _permute,
     "v_bfrev_b32 s_brev_b32": _like("bitreverse", 32),
     "s_brev_b64": _like("bitreverse", 64),

@@ -3,7 +3,7 @@
 Each scalar piece of a value takes one register, or two if it has 64 bits.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
 from dagkit.execute.executor import WAVE_SIZE, Lanes
@@ -19,7 +19,9 @@ from dagkit.ir.values import Argument, Function, Module
 
 STACK_SIZE = 1 << 17  # for each lane: the most that the hardware gives
 ARGUMENT_REGISTERS, RESULT_REGISTERS = 31, 32
-KERNARG_POINTER, RETURN_ADDRESS, STACK_POINTER = Operand("s", 4, 2), Operand("s", 30, 2), Operand("s", 32)
+RETURN_ADDRESS, STACK_POINTER = Operand("s", 30, 2), Operand("s", 32)
+# What a kernel may ask for ahead of the pointer to its arguments, and how many registers each takes.
+_BEFORE_KERNARG = {"private_segment_buffer": 4, "dispatch_ptr": 2, "queue_ptr": 2}
 
 
 class Call:
@@ -50,15 +52,15 @@ class Call:
         for argument in self.function.arguments:
             yield argument, [next(columns) for _ in self.layout.pieces(argument.type)]
 
-    def enter(self, lanes: Lanes) -> None:
+    def enter(self, lanes: Lanes, descriptor: Mapping[str, str]) -> None:
         self.wave.set_scalar(RETURN_ADDRESS, self.wave.address(FINISHED))
         if self.is_kernel:
-            self._enter_kernel(lanes)
+            self._enter_kernel(lanes, descriptor or {"user_sgpr_private_segment_buffer": "1"})
         else:
             self._enter_function(lanes)
 
-    def _enter_kernel(self, lanes: Lanes) -> None:
-        """The arguments lie in memory, like the fields of a struct."""
+    def _enter_kernel(self, lanes: Lanes, descriptor: Mapping[str, str]) -> None:
+        """The arguments lie in memory, like a struct's fields. Without a descriptor, s[4:5] points at them."""
         area, end = self.memory.allocate("the kernel's arguments", GLOBAL, 1 << 16, 256), 0
         for argument, columns in self._arguments(lanes):
             held = _held_type(argument)
@@ -70,7 +72,10 @@ class Call:
                 continue
             for column, (piece, offset) in zip(columns, self.layout.pieces(type)):
                 self.memory.store(GLOBAL, area + start + offset, self.layout.store_size(piece), column[0])
-        self.wave.set_scalar(KERNARG_POINTER, area)
+        before = (
+            size for name, size in _BEFORE_KERNARG.items() if descriptor.get(f"user_sgpr_{name}") == "1"
+        )
+        self.wave.set_scalar(Operand("s", sum(before), 2), area)
         self.wave.vectors[0] = list(range(WAVE_SIZE))
 
     def _enter_function(self, lanes: Lanes) -> None:

@@ -67,7 +67,8 @@ def _scalar(wave: Wave, instruction: Instruction) -> None:
     """The scalar unit works once for the whole wave, whatever is in exec."""
     name, (result, *sources) = instruction.name, instruction.operands
     stem, kind = name.split("_")[1], kinds(name)[0]
-    values = _scalar_sources(wave, name, instruction.operands if stem in ("addk", "mulk") else sources)
+    reads_result = stem in ("addk", "mulk", "bitset0", "bitset1")
+    values = _scalar_sources(wave, name, instruction.operands if reads_result else sources)
     exact = ARITHMETIC[name](*values, *([wave.scc] if stem in ("addc", "subb", "cselect") else []))
     wave.set_scalar(result, exact)
     if stem in _SCC_IS_NONZERO:

@@ -63,6 +63,7 @@ class Program:
         self.instructions: list[Instruction] = []
         self.labels: dict[str, int] = {}
         self.variables: dict[str, Variable] = {}
+        self.descriptors: dict[str, dict[str, str]] = {}  # each kernel's `.amdhsa_` settings
         self.ends = {0}  # the places where one function's code has ended
         self._in_code, self._variable, self._align = True, Variable(), 16
         skipping = False
@@ -100,6 +101,10 @@ class Program:
             self._in_code = (words[0] if name == ".section" else name).strip('"').startswith(".text")
         elif name == ".size":
             self.ends.add(len(self.instructions))
+        elif name == ".amdhsa_kernel":
+            self.descriptors[unquote(words[0])] = {}
+        elif name.startswith(".amdhsa_") and self.descriptors:
+            next(reversed(self.descriptors.values()))[name.removeprefix(".amdhsa_")] = words[0]
         elif name == ".p2align":
             self._align = 1 << min(int(words[0], 0), 20)
         elif name in (".comm", ".lcomm", ".amdgpu_lds"):

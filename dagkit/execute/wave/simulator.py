@@ -27,15 +27,21 @@ class WaveSimulator:
         self._symbols: dict[str, int] = {}
         self._uses_stack = any(word in assembly.source.text for word in ("buffer_", "src_private_base"))
 
+    def entry(self, function: str) -> int:
+        """The place of a function's first instruction."""
+        symbol = unquote(self.assembly.symbol(function))
+        if symbol not in self.program.labels:
+            known = ", ".join(each for each in self.program.labels if not each.startswith(".L")) or "none"
+            raise Error(f"the assembly does not define {function}. Its functions are: {known}")
+        return self.program.labels[symbol]
+
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
-        start = self.program.labels.get(self.assembly.symbol(function).strip('"'))
-        if start is None:
-            raise Error(f"the assembly does not define {function}")
+        start = self.entry(function)
         wave = Wave(lanes, memory, lambda text, address: self._resolve(text, address, memory))
         self._link(wave)
         module = self.assembly.module
         call = Call(module, module.functions[function], wave, self._uses_stack)
-        call.enter(lanes)
+        call.enter(lanes, self.program.descriptors.get(unquote(self.assembly.symbol(function)), {}))
         end = min((each for each in self.program.ends if each > start), default=start)
         self._execute(wave, start, end if call.is_shader else FINISHED, limit)
         results = call.results()

@@ -133,9 +133,9 @@ def _conversions() -> Iterator[Pattern]:
 def base_plus_offset(address: Value) -> list[Value]:
     """A PTX address is a register or a symbol, plus a constant.  In LLVM: NVPTXDAGToDAGISel::SelectADDRri."""
     base, offset = address, 0
-    if address.opcode == "add" and (constant := address.operands[1].constant) is not None:
-        if abs(signed(constant, address.type.bits)) < 1 << 31:
-            base, offset = address.operands[0], constant
+    constant = address.operands[1].constant if address.opcode == "add" else None
+    if constant is not None and abs(signed(constant, address.type.bits)) < 1 << 31:
+        base, offset = address.operands[0], constant
     is_symbol = base.opcode in ("GlobalAddress", "ExternalSymbol")
     return [folded(base) if is_symbol else base, folded(address.node.dag.constant(offset, address.type))]
 

@@ -34,7 +34,8 @@ def lower_vector_load(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("store")
 def lower_vector_store(dag: SelectionDAG, node: Node) -> Replacement:
-    """A vector store takes a scalar register for each lane.  In LLVM: NVPTXTargetLowering::LowerSTOREVector."""
+    """A vector store takes a scalar register for each lane.
+    In LLVM: NVPTXTargetLowering::LowerSTOREVector."""
     chain, value, address = node.operands
     if not value.type.is_vector:
         return None
@@ -45,7 +46,8 @@ def lower_vector_store(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("truncate")
 def lower_truncate_to_predicate(dag: SelectionDAG, node: Node) -> Replacement:
-    """Only a comparison can set a predicate register, so test the low bit.  In LLVM: a pattern for `trunc`."""
+    """Only a comparison can set a predicate register, so test the low bit.
+    In LLVM: a pattern for `trunc`."""
     return dag.setcc(node.operands[0] & 1, "setne", 0) if node.type == i1 else None
 
 

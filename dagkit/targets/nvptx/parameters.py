@@ -69,7 +69,8 @@ def group_for_vectors(places: Sequence[Place]) -> Iterator[Sequence[Place]]:
 
 
 def store_result(dag: SelectionDAG, chain: Value, pieces: list[Value]) -> Value:
-    """One StoreRetval after another, for every piece of the result.  In LLVM: NVPTXTargetLowering::LowerReturn."""
+    """One StoreRetval after another, for every piece of the result.
+    In LLVM: NVPTXTargetLowering::LowerReturn."""
     for group in group_for_vectors(dag.function.convention.results):
         first = group[0]
         if first.align < first.type.size:

@@ -47,7 +47,8 @@ class FunctionPrinter:
     def declarations(self, frame_size: int) -> Iterator[str]:
         depot, bits = f"__local_depot{self.number}", self.function.layout.pointer_bits(GENERIC)
         if frame_size:
-            yield f"\t.local .align {max(each.align for each in self.machine.frame)} .b8 \t{depot}[{frame_size}];"
+            align = max(each.align for each in self.machine.frame)
+            yield f"\t.local .align {align} .b8 \t{depot}[{frame_size}];"
             yield f"\t.reg .b{bits} \t%SPL;"
         for cls in REGISTER_CLASSES.values():
             if self.counts[cls]:

@@ -35,7 +35,8 @@ def print_variables(module: Module, target: Target) -> Iterator[str]:
 
 
 def home_space(value: GlobalValue) -> int:
-    """Nothing lives in the generic space: such a variable is put in global memory.  In LLVM: GenericToNVVM."""
+    """Nothing lives in the generic space: such a variable is put in global memory.
+    In LLVM: GenericToNVVM."""
     if isinstance(value, Function):
         raise Unsupported(f"the address of the function {value} on nvptx", value.position)
     if value.type.space not in (GENERIC, GLOBAL, SHARED, CONST):

@@ -1,6 +1,8 @@
 // A picture that can be panned, zoomed and clicked.
 
-const READABLE = 1; // pixels per point, below which a picture opens on the change instead of whole
+// Scales, in pixels per point.
+const READABLE = 0.8; // below this, a picture opens on the change instead of whole
+const COMFORTABLE = 0.95;
 const LARGEST = 1.33;
 
 class Graph {
@@ -37,7 +39,7 @@ class Graph {
     if (!width) return;
     this.fit();
     if (this.scale >= READABLE) return;
-    this.scale = READABLE;
+    this.scale = COMFORTABLE;
     this.place();
     this.centre(this.focus);
     const settle = (at, room, size) => (size < room ? (room - size) / 2 : Math.max(room - size, Math.min(0, at)));
@@ -85,7 +87,7 @@ class Graph {
       [this.y < -6, "0 10px"], [this.y + height > this.sheet.clientHeight + 6, "0 -10px"],
       [this.x < -6, "10px 0"], [this.x + width > this.sheet.clientWidth + 6, "-10px 0"],
     ].filter(([isCut]) => isCut);
-    this.sheet.style.boxShadow = cut.map(([, side]) => `inset ${side} 10px -10px var(--dk-muted)`).join();
+    this.sheet.style.boxShadow = cut.map(([, side]) => `inset ${side} 10px -10px var(--dk-line)`).join();
   }
 
   // The wheel alone still scrolls the notebook.

@@ -1,4 +1,4 @@
-// The parts of the viewer that show things: a side's picture, a set of tabs, and the IR's editor.
+// The parts of the viewer that show things: a side's picture, a set of tabs, and the legend.
 
 // One run's step: its caption, and its picture or listing.
 class Side {
@@ -8,20 +8,21 @@ class Side {
     this.caption = h("div.caption");
     this.listing = h("div.code.listing");
     this.note = h("div.note");
+    this.verdict = h("span.sign");
     this.element = h("div.side", {}, this.caption, this.graph.element, this.listing);
     this.graph.element.append(this.note);
   }
 
-  show(panel, side, { phase, paired, leads }) {
+  show(panel, side, { phase, paired, other, leads }) {
     this.panel = panel;
     this.element.classList.toggle("dk-leads", paired && leads);
-    const lead = !leads && panel && button("Step through this", "Make the slider follow this side", this.onLead);
-    const title = paired && h("div.title", {}, h("b", {}, side.title), lead);
-    fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, phase)));
+    const lead = !leads && panel && button("Step here", "Step through this side", this.onLead);
+    const title = paired && h("div.title", {}, h("b", {}, side.title), this.verdict, lead);
+    fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, phase, other)));
     this.graph.element.hidden = !panel?.svg;
     this.listing.hidden = !!panel?.svg;
     if (panel?.svg) {
-      this.graph.show(panel.svg, panel.focus);
+      this.graph.show(panel.svg, panel.focus.length || !other?.svg ? panel.focus : differences(panel, other));
       const folded = panel.hidden || Object.keys(panel.folds).length;
       const toggle = this.onUnfold && (folded || panel.unfolded) &&
         button(panel.unfolded ? "Fold" : "Unfold", "Give each node its own box, or not", () => this.onUnfold(!panel.unfolded));
@@ -32,10 +33,16 @@ class Side {
     }
   }
 
-  explain(panel, phase) {
-    if (!panel.rule) return [h("span.muted", {}, `The ${panel.svg ? "DAG" : "code"} after `), h("b.rule", {}, phase ?? panel.phase)];
-    const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
-    return [h("b.rule", {}, panel.rule), " ", panel.reason, llvm];
+  explain(panel, phase, other) {
+    if (panel.rule) {
+      const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
+      return [h("b.rule", {}, panel.rule), ": ", panel.reason, llvm];
+    }
+    const extra = panel.svg && other?.svg ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
+    const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
+      : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."
+      : !other && `${PHASE_HELP[phase]}. ◀ and ▶ go one step at a time.`;
+    return [h("b", {}, `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
   }
 
   // The box that a node is drawn in, if any.
@@ -45,10 +52,25 @@ class Side {
   }
 }
 
+// The opcodes that one DAG has more of than another, and how many more.
+function surplus(panel, other) {
+  const counts = Object.entries(panel.census).map(([opcode, count]) => [opcode, count - (other.census[opcode] ?? 0)]);
+  return counts.filter(([, count]) => count > 0).sort((a, b) => b[1] - a[1]);
+}
+
+// The nodes that set one DAG apart from another, the most telling first.
+function differences(panel, other) {
+  const theirs = new Set(Object.values(other.nodes).map((node) => node.text));
+  const own = Object.keys(panel.nodes).filter((id) => !theirs.has(panel.nodes[id].text));
+  const isUneven = (id) => panel.census[panel.nodes[id].opcode] !== other.census[panel.nodes[id].opcode];
+  return [...own.filter(isUneven), ...own];
+}
+
 class Tabs {
   constructor(name) {
     this.bar = h("div.tabs", { role: "tablist" });
-    this.element = h(`div.pane.${name}`, {}, this.bar);
+    this.actions = h("div.actions");
+    this.element = h(`div.pane.${name}`, {}, h("div.tabbar", {}, this.bar, this.actions));
     this.tabs = new Map();
   }
 
@@ -98,21 +120,6 @@ class Tabs {
     reveal(this.body(name), marked[0]);
     return marked.length > 0;
   }
-}
-
-function editor(text, onCompile, onClose) {
-  const area = h("textarea", { value: text, spellcheck: false, wrap: "off", title: "LLVM IR" });
-  const compile = () => onCompile(area.value);
-  area.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.shiftKey || event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      compile();
-    }
-  };
-  const tools = h("div.tools", {},
-    button("Compile", "Compile (Shift+Enter)", compile),
-    button("Done", "Compile, and close the editor", () => (compile(), onClose())));
-  return h("div.editor", {}, area, tools);
 }
 
 function legend() {

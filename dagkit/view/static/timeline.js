@@ -16,7 +16,7 @@ const LISTED = 150; // groups of steps on either side of the current one
 
 class Timeline {
   constructor(go) {
-    this.go = (step) => step && go(step.index);
+    this.go = (step, wholePhase = false) => step && go({ step: step.index, whole_phase: wholePhase });
     this.functions = h("select", { title: "Function", onchange: () => this.jump({ fn: this.functions.value }) });
     this.blocks = h("select", { title: "Block", onchange: () => this.jump({ block: this.blocks.value }) });
     this.slider = h("input", { type: "range", title: "Step", min: 0, oninput: () => this.moveTo(+this.slider.value) });
@@ -45,15 +45,15 @@ class Timeline {
     Object.assign(this.slider, { max: this.path.length - 1, value: this.at });
     this.back.ariaDisabled = this.at <= 0;
     this.forth.ariaDisabled = this.at >= this.path.length - 1;
-    this.counter.textContent = `step ${this.at + 1} of ${this.path.length}`;
+    this.counter.textContent = this.step ? `step ${index} of ${steps.at(-1).index}` : "";
     fill(this.phases, phases.map((name) => this.phaseButton(name)));
     this.showList(blocks.length > 1);
   }
 
   phaseButton(phase) {
     const steps = this.path.filter((step) => step.phase === phase && (!step.block || step.block === this.block));
-    const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click for its last step." : "It changes nothing here."}`;
-    const element = button(phase, help, () => this.go(steps.at(-1)));
+    const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click to see its outcome." : "It changes nothing here."}`;
+    const element = button(phase, help, () => this.go(steps.at(-1), true));
     return Object.assign(element, { ariaLabel: phase, disabled: !steps.length, ariaCurrent: phase === this.phase });
   }
 
@@ -93,7 +93,7 @@ class Timeline {
   movePhase(by) {
     const endsPhase = (step, at) => step.phase !== this.path[at + 1]?.phase;
     const ends = this.path.filter((step, at) => endsPhase(step, at) && Math.sign(at - this.at) === by);
-    this.go(by > 0 ? ends[0] : ends.at(-1));
+    this.go(by > 0 ? ends[0] : ends.at(-1), true);
   }
 
   // To the same phase of another function or block.
@@ -102,7 +102,7 @@ class Timeline {
     block ??= there.find((step) => step.block)?.block;
     const inPhase = (phase) => there.findLast((step) => step.phase === phase && (step.block || block) === block);
     const stays = fn !== this.step.fn || this.step.block;
-    this.go((stays && inPhase(this.phase)) || inPhase("build") || there[0]);
+    this.go((stays && inPhase(this.phase)) || inPhase("build") || there[0], true);
   }
 }
 

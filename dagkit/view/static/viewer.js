@@ -5,7 +5,7 @@ class Viewer {
   constructor(root, backend) {
     this.backend = backend;
     this.selection = null; // {side, id, line, index, fn, block}
-    this.timeline = new Timeline((step) => this.go({ step }));
+    this.timeline = new Timeline((request) => this.go(request));
     this.sides = [0, 1].map((side) => new Side(
       (id) => this.pick(side, id),
       () => this.go({ side, step: this.sides[side].panel.index }),
@@ -14,6 +14,7 @@ class Viewer {
     this.right = new Tabs("output");
     this.beside = h("select", { title: "Compare with", onchange: () => backend.compare(this.beside.value) });
     this.inspector = h("div.inspector");
+    this.under = h("div.under", {}, this.inspector, legend());
     this.status = h("div.status", { role: "status" });
     this.busy = h("div.busy", { hidden: true });
     const toggleList = () => this.showList(this.timeline.list.hidden);
@@ -23,7 +24,7 @@ class Viewer {
       h("div.bar", {}, this.listButton, this.timeline.controls, this.beside, button("⤢", "Full screen", enlarge)),
       this.timeline.phases,
       h("div.stage", {}, this.timeline.list, this.sides.map((side) => side.element), this.busy),
-      h("div.under", {}, this.inspector, legend()),
+      this.under,
       h("div.panes", {}, this.left.element, this.right.element),
       this.status);
     this.element.dataset.lmSuppressShortcuts = "true"; // the arrow keys are ours, not JupyterLab's
@@ -67,11 +68,11 @@ class Viewer {
     if (isNew) this.showOverview(overview);
     const panel = frame.panels[frame.lead];
     this.timeline.show(this.steps[frame.lead], panel?.index, frame.phase ?? panel?.phase, overview.phases);
-    const paired = overview.sides.length > 1;
     this.sides.forEach((side, number) => (side.element.hidden = number >= overview.sides.length));
     overview.sides.forEach((side, number) => {
       const phase = frame.phase ?? panel?.phase;
-      this.sides[number].show(frame.panels[number], side, { phase, paired, leads: number === frame.lead });
+      const [paired, other] = [overview.sides.length > 1, frame.panels[1 - number]];
+      this.sides[number].show(frame.panels[number], side, { phase, paired, other, leads: number === frame.lead });
     });
     this.showStepTabs(panel ?? {});
     if (isNew || panel?.function !== lastFunction) this.revealFunction(panel?.function);
@@ -84,6 +85,8 @@ class Viewer {
     this.overview = overview;
     this.steps = overview.sides.map((side) =>
       side.steps.map(([index, fn, block, phase, rule, replaced]) => ({ index, fn, block, phase, rule, replaced })));
+    const all = this.steps.flat();
+    this.under.hidden = this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
     setOptions(this.beside, overview.choices ?? [], overview.beside);
     this.beside.hidden = !overview.choices;
     if (!this.editing) this.showSource();
@@ -101,16 +104,28 @@ class Viewer {
   }
 
   showSource() {
-    const { ir, source } = this.overview;
-    const close = () => ((this.editing = false), this.showSource());
-    const open = () => {
-      this.editing = true;
-      this.left.set("IR", editor(source, this.backend.edit, close));
-      this.left.element.querySelector("textarea").focus({ preventScroll: true });
+    const rows = this.overview.ir.map((html, at) => codeRow({ html, line: at + 1 }, () => this.pickLine(at + 1)));
+    this.editing = false;
+    this.left.set("IR", (rows.length > 0 || this.backend.edit) && rows);
+    fill(this.left.actions, this.backend.edit && button("Edit", "Edit the IR", () => this.showEditor()));
+  }
+
+  showEditor() {
+    const area = h("textarea.editor", { value: this.overview.source, spellcheck: false, wrap: "off", title: "LLVM IR" });
+    const compile = () => this.backend.edit(area.value);
+    const finish = () => (compile(), this.showSource());
+    area.onkeydown = (event) => {
+      if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      compile();
     };
-    const edit = this.backend.edit && h("div.tools", {}, button("Edit", "Edit the IR", open));
-    const rows = ir.map((html, at) => codeRow({ html, line: at + 1 }, () => this.pickLine(at + 1)));
-    this.left.set("IR", (rows.length > 0 || edit) && [edit, ...rows]);
+    const { scrollTop } = this.left.body("IR");
+    this.editing = true;
+    this.left.set("IR", area);
+    this.left.choose("IR");
+    fill(this.left.actions, button("Compile", "Compile (Shift+Enter)", compile), button("Done", "Done editing", finish));
+    area.focus({ preventScroll: true });
+    area.scrollTop = scrollTop;
   }
 
   countsTable() {
@@ -148,10 +163,12 @@ class Viewer {
 
   showVerdicts(verdicts) {
     const { sides, counts, notice } = this.overview;
+    this.sides.forEach((side) => fill(side.verdict));
     const line = (verdict, side) => {
       const link = verdict.step !== null && this.steps[side].some((step) => step.index === verdict.step) &&
         button("Go to the first wrong step", "", () => this.go({ side, step: verdict.step }));
       const [kind, sign] = { true: ["right", "✓"], false: ["wrong", "✗"], null: ["muted", "?"] }[verdict.ok];
+      fill(this.sides[side].verdict, h(`b.${kind}`, {}, `${sign} ${verdict.word}`));
       const [headline, ...details] = verdict.text.split("\n");
       const title = h("b", {}, `${sign} `, sides.length > 1 && `${sides[side].title}: `);
       return h(`div.verdict.${kind}`, {}, title, headline, " ", link, details.length > 0 && h("code", {}, details.join("\n")));
@@ -215,8 +232,9 @@ class Viewer {
     const last = inBlock.length ? follow(inBlock, id, index, Infinity).at(-1) : null;
     const isOwn = (row) => row.function === fn && row.line === line && row.origin?.[0] === block && row.origin?.[1] === last;
     if (!this.right.mark("Output", (row) => node && isOwn(row))) this.right.mark("Output", (row) => line && row.line === line);
-    fill(this.inspector, node ? this.describe(panel, id, node) : h("span.muted", {},
-      "Operands are along the top of a box. Click a node to have it explained, and drag to pan."));
+    const hint = this.frame.panels.some((each) => each?.svg) &&
+      "Data flows down, and operands are along the top of a box. Click a node to have it explained; drag to pan.";
+    fill(this.inspector, node ? this.describe(panel, id, node) : h("span.muted", {}, hint));
   }
 
   describe(panel, id, node) {

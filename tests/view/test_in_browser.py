@@ -1,0 +1,165 @@
+"""The explorer in JupyterLab and the exported page, used as a learner uses them."""
+
+import re
+from pathlib import Path
+
+import pytest
+from browser import browser, lab, page  # noqa: F401
+from judges import DATA
+from playwright.sync_api import expect
+
+import dagkit
+from dagkit.errors import Source
+from dagkit.view.page import write_dump_page
+
+# ruff: noqa: F811
+HOSTILE = "<img src=x onerror=1>|{"
+SOURCE = """target triple = "nvptx64-nvidia-cuda"
+define {i32, i32} @pair(i32 %x, i32 %z) {
+  %y = mul i32 %x, 8
+  %w = add i32 %y, %z
+  %r = insertvalue {i32, i32} undef, i32 %w, 1
+  ret {i32, i32} %r
+}
+"""
+HOSTILE_SOURCE = f"""target triple = "nvptx64-nvidia-cuda"
+define i32 @f(ptr %"{HOSTILE}") {{
+"</script>{HOSTILE}":
+  %v = load i32, ptr %"{HOSTILE}"
+  br label %"b{HOSTILE}"
+"b{HOSTILE}":
+  ret i32 %v
+}}
+"""
+
+
+def start(lab, page, *cells):
+    lab.open(page, ["import dagkit", *cells])
+    lab.run_all(page)
+    expect(page.locator(".dk-viewer")).to_be_visible()
+
+
+def press(page, name):
+    page.locator(".dk-viewer").get_by_role("button", name=name, exact=True).click()
+
+
+def node(page, opcode):
+    return page.locator(".dk-side:visible").last.locator("g.node", has_text=re.compile(rf"\s{opcode}\s"))
+
+
+def check_stepping_and_selection(page):
+    counter, why = page.locator(".dk-counter"), page.locator(".dk-why").first
+    first = int(counter.inner_text().split()[1])
+    press(page, "Next step (→)")
+    expect(counter).to_contain_text(f"step {first + 1} ")
+    page.keyboard.press("ArrowLeft")
+    expect(counter).to_contain_text(f"step {first} ")
+
+    node(page, "mul").click()
+    expect(page.locator(".dk-inspector")).to_contain_text("integer product")
+    expect(page.locator(".dk-input .dk-selected:visible")).to_have_text("  %y = mul i32 %x, 8")
+    expect(page.locator(".dk-output .dk-selected")).to_contain_text("shl.b32")
+
+    press(page, "multiply_by_power_of_two")
+    expect(why).to_contain_text("In LLVM: DAGCombiner::visitMUL")
+    expect(node(page, "mul")).to_contain_text("replaced by")
+    page.get_by_role("tab", name="Rule's source").click()
+    expect(page.get_by_role("tabpanel", name="Rule's source")).to_contain_text("def multiply_by_power_of_two")
+    press(page, "select")
+    expect(page.locator(".dk-inspector")).to_contain_text("shl.b32")  # the selection has followed
+    page.locator(".dk-bar input").fill("0")
+    expect(page.locator(".dk-listing").first).to_contain_text("insertvalue")
+
+
+def check_names_stay_text(page):
+    """On every step. The page fixture would also see the request for an image."""
+    page.locator(".dk-bar input").fill("0")
+    texts = []
+    for step in range(int(page.locator(".dk-bar input").get_attribute("max")) + 1):
+        expect(page.locator(".dk-counter")).to_contain_text(f"step {step} ")
+        assert page.locator(".dk-viewer img").count() == 0
+        texts += page.locator(".dk-sheet").all_text_contents()
+        page.keyboard.press("ArrowRight")
+    assert any("<img src=x" in text for text in texts)
+    expect(page.get_by_role("tabpanel", name="IR")).to_contain_text(HOSTILE)
+
+
+def test_stepping_selecting_flipping_and_editing(lab, page):
+    start(lab, page, f"dagkit.explore({SOURCE!r}, ['cse', 'store_retval_elim'])")
+    check_stepping_and_selection(page)
+
+    output = page.get_by_role("tabpanel", name="Output", exact=True)
+    press(page, "combine")
+    expect(node(page, "NVPTXISD::StoreRetval")).to_have_count(1)
+    expect(output).not_to_contain_text("func_retval0+0")
+    page.get_by_role("checkbox", name="store_retval_elim").click()
+    expect(page.locator(".dk-side:visible")).to_have_count(2)
+    expect(node(page, "NVPTXISD::StoreRetval")).to_have_count(2)
+    expect(output.locator(".dk-new", has_text="func_retval0+0")).to_have_count(1)
+    expect(page.locator(".dk-verdict.dk-right")).to_have_count(2)
+
+    press(page, "Edit the IR")
+    page.locator(".dk-editor").fill(SOURCE.replace("add", "ad"))
+    page.keyboard.press("Shift+Enter")
+    expect(output).to_contain_text(":4:8: error:")
+    page.locator(".dk-editor").fill(SOURCE.replace("add", "xor"))
+    press(page, "Done editing")
+    expect(output).to_contain_text("xor.b32")
+    expect(node(page, "xor")).to_have_count(1)
+
+
+def test_the_first_wrong_step_and_real_llvm(lab, page):
+    example = (Path(dagkit.__file__).parent / "examples" / "casts-to-two-spaces.ll").read_text()
+    start(lab, page, "%load_ext dagkit", f"%%dagkit addrspacecast_cse opt_level=0\n{example}")
+    page.get_by_role("checkbox", name="addrspacecast_cse").click()
+    press(page, "Go to the first wrong step")
+    expect(node(page, "addrspacecast").filter(has_text="replaced by")).to_have_count(1)
+    page.get_by_role("combobox", name="Compare with").select_option("llvm")
+    expect(page.locator(".dk-title").last).to_contain_text("LLVM 22")
+    expect(node(page, "addrspacecast")).to_have_count(2)
+
+
+def test_a_hostile_name_in_the_explorer(lab, page):
+    start(lab, page, f"dagkit.explore({HOSTILE_SOURCE!r}, llvm=True)")
+    check_names_stay_text(page)
+
+
+def open_page(page, path, source, **options):
+    dagkit.compile(source).save(path, **options)
+    page.context.set_offline(True)
+    page.goto(path.as_uri())
+
+
+def test_the_exported_page(page, tmp_path):
+    open_page(page, tmp_path / "page.html", SOURCE)
+    expect(page.locator(".dk-status")).to_contain_text("no difference")
+    check_stepping_and_selection(page)
+
+
+def test_a_hostile_name_in_the_exported_page(page, tmp_path):
+    open_page(page, tmp_path / "page.html", HOSTILE_SOURCE, llvm=True)
+    check_names_stay_text(page)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_dump_can_be_zoomed_panned_and_saved(page, tmp_path, scheme):
+    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
+    write_dump_page(tmp_path / "page.html", Source("dump.txt", dump))
+    page.emulate_media(color_scheme=scheme)
+    page.goto((tmp_path / "page.html").as_uri())
+    ink = node(page, "sdiv").locator("text", has_text="sdiv")
+    expect(ink).to_have_css("fill", "rgb(31, 35, 40)" if scheme == "light" else "rgb(230, 237, 243)")
+
+    press(page, "Fit the whole picture")
+    fitted = ink.bounding_box()
+    page.mouse.move(300, 300)
+    page.mouse.down()
+    page.mouse.move(340, 300)
+    page.mouse.up()
+    assert ink.bounding_box()["x"] == pytest.approx(fitted["x"] + 40, abs=1)
+    press(page, "Zoom out")
+    assert ink.bounding_box()["width"] < fitted["width"]
+    with page.expect_download() as download:
+        press(page, "Save the picture as SVG")
+    saved = download.value.path().read_text()
+    assert "sdiv" in saved and "var(" not in saved
