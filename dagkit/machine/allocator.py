@@ -2,7 +2,7 @@
 
 A register's *weight* is how often it is used for the time that it is live. The heaviest choose first. One
 that finds no room is spilled: each instruction that uses it gets a short-lived stand-in, which may evict
-a lighter register in its turn.
+a lighter register in its turn. A constant needs no slot: it is made again for each use.
 """
 
 import math
@@ -22,12 +22,16 @@ def allocate_registers(function: MachineFunction, listing: Listing, registers: R
     In LLVM: RegAllocBasic, and then VirtRegRewriter."""
     allocator = _Allocator(function, registers)
     allocator.run()
-    if allocator.spilled:
+    fates = {"live on the stack": [*allocator.spilled], "are made again": [*allocator.remade.values()]}
+    if losers := [f"these {fate}: {_some(names)}" for fate, names in fates.items() if names]:
         allocator.insert_copies()
-        names = ", ".join(map(str, list(allocator.spilled)[:8])) + ", ..." * (len(allocator.spilled) > 8)
-        listing.step(_Allocator.spill, f"There are too few registers, so these live on the stack: {names}.")
+        listing.step(_Allocator.spill, f"There are too few registers, so {'; and '.join(losers)}.")
     rewrite_registers(function, registers, allocator.assigned, allocator.spilled)
     listing.step(allocate_registers)
+
+
+def _some(registers: list[Register]) -> str:
+    return ", ".join(map(str, registers[:8])) + ", ..." * (len(registers) > 8)
 
 
 @dataclass(eq=False)
@@ -39,6 +43,7 @@ class _Interval:
     weight: float = 0
     users: dict[int, None] = field(default_factory=dict)  # the numbers of the instructions that name it
     hints: list[Register] = field(default_factory=list)  # what it is copied from and to
+    recipe: MachineInstr | None = None  # its only definition, if that can be repeated anywhere
 
 
 @dataclass
@@ -56,6 +61,7 @@ class _Allocator:
         self.instructions = list(function.instructions())
         self.assigned: dict[Register, Register] = {}
         self.spilled: dict[Register, list[Segment]] = {}
+        self.remade: dict[MachineInstr, Register] = {}  # definitions that are repeated before each use
         self.before: dict[MachineInstr, list[MachineInstr]] = defaultdict(list)
         self.after: dict[MachineInstr, list[MachineInstr]] = defaultdict(list)
         self.units: dict[Unit, _Occupancy] = defaultdict(_Occupancy)
@@ -78,7 +84,17 @@ class _Allocator:
                 interval.weight += 8 ** min(depth, 6)
                 interval.hints += named if instruction.desc is COPY else ()
         for interval in self.intervals.values():
+            interval.recipe = self.recipe(interval)
             interval.weight /= 20 + sum(end - start for start, end in interval.segments)
+            interval.weight /= 2 if interval.recipe else 1
+
+    def recipe(self, interval: _Interval) -> MachineInstr | None:
+        """In LLVM: TargetInstrInfo::isTriviallyReMaterializable."""
+        users = (self.instructions[index] for index in interval.users)
+        match [each for each in users if interval.register in each.defs]:
+            case [only] if only.desc.is_rematerializable and not any(each.is_virtual for each in only.reads):
+                return only
+        return None
 
     def run(self) -> None:
         """Those that are copied from or to a physical register ask for it before anyone else can take it."""
@@ -142,23 +158,30 @@ class _Allocator:
             raise Error(
                 f"an instruction of @{self.function.name} needs too many {register.cls.name} registers"
             )
+        if recipe := interval.recipe:
+            self.remade[recipe] = register
+            return [
+                self.stand_in(interval, at) for at in interval.users if self.instructions[at] is not recipe
+            ]
         self.spilled[register] = interval.segments
         indices = (
             index for index in interval.users if not self.is_plain_copy(self.instructions[index], register)
         )
-        return [self.stand_in(register, index) for index in indices]
+        return [self.stand_in(interval, index) for index in indices]
 
     def is_plain_copy(self, instruction: MachineInstr, register: Register) -> bool:
         """Whether this already copies the register to or from one of its class that is not on the stack."""
         others = [each for each in (*instruction.defs, *instruction.reads) if each not in self.spilled]
         return instruction.desc is COPY and [each.cls for each in others] == [register.cls]
 
-    def stand_in(self, register: Register, index: int) -> _Interval:
+    def stand_in(self, interval: _Interval, index: int) -> _Interval:
         """A new register that takes a spilled one's place in one instruction."""
-        user, new = self.instructions[index], self.function.new_register(register.cls)
+        register, user = interval.register, self.instructions[index]
+        new = self.function.new_register(register.cls)
         reads, writes = register in user.reads, register in user.defs
         if reads:
-            self.before[user].append(replace(user, desc=COPY, defs=[new], operands=[register]))
+            fetch = interval.recipe or replace(user, desc=COPY, operands=[register])
+            self.before[user].append(replace(fetch, defs=[new]))
         if writes:
             self.after[user].append(replace(user, desc=COPY, defs=[register], operands=[new]))
         user.defs = [new if each == register else each for each in user.defs]
@@ -170,4 +193,4 @@ class _Allocator:
     def insert_copies(self) -> None:
         for block in self.function.blocks:
             around = ([*self.before[each], each, *self.after[each]] for each in block.instructions)
-            block.instructions = [instruction for group in around for instruction in group]
+            block.instructions = [each for group in around for each in group if each not in self.remade]

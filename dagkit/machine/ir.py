@@ -58,6 +58,7 @@ class InstrDesc:
     is_jump: bool = False  # an unconditional branch, which may be dropped where the code falls through
     is_commutable: bool = False  # its first two operands may change places
     is_convergent: bool = False
+    is_rematerializable: bool = False  # it disturbs nothing, so it can be done again wherever it is needed
     implicit_uses: tuple[Register, ...] = ()
     implicit_defs: tuple[Register, ...] = ()
     tied: int | None = None  # the operand that must share the first result's register

@@ -1,14 +1,12 @@
 """What a walk up a chain of stores is given, and the guard around a walk that a learner wrote."""
 
-import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from types import FrameType
-from typing import Any
 
 from dagkit.dag.node import Node
 from dagkit.dag.rules.store_candidates import Candidate, as_candidate
 from dagkit.errors import Error
+from dagkit.watchdog import within
 
 LINES_PER_NODE = 1000  # a walk that runs more lines of Python than this, for each node of the DAG, is stopped
 
@@ -17,12 +15,8 @@ class ChainedStore:
     """A store, as a walk sees it: it writes `size` bytes at `offset`, and comes right after `previous`."""
 
     def __init__(self, candidate: Candidate) -> None:
-        self.node, self.offset, self.size = (
-            candidate.store,
-            candidate.location.offset,
-            candidate.location.size,
-        )
-        self._kind = candidate.kind
+        self.node, self._kind = candidate.store, candidate.kind
+        self.offset, self.size = candidate.location.offset, candidate.location.size
 
     def __repr__(self) -> str:
         return f"<store {self.node} at offset {self.offset}>"
@@ -60,7 +54,7 @@ def guarded(walk: Walk) -> Walk:
         dag = store.node.dag
         blame = f"the chain walk {getattr(walk, '__name__', walk)}, given {store},"
         try:
-            found = _within(LINES_PER_NODE * len(dag.nodes), lambda: walk(store))
+            found = within(LINES_PER_NODE * len(dag.nodes), lambda: walk(store))
         except TimeoutError:
             raise Error(f"{blame} never ends: does it move on to store.previous?") from None
         except Exception as error:
@@ -70,21 +64,3 @@ def guarded(walk: Walk) -> Walk:
         return list(found)
 
     return checked
-
-
-def _within(lines: int, work: Callable[[], Any]) -> Any:
-    """Do the work, but raise TimeoutError once it has run this many lines."""
-
-    def count(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal lines
-        lines -= 1
-        if lines < 0:
-            raise TimeoutError
-        return count
-
-    debugger = sys.gettrace()
-    sys.settrace(count)
-    try:
-        return work()
-    finally:
-        sys.settrace(debugger)

@@ -33,6 +33,7 @@ def row(name: str, asm: str, tree: Tree | Operand, **properties: Any) -> Pattern
 
 SUFFIX = {i8: "b", i16: "w", i32: "l", i64: "q", f32: "ss", f64: "sd"}
 ANY = reg(None)
+CHEAP: dict[str, Any] = {"is_rematerializable": True}
 SETS_FLAGS: dict[str, Any] = {"implicit_defs": (registers.EFLAGS,)}
 READS_FLAGS: dict[str, Any] = {"implicit_uses": (registers.EFLAGS,)}
 USES_STACK: dict[str, Any] = {"implicit_uses": (registers.STACK_POINTER,), "has_side_effects": True}
@@ -54,17 +55,17 @@ def _touches(type: ValueType, signed: bool | None = None) -> Callable[[Node], bo
 def _constants_and_addresses() -> Iterator[Pattern]:
     for type in INTEGERS:
         n, s = type.bits, SUFFIX[type]
-        yield row("MOV32r0", "xorl {d:32}, {d:32}", _zero(type))
-        yield row("MOV64ri32" if n == 64 else f"MOV{n}ri", f"mov{s} {{0}}, {{d}}", imm(type, 32))
-    yield row("MOV64ri", "movabsq {0}, {d}", imm(i64))
+        yield row("MOV32r0", "xorl {d:32}, {d:32}", _zero(type))  # not cheap: it changes the flags
+        yield row("MOV64ri32" if n == 64 else f"MOV{n}ri", f"mov{s} {{0}}, {{d}}", imm(type, 32), **CHEAP)
+    yield row("MOV64ri", "movabsq {0}, {d}", imm(i64), **CHEAP)
     for type in FLOATS:
         s = SUFFIX[type]
-        yield row(f"FsFLD0{s.upper()}", "xorps {d}, {d}", _zero(type))
-        yield row(f"MOV{s.upper()}rm", f"mov{s} {{0:pool}}, {{d}}", imm(type))
-    yield row("LEA64r", "leaq {0:mem}, {d}", lea(i64))
+        yield row(f"FsFLD0{s.upper()}", "xorps {d}, {d}", _zero(type), **CHEAP)
+        yield row(f"MOV{s.upper()}rm", f"mov{s} {{0:pool}}, {{d}}", imm(type), **CHEAP)
+    yield row("LEA64r", "leaq {0:mem}, {d}", lea(i64), **CHEAP)
     yield row("LEA64_32r", "leal {0:mem}, {d}", lea(i32))
     yield row("LEA64r_ALIGNED", "leaq {0}, {d}\naddq {1}, {d}\nandq {2}, {d}", ALIGNED_SLOT)
-    yield row("MOV64rm", "movq {0}@GOTPCREL(%rip), {d}", leaf(i64, "GlobalAddress"))
+    yield row("MOV64rm", "movq {0}@GOTPCREL(%rip), {d}", leaf(i64, "GlobalAddress"), **CHEAP)
 
 
 def _memory() -> Iterator[Pattern]:
