@@ -1,13 +1,26 @@
 """dagkit: a small, real compiler back end for learning how LLVM's SelectionDAG works."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
-from dagkit.api import Optimized, Result, compile, explore, optimize
+from dagkit.api import Optimized, Result, compile, explore, matrix, optimize, wave
 from dagkit.dag.rule import rule
 from dagkit.errors import Error, Unsupported
 
-__all__ = ["Error", "Optimized", "Result", "Unsupported", "compile", "example", "explore", "optimize", "rule"]
+__all__ = [
+    "Error",
+    "Optimized",
+    "Result",
+    "Unsupported",
+    "compile",
+    "example",
+    "explore",
+    "matrix",
+    "optimize",
+    "rule",
+    "wave",
+]
 
 
 def example(name: str) -> str:
@@ -19,7 +32,11 @@ def example(name: str) -> str:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext dagkit` brings the `%%dagkit` cell magic."""
+    """Define the `%%dagkit` cell magic. In a notebook, `import dagkit` is enough for that."""
     from dagkit.view.magic import register
 
     register(shell, explore)
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,9 @@ from dagkit.targets import DEFAULT, create_target
 if TYPE_CHECKING:
     from dagkit.execute.verdict import Verdict
     from dagkit.view.explorer import Explorer
+    from dagkit.view.matrix import Matrix
     from dagkit.view.picture import Picture
+    from dagkit.view.wave import WaveView
 
 Input = str | os.PathLike[str] | Source
 
@@ -130,8 +132,45 @@ def explore(
     """
     from dagkit.view.explorer import Explorer
 
-    run: Callable[..., Any] = partial(optimize, passes=passes) if passes else compile
-    return Explorer(run, as_source(source), switches, **keywords)
+    return Explorer(_runner(passes), as_source(source), switches, **keywords)
+
+
+def matrix(
+    inputs: Mapping[str, Input],
+    switch: str,
+    describe: Callable[[Any], object],
+    *,
+    passes: str | Sequence[str] = (),
+    **keywords: Any,
+) -> Matrix:
+    """A table of named inputs against a switch's values, above an explorer for the cell that is clicked.
+
+    `describe` turns a result into a cell's text. The keywords are `compile`'s, and `phase`.
+    """
+    from dagkit.view.matrix import Matrix
+
+    sources = {name: as_source(each) for name, each in inputs.items()}
+    return Matrix(_runner(passes), sources, switch, describe, **keywords)
+
+
+def wave(
+    source: Input,
+    function: str | None = None,
+    inputs: Sequence[Any] | None = None,
+    switches: Sequence[str] = (),
+    **keywords: Any,
+) -> WaveView:
+    """A widget that runs a function on one AMDGPU wave, with a row of `inputs` for each lane.
+
+    It takes `compile`'s keywords, and has a control for each of the named switches.
+    """
+    from dagkit.view.wave import WaveView
+
+    return WaveView(compile, as_source(source), function, inputs, switches, **keywords)
+
+
+def _runner(passes: str | Sequence[str]) -> Callable[..., Any]:
+    return partial(optimize, passes=passes) if passes else compile
 
 
 def optimizer_passes() -> dict[str, Pass]:

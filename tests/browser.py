@@ -93,7 +93,7 @@ class Lab:
         page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
         errors = page.locator("[data-mime-type='application/vnd.jupyter.error']").all_inner_texts()
         errors += page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
-        assert not errors
+        assert not errors, errors
 
     def close(self):
         self.server.terminate()

@@ -12,6 +12,7 @@ from dagkit.switches import Switch
 
 OWN_FUNCTION = "yours"  # the choice that stands for a function that the learner passed in
 PRESET = "cf_cse"  # the switch that gives each "set" switch its members, until the learner picks others
+SLIDER_END = 80
 TELLING = {  # the switches that are offered if none are asked for
     "nvptx": ("cse", "addrspacecast_cse", "store_retval_elim"),
     "amdgpu": ("cse", "select_check", "annotator", "cf_cse"),
@@ -88,7 +89,7 @@ def make_control(switch: Switch, setting: Any) -> Any:
         "layout": {"width": "250px", "flex": "none"},
     }
     if switch.kind == "number":
-        return ipywidgets.IntText(mechanism, **common)
+        return ipywidgets.IntText(mechanism, **common | {"layout": {"width": "150px", "flex": "none"}})
     if switch.kind == "set":
         value = tuple(name for name in switch.choices if name in mechanism)
         return ipywidgets.SelectMultiple(options=list(switch.choices), value=value, **common)
@@ -108,13 +109,23 @@ def spell(value: Any) -> str:
 
 def lay_out(switches: Sequence[Switch], controls: Mapping[str, Any]) -> list[Any]:
     """A row for each switch, with its help beside it. Sets of the same names share one grid."""
-    rows = [
-        ipywidgets.HBox([controls[switch.name], _help(switch.help)], layout={"align_items": "center"})
-        for switch in switches
-        if switch.kind != "set"
-    ]
+    rows = [_row(switch, controls[switch.name]) for switch in switches if switch.kind != "set"]
     sets = [switch for switch in switches if switch.kind == "set"]
     return [*rows, _grid(sets, controls)] if sets else rows
+
+
+def _row(switch: Switch, control: Any) -> Any:
+    slider = [_slider(control)] if switch.kind == "number" else []
+    return ipywidgets.HBox([control, *slider, _help(switch.help)], layout={"align_items": "center"})
+
+
+def _slider(number: Any) -> Any:
+    """A slider beside a number's field, which also takes what lies beyond the slider's ends."""
+    layout = {"width": "220px", "flex": "none"}
+    slider = ipywidgets.IntSlider(max=SLIDER_END, readout=False, tooltip=number.description, layout=layout)
+    ipywidgets.link((number, "value"), (slider, "value"), (lambda n: max(0, min(n, SLIDER_END)), int))
+    slider.continuous_update = False
+    return slider
 
 
 def _grid(switches: Sequence[Switch], controls: Mapping[str, Any]) -> Any:

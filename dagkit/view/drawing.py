@@ -3,7 +3,7 @@
 import os
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from html import escape
 
@@ -30,7 +30,13 @@ COLORS = {
     "edited-fill": "#fff3bf",
     "deleted": "#cf222e",
     "deleted-fill": "#ffebe9",
+    "blue": "#d4eafe",
+    "teal": "#c7f0e8",
+    "pink": "#ffe0f0",
+    "orange": "#ffe2c2",
+    "purple": "#e9dcff",
 }
+SPACE_FILLS = ("blue", "teal", "shade", "pink", "orange", "purple")  # of the address spaces from 0 up
 EDGES = {"value": ("solid", "1.1"), "chain": ("dashed", "1.3"), "glue": ("dotted", "2.4")}
 FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"  # all equally wide, so a layout suits any browser
 MAX_OPERANDS = 9
@@ -39,7 +45,7 @@ MAX_TEXT = 26
 
 def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Digraph:
     """The graph of these boxes. With a caption it stands alone, and so gets a legend too."""
-    graph = _new_graph()
+    graph = new_graph()
     box_of = {id: box for box, members in boxes.items() for id in members}
     kinds = set()
     for box, members in boxes.items():
@@ -56,16 +62,20 @@ def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Dig
                 graph.edge(
                     _name(tail), head, style=style, penwidth=width, color=color, id=f"edge{tail}_{box}"
                 )
-    if caption is not None:
-        graph.attr(label=_caption(caption, kinds), labelloc="b", bgcolor="white", pad="0.15")
+    return graph if caption is None else captioned(graph, caption, kinds)
+
+
+def captioned(graph: graphviz.Digraph, caption: str, kinds: Collection[str] = ()) -> graphviz.Digraph:
+    """The graph on white, above a caption and a legend of these kinds of edge."""
+    graph.attr(label=_caption(caption, kinds), labelloc="b", bgcolor="white", pad="0.15")
     return graph
 
 
 def draw_text(lines: list[str]) -> graphviz.Digraph:
     """A text as a picture, for what has no DAG to show."""
-    graph = _new_graph()
+    graph = new_graph()
     graph.attr(bgcolor="white", pad="0.15")
-    graph.node("text", "<" + "".join(f'{_text(line, 120)} <br align="left"/>' for line in lines) + ">")
+    graph.node("text", "<" + "".join(f'{safe(line, 120)} <br align="left"/>' for line in lines) + ">")
     return graph
 
 
@@ -92,11 +102,11 @@ def short_operand(dag: Snapshot, operand: Ref) -> str:
     return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
 
 
-def _new_graph() -> graphviz.Digraph:
-    font = {"fontname": FONT, "fontsize": "11", "fontcolor": COLORS["ink"]}
+def new_graph() -> graphviz.Digraph:
+    type = {"fontname": FONT, "fontsize": "11", "fontcolor": COLORS["ink"]}
     return graphviz.Digraph(
-        graph_attr={"ranksep": "0.3", "nodesep": "0.2", "bgcolor": "transparent", **font},
-        node_attr={"shape": "plain", **font},
+        graph_attr={"ranksep": "0.3", "nodesep": "0.2", "bgcolor": "transparent", **type},
+        node_attr={"shape": "plain", **type},
         edge_attr={"arrowsize": "0.55"},
     )
 
@@ -126,17 +136,17 @@ def _box_label(scene: Scene, box: int, members: list[int], operands: list[Ref]) 
     node, mark = scene.dag.nodes[box], scene.marks.get(box, "")
     cells = [_operand_cell(scene, node, port, operand) for port, operand in enumerate(operands)]
     if len(cells) > MAX_OPERANDS:
-        rest = _font(f"{len(cells) - MAX_OPERANDS} more", "muted", 10)
+        rest = font(f"{len(cells) - MAX_OPERANDS} more", "muted", 10)
         cells[MAX_OPERANDS:] = [f'<td port="p{MAX_OPERANDS}" bgcolor="{COLORS["shade"]}">{rest}</td>']
-    title = f"<b>{_text(node.opcode, 40)}</b>"
+    title = f"<b>{safe(node.opcode, 40)}</b>"
     title = f"<s>{title}</s>" if mark == "deleted" else title
-    name = f"<b>{len(members)} × </b>" if len(members) > 1 else _font(f"t{box} ", "muted") * (box >= 0)
-    rows = [name + title + _font(" " + _text(",".join(map(str, node.types))), "muted", 10)]
-    notes = [_font(_text(_detail(node)), "muted", 10)] if len(members) == 1 and _detail(node) else []
+    name = f"<b>{len(members)} × </b>" if len(members) > 1 else font(f"t{box} ", "muted") * (box >= 0)
+    rows = [name + title + font(" " + safe(",".join(map(str, node.types))), "muted", 10)]
+    notes = [font(safe(_detail(node)), "muted", 10)] if len(members) == 1 and _detail(node) else []
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
-        fate = f"replaced by {_text(short_operand(scene.dag, successor))}" if successor else mark
-        notes.append(_font(f"<b>{fate}</b>", mark, 10))
+        fate = f"replaced by {safe(short_operand(scene.dag, successor))}" if successor else mark
+        notes.append(font(f"<b>{fate}</b>", mark, 10))
     rows += [" ".join(notes)] if len(notes) < 2 or len(_detail(node)) < 16 else notes
     body = "".join(f'<tr><td colspan="{len(cells) or 1}">{row}</td></tr>' for row in rows if row)
     top = f"<tr>{''.join(cells)}</tr>" if cells else ""
@@ -150,8 +160,8 @@ def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref) -> st
     """An operand that the step has just put there stands out."""
     is_new = node.id in scene.before and operand not in scene.before[node.id].operands
     is_leaf = scene.dag.is_inline(scene.dag.nodes[operand[0]])
-    text = f" {_text(short_operand(scene.dag, operand))} "
-    text = _font(f"<b>{text}</b>", "edited", 10) if is_new else _font(text, "ink" if is_leaf else "muted", 10)
+    text = f" {safe(short_operand(scene.dag, operand))} "
+    text = font(f"<b>{text}</b>", "edited", 10) if is_new else font(text, "ink" if is_leaf else "muted", 10)
     return f'<td port="p{port}" bgcolor="{COLORS["edited-fill" if is_new else "shade"]}">{text}</td>'
 
 
@@ -164,18 +174,18 @@ def _detail(node: NodeRecord) -> str:
     return detail.replace("%ir.", "%").replace("addrspace ", "space ").replace("# D:1", "divergent")
 
 
-def _caption(caption: str, kinds: set[str]) -> str:
+def _caption(caption: str, kinds: Collection[str]) -> str:
     samples = {"value": "───", "chain": "- - -", "glue": "•••"}
-    legend = "   ".join(_font(f"{sample} {kind}", kind) for kind, sample in samples.items() if kind in kinds)
-    lines = [_text(line, 90) for part in caption.split("\n") for line in textwrap.wrap(part, 80)]
+    legend = "   ".join(font(f"{sample} {kind}", kind) for kind, sample in samples.items() if kind in kinds)
+    lines = [safe(line, 90) for part in caption.split("\n") for line in textwrap.wrap(part, 80)]
     return "< <br/>" + "<br/>".join([*lines, legend + " "]) + ">"
 
 
-def _font(html: str, color: str, size: int = 11) -> str:
+def font(html: str, color: str, size: int = 11) -> str:
     return f'<font color="{COLORS[color]}" point-size="{size}">{html}</font>'
 
 
-def _text(text: str, limit: int = MAX_TEXT) -> str:
+def safe(text: str, limit: int = MAX_TEXT) -> str:
     """Any text, shortened and made safe for a label."""
     text = text if len(text) <= limit else text[: limit - 1] + "…"
     printable = "".join(character if character.isprintable() else " " for character in text)

@@ -12,7 +12,8 @@ from dagkit.errors import Error, Source
 from dagkit.steps import PHASES
 from dagkit.view.base import Bundled, progress
 from dagkit.view.controls import Switchboard
-from dagkit.view.drawing import draw_text, render
+from dagkit.view.def_use import draw_values, pointer_values
+from dagkit.view.drawing import captioned, draw_text, render
 from dagkit.view.panel import listing_text, scene_at
 from dagkit.view.picture import Picture
 from dagkit.view.session import Session
@@ -48,6 +49,7 @@ class Explorer(Bundled):
         **keywords: Any,
     ) -> None:
         """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
+        self.on_change: Callable[[], None] | None = None  # is called after each new run
         self._board = Switchboard(switches or (), keywords, self._flip)
         source = source._replace(name=Path(source.name).name)  # a saved output names no folder
         self._session = session = Session(compile, source, keywords)
@@ -107,6 +109,20 @@ class Explorer(Bundled):
         with self._working("Compiling…"):
             self._session.source = self._session.source._replace(text=text)
 
+    def start_over(self, source: Source, phase: str | None = None) -> None:
+        """Open on another input, with nothing beside it: at `phase`, or where it was refused."""
+        session = self._session
+        session.source, session.earlier, session.beside = (
+            source._replace(name=Path(source.name).name),
+            None,
+            "",
+        )
+        session.restage()
+        self._notice = self._open_at(None, phase)
+        if self.error and self.error.steps:
+            session.go(0, len(self.error.steps) - 1)
+        self._show_run()
+
     def summary(self) -> str:
         return f"dagkit explorer {self._board}".strip() + f"\n{self._headline()}"
 
@@ -115,6 +131,9 @@ class Explorer(Bundled):
         if at and not self.error and steps[at[0]].root:
             scene = scene_at(steps, *at)
             return Picture(scene.dag, scene, self.summary())._repr_png_()
+        if at and (values := pointer_values(steps, at[0])):
+            graph = draw_values(values, steps, *at, crashed=bool(self.error) and at[0] == len(steps) - 1)
+            return render(captioned(graph, self.summary()), "png")
         code = listing_text(steps, at[0]) if at and not self.error else self.source
         return render(draw_text([*self.summary().split("\n"), "", *code.split("\n")[:STILL_LINES]]), "png")
 
@@ -179,6 +198,8 @@ class Explorer(Bundled):
         with self._viewer.hold_sync():
             self._viewer.overview, self._viewer.verdicts = session.stage.overview() | extras, None
             self._show_frame()
+        if self.on_change:
+            self.on_change()
 
     def _show_frame(self, unfold: bool = False, centre: int | None = None) -> None:
         self._frames += 1  # so that every request is answered, even by the same picture

@@ -8,15 +8,17 @@ from html import escape
 from typing import Any
 
 from dagkit.dag.snapshot import Snapshot, snapshot_at
-from dagkit.steps import NodeRecord, Step, listing_at
+from dagkit.steps import Lookup, NodeRecord, Step, listing_at
 from dagkit.view.boxes import Scene, choose_boxes
+from dagkit.view.def_use import Value, draw_values, looked_at, pointer_values
 from dagkit.view.drawing import draw, short_operand, themed_svg
 from dagkit.view.recording import Recording
-from dagkit.view.show import compare_lines, highlight
+from dagkit.view.text import compare_lines, highlight
 
 Data = dict[str, Any]
 MAX_ROWS = 400  # of a dump or a listing, around the change
 MAX_REMARKS = 100
+LOOKUP_HEADER = ("Key asked for", "Profiles in its bucket", "CSE map")
 
 
 def panel(
@@ -27,10 +29,14 @@ def panel(
     data: Data = {"index": index, "function": step.function, "block": step.block, "phase": step.phase}
     data["missed"] = _missed(recording, step)
     if marked:
-        data |= {"rule": step.rule, "reason": step.reason, "llvm": step.llvm, "lookups": _lookups(step)}
+        data |= {"rule": step.rule, "reason": step.reason, "llvm": step.llvm}
         data["code"] = _python(step.source)
     if step.root is None:
-        return data | {"rows": _around_change(_listing_rows(recording.steps, index, marked))}
+        data["rows"] = _around_change(_listing_rows(recording.steps, index, marked))
+        values = pointer_values(recording.steps, index)
+        return data | _def_use(recording, index, marked, values) if values else data
+    if recording.has_lookups:
+        data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * marked])]
     scene = scene_at(recording.steps, index, marked)
     boxes, hidden = choose_boxes(scene, unfold, centre)
     rows = _around_change(_dump_rows(scene))
@@ -45,6 +51,17 @@ def panel(
         "census": Counter(node.opcode for node in living if not scene.dag.is_inline(node)),
         "hidden": hidden,
         "unfolded": unfold,
+    }
+
+
+def _def_use(recording: Recording, index: int, marked: bool, values: Sequence[Value]) -> Data:
+    crashed = bool(recording.message) and index == len(recording.steps) - 1
+    return {
+        "svg": themed_svg(draw_values(values, recording.steps, index, marked, crashed)),
+        "nodes": {str(each.id): {"text": each.text, "opcode": each.opcode, "line": 0} for each in values},
+        "folds": {},
+        "focus": [each.id for each in looked_at(values, recording.steps[index])],
+        "census": Counter(each.opcode for each in values),
     }
 
 
@@ -145,13 +162,11 @@ def _missed(recording: Recording, step: Step) -> list[Data]:
     return list(rows)[: MAX_REMARKS * 10]
 
 
-def _lookups(step: Step) -> list[str]:
-    lines = []
-    for lookup in step.lookups[:MAX_REMARKS]:
-        lines.append(f"{lookup.purpose} {lookup.key}")
-        lines += [f"    compared with t{id}: {profile}" for id, profile in lookup.residents]
-        lines.append("    no twin" if lookup.hit is None else f"    found t{lookup.hit}")
-    return lines
+def lookup_row(lookup: Lookup) -> list[str]:
+    """One question to the CSE map, under LOOKUP_HEADER."""
+    key = lookup.key if lookup.purpose == "create" else f"{lookup.key}, after an edit"
+    residents = "; ".join(f"t{id} {profile}" for id, profile in lookup.residents)
+    return [key, residents or "empty", "miss" if lookup.hit is None else f"hit: t{lookup.hit}"]
 
 
 @lru_cache(maxsize=256)

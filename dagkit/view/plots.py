@@ -1,4 +1,4 @@
-"""Line plots for the lessons. A plot's text is the table of its numbers, so nbval checks them."""
+"""Line plots, as PNGs."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,6 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
-
-from dagkit.view.base import Still
-from dagkit.view.show import table
 
 # Lines differ by marker and dash as well as by colour, and one that hides another lets it show through.
 STYLES = [
@@ -21,15 +18,8 @@ STYLES = [
 
 
 def lines(
-    xs: Sequence[float],
-    series: Mapping[str, Sequence[float]],
-    *,
-    x: str,
-    y: str,
-    title: str = "",
-    log: bool = False,
-) -> Still:
-    """One line for each named series of values. `x` and `y` name the axes; `log` scales both."""
+    xs: Sequence[float], series: Mapping[str, Sequence[float]], x: str, y: str, title: str, log: bool
+) -> bytes:
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     for (name, ys), (color, marker, dash) in zip(series.items(), cycle(STYLES)):
@@ -48,7 +38,7 @@ def lines(
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False)
-    return Still(png(figure), f"{title or y}\n{table([x, *series], zip(xs, *series.values()))}")
+    return png(figure)
 
 
 def png(figure: Figure) -> bytes:

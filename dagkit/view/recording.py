@@ -67,6 +67,10 @@ class Recording:
             return error
 
     @cached_property
+    def has_lookups(self) -> bool:
+        return any(step.lookups for step in self.steps)
+
+    @cached_property
     def outline(self) -> dict[str, dict[str, list[int]]]:
         """The steps of each block of each function. Those that concern no one block are under ""."""
         outline: dict[str, dict[str, list[int]]] = {}

@@ -1,19 +1,20 @@
-"""Source code, differences and tables for a notebook: HTML to look at, and plain text beside it."""
+"""What lessons show besides widgets. Each display has a plain text too, which nbval checks."""
 
 import difflib
 import inspect
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from html import escape
 from typing import Any
 
-import pygments
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
+from dagkit.errors import Error
+from dagkit.view.base import Still, progress
+from dagkit.view.panel import LOOKUP_HEADER, lookup_row
+from dagkit.view.text import assembly_language, highlight
 
-MAX_HIGHLIGHTED = 60_000  # characters
+__all__ = ["asm", "diff", "ir", "lookups", "plot", "progress", "source", "table"]
+
 DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.2)", "-": "rgba(248, 81, 73, 0.2)"}
 
 
@@ -75,36 +76,29 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Shown:
     return Shown("\n".join(map(text_row, grid)), html)
 
 
-def assembly_language(text: str) -> str:
-    """The name of the lexer for this assembly."""
-    return "ptx" if ".param" in text or ".reg " in text or ".target sm_" in text else "gas"
+def lookups(result: Any, opcode: str | None = None) -> Shown:
+    """The questions that a compilation put to the CSE map, or only those about one opcode."""
+    if not result.options["record_lookups"]:
+        raise Error("the CSE map's lookups are kept only if you compile with record_lookups=True")
+    asked = ((step, lookup) for step in result.steps for lookup in step.lookups)
+    wanted = (each for each in asked if opcode is None or each[1].key.startswith(f"({opcode},"))
+    return table(["phase", *LOOKUP_HEADER], ([step.phase, *lookup_row(lookup)] for step, lookup in wanted))
 
 
-def highlight(text: str, language: str) -> list[str]:
-    """Each line as HTML, in Pygments' classes, which JupyterLab colours to suit its theme."""
-    lines = text.removesuffix("\n").split("\n")
-    if len(text) > MAX_HIGHLIGHTED:
-        return [escape(line) for line in lines]
-    html: str = pygments.highlight(text.replace("\r", ""), _lexer(language), _formatter())
-    return html.replace(' class="err"', "").split("\n")[: len(lines)]
+def plot(
+    xs: Sequence[float],
+    series: Mapping[str, Sequence[float]],
+    *,
+    x: str,
+    y: str,
+    title: str = "",
+    log: bool = False,
+) -> Still:
+    """One line for each named series of values. `x` and `y` name the axes; `log` scales both."""
+    from dagkit.view.plots import lines  # Matplotlib takes a while to import
 
-
-def compare_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Every line of both texts in reading order: "deleted" and its place before, or its place after."""
-    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        if tag != "equal":
-            yield from (("deleted", index) for index in range(start, end))
-        yield from (("" if tag == "equal" else "new", index) for index in range(new_start, new_end))
-
-
-@cache
-def _lexer(language: str) -> Any:
-    return get_lexer_by_name(language, stripnl=False)
-
-
-@cache
-def _formatter() -> Any:
-    return HtmlFormatter(nowrap=True)
+    numbers = table([x, *series], zip(xs, *series.values(), strict=True))
+    return Still(lines(xs, series, x, y, title, log), f"{title or y}\n{numbers}")
 
 
 def _code(text: str, language: str) -> Shown:

@@ -9,7 +9,7 @@ from dagkit.errors import Error
 from dagkit.steps import PHASES
 from dagkit.view.panel import Data, diff_rows
 from dagkit.view.recording import Place, Recording
-from dagkit.view.show import assembly_language, highlight
+from dagkit.view.text import assembly_language, highlight
 
 STATIC = Path(__file__).with_name("static")
 MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare
@@ -103,7 +103,8 @@ class Stage:
 def _verdict(side: Recording) -> Data | None:
     verdict = side.verdict
     if side.message:
-        return {"ok": False, "word": "stopped", "text": side.message.partition("\n")[0], "step": None}
+        last = len(side.steps) - 1 if side.steps else None
+        return {"ok": False, "word": "stopped", "text": side.message.partition("\n")[0], "step": last}
     if verdict is None:
         return None
     if isinstance(verdict, Error):

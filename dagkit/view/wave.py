@@ -7,13 +7,12 @@ from typing import Any
 import anywidget
 import traitlets
 
-from dagkit.errors import Error
+from dagkit.errors import Error, Source
 from dagkit.execute.arguments import Parameter, parameters
 from dagkit.execute.executor import WAVE_SIZE
 from dagkit.execute.memory import Memory
 from dagkit.execute.run import read_number
 from dagkit.execute.runner import definition
-from dagkit.ir.source import read
 from dagkit.ir.types import PointerType
 from dagkit.view.base import Bundled
 from dagkit.view.controls import Switchboard
@@ -41,16 +40,16 @@ class WaveView(Bundled):
     def __init__(
         self,
         compile: Callable[..., Any],
-        source: Any,
+        source: Source,
         function: str | None = None,
         inputs: Sequence[Any] | None = None,
         switches: Sequence[str] = (),
         **keywords: Any,
     ) -> None:
         """`inputs` has a row of arguments for each lane. A pointer that is left out gets its own buffer."""
-        text, keywords = read(source), {"target": "amdgpu", **keywords}
+        keywords = {"target": "amdgpu", **keywords}
         self._board = Switchboard(switches, keywords, lambda _before, _now: self._update())
-        self._compile = lru_cache(maxsize=8)(lambda settings: compile(text, **keywords | dict(settings)))
+        self._compile = lru_cache(maxsize=8)(lambda settings: compile(source, **keywords | dict(settings)))
         self.result = self._compile(self._board.settings())
         module = self.result.original
         if self.result.target.name != "amdgpu":

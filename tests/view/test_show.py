@@ -1,7 +1,8 @@
 """The small displays that lessons use."""
 
-from dagkit.view import plots, show
+from dagkit.view import show
 from dagkit.view.base import Bundled, progress
+from dagkit.view.text import highlight
 
 HOSTILE = "<img src=x onerror=1>|{"
 
@@ -24,7 +25,7 @@ def test_users_text_stays_text():
 
 
 def test_highlighting_keeps_every_line_in_its_place():
-    assert len(show.highlight('\n\n; a\n@s = constant [1 x i8] c"\n"\n\n', "llvm")) == 6
+    assert len(highlight('\n\n; a\n@s = constant [1 x i8] c"\n"\n\n', "llvm")) == 6
 
 
 def test_a_diff():
@@ -39,7 +40,7 @@ def test_a_table_aligns_numbers_to_the_right():
 
 
 def test_a_plot_is_a_picture_with_its_numbers_as_text():
-    plot = plots.lines([1, 2], {"on": [5, 5], "off": [10, 20]}, x="size", y="stores")
+    plot = show.plot([1, 2], {"on": [5, 5], "off": [10, 20]}, x="size", y="stores")
     assert plot._repr_png_().startswith(b"\x89PNG")
     assert repr(plot) == "stores\nsize  on  off\n   1   5   10\n   2   5   20"
 

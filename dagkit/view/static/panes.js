@@ -8,8 +8,9 @@ class Side {
     this.caption = h("div.caption");
     this.listing = h("div.code.listing");
     this.note = h("div.note");
+    this.lookups = h("div.lookups");
     this.verdict = h("span.sign");
-    this.element = h("div.side", {}, this.caption, this.graph.element, this.listing);
+    this.element = h("div.side", {}, this.caption, this.graph.element, this.listing, this.lookups);
     this.graph.element.append(this.note);
   }
 
@@ -21,6 +22,7 @@ class Side {
     fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, phase, other)));
     this.graph.element.hidden = !panel?.svg;
     this.listing.hidden = !!panel?.svg;
+    this.showLookups(panel?.lookups);
     if (panel?.svg) {
       this.graph.show(panel.svg, panel.focus.length || !other?.svg ? panel.focus : differences(panel, other));
       const folded = panel.hidden || Object.keys(panel.folds).length;
@@ -33,6 +35,16 @@ class Side {
     }
   }
 
+  // The step's questions to the CSE map, under their header. Those that met a resident stand out.
+  showLookups([header, ...rows] = []) {
+    this.lookups.hidden = !header;
+    if (!header) return;
+    const mark = ([, residents, outcome]) => (outcome !== "miss" ? "new" : residents !== "empty" ? "edited" : "");
+    const row = (cells, tag) => h(`tr.${tag === "td" ? mark(cells) : ""}`, {}, cells.map((cell) => h(tag, {}, cell)));
+    const none = !rows.length && h("div.muted.declined", {}, "No node is asked for here. Step to see the lookups.");
+    fill(this.lookups, h("table", {}, row(header, "th"), rows.map((cells) => row(cells, "td"))), none);
+  }
+
   explain(panel, phase, other) {
     if (panel.rule) {
       const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
@@ -42,7 +54,7 @@ class Side {
     const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
       : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."
       : !other && `${PHASE_HELP[phase]}. ◀ and ▶ go one step at a time.`;
-    return [h("b", {}, `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
+    return [h("b", {}, phase === "ir" ? "The IR after its passes. " : `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
   }
 
   // The box that a node is drawn in, if any.

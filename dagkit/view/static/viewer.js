@@ -1,6 +1,12 @@
 // The viewer. A backend supplies its frames: a kernel in a notebook, or the data in an offline page.
 // A backend has go(request), and may have edit(text) and compare(choice).
 
+const HINTS = {
+  dag: "Data flows down, and operands are along the top of a box. Click a node to have it explained; drag to pan.",
+  pointers: "Each arrow leads from a pointer to an instruction that uses it. A pointer's colour is its address space. " +
+    "The thick frame marks what this step looks at. Click a box to see its instruction.",
+};
+
 class Viewer {
   constructor(root, backend) {
     this.backend = backend;
@@ -74,6 +80,8 @@ class Viewer {
       const [paired, other] = [overview.sides.length > 1, frame.panels[1 - number]];
       this.sides[number].show(frame.panels[number], side, { phase, paired, other, leads: number === frame.lead });
     });
+    this.under.hidden = this.timeline.phases.hidden && !panel?.svg;
+    this.under.lastChild.hidden = panel?.phase === "ir";
     this.showStepTabs(panel ?? {});
     if (isNew || panel?.function !== lastFunction) this.revealFunction(panel?.function);
     this.followSelection(isNew);
@@ -86,7 +94,7 @@ class Viewer {
     this.steps = overview.sides.map((side) =>
       side.steps.map(([index, fn, block, phase, rule, replaced]) => ({ index, fn, block, phase, rule, replaced })));
     const all = this.steps.flat();
-    this.under.hidden = this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
+    this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
     setOptions(this.beside, overview.choices ?? [], overview.beside);
     this.beside.hidden = !overview.choices;
     if (!this.editing) this.showSource();
@@ -136,13 +144,12 @@ class Viewer {
     return h("table", {}, titles, counts.map(row));
   }
 
-  showStepTabs({ svg, rows, code = [], missed = [], lookups = [] }) {
+  showStepTabs({ svg, rows, code = [], missed = [], phase }) {
     const pickRow = (row) => ("node" in row ? () => this.pick(this.frame.lead, row.node, true) : null);
-    this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))));
+    this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))), phase === "ir" ? "IR now" : "DAG as text");
     this.left.revealNews("DAG as text");
     this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html })));
     this.left.set("Why not?", missed.length > 0 && missed.map((each) => this.declined(each)));
-    this.left.set("CSE map", lookups.length > 0 && lookups.map((line) => h("div.row", {}, line)));
   }
 
   declined({ rule, reason, phase, node }) {
@@ -166,7 +173,7 @@ class Viewer {
     this.sides.forEach((side) => fill(side.verdict));
     const line = (verdict, side) => {
       const link = verdict.step !== null && this.steps[side].some((step) => step.index === verdict.step) &&
-        button("Go to the first wrong step", "", () => this.go({ side, step: verdict.step }));
+        button(sides[side].message ? "Go to the last step" : "Go to the first wrong step", "", () => this.go({ side, step: verdict.step }));
       const [kind, sign] = { true: ["right", "✓"], false: ["wrong", "✗"], null: ["muted", "?"] }[verdict.ok];
       fill(this.sides[side].verdict, h(`b.${kind}`, {}, `${sign} ${verdict.word}`));
       const [headline, ...details] = verdict.text.split("\n");
@@ -232,8 +239,8 @@ class Viewer {
     const last = inBlock.length ? follow(inBlock, id, index, Infinity).at(-1) : null;
     const isOwn = (row) => row.function === fn && row.line === line && row.origin?.[0] === block && row.origin?.[1] === last;
     if (!this.right.mark("Output", (row) => node && isOwn(row))) this.right.mark("Output", (row) => line && row.line === line);
-    const hint = this.frame.panels.some((each) => each?.svg) &&
-      "Data flows down, and operands are along the top of a box. Click a node to have it explained; drag to pan.";
+    const drawn = this.frame.panels.find((each) => each?.svg);
+    const hint = drawn && HINTS[drawn.phase === "ir" ? "pointers" : "dag"];
     fill(this.inspector, node ? this.describe(panel, id, node) : h("span.muted", {}, hint));
   }
 
@@ -242,7 +249,7 @@ class Viewer {
     const declined = panel.missed.filter((each) => each.node === id);
     return [
       h("code", {}, node.text),
-      h("div", {}, members && `This box holds ${members.length} similar nodes. `, h("b", {}, node.opcode), " ", node.meaning),
+      "meaning" in node && h("div", {}, members && `This box holds ${members.length} similar nodes. `, h("b", {}, node.opcode), " ", node.meaning),
       declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), reason)),
     ];
   }

@@ -1,0 +1,95 @@
+"""A table of inputs against the values of one switch. A click opens that cell in the explorer below it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets
+
+from dagkit.errors import Error, Source
+from dagkit.view import show
+from dagkit.view.base import Bundled
+from dagkit.view.controls import OWN_FUNCTION
+from dagkit.view.drawing import draw_text, render
+from dagkit.view.explorer import Explorer
+
+
+class Matrix(Bundled):
+    """`cells[input][value]` says what became of an input. An edit in the explorer changes its row."""
+
+    def __init__(
+        self,
+        compile: Callable[..., Any],
+        sources: Mapping[str, Source],
+        switch: str,
+        describe: Callable[[Any], object],
+        *,
+        phase: str | None = None,
+        **keywords: Any,
+    ) -> None:
+        if not sources:
+            raise Error("a matrix needs at least one input")
+        self._compile, self._describe, self._keywords = compile, describe, keywords
+        self._sources, self._row, self._phase = dict(sources), next(iter(sources)), phase
+        self.explorer = Explorer(compile, sources[self._row], [switch], phase=phase, **keywords)
+        self.controls, self._control = self.explorer.controls, self.explorer.controls[switch]
+        if not isinstance(self._control.value, bool | str):
+            raise Error(f"{switch} has no list of values to make columns of")
+        self._values = getattr(self._control, "options", None) or (True, False)
+        self.cells = {name: self._outcomes(name) for name in sources}
+        self._buttons = {
+            (name, value): self._button(name, value) for name in sources for value in self._values
+        }
+        grid: list[Any] = [ipywidgets.Label(f"{switch} =")]
+        grid += [ipywidgets.Label(title) for title in self._titles()]
+        for name in sources:
+            grid += [ipywidgets.Label(name), *(self._buttons[name, value] for value in self._values)]
+        columns = f"max-content repeat({len(self._values)}, minmax(0, 1fr))"
+        table = ipywidgets.GridBox(grid, layout={"grid_template_columns": columns}).add_class("dk-matrix")
+        hint = ipywidgets.HTML('<div class="dk-help">Click a cell to step through it below.</div>')
+        self.explorer.children = self.explorer.children[-1:]  # the table stands in for the control
+        self.explorer.on_change = self._follow
+        self._follow()
+        super().__init__([table, hint, self.explorer])
+
+    def choose(self, name: str, value: Any) -> None:
+        """Show one cell's compilation in the explorer, as a click on it does."""
+        self._row, self.explorer.on_change = name, None
+        self._control.value, self.explorer.on_change = value, self._follow
+        self.explorer.start_over(self._sources[name], self._phase)
+
+    def summary(self) -> str:
+        rows = ([name, *row.values()] for name, row in self.cells.items())
+        return repr(show.table([self._control.description, *self._titles()], rows))
+
+    def still(self) -> bytes:
+        return render(draw_text(self.summary().split("\n")), "png")
+
+    def _titles(self) -> list[str]:
+        return [{True: "on", False: "off"}.get(value, value) for value in self._values]
+
+    def _outcomes(self, name: str) -> dict[Any, str]:
+        return {value: self._outcome(self._sources[name], value) for value in self._values}
+
+    def _outcome(self, source: Source, value: Any) -> str:
+        """The description of the result or, after a cross, the first words of the refusal."""
+        setting = {} if value == OWN_FUNCTION else {self._control.description: value}
+        try:
+            return str(self._describe(self._compile(source, **self._keywords | setting)))
+        except Error as error:
+            return f"✗ {error.cause.partition(':')[0]}"
+
+    def _button(self, name: str, value: Any) -> Any:
+        button = ipywidgets.Button(layout={"width": "auto"})
+        button.on_click(lambda _: self.choose(name, value))
+        return button
+
+    def _follow(self) -> None:
+        source = self._sources[self._row]
+        if self.explorer.source != source.text:
+            self._sources[self._row] = source._replace(text=self.explorer.source)
+            self.cells[self._row] = self._outcomes(self._row)
+        for (name, value), button in self._buttons.items():
+            button.description = button.tooltip = self.cells[name][value]
+            (button.add_class if button.description.startswith("✗") else button.remove_class)("dk-failed")
+            is_open = (name, value) == (self._row, self._control.value)
+            (button.add_class if is_open else button.remove_class)("dk-open")
