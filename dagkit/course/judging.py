@@ -1,0 +1,128 @@
+"""An exercise is a function that judges an answer, and some hints."""
+
+import functools
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dagkit.course.feedback import Feedback, Wrong, callout
+from dagkit.dag.rule import Rule
+from dagkit.errors import Error
+from dagkit.view.show import Shown
+from dagkit.watchdog import within
+
+MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
+PACKAGE = Path(__file__).parent.parent
+Judge = Callable[[Any], str]
+
+
+class Exercise:
+    """`check(answer)` judges an answer, and `hint()` gives one more hint each time."""
+
+    def __init__(self, judge: Judge, hints: Sequence[str] = ()) -> None:
+        self._judge, self._hints, self._hints_given = judge, tuple(hints), 0
+        self.__doc__ = judge.__doc__
+
+    def __repr__(self) -> str:
+        return "<an exercise: call .check(answer), or .hint()>"
+
+    def check(self, answer: Any) -> Feedback:
+        """An answer of `...`, or a function that raises NotImplementedError, has not been attempted."""
+        if _has_a_blank(answer):
+            return Feedback("not attempted", "Put your answer in place of `...`, and run both cells again.")
+        try:
+            return Feedback("passed", self._judge(_watched(answer)))
+        except Wrong as wrong:
+            return Feedback("wrong", wrong.message, wrong.evidence)
+        except _Stopped as stopped:
+            return stopped.feedback
+        except Error as error:
+            return Feedback("wrong", "The compiler refuses to go on with your answer.", (str(error),))
+
+    def hint(self) -> Shown:
+        if not self._hints:
+            return Shown("There are no hints here.", "There are no hints here.")
+        self._hints_given = self._hints_given % len(self._hints) + 1
+        heading, text = f"Hint {self._hints_given} of {len(self._hints)}.", self._hints[self._hints_given - 1]
+        return Shown(f"{heading} {text}", callout(heading, text, "#d29922"))
+
+
+def exercise(*hints: str) -> Callable[[Judge], Exercise]:
+    """Make an exercise of a function that takes an answer, and returns a word of praise or raises Wrong."""
+    if not all(isinstance(hint, str) for hint in hints):
+        raise Error('an exercise takes its hints, if any, in parentheses: @exercise("First hint.")')
+    return lambda judge: Exercise(judge, hints)
+
+
+def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any, str] = {}) -> Exercise:
+    """An exercise whose answer is a number, a word, or a list or set of them.
+
+    `right` finds the answer by running the compiler. `why` is shown to whoever gets it, and `wrong` has
+    replies to the likely mistakes.
+    """
+
+    def judge(answer: Any) -> str:
+        expected = right()
+        given = _like(expected, answer)
+        if given == _like(expected, expected):
+            return why
+        replies = (reply for mistake, reply in wrong.items() if _like(expected, mistake) == given)
+        raise Wrong(next(replies, f"It is not `{answer!r}`."))
+
+    return Exercise(judge, hints)
+
+
+def _like(model: Any, answer: Any) -> Any:
+    """An answer in the form of the right one, so that `" B"` is `"b"`, `"3"` is 3 and a list can be a set."""
+    if isinstance(model, set | frozenset | list | tuple):
+        words = answer.replace(",", " ").split() if isinstance(answer, str) else answer
+        if not isinstance(words, set | frozenset | list | tuple):
+            raise Wrong(f"The answer here is a list, not `{answer!r}`.")
+        parts = [_like("", word) for word in words]
+        return set(parts) if isinstance(model, set | frozenset) else parts
+    return str(answer).strip().lower()
+
+
+def _has_a_blank(answer: Any) -> bool:
+    parts = answer.values() if isinstance(answer, Mapping) else answer
+    is_collection = isinstance(answer, Mapping | list | tuple | set)
+    return answer is ... or (is_collection and any(map(_has_a_blank, parts)))
+
+
+class _Stopped(BaseException):
+    """Carries the outcome of a learner's function out through the compiler, which catches only Exception."""
+
+    def __init__(self, feedback: Feedback) -> None:
+        self.feedback = feedback
+
+
+def _watched(answer: Any) -> Any:
+    """The answer, with each function in it guarded, so that what goes wrong there is shown as theirs."""
+    if isinstance(answer, Rule):
+        return Rule(_watched(answer.function), answer.opcodes)
+    if type(answer) in (list, tuple):
+        return type(answer)(map(_watched, answer))
+    if not callable(answer):
+        return answer
+
+    @functools.wraps(answer)
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return within(MAX_LINES, lambda: answer(*arguments, **keywords))
+        except NotImplementedError:
+            advice = "Put your code in place of `raise NotImplementedError`, and run both cells again."
+            raise _Stopped(Feedback("not attempted", advice)) from None
+        except TimeoutError:
+            raise _Stopped(Feedback("wrong", f"`{watched.__name__}` never returns.")) from None
+        except Exception as error:
+            cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+            raise _Stopped(Feedback("error", cause, _their_lines(error))) from None
+
+    return watched
+
+
+def _their_lines(error: Exception) -> tuple[str, ...]:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not Path(frame.filename).is_relative_to(PACKAGE)]
+    return tuple(f"in {frame.name}, line {frame.lineno}:\n    {frame.line}" for frame in theirs[-3:])
