@@ -31,11 +31,31 @@ def judge(name):
     return path
 
 
-def run(*command, stdin=None):
+def run(*command, stdin=None, cwd=None):
     """Run a command that must succeed, and return its output."""
-    done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, timeout=300)
+    words = list(map(str, command))
+    done = subprocess.run(words, input=stdin, cwd=cwd, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, f"{command} failed:\n{done.stderr}"
     return done.stdout
+
+
+def assemble(result):
+    """The target's real assembler must accept a compilation's output."""
+    target = result.target
+    if target.name == "nvptx":
+        run(judge("ptxas"), f"-arch={target.cpu}", "-c", "-O0", "-o", os.devnull, "-", stdin=result.asm)
+    elif target.name == "amdgpu":
+        run(
+            judge("llvm-mc"),
+            f"-triple={target.triple}",
+            "-mcpu=gfx900",
+            "-filetype=obj",
+            "-o",
+            os.devnull,
+            stdin=result.asm,
+        )
+    else:
+        run(judge("cc"), "-c", "-x", "assembler", "-o", os.devnull, "-", stdin=result.asm)
 
 
 def shared(path):

@@ -35,7 +35,7 @@ def open_course(folder: Path, flags: Sequence[str]) -> None:
         f"--ServerApp.root_dir={folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/notebooks/{first}",
     ]
-    LabApp.launch_instance([*settings, *flags])
+    LabApp.launch_instance([*settings, "--allow-root", *flags])  # in a container, the only user is root
 
 
 def _belongs(path: Path) -> bool:

@@ -1,0 +1,173 @@
+"""Measure dagkit beside its peers, in one run: `python tools/bench.py [PART...]`. It prints Markdown."""
+
+import gc
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import workloads
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from lessons import ROOT, SOURCES, read_cells, role
+
+import dagkit
+from dagkit.llvm.runner import run_llvm
+from dagkit.patches import SWITCHES
+from dagkit.view.drawing import render
+from dagkit.view.explorer import Explorer
+
+BIN = Path(sys.executable).parent
+REPEATS = 5
+Rows = Iterator[tuple[Any, ...]]
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    gc.collect()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def side_by_side(*works: Callable[[], Any]) -> list[float]:
+    """The median time of each. They take turns, so that a busy spell slows them all."""
+    rounds = [[seconds(work) for work in works] for _ in range(1 + REPEATS)]
+    return [statistics.median(times) for times in zip(*rounds[1:])]
+
+
+def widgets() -> Rows:
+    """Flipping a switch, and stepping to a new picture, beside real LLVM and Graphviz"""
+    yield "Lesson", "Actions", "Median", "Worst", "Peer", "Median ratio", "Worst ratio"
+    everything: list[float] = []
+    for source in SOURCES:
+        pairs = [pair for explorer in _explorers(source) for pair in _actions(explorer)]
+        if pairs:
+            (ours, peers), ratios = zip(*pairs), [mine / peer for mine, peer in pairs]
+            times = (
+                f"{each:.3f} s" for each in (statistics.median(ours), max(ours), statistics.median(peers))
+            )
+            yield source.stem, len(pairs), *times, statistics.median(ratios), max(ratios)
+            everything += ratios
+    yield "All", len(everything), "", "", "", statistics.median(everything), max(everything)
+
+
+def _explorers(source: Path) -> Iterator[Explorer]:
+    for cell in read_cells(source):
+        if cell.cell_type == "code" and role(cell) in ("", "stub"):
+            with capture_output():
+                shown = InteractiveShell.instance().run_cell(cell.source).result
+            if isinstance(shown, Explorer) and shown.result:
+                yield shown
+
+
+def _actions(explorer: Explorer) -> Iterator[tuple[float, float]]:
+    """Each is done once, so none finds its picture in a cache: a few steps, then every switch."""
+    first, count = explorer.result, len(explorer.result.steps)
+    graph = (first if hasattr(first, "asm") else dagkit.compile(explorer.source)).dag().to_graphviz()
+    (peer,) = side_by_side(lambda: (run_llvm(explorer.source, first.target.triple), render(graph, "svg")))
+    for step in sorted({*range(0, count, 1 + count // 6)} - {explorer.step}):
+        yield seconds(partial(setattr, explorer, "step", step)), peer
+    for name, control in explorer.controls.items():
+        now = control.value
+        for value in _other_values(name, now):
+            yield seconds(partial(setattr, control, "value", value)), peer
+        control.value = now
+
+
+def _other_values(name: str, now: Any) -> list[Any]:
+    if isinstance(now, bool):
+        return [not now]
+    if isinstance(now, int):
+        return [now // 2, now + 1]
+    others = [each for each in SWITCHES[name].choices if each != now]
+    return [tuple({*now} ^ {each}) for each in others] if isinstance(now, tuple) else others
+
+
+def commands() -> Rows:
+    """Whole processes: `dagkit llc` for NVPTX beside `xdsl-opt -p canonicalize,cse`"""
+    yield "Input", "dagkit", "xdsl-opt", "Ratio"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    for name, length in (("A chain of 10,000 operations", 10_000), ("A file of 20 lines", 17)):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "chain.ll").write_text(workloads.chain_in_llvm(length))
+            Path(folder, "chain.mlir").write_text(workloads.chain_in_mlir(length))
+            run = partial(subprocess.run, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+            ours, theirs = side_by_side(
+                partial(run, [BIN / "dagkit", "llc", "-mtriple=nvptx64-nvidia-cuda", "chain.ll"]),
+                partial(run, [BIN / "xdsl-opt", "-p", "canonicalize,cse", "chain.mlir"]),
+            )
+        yield name, f"{ours:.2f} s", f"{theirs:.2f} s", ours / theirs
+
+
+def scaling() -> Rows:
+    """Ten times the input: `dagkit.compile` alone, without the start of the process"""
+    yield "Input", "Small", "Ten times", "Time ratio", "Memory ratio"
+    for name, make, size, target in (
+        ("1,000 operations", workloads.chain_in_llvm, 1000, "nvptx"),
+        ("512 descending byte stores", workloads.descending_stores, 512, "x86"),
+        ("30 divergent blocks", workloads.divergent_blocks, 30, "amdgpu"),
+    ):
+        works = [partial(dagkit.compile, make(each), target) for each in (size, 10 * size)]
+        (small, large), (little, much) = side_by_side(*works), map(_peak_memory, works)
+        yield name, f"{small:.2f} s", f"{large:.2f} s", large / small, much / little
+
+
+def _peak_memory(work: Callable[[], Any]) -> int:
+    gc.collect()
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def code() -> Rows:
+    """Instructions for the twelve C functions of tests/data/c, beside LLVM 22"""
+    yield "Target", "dagkit", "LLVM 22", "Ratio"
+    for target in ("nvptx", "amdgpu", "x86"):
+        text = (ROOT / f"tests/data/c/{target}.ll").read_text()
+        ours, theirs = (_instructions(asm) for asm in (dagkit.compile(text).asm, run_llvm(text).asm))
+        yield target, ours, theirs, ours / theirs
+
+
+def _instructions(assembly: str) -> int:
+    """Indented lines that are no directive, label or comment. AMDGPU's metadata is left out."""
+    lines = [
+        line.strip() for line in assembly.partition(".amdgpu_metadata")[0].split("\n") if line[:1] == "\t"
+    ]
+    return sum(line[:1].isalpha() or line[:1] == "@" for line in lines)
+
+
+def size() -> Rows:
+    """The package's Python, by folder"""
+    yield "Folder", "Files", "Lines", "Not blank"
+    files, lines, filled = Counter[str](), Counter[str](), Counter[str]()
+    for path in sorted((ROOT / "dagkit").rglob("*.py")):
+        parts, text = path.relative_to(ROOT / "dagkit").parts[:-1], path.read_text("utf-8").splitlines()
+        folder = "/".join(parts[: 2 if parts[:1] == ("targets",) else 1]) or "(top)"
+        files[folder] += 1
+        lines[folder] += len(text)
+        filled[folder] += sum(bool(line.strip()) for line in text)
+    yield from ((folder, files[folder], lines[folder], filled[folder]) for folder in sorted(files))
+    yield "All", files.total(), lines.total(), filled.total()
+
+
+def main(wanted: list[str]) -> None:
+    for part in (commands, scaling, code, size, widgets):
+        if not wanted or part.__name__ in wanted:
+            print(f"\n## {part.__doc__}\n")
+            for number, row in enumerate(part()):
+                cells = (f"{cell:.2f}x" if isinstance(cell, float) else str(cell) for cell in row)
+                print(f"| {' | '.join(cells)} |" + f"\n|{'---|' * len(row)}" * (number == 0), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
