@@ -6,8 +6,10 @@ There is no cycle.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 
 from dagkit.dag.cse import CSEMap
@@ -17,6 +19,8 @@ from dagkit.errors import Error
 
 if TYPE_CHECKING:
     from dagkit.dag.selection_dag import SelectionDAG
+
+HEAD_START = 8  # nodes ruled out for each node searched, in `depends_on`
 
 
 @dataclass(slots=True)
@@ -141,14 +145,27 @@ class Graph:
 
 
 def depends_on(starts: Iterable[Node], target: Node) -> bool:
-    """Whether `target` is among the starts or anything that they use.  In LLVM: hasPredecessorHelper."""
-    seen = {operand.node for operand in target.operands}  # what the target uses cannot use the target
-    stack = list(starts)
-    while stack:
-        node = stack.pop()
+    """Whether `target` is among the starts or anything that they use.  In LLVM: hasPredecessorHelper.
+
+    What the target uses cannot use the target. A second, faster search rules those nodes out, and so the
+    usual answer, that the starts lie just above the target, is found without going up the whole DAG.
+    """
+    ruled_out: set[Node] = set()
+    above_target = _upwards((operand.node for operand in target.operands), avoiding=())
+    ruled_out.update(islice(above_target, HEAD_START))
+    for node in _upwards(starts, avoiding=ruled_out):
         if node is target:
             return True
-        if node not in seen:
-            seen.add(node)
-            stack += [operand.node for operand in node.operands]
+        ruled_out.update(islice(above_target, HEAD_START))
     return False
+
+
+def _upwards(starts: Iterable[Node], avoiding: Container[Node]) -> Iterator[Node]:
+    """The starts and all that they use, nearest first."""
+    queue, seen = deque(starts), set[Node]()
+    while queue:
+        node = queue.popleft()
+        if node not in seen and node not in avoiding:
+            seen.add(node)
+            yield node
+            queue.extend(operand.node for operand in node.operands)
