@@ -137,10 +137,12 @@ def divide_by_constant(dag: SelectionDAG, node: Node) -> Replacement:
     if not dag.target.patterns_for("mulhu", node.type):
         return dag.decline(f"{dag.target.name} cannot take the high half of an {node.type} product")
     shift = (c - 1).bit_length()
-    high = x.apply(
-        "mulhu", (1 << bits + shift) // c + 1
-    )  # the factor's top bit does not fit: adding x stands for it
-    quotient = ((x - high >> 1) + high) >> shift - 1
+    scale = 1 << bits + shift - 1
+    if -scale % c <= 1 << shift - 1:  # rounding 1/c up adds too little to reach the next quotient
+        quotient = x.apply("mulhu", (scale + c - 1) // c) >> shift - 1
+    else:  # it takes one more bit, which does not fit: adding x stands for it
+        high = x.apply("mulhu", 2 * scale // c + 1)
+        quotient = ((x - high >> 1) + high) >> shift - 1
     return quotient if node.opcode == "udiv" else x - quotient * divisor
 
 

@@ -67,10 +67,14 @@ def evaluate_address(base: int, scale: int, index: Any, displacement: int) -> in
 
 
 def _select_lea(value: Value) -> list[Value] | None:
-    """LEA is worth it for a named address, and for a sum that would take more than one instruction."""
+    """LEA is worth it for a named address, and for a sum that would take more than one instruction.
+
+    ADD overwrites an operand, so it takes a copy as well if both are needed again.
+    """
     base, scale, index, displacement = parts = select_address(value)
     does_more = index.opcode != "Register" and (scale.detail > 1 or displacement.detail != 0)
-    return parts if base.opcode.startswith("Target") or does_more else None
+    saves_copy = not any(each.has_one_use for each in value.operands if each.constant is None)
+    return parts if base.opcode.startswith("Target") or does_more or (value.operands and saves_copy) else None
 
 
 def _select_aligned_slot(value: Value) -> list[Value]:

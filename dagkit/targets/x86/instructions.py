@@ -52,6 +52,10 @@ def _touches(type: ValueType, signed: bool | None = None) -> Callable[[Node], bo
     return lambda node: node.detail.type == type and signed in (None, node.detail.extension == "sign_extend")
 
 
+def _has_one_use(node: Node) -> bool:
+    return node.results[0].has_one_use
+
+
 def _constants_and_addresses() -> Iterator[Pattern]:
     for type in INTEGERS:
         n, s = type.bits, SUFFIX[type]
@@ -156,6 +160,9 @@ def _bit_moves(type: ValueType) -> Iterator[Pattern]:
 def _flags() -> Iterator[Pattern]:
     for type in INTEGERS:
         n, s, r, wide = type.bits, SUFFIX[type], reg(type), max(type, i32)
+        for form, mask in (("ri", imm(type, 32)), ("rr", r)):
+            test = op("X86ISD::CMP", glue, op("and", type, r, mask, where=_has_one_use), exactly(0))
+            yield row(f"TEST{n}{form}", f"test{s} {{1}}, {{0}}", test, **SETS_FLAGS)
         yield row(f"TEST{n}rr", f"test{s} {{0}}, {{0}}", op("X86ISD::CMP", glue, r, exactly(0)), **SETS_FLAGS)
         yield row(
             f"CMP{n}ri", f"cmp{s} {{1}}, {{0}}", op("X86ISD::CMP", glue, r, imm(type, 32)), **SETS_FLAGS

@@ -34,6 +34,8 @@ def _flags_for(dag: SelectionDAG, truth: Value) -> tuple[Value, Value]:
     if inner.opcode == "X86ISD::SETCC":
         condition, comparison = inner.operands
         return _flags(dag, condition.detail, *comparison.operands)
+    if truth.opcode == "xor" and truth.operands[1].constant == 1:
+        return _flags(dag, "COND_E", truth.operands[0], dag.constant(0, truth.type))
     return _flags(dag, "COND_NE", truth, dag.constant(0, truth.type))
 
 

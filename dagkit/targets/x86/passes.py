@@ -92,7 +92,9 @@ def build_frame(function: MachineFunction, listing: Listing) -> None:
         block.instructions = [each for each in block.instructions if not _adjusts_by_nothing(each)]
         if block.instructions and block.instructions[-1].desc is RETURN.desc:
             block.instructions[-1:-1] = [
-                MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed]),
+                MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed])
+                if pushed
+                else MachineInstr(COPY, [STACK_POINTER], [FRAME_POINTER]),
                 *(MachineInstr(_POP, [each], []) for each in (*reversed(saved), FRAME_POINTER)),
             ]
     function.blocks[0].instructions[:0] = prologue

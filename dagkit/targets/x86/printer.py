@@ -98,7 +98,7 @@ class Printer:
             )
         if variable.initializer is None or variable.name.startswith("llvm."):
             return
-        data, relocations = initial_bytes(variable, self.module.layout)
+        data, relocations = initial_bytes(variable, self.module.layout, allow_relative=True)
         if variable.is_constant:  # the loader must be able to fill in addresses
             section = '.data.rel.ro,"aw"' if relocations else ".rodata"
         else:
@@ -108,7 +108,12 @@ class Printer:
         for offset, relocation in relocations.items():
             yield from _bytes(data[start:offset])
             addend = f"{relocation.addend:+}" if relocation.addend else ""
-            yield f"\t.quad {symbol_name(relocation.target.name)}{addend}"
+            address = f"{symbol_name(relocation.target.name)}{addend}"
+            yield (
+                f"\t.long {address}-{symbol_name(variable.name)}"
+                if relocation.is_relative
+                else f"\t.quad {address}"
+            )
             start = offset + relocation.size
         yield from _bytes(data[start:])
         yield f"\t.size {symbol_name(variable.name)}, {len(data)}"
