@@ -60,6 +60,8 @@ MEANINGS = {
     "uaddsat": "Unsigned addition that stops at the largest value.",
     "ssubsat": "Signed subtraction that stops at the limits of its type.",
     "usubsat": "Unsigned subtraction that stops at zero.",
+    "sshlsat": "A signed shift left that stops at the limits of its type.",
+    "ushlsat": "An unsigned shift left that stops at the largest value.",
     "saddo": "Signed addition, and whether it overflowed.",
     "uaddo": "Unsigned addition, and whether it overflowed.",
     "ssubo": "Signed subtraction, and whether it overflowed.",
@@ -90,6 +92,9 @@ MEANINGS = {
     "fp_extend": "Widens a float to a double.",
     "fp_to_sint": "Converts a float to a signed integer, rounding towards zero.",
     "fp_to_uint": "Converts a float to an unsigned integer, rounding towards zero.",
+    "fp_to_sint_sat": "Converts a float to the nearest signed integer that the type holds. A NaN gives 0.",
+    "fp_to_uint_sat": "Converts a float to the nearest unsigned integer that the type holds. A NaN gives 0.",
+    "is_fpclass": "Whether a float is in one of some classes, such as NaN, infinite, subnormal or zero.",
     "sint_to_fp": "Converts a signed integer to a float.",
     "uint_to_fp": "Converts an unsigned integer to a float.",
 }

@@ -12,9 +12,10 @@ from dagkit.execute.intrinsics import intrinsic_action
 from dagkit.execute.loose import CHOSEN, POISON, UNDEF, free_bits, kind_of, loose
 from dagkit.execute.operations import Action, depending_on, lanewise, poison, repack
 from dagkit.execute.runner import LIBRARY, Pieces, piece_bits
+from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, condition_code, mask, signed
-from dagkit.ir.types import PointerType, StructType, Type, VectorType, scalar_of
-from dagkit.ir.values import Constant, Function, Instruction, Value
+from dagkit.ir.types import Type, VectorType, scalar_of
+from dagkit.ir.values import Function, Instruction
 
 if TYPE_CHECKING:
     from dagkit.execute.interpreter import Interpreter
@@ -45,12 +46,6 @@ def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
         raise Unsupported(f"running `{opcode}`", instruction.position)
     flags = [flag for flag in instruction.flags if flag in operations.POISON_FLAGS]
     return lanewise(partial(operations.operate, name, flags, bits, result_bits))
-
-
-def space_of(value: Value) -> int:
-    pointer = scalar_of(value.type)
-    assert isinstance(pointer, PointerType)
-    return pointer.space
 
 
 def _packed_bits(machine: Interpreter, type: Type) -> int:
@@ -118,17 +113,12 @@ def _alloca(machine: Interpreter, alloca: Instruction) -> Action:
 
 
 def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
-    layout, type = machine.layout, gep.element_type
-    offset, scales = 0, [layout.size(type)]
-    for index in gep.operands[2:]:
-        if isinstance(type, StructType):
-            field = index.bits if isinstance(index, Constant) else machine.constant(index)[0]
-            (type, start), scale = layout.member(type, field), 0
-        else:
-            (type, scale), start = layout.member(type, 1), 0
-        offset += start
-        scales.append(scale)
+    layout, terms = machine.layout, list(offset_terms(gep, machine.layout))
     widths = [layout.bits(scalar_of(index.type)) for index in gep.operands[1:]]
+    offset, scales = (
+        sum(size for index, size in terms if not index),
+        [size if index else 0 for index, size in terms],
+    )
     bits, count = layout.pointer_bits(space_of(gep)), len(layout.pieces(gep.type))
 
     def address(base: int, *indices: int) -> int:

@@ -11,15 +11,15 @@ from dagkit.execute.executor import WAVE_SIZE, Fault
 from dagkit.execute.loose import POISON, loose
 from dagkit.execute.operations import Action, depending_on, lanewise, operate, repack
 from dagkit.execute.runner import Pieces
-from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask
+from dagkit.ir.intrinsics import PURE
+from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask, signed
 from dagkit.ir.types import PointerType, scalar_of
 from dagkit.ir.values import Instruction
 
 if TYPE_CHECKING:
     from dagkit.execute.interpreter import Interpreter
 
-_WITHOUT_EFFECT = ("dbg.", "donothing", "sideeffect", "invariant.", "experimental.noalias", "prefetch",
-                   "nvvm.barrier", "amdgcn.s.barrier", "amdgcn.end.cf")  # fmt: skip
+_BARRIERS = ("nvvm.barrier", "amdgcn.s.barrier")
 
 # To a single lane, a mask is one bit: whether the lane is in it.
 LANE_MASKS: dict[str, Callable[..., list[int]]] = {
@@ -72,6 +72,8 @@ def _on_values(machine: Interpreter, call: Instruction, name: str) -> Action | N
             loose(0, mask(bits), POISON) if strict[0] and each == edge else scalar(opcode)(each)
             for each in value
         ]
+    if opcode == "is_fpclass":
+        return lambda values, classes: [scalar(opcode)(each, *classes) for each in values]
     if opcode in OPERATIONS:
         return lanewise(scalar(opcode))
     if opcode in WITH_OVERFLOW:
@@ -84,9 +86,7 @@ def _on_values(machine: Interpreter, call: Instruction, name: str) -> Action | N
         return lanewise(lambda a, b, c: scalar("fadd")(scalar("fmul")(a, b), c))
     if name.startswith("vector.reduce."):
         step = name.removeprefix("vector.reduce.")
-        step = {"fmin": "fminnum", "fmax": "fmaxnum"}.get(step, step)
-        if step in OPERATIONS:
-            return lambda *operands: [reduce(scalar(step), (piece for each in operands for piece in each))]
+        return (lambda vector: [reduce(scalar(step), vector)]) if name in PURE else None
     return None
 
 
@@ -94,7 +94,6 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
     spaces = [each.type.space for each in (*call.arguments, call) if isinstance(each.type, PointerType)]
     stated = [each.get("align") for each in call.argument_attributes]
     aligns = [each if isinstance(each, int) else 1 for each in (*stated, 1, 1)]
-    name = name.removesuffix(".inline")
 
     def transfer(to: Pieces, source: Pieces, length: Pieces, *rest: Pieces) -> Pieces:
         size = machine.rely_on(length[0], "a length")
@@ -120,6 +119,11 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
             region.forget()
         return []
 
+    def load_relative(table: Pieces, offset: Pieces) -> Pieces:
+        entry = table[0] + signed(offset[0], machine.layout.bits(call.operands[1].type))
+        distance = machine.memory.load(spaces[0], entry, 4, machine.lane, 4)
+        return [depending_on((*table, *offset, distance), table[0] + signed(distance, 32) & mask(64), 64)]
+
     def stacksave() -> Pieces:
         return [
             machine.memory.cast(machine.memory.top(machine.lane), machine.memory.model.private, spaces[0])
@@ -138,6 +142,7 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
         "memmove": transfer,
         "lifetime.start": lifetime,
         "lifetime.end": lifetime,
+        "load.relative": load_relative,
         "stacksave": stacksave,
         "stackrestore": stackrestore,
     }
@@ -150,16 +155,14 @@ def _other(machine: Interpreter, name: str) -> Action | None:
             raise Fault("an assumption is false" if name == "assume" else "the program traps")
         return []
 
-    if name.startswith(_WITHOUT_EFFECT):
-        return lambda *operands: [0] if name == "invariant.start" else []
+    if name.startswith(_BARRIERS):
+        return lambda *operands: []
     if name in LANE_MASKS:
         return lambda *operands: LANE_MASKS[name](
             *(machine.rely_on(each[0], "a branch") for each in operands)
         )
     if thread_position(name, 0) is not None:
         return lambda: [thread_position(name, machine.lane) or 0]
-    if name.startswith("expect") or name in ("ssa.copy", "threadlocal.address"):
+    if name.startswith("expect"):
         return lambda value, *hints: value
-    if name == "assume":
-        return require
-    return (lambda *operands: require()) if name in ("trap", "debugtrap", "ubsantrap") else None
+    return require if name in ("assume", "trap") else None

@@ -10,12 +10,11 @@ from collections.abc import Callable, Sequence
 from dagkit.execute.executor import Fault
 from dagkit.execute.loose import CHOSEN, POISON, Loose, free_bits, kind_of, loose
 from dagkit.ir import semantics
-from dagkit.ir.semantics import compute, mask, signed, to_float
+from dagkit.ir.semantics import EXPONENT, compute, mask, signed, to_float
 
 Action = Callable[..., Sequence[int]]  # from each operand's pieces to the result's
 
 POISON_FLAGS = frozenset({"nsw", "nuw", "exact", "disjoint", "nneg"})
-EXPONENT = {32: 0xFF << 23, 64: 0x7FF << 52}
 _GIVE_FLOAT = frozenset(
     {"fadd", "fsub", "fmul", "fdiv", "fsqrt", "fminnum", "fmaxnum", "fp_round", "fp_extend"}
 )

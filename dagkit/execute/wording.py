@@ -6,8 +6,7 @@ from dagkit.execute.arguments import to_text
 from dagkit.execute.executor import Fault
 from dagkit.execute.loose import free_bits
 from dagkit.execute.memory import Event, Memory, Region
-from dagkit.execute.operations import EXPONENT
-from dagkit.ir.semantics import mask, signed
+from dagkit.ir.semantics import EXPONENT, mask, signed
 from dagkit.ir.types import FloatType, PointerType, Type
 
 MAX_BYTES = 16
@@ -27,7 +26,7 @@ def region_at(address: int, memory: Memory) -> Region | None:
 
 def _pointee_at(address: int, memory: Memory) -> Pointee | None:
     region = region_at(address, memory)
-    return region and Pointee(region, address - region.start - region.origin)
+    return Pointee(region, address - region.start - region.origin) if region else None
 
 
 def pointee(piece: int, type: Type, memory: Memory, lane: int) -> Pointee | None:

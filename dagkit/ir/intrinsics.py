@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dagkit.ir.types import (
+    DOUBLE,
     I1,
     I8,
     I32,
@@ -20,12 +21,14 @@ from dagkit.ir.types import (
 )
 from dagkit.ir.values import Argument, Attributes, Constant, Function, Module, Value
 
-DROPPED = ("llvm.dbg.", "llvm.experimental.noalias.scope.decl", "llvm.codeview.annotation")
+# Calls that mean nothing to a back end without debug information. The parser leaves them out.
+_HINTS = "dbg. codeview.annotation experimental.noalias.scope.decl fake.use prefetch sideeffect donothing"
+DROPPED = tuple(f"llvm.{name}" for name in _HINTS.split())
 MEMORY = ("memcpy", "memmove", "memset")
 LIFETIME = ("lifetime.start", "lifetime.end")
 
 # `int` and `float` stand for one type each time they appear, which may be a vector. `size` is any
-# integer, `ptr` any pointer, and `flag` a constant i1.
+# integer, `ptr` any pointer, `flag` a constant i1 and `classes` a constant i32. The others are in `_fits`.
 _COMPUTATIONS = {
     "int (int, int)": "smin smax umin umax sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat expect",
     "int (int)": "bswap bitreverse ctpop",
@@ -36,6 +39,8 @@ _COMPUTATIONS = {
     "element (int)": " ".join(
         f"vector.reduce.{op}" for op in ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
     ),
+    "whole (float)": "fptosi.sat fptoui.sat",
+    "test (float, classes)": "is.fpclass",
     "float (float)": "fabs sqrt floor ceil trunc rint nearbyint round roundeven",
     "float (float, float)": "copysign minnum maxnum minimum maximum",
     "float (float, float, float)": "fma fmuladd",
@@ -45,8 +50,10 @@ _OTHERS = {
     "void (ptr, i8, size, flag)": "memset",
     "void (ptr)": "lifetime.start lifetime.end stackrestore",
     "ptr ()": "stacksave",
+    "ptr (ptr, size)": "load.relative",
+    "int (int, int, double)": "expect.with.probability",
     "void (i1)": "assume",
-    "void ()": "trap donothing",
+    "void ()": "trap",
     "i32 ()": " ".join(
         f"{register}.{axis}"
         for register in ("amdgcn.workitem.id", "amdgcn.workgroup.id", "nvvm.read.ptx.sreg.tid")
@@ -68,7 +75,9 @@ _FIXED = {
     "flag": I1,
     "i8": I8,
     "i32": I32,
+    "classes": I32,
     "i64": I64,
+    "double": DOUBLE,
     "branch": StructType((I1, I64)),
 }
 
@@ -119,10 +128,14 @@ def modernize(name: str, arguments: list[Value], attributes: list[Attributes]) -
 
 
 def fits_signature(name: str, result: Type, arguments: Sequence[Value]) -> bool:
+    """An intrinsic that is not in the tables fits, and is refused when it is compiled."""
+    if name not in SIGNATURES:
+        return True
     roles = re.findall(r"\w+", SIGNATURES[name])
     if len(roles) != 1 + len(arguments):
         return False
-    if any(role == "flag" and not isinstance(each, Constant) for role, each in zip(roles[1:], arguments)):
+    immediates = (each for role, each in zip(roles[1:], arguments) if role in ("flag", "classes"))
+    if not all(isinstance(each, Constant) for each in immediates):
         return False
     first = arguments[0].type if arguments else VOID
     if name == "bswap" and getattr(scalar_of(first), "bits", 0) % 16:
@@ -136,9 +149,15 @@ def _fits(role: str, type: Type, first: Type) -> bool:
             return type == first and isinstance(scalar_of(type), IntType if role == "int" else FloatType)
         case "size" | "ptr":
             return isinstance(type, IntType if role == "size" else PointerType)
-        case "order":
-            scalar = scalar_of(type)
-            return isinstance(scalar, IntType) and scalar.bits > 1 and type == shaped_like(first, scalar)
+        case "order" | "whole":
+            scalar, fewest_bits = scalar_of(type), 2 if role == "order" else 1
+            return (
+                isinstance(scalar, IntType)
+                and scalar.bits >= fewest_bits
+                and type == shaped_like(first, scalar)
+            )
+        case "test":
+            return type == shaped_like(first, I1)
         case "overflow":
             return type == StructType((first, shaped_like(first, I1)))
         case "element":

@@ -42,7 +42,6 @@ class DataLayout:
 
     def __init__(self, text: str = "") -> None:
         self.text = text
-        self.big_endian = False
         self.alloca_space = 0
         self._pointer_bits = {0: 64}
         self._alignments = {"p0": 8, "i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 4}
@@ -55,7 +54,6 @@ class DataLayout:
                 self._alignments[found[1]] = max(int(found[2]) // 8, 1)
             elif found := re.fullmatch(r"A(\d+)", part):
                 self.alloca_space = int(found[1])
-            self.big_endian |= part == "E"
         # Nested structs ask for the same answers again and again.
         self.size = cache(self._size)
         self.alignment = cache(self._alignment)
@@ -76,6 +74,14 @@ class DataLayout:
     def store_size(self, type: Type) -> int:
         """The bytes that a store of this type may write."""
         return self.size(type) if isinstance(type, ArrayType | StructType) else (self.bits(type) + 7) // 8
+
+    def has_packed_lanes(self, type: Type) -> bool:
+        """Whether the type is or holds a vector such as <8 x i1>, whose lanes share bytes in memory."""
+        if isinstance(type, StructType):
+            return any(map(self.has_packed_lanes, type.fields))
+        if isinstance(type, ArrayType):
+            return self.has_packed_lanes(type.element)
+        return isinstance(type, VectorType) and self.bits(type.element) % 8 != 0
 
     def _size(self, type: Type) -> int:
         """The distance between two array elements of this type."""

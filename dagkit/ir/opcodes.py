@@ -9,7 +9,8 @@ INTEGER_BINARY = words("add sub mul udiv sdiv urem srem and or xor shl lshr ashr
 FLOAT_BINARY = words("fadd fsub fmul fdiv frem")
 BINARY = INTEGER_BINARY | FLOAT_BINARY
 CASTS = words(
-    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint inttoptr bitcast addrspacecast"
+    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
+    "addrspacecast"
 )
 PREDICATES = {
     "icmp": words("eq ne ugt uge ult ule sgt sge slt sle"),
@@ -45,5 +46,5 @@ UNSUPPORTED = {
     "guaranteed tail calls": "musttail",
     "function prefixes": "prefix prologue",
     "use-list orders": "uselistorder uselistorder_bb",
-    "special pointers": "dso_local_equivalent no_cfi ptrauth ptrtoaddr inalloca preallocated swifterror",
+    "special pointers": "dso_local_equivalent no_cfi ptrauth inalloca preallocated swifterror",
 }

@@ -17,7 +17,9 @@ DAG_NAMES = {
     "minnum": "fminnum", "maxnum": "fmaxnum", "sadd.sat": "saddsat", "uadd.sat": "uaddsat",
     "ssub.sat": "ssubsat", "usub.sat": "usubsat", "sadd.with.overflow": "saddo",
     "uadd.with.overflow": "uaddo", "ssub.with.overflow": "ssubo", "usub.with.overflow": "usubo",
-    "smul.with.overflow": "smulo", "umul.with.overflow": "umulo",
+    "smul.with.overflow": "smulo", "umul.with.overflow": "umulo", "sshl.sat": "sshlsat",
+    "ushl.sat": "ushlsat", "fptosi.sat": "fp_to_sint_sat", "fptoui.sat": "fp_to_uint_sat",
+    "is.fpclass": "is_fpclass",
 }  # fmt: skip
 
 
@@ -37,13 +39,37 @@ def from_float(number: float, bits: int) -> int:
     return int.from_bytes(bytes(ctypes.c_float(number) if bits == 32 else ctypes.c_double(number)), "little")
 
 
+EXPONENT = {32: 0xFF << 23, 64: 0x7FF << 52}  # all ones in an infinity or a NaN
+
+
+def float_classes(bits: int, wanted: int) -> list[range]:
+    """The bit patterns in the classes that `is_fpclass` is asked about. Each class is a bit of `wanted`."""
+    infinity, sign = EXPONENT[bits], 1 << bits - 1
+    smallest_normal = infinity & -infinity
+    starts = [0, 1, smallest_normal, infinity, infinity + 1, infinity + smallest_normal // 2, sign]
+    # Zero, subnormal, normal, infinity, signalling NaN and quiet NaN, for each sign.
+    numbers = {0: (6, 7, 8, 9, 0, 1), sign: (5, 4, 3, 2, 0, 1)}
+    return [
+        range(side + start, side + end)
+        for side in numbers
+        for number, start, end in zip(numbers[side], starts, starts[1:])
+        if wanted >> number & 1
+    ]
+
+
+def integer_range(bits: int, is_signed: bool) -> tuple[int, int]:
+    """The lowest and the highest number."""
+    return (-(1 << bits - 1), mask(bits - 1)) if is_signed else (0, mask(bits))
+
+
+def clamp(number: float, bits: int, is_signed: bool = True) -> int:
+    lowest, highest = integer_range(bits, is_signed)
+    return int(max(lowest, min(number, highest)))
+
+
 def _quotient(a: int, b: int) -> int:
     """Division that rounds towards zero, as C's does."""
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-
-
-def _saturate(number: int, bits: int) -> int:
-    return max(-(1 << bits - 1), min(number, mask(bits - 1)))
 
 
 def _float_quotient(a: float, b: float) -> float:
@@ -71,6 +97,8 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "ucmp": lambda n, a, b: (a > b) - (a < b),
     "uaddsat": lambda n, a, b: min(a + b, mask(n)),
     "usubsat": lambda n, a, b: max(a - b, 0),
+    "ushlsat": lambda n, a, b: min(a << b, mask(n)),
+    "sshlsat": lambda n, a, b: clamp(signed(a, n) << b, n),
     "ctpop": lambda n, a: a.bit_count(),
     "ctlz": lambda n, a: n - a.bit_length(),
     "cttz": lambda n, a: (a & -a).bit_length() - 1 if a else n,
@@ -79,6 +107,7 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "fneg": lambda n, a: a ^ 1 << n - 1,
     "fabs": lambda n, a: a & mask(n - 1),
     "fcopysign": lambda n, a, b: a & mask(n - 1) | b & 1 << n - 1,
+    "is_fpclass": lambda n, a, wanted: any(a in each for each in float_classes(n, wanted)),
     "build_pair": lambda n, low, high: high << n | low,
     **dict.fromkeys(("truncate", "zero_extend", "any_extend", "bitcast", "freeze"), lambda n, a: a),
 }
@@ -90,8 +119,8 @@ _SIGNED: dict[str, Callable[..., int]] = {
     "smax": lambda n, a, b: max(a, b),
     "scmp": lambda n, a, b: (a > b) - (a < b),
     "abs": lambda n, a: abs(a),
-    "saddsat": lambda n, a, b: _saturate(a + b, n),
-    "ssubsat": lambda n, a, b: _saturate(a - b, n),
+    "saddsat": lambda n, a, b: clamp(a + b, n),
+    "ssubsat": lambda n, a, b: clamp(a - b, n),
     "sign_extend": lambda n, a: a,
 }
 _FLOAT: dict[str, Callable[..., float]] = {
@@ -105,7 +134,7 @@ _FLOAT: dict[str, Callable[..., float]] = {
     "fp_round": float,
     "fp_extend": float,
 }
-_CONVERSIONS = ("sint_to_fp", "uint_to_fp", "fp_to_sint", "fp_to_uint")
+_CONVERSIONS = ("sint_to_fp", "uint_to_fp", "fp_to_sint", "fp_to_uint", "fp_to_sint_sat", "fp_to_uint_sat")
 OPERATIONS = frozenset({*_UNSIGNED, *_SIGNED, *_FLOAT, *_CONVERSIONS})
 DIVISIONS = frozenset({"udiv", "urem", "sdiv", "srem"})
 SHIFTS = frozenset({"shl", "srl", "sra"})
@@ -114,7 +143,7 @@ WITH_OVERFLOW = frozenset({"saddo", "uaddo", "ssubo", "usubo", "smulo", "umulo"}
 
 def compute(opcode: str, operands: Sequence[int], bits: int, result_bits: int) -> int | None:
     """Apply one of OPERATIONS to operands that are `bits` wide. None means that no result is defined."""
-    if opcode in SHIFTS and operands[1] >= bits:
+    if (opcode in SHIFTS or opcode.endswith("shlsat")) and operands[1] >= bits:
         return None
     if opcode in DIVISIONS:
         too_large = opcode in _SIGNED and tuple(operands) == (1 << bits - 1, mask(bits))
@@ -126,14 +155,13 @@ def compute(opcode: str, operands: Sequence[int], bits: int, result_bits: int) -
         return _SIGNED[opcode](bits, *(signed(each, bits) for each in operands)) & mask(result_bits)
     if opcode in _FLOAT:
         return from_float(_FLOAT[opcode](*(to_float(each, bits) for each in operands)), result_bits)
+    is_signed = "sint" in opcode
     if opcode.endswith("_to_fp"):
-        return _int_to_float(
-            signed(operands[0], bits) if opcode == "sint_to_fp" else operands[0], result_bits
-        )
+        return _int_to_float(signed(operands[0], bits) if is_signed else operands[0], result_bits)
     number = to_float(operands[0], bits)
-    lowest = -(1 << result_bits - 1) if opcode == "fp_to_sint" else 0
-    fits = math.isfinite(number) and lowest <= int(number) <= lowest + mask(result_bits)
-    return int(number) & mask(result_bits) if fits else None
+    nearest = 0 if math.isnan(number) else clamp(number, result_bits, is_signed)
+    fits = math.isfinite(number) and nearest == int(number)
+    return nearest & mask(result_bits) if fits or opcode.endswith("_sat") else None
 
 
 def _int_to_float(number: int, bits: int) -> int:

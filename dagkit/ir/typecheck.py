@@ -39,6 +39,7 @@ _CASTS = {
     "uitofp": (IntType, FloatType, 0),
     "sitofp": (IntType, FloatType, 0),
     "ptrtoint": (PointerType, IntType, 0),
+    "ptrtoaddr": (PointerType, IntType, 0),
     "inttoptr": (IntType, PointerType, 0),
     "addrspacecast": (PointerType, PointerType, 0),
 }
@@ -59,6 +60,9 @@ def result_type(instruction: Instruction) -> Type:
             return shaped_like(types[0], I1)
         case "select":
             return types[1]
+        case "getelementptr":  # one vector among the operands makes it a vector of addresses
+            shape = next((each for each in types if isinstance(each, VectorType)), VOID)
+            return shaped_like(shape, scalar_of(types[0]))
         case "extractelement":
             return scalar_of(types[0])
         case "shufflevector":
@@ -150,20 +154,21 @@ def _can_cast(opcode: str, source: Type, result: Type, layout: DataLayout) -> bo
 
 def _can_index(gep: Instruction) -> bool:
     pointer, *indices = gep.operands
-    if any(isinstance(each.type, VectorType) for each in gep.operands):
-        raise Unsupported("getelementptr on vectors of pointers or indices", gep.position)
     type: Type | None = gep.element_type
     for index in indices[1:]:
+        if isinstance(type, StructType) and isinstance(index.type, VectorType):
+            raise Unsupported("a vector as the index of a struct's field", gep.position)
         if isinstance(type, StructType) and isinstance(index, Constant) and index.type == I32:
             type = indexed_type(type, [index.bits])
         else:
             type = type.element if isinstance(type, ArrayType | VectorType) else None
-    are_integers = all(isinstance(index.type, IntType) for index in indices)
+    shapes = {shaped_like(each.type, I1) for each in gep.operands} - {I1}
     return (
         type is not None
-        and are_integers
-        and isinstance(pointer.type, PointerType)
-        and gep.type == pointer.type
+        and len(shapes) <= 1
+        and all(isinstance(scalar_of(index.type), IntType) for index in indices)
+        and isinstance(scalar_of(pointer.type), PointerType)
+        and gep.type == result_type(gep)
     )
 
 
@@ -184,14 +189,11 @@ def _broken_call_rule(call: Instruction) -> str:
     callee, types = call.operands[-1], [each.type for each in call.arguments]
     if not isinstance(callee, Function):
         return ""
-    if call.intrinsic in intrinsics.SIGNATURES and not intrinsics.fits_signature(
-        call.intrinsic, call.type, call.arguments
-    ):
+    if not intrinsics.fits_signature(call.intrinsic, call.type, call.arguments):
         return f"of {callee} does not fit its signature, {intrinsics.SIGNATURES[call.intrinsic]}"
     parameters = [each.type for each in callee.arguments]
-    if (
-        types[: len(parameters)] if callee.is_vararg else types
-    ) != parameters or call.type != callee.return_type:
+    fixed = types[: len(parameters)] if callee.is_vararg else types
+    if fixed != parameters or call.type != callee.return_type:
         signature = f"{callee.return_type} ({', '.join(map(str, parameters))})"
         return f"of {callee} does not fit its signature, {signature}"
     return ""

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dagkit.errors import Unsupported
+from dagkit.ir.addresses import Addresses
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.semantics import signed
+from dagkit.ir.printer import print_value
+from dagkit.ir.semantics import mask, signed
+from dagkit.ir.types import I32, PointerType, VectorType
 from dagkit.ir.values import Aggregate, Constant, GlobalValue, GlobalVariable, Instruction, Undef, Value, Zero
 from dagkit.machine.ir import MachineBlock, MachineFunction, MachineInstr
 
@@ -62,9 +65,12 @@ class Relocation(NamedTuple):
     addend: int
     space: int  # of the pointer that is stored
     size: int
+    is_relative: bool = False  # whether the address of the global that holds it is subtracted
 
 
-def initial_bytes(variable: GlobalVariable, layout: DataLayout) -> tuple[bytearray, dict[int, Relocation]]:
+def initial_bytes(
+    variable: GlobalVariable, layout: DataLayout, allow_relative: bool = False
+) -> tuple[bytearray, dict[int, Relocation]]:
     """A global's initial value, and the addresses in it by their offsets."""
     data = bytearray(max(layout.size(variable.value_type), 1))
     relocations = {}
@@ -72,36 +78,47 @@ def initial_bytes(variable: GlobalVariable, layout: DataLayout) -> tuple[bytearr
     while stack:
         value, offset = stack.pop()
         if isinstance(value, Aggregate):
+            if isinstance(value.type, VectorType) and layout.has_packed_lanes(value.type):
+                raise Unsupported(f"{value.type} in the initial value of {variable}", variable.position)
             starts = (layout.member(value.type, index).offset for index in range(len(value.elements)))
             stack += [(element, offset + start) for element, start in zip(value.elements, starts)]
         elif not isinstance(value, Undef | Zero):
-            size = layout.store_size(value.type)
-            base, number = _resolve(value, variable, layout)
-            if base:
-                relocations[offset] = Relocation(base, number, getattr(value.type, "space", 0), size)
+            size, found = layout.store_size(value.type), _resolve(value, variable, layout, allow_relative)
+            if isinstance(found, Relocation):
+                relocations[offset] = found._replace(size=size)
             else:
-                data[offset : offset + size] = (number % (1 << layout.bits(value.type))).to_bytes(
+                data[offset : offset + size] = (found & mask(layout.bits(value.type))).to_bytes(
                     size, "little"
                 )
     return data, dict(sorted(relocations.items()))
 
 
-def _resolve(value: Value, variable: GlobalVariable, layout: DataLayout) -> tuple[GlobalValue | None, int]:
-    """A constant scalar as a global's address, or none, plus a number."""
-    number = 0
-    while isinstance(value, Instruction):
-        source, *indices = value.operands
-        if value.opcode == "getelementptr" and all(isinstance(each, Constant) for each in indices):
-            first, *rest = (
-                signed(each.bits, layout.bits(each.type)) for each in indices if isinstance(each, Constant)
+def _resolve(value: Value, variable: GlobalVariable, layout: DataLayout, relative: bool) -> Relocation | int:
+    """A constant scalar as a number, or as a global's address plus a number."""
+    match value:
+        case Constant():
+            return value.bits
+        case Instruction(opcode="trunc", operands=[Instruction(opcode="sub") as distance]) if relative:
+            to, start = (_resolve(each, variable, layout, False) for each in distance.operands)
+            if isinstance(to, Relocation) and value.type == I32 and start == Relocation(variable, 0, 0, 0):
+                return to._replace(is_relative=True)
+        case Instruction(opcode="add", operands=[left, Constant() as right]):
+            found = _resolve(left, variable, layout, False)
+            number = signed(right.bits, layout.bits(right.type))
+            return (
+                found._replace(addend=found.addend + number)
+                if isinstance(found, Relocation)
+                else found + number
             )
-            type, number = value.element_type, number + first * layout.size(value.element_type)
-            for index in rest:
-                type, start = layout.member(type, index)
-                number += start
-        elif indices or layout.bits(source.type) != layout.bits(value.type):
-            raise Unsupported(f"'{value.opcode}' in the initial value of {variable}", variable.position)
-        value = source
-    if isinstance(value, GlobalValue):
-        return value, number
-    return None, number + (value.bits if isinstance(value, Constant) else 0)
+        case Instruction(opcode="ptrtoint" | "inttoptr" | "bitcast", operands=[source]):
+            if layout.bits(source.type) == layout.bits(value.type) and not isinstance(value.type, VectorType):
+                return _resolve(source, variable, layout, False)
+        case _ if isinstance(value.type, PointerType):
+            base, offset = Addresses(layout).split(value)
+            if isinstance(base, GlobalValue) and layout.bits(base.type) == layout.bits(value.type):
+                return Relocation(base, offset, value.type.space, 0)
+            if base is not value and base.type == value.type:
+                found = _resolve(base, variable, layout, False)
+                if isinstance(found, int):
+                    return found + offset
+    raise Unsupported(f"'{print_value(value)[:60]}' in the initial value of {variable}", variable.position)

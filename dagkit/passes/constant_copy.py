@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from dagkit.ir.addresses import Addresses, space_of
 from dagkit.ir.intrinsics import LIFETIME
 from dagkit.ir.values import Constant, GlobalVariable, Instruction, Value
-from dagkit.passes.addresses import Addresses, space_of
 from dagkit.passes.context import Context
 
 MERGES = ("select", "phi")

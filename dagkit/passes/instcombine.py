@@ -1,8 +1,8 @@
 """The corner of InstCombine that removes copies of constant memory, and the clean-up around it."""
 
+from dagkit.ir.addresses import space_of
 from dagkit.ir.cfg import reverse_post_order
 from dagkit.ir.values import Function, Instruction
-from dagkit.passes.addresses import space_of
 from dagkit.passes.constant_copy import find_constant_copy
 from dagkit.passes.context import Context
 from dagkit.passes.dead_code import remove_dead_instructions, remove_unreachable_blocks, some_of

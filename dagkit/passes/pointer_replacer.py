@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from dagkit.errors import Error
 from dagkit.ir import intrinsics
+from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.types import VOID
 from dagkit.ir.values import Block, Constant, Instruction, Value
-from dagkit.passes.addresses import offset_terms, space_of
 from dagkit.passes.constant_copy import DERIVATIONS, MERGES, Copy, derived_pointers
 from dagkit.passes.context import Context
 from dagkit.passes.dead_code import erase_all

@@ -7,8 +7,8 @@ https://github.com/llvm/llvm-project/pull/98987, keeps such an arm as it is, wha
 
 from collections.abc import Sequence
 
+from dagkit.ir.addresses import space_of
 from dagkit.ir.values import Instruction, Value
-from dagkit.passes.addresses import space_of
 from dagkit.passes.constant_copy import Copy
 from dagkit.passes.pointer_replacer import Arm, SelectCheck, sound
 from dagkit.switches import Switch

@@ -65,6 +65,9 @@ CASES = {
     "expand_multiply_with_overflow": "%a = call {i32, i1} @llvm.smul.with.overflow.i32(i32 %x, i32 %y)|"
     "%b = extractvalue {i32, i1} %a, 1|%r = zext i1 %b to i32",
     "expand_saturating": "%r = call i32 @llvm.sadd.sat.i32(i32 %x, i32 %y)",
+    "expand_saturating_shift": "%n = and i32 %y, 31|%r = call i32 @llvm.sshl.sat.i32(i32 %x, i32 %n)",
+    "expand_saturating_conversion": "%r = call i32 @llvm.fptosi.sat.i32.f32(float %f)",
+    "expand_class_test": "%a = call i1 @llvm.is.fpclass.f32(float %f, i32 264)|%r = zext i1 %a to i32",
     "expand_signed_high_product": "%n = trunc i64 %w to i33|"
     "%a = call {i33, i1} @llvm.smul.with.overflow.i33(i33 %n, i33 77)|"
     "%b = extractvalue {i33, i1} %a, 1|%r = zext i1 %b to i32",

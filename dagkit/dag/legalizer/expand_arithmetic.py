@@ -68,6 +68,15 @@ def expand_saturating(dag: SelectionDAG, node: Node) -> Replacement:
     return dag.select(overflowed, sign_of(result) ^ 1 << node.type.bits - 1, result)
 
 
+@rule("ushlsat", "sshlsat")
+def expand_saturating_shift(dag: SelectionDAG, node: Node) -> Replacement:
+    """If shifting back does not restore the value, take the limit.  In LLVM: TargetLowering::expandShlSat."""
+    (a, amount), is_signed = node.operands, node.opcode == "sshlsat"
+    limit = sign_of(a) ^ mask(a.type.bits - 1) if is_signed else dag.constant(-1, a.type)
+    restored = (a << amount).apply("sra" if is_signed else "srl", amount)
+    return dag.select(dag.setcc(restored, "seteq", a), a << amount, limit)
+
+
 @rule("mulhs")
 def expand_signed_high_product(dag: SelectionDAG, node: Node) -> Replacement:
     """Take the unsigned high half, and correct it for each negative operand.

@@ -4,7 +4,7 @@ from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import i64
-from dagkit.ir.semantics import from_float
+from dagkit.ir.semantics import float_classes, from_float, integer_range
 
 
 @rule("fneg", "fabs", "fcopysign")
@@ -49,6 +49,29 @@ def expand_float_to_unsigned(dag: SelectionDAG, node: Node) -> Replacement:
     limit = dag.constant(from_float(2.0**63, x.type.bits), x.type)
     small, large = (dag.node("fp_to_sint", i64, each) for each in (x, x.apply("fsub", limit)))
     return dag.select(dag.setcc(x, "setolt", limit), small, large ^ 1 << 63)
+
+
+@rule("fp_to_sint_sat", "fp_to_uint_sat")
+def expand_saturating_conversion(dag: SelectionDAG, node: Node) -> Replacement:
+    """Convert, and put a limit in the place of what is out of range, and 0 in that of a NaN.
+    In LLVM: TargetLowering::expandFP_TO_INT_SAT."""
+    x, (lowest, highest) = node.operands[0], integer_range(node.type.bits, "sint" in node.opcode)
+    result = dag.node(node.opcode.removesuffix("_sat"), node.type, x)
+    for code, bound, limit in (("setolt", lowest, lowest), ("setoge", highest + 1, highest), ("setuo", 0, 0)):
+        beyond = dag.setcc(x, code, dag.constant(from_float(bound, x.type.bits), x.type))
+        result = dag.select(beyond, dag.constant(limit, node.type), result)
+    return result
+
+
+@rule("is_fpclass")
+def expand_class_test(dag: SelectionDAG, node: Node) -> Replacement:
+    """Each class of floats is a range of bit patterns, so compare as integers.
+    In LLVM: TargetLowering::expandIS_FPCLASS."""
+    x, wanted = dag.as_integer(node.operands[0]), node.operands[1].detail
+    found = dag.constant(0, node.type)
+    for patterns in float_classes(x.type.bits, wanted):
+        found |= dag.setcc(x - patterns.start, "setult", patterns.stop - patterns.start)
+    return found
 
 
 RULES = rules_in(globals())

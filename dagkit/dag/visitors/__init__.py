@@ -26,6 +26,7 @@ INSTRUCTIONS: dict[str, Visitor] = {
     "fcmp": arithmetic.visit_compare,
     "select": arithmetic.visit_select,
     "ptrtoint": arithmetic.visit_pointer_conversion,
+    "ptrtoaddr": arithmetic.visit_pointer_conversion,
     "inttoptr": arithmetic.visit_pointer_conversion,
     "addrspacecast": memory.visit_addrspacecast,
     "getelementptr": memory.visit_getelementptr,
@@ -45,12 +46,15 @@ INSTRUCTIONS: dict[str, Visitor] = {
 }
 
 INTRINSICS: dict[str, Visitor] = {
-    **dict.fromkeys(("lifetime.start", "lifetime.end", "assume", "expect", "donothing"), visit_hint),
+    **dict.fromkeys(
+        ("lifetime.start", "lifetime.end", "assume", "expect", "expect.with.probability"), visit_hint
+    ),
     **{f"vector.reduce.{name}": aggregates.visit_reduction for name in aggregates.REDUCTIONS},
     "fmuladd": arithmetic.visit_fmuladd,
     "memcpy": memory.visit_memory_transfer,
     "memmove": memory.visit_memory_transfer,
     "memset": memory.visit_memset,
+    "load.relative": memory.visit_load_relative,
     "stacksave": memory.visit_stacksave,
     "stackrestore": memory.visit_stackrestore,
     "trap": control.visit_trap,

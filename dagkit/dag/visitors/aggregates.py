@@ -6,7 +6,8 @@ import functools
 from typing import TYPE_CHECKING
 
 from dagkit.dag.node import Value
-from dagkit.dag.types import integer
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ValueType, integer
 from dagkit.ir import values as ir
 
 if TYPE_CHECKING:
@@ -67,7 +68,11 @@ def visit_reduction(builder: Builder, call: ir.Instruction) -> list[Value]:
 
 def visit_bitcast(builder: Builder, cast: ir.Instruction) -> list[Value]:
     """The same bits are cut into other pieces, the lowest first.  In LLVM: visitBitCast."""
-    dag, sources, types = builder.dag, builder.pieces(cast.operands[0]), builder.types(cast.type)
+    return recut(builder.dag, builder.pieces(cast.operands[0]), builder.types(cast.type))
+
+
+def recut(dag: SelectionDAG, sources: list[Value], types: list[ValueType]) -> list[Value]:
+    """Pieces of these types that hold the same bits as the sources."""
     if len(sources) == len(types):
         return [dag.bitcast(source, type) for source, type in zip(sources, types)]
     have, want = sources[0].type.bits, types[0].bits

@@ -1,7 +1,8 @@
-"""Instructions that compute. On a vector, each is done lane by lane."""
+"""Instructions that compute. On a vector, each is done lane by lane; a scalar operand serves every lane."""
 
 from __future__ import annotations
 
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from dagkit.dag.node import Value
@@ -20,7 +21,7 @@ def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
     operands = instruction.arguments if instruction.intrinsic else instruction.operands
     if name in ("abs", "ctlz", "cttz"):
         operands = operands[:1]  # the second only permits poison, and a right answer is permitted too
-    lanes = zip(builder.types(instruction.type), *map(builder.pieces, operands))
+    lanes = zip(builder.types(instruction.type), *(cycle(builder.pieces(each)) for each in operands))
     return [builder.dag.node(DAG_NAMES.get(name, name), *lane) for lane in lanes]
 
 
@@ -47,9 +48,7 @@ def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
 def visit_select(builder: Builder, select: Instruction) -> list[Value]:
     """Each piece gets a `select` of its own.  In LLVM: SelectionDAGBuilder::visitSelect."""
     conditions, if_true, if_false = map(builder.pieces, select.operands)
-    if len(conditions) == 1:
-        conditions = conditions * len(if_true)
-    return [builder.dag.select(*lane) for lane in zip(conditions, if_true, if_false)]
+    return [builder.dag.select(*lane) for lane in zip(cycle(conditions), if_true, if_false)]
 
 
 def visit_pointer_conversion(builder: Builder, cast: Instruction) -> list[Value]:

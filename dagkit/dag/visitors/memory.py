@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 from dagkit.dag.node import MemOperand, Value
-from dagkit.dag.types import ValueType, ch, integer, value_type, vector
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ValueType, ch, i32, integer, value_type, vector
+from dagkit.dag.visitors.aggregates import recut
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
-from dagkit.ir.semantics import signed
-from dagkit.ir.types import PointerType, StructType, Type, VectorType, members, scalar_of
+from dagkit.ir.addresses import offset_terms, space_of
+from dagkit.ir.limits import MAX_INTEGER_BITS
+from dagkit.ir.types import Type, VectorType
 
 if TYPE_CHECKING:
     from dagkit.dag.builder import Builder
@@ -20,49 +24,47 @@ Access = tuple[int, MemOperand]  # an offset from a pointer, and how the memory 
 
 def visit_getelementptr(builder: Builder, gep: ir.Instruction) -> list[Value]:
     """An address is a pointer, plus each index times its stride.  In LLVM: visitGetElementPtr."""
-    if isinstance(gep.type, VectorType):
-        raise Unsupported("getelementptr on a vector of pointers", gep.position)
-    address, offset, type = builder.scalar(gep.operands[0]), 0, gep.element_type
-    for depth, index in enumerate(gep.operands[1:]):
-        fixed = (
-            signed(index.bits, builder.layout.bits(index.type)) if isinstance(index, ir.Constant) else None
-        )
-        if depth and isinstance(type, StructType):
-            type, start = builder.layout.member(type, fixed or 0)
-            offset += start
-            continue
-        type = builder.layout.member(type, 0).type if depth else type
-        stride = builder.layout.size(type)
-        if fixed is not None:
-            offset += fixed * stride
+    dag, offset = builder.dag, 0
+    addresses = list(islice(cycle(builder.pieces(gep.operands[0])), len(builder.types(gep.type))))
+    for index, size in offset_terms(gep, builder.layout):
+        if index is None:
+            offset += size
         else:
-            address += _scaled(builder.dag.resize(builder.scalar(index), address.type, "sign_extend"), stride)
-    return [builder.dag.offset(address, offset)]
+            addresses = [_step(dag, *lane, size) for lane in zip(addresses, cycle(builder.pieces(index)))]
+    return [dag.offset(address, offset) for address in addresses]
 
 
-def _scaled(index: Value, stride: int) -> Value:
-    return (
-        index
-        if stride == 1
-        else index << stride.bit_length() - 1
-        if stride.bit_count() == 1
-        else index * stride
-    )
+def _step(dag: SelectionDAG, address: Value, index: Value, stride: int) -> Value:
+    index = dag.resize(index, address.type, "sign_extend")
+    if stride == 1:
+        return address + index
+    return address + (index << stride.bit_length() - 1 if stride.bit_count() == 1 else index * stride)
 
 
 def visit_addrspacecast(builder: Builder, cast: ir.Instruction) -> list[Value]:
     """The node remembers both address spaces.  In LLVM: SelectionDAGBuilder::visitAddrSpaceCast."""
-    source, destination = scalar_of(cast.operands[0].type), scalar_of(cast.type)
-    assert isinstance(source, PointerType) and isinstance(destination, PointerType)
-    pointers = builder.pieces(cast.operands[0])
-    return [builder.dag.address_space_cast(each, source.space, destination.space) for each in pointers]
+    source, destination = space_of(cast.operands[0]), space_of(cast)
+    return [
+        builder.dag.address_space_cast(each, source, destination) for each in builder.pieces(cast.operands[0])
+    ]
 
 
 def visit_load(builder: Builder, load: ir.Instruction) -> list[Value]:
     """A load comes after the last store, but is not ordered against other loads.  In LLVM: visitLoad."""
     whole = _describe(builder, "load", load.operands[0], load.align, load.is_volatile)
-    values = _load_all(builder, load.operands[0], _accesses(builder, load.type, whole, load))
+    values = _load_all(builder, builder.scalar(load.operands[0]), _accesses(builder, load.type, whole, load))
+    if builder.layout.has_packed_lanes(load.type):
+        return recut(builder.dag, values, builder.types(load.type))
     return [lane for value in values for lane in builder.dag.lanes(value)]
+
+
+def visit_load_relative(builder: Builder, call: ir.Instruction) -> list[Value]:
+    """A relative table holds 32-bit distances from itself to what it points at.
+    In LLVM: PreISelIntrinsicLowering."""
+    table, offset = map(builder.scalar, call.arguments)
+    entry = _describe(builder, "load", call.operands[0], 4, False).part(i32, 0)
+    (distance,) = _load_all(builder, _step(builder.dag, table, offset, 1), [(0, entry)])
+    return [_step(builder.dag, table, distance, 1)]
 
 
 def visit_store(builder: Builder, store: ir.Instruction) -> list[Value]:
@@ -70,7 +72,9 @@ def visit_store(builder: Builder, store: ir.Instruction) -> list[Value]:
     value, pointer = store.operands
     whole = _describe(builder, "store", pointer, store.align, store.is_volatile)
     accesses, pieces = _accesses(builder, value.type, whole, store), builder.pieces(value)
-    if len(accesses) < len(pieces):
+    if builder.layout.has_packed_lanes(value.type):
+        pieces = recut(builder.dag, pieces, [accesses[0][1].type])
+    elif len(accesses) < len(pieces):
         pieces = [builder.dag.node("build_vector", accesses[0][1].type, *pieces)]
     _store_all(builder, pointer, accesses, pieces)
     return []
@@ -81,7 +85,7 @@ def visit_memory_transfer(builder: Builder, call: ir.Instruction) -> list[Value]
     sides = [_intrinsic_side(builder, call, "store", 0), _intrinsic_side(builder, call, "load", 1)]
     chunks = _chunks(builder, call, sides)
     stores, loads = ([(offset, side.part(type, offset)) for offset, type in chunks] for side in sides)
-    _store_all(builder, call.operands[0], stores, _load_all(builder, call.operands[1], loads))
+    _store_all(builder, call.operands[0], stores, _load_all(builder, builder.scalar(call.operands[1]), loads))
     return []
 
 
@@ -126,20 +130,17 @@ def _describe(builder: Builder, action: str, pointer: ir.Value, align: int, vola
 
 def _accesses(builder: Builder, type: Type, whole: MemOperand, instruction: ir.Instruction) -> list[Access]:
     """One access for a vector that the target can touch whole, and otherwise one for each piece."""
-    if _has_packed_lanes(builder, type):
-        raise Unsupported("a vector in memory whose lanes are not whole bytes", instruction.position)
+    if builder.layout.has_packed_lanes(type):
+        if not 0 < builder.layout.bits(type) <= MAX_INTEGER_BITS:
+            feature = "lanes that share bytes, in memory, unless they are one vector of up to 64 bits"
+            raise Unsupported(feature, instruction.position)
+        return [(0, whole.part(integer(builder.layout.bits(type)), 0))]
     if isinstance(type, VectorType) and type.count > 1:
         memory = whole.part(vector(type.count, value_type(type.element, builder.layout)), 0)
         if builder.dag.target.allows_access(memory):
             return [(0, memory)]
     pieces = builder.layout.pieces(type)
     return [(offset, whole.part(value_type(scalar, builder.layout), offset)) for scalar, offset in pieces]
-
-
-def _has_packed_lanes(builder: Builder, type: Type) -> bool:
-    if isinstance(type, VectorType):
-        return builder.layout.bits(type.element) % 8 != 0
-    return any(_has_packed_lanes(builder, member) for member in set(members(type)))
 
 
 def _intrinsic_side(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
@@ -166,8 +167,8 @@ def _chunks(
     return chunks
 
 
-def _load_all(builder: Builder, pointer: ir.Value, accesses: Sequence[Access]) -> list[Value]:
-    dag, address, values = builder.dag, builder.scalar(pointer), []
+def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> list[Value]:
+    dag, values = builder.dag, []
     for offset, memory in accesses:
         before = builder.root() if memory.volatile else dag.entry if memory.invariant else dag.root
         value, after = dag.load(memory.type, before, dag.offset(address, offset), memory)

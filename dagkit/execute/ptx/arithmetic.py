@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-from dagkit.ir.semantics import compare, compute, from_float, mask, signed, to_float
+from dagkit.ir.semantics import clamp, compare, compute, from_float, mask, signed, to_float
 
 # Instructions that are a SelectionDAG operation: for unsigned, signed and floating-point types.
 _SAME = {
@@ -34,8 +34,7 @@ class Kind(NamedTuple):
         return signed(value & mask(self.bits), self.bits) if self.letter == "s" else value & mask(self.bits)
 
     def clamp(self, number: float) -> int:
-        lowest = -(1 << self.bits - 1) if self.letter == "s" else 0
-        return int(max(lowest, min(number, lowest + mask(self.bits))))
+        return clamp(number, self.bits, self.letter == "s")
 
 
 def kind_of(word: str) -> Kind | None:
@@ -133,7 +132,7 @@ def _permute(pair: int, selectors: int) -> int:
 def _fused(bits: int, a: float, b: float, c: float) -> int:
     """a * b + c, rounded once. An inexact double is made odd, so that it is no tie between two floats."""
     rough = a * b + c
-    exact = Fraction(a) * Fraction(b) + Fraction(c) if math.isfinite(rough) else 0
+    exact = Fraction(a) * Fraction(b) + Fraction(c) if math.isfinite(rough) else Fraction(0)
     if not exact or abs(exact) > 1e308:
         return from_float(rough, bits)
     near = float(exact)

@@ -59,11 +59,12 @@ def _declaration(
     )
     if not any(data) and not relocations:
         return f"{text};"
+    end = max([len(data.rstrip(b"\0")), *(at + size for at in relocations)])  # PTX fills the rest with zeros
     words = (
         _address(relocations[at], target)
         if at in relocations
         else str(int.from_bytes(data[at : at + size], "little"))
-        for at in range(0, len(data), size)
+        for at in range(0, end, size)
     )
     return f"{text} = {{{', '.join(words)}}};"
 

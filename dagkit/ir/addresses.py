@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dagkit.ir.layout import DataLayout, common_alignment
 from dagkit.ir.semantics import signed
-from dagkit.ir.types import PointerType, StructType, Type
+from dagkit.ir.types import PointerType, StructType, Type, scalar_of
 from dagkit.ir.values import Argument, Constant, GlobalVariable, Instruction, Value
 
 
@@ -15,12 +15,14 @@ class Address(NamedTuple):
 
 
 def space_of(pointer: Value) -> int:
-    assert isinstance(pointer.type, PointerType)
-    return pointer.type.space
+    """The address space of a pointer, or of a vector of pointers."""
+    type = scalar_of(pointer.type)
+    assert isinstance(type, PointerType)
+    return type.space
 
 
 def offset_terms(gep: Instruction, layout: DataLayout) -> Iterator[tuple[Value | None, int]]:
-    """The summands of a getelementptr's offset: `(index, stride)`, or `(None, bytes)` if constant."""
+    """What each index of a getelementptr adds: `(index, stride)`, or `(None, bytes)` if it is constant."""
     type: Type | None = None
     for index in gep.operands[1:]:
         if isinstance(type, StructType) and isinstance(index, Constant):
@@ -58,7 +60,7 @@ class Addresses:
         return Address(base, offset)
 
     def _step(self, pointer: Value) -> Address | None:
-        if not isinstance(pointer, Instruction):
+        if not isinstance(pointer, Instruction) or not isinstance(pointer.type, PointerType):
             return None
         if pointer.opcode in ("bitcast", "addrspacecast"):
             return Address(pointer.operands[0], 0)
