@@ -1,6 +1,5 @@
 """The whole pipeline: parse, run the IR passes, take each block through the DAG, finish, and print."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -9,9 +8,9 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.dag.pipeline import lower_function
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Target
-from dagkit.errors import Error, Source
+from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.parser import parse
+from dagkit.ir.parser import find_layout, find_target_line, parse
 from dagkit.ir.printer import print_block
 from dagkit.ir.values import Function, Module
 from dagkit.machine.cse import machine_cse
@@ -31,12 +30,7 @@ class Transformation:
     def __init__(self, source: Source, target: Target, use_file_layout: bool) -> None:
         self.source, self.target, self.options = source, target, target.options
         if use_file_layout:
-            target.layout = DataLayout(
-                _merged_layout(
-                    target.data_layout,
-                    (re.findall(r'(?m)^\s*target\s+datalayout\s*=\s*"([^"]*)"', source.text) or [""])[0],
-                )
-            )
+            target.layout = DataLayout(_merged_layout(target.data_layout, find_layout(source)))
         self.module = parse(source, target.layout)
         self.trace = Trace()
         self.steps, self.missed = self.trace.steps, self.trace.missed
@@ -97,9 +91,10 @@ class Compilation(Transformation):
     def _check_layout(self) -> None:
         ours, used = DataLayout(self.target.data_layout), self.target.layout
         if any(ours.pointer_bits(space) != used.pointer_bits(space) for space in self.target.spaces.names):
-            raise Error(
-                f"unsupported: the data layout in {self.source.name} has other pointer sizes than "
-                f"{self.target.triple}; name the target (-mtriple) to use the target's own layout"
+            raise Unsupported(
+                f"a data layout with other pointer sizes than {self.target.triple}; "
+                "name the target (-mtriple) to use its own layout",
+                find_target_line("datalayout", self.source)[1],
             )
 
     @property

@@ -123,14 +123,18 @@ def lab(tmp_path_factory, browser):
     server.close()
 
 
-@pytest.fixture(scope="module")
-def browser():
+def launch(playwright):
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
         missing("Chromium")
+    return playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def browser():
     expect.set_options(timeout=TIMEOUT // 3)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield launch(playwright)
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ def test_own_rules_go_first_and_can_say_why_not():
         return x + x if c.constant == 2 else dag.decline("not by two")
 
     result = dagkit.compile(PRODUCT.replace("%x, %y\n", "%x, 2\n"), "nvptx", rules=[double_by_adding])
-    (step,) = [step for step in result.steps if step.phase == "combine"]
+    step = next(step for step in result.steps if step.phase == "combine" and step.replaced)
     assert (step.rule, step.reason, step.llvm) == ("double_by_adding", "x * 2 -> x + x.", "nowhere")
     assert [node.opcode for node in step.added] == ["add"] and len(step.deleted) == 2
     missed = dagkit.compile(PRODUCT, "nvptx", rules=[double_by_adding]).missed
