@@ -13,7 +13,7 @@ from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import snapshot_after
 from dagkit.dag.target import Target
 from dagkit.errors import Error, Source
-from dagkit.ir.parser import find_triple
+from dagkit.ir.parser import find_target_line
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
 from dagkit.passes.context import Pass
@@ -202,7 +202,8 @@ def make_target(
     if opt_level not in range(4):
         raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
     options = {**patches.resolve(switches), "opt_level": opt_level, "record_lookups": record_lookups}
-    return create_target(wanted or find_triple(source.text) or DEFAULT, cpu, features, options)
+    triple, position = (wanted, None) if wanted else find_target_line("triple", source)
+    return create_target(triple or DEFAULT, cpu, features, options, position)
 
 
 def _choose(what: str, wanted: str | None, known: Sequence[str]) -> str:

@@ -6,14 +6,13 @@ and function bodies to their own readers.
 
 import re
 
-from lark import Token
-
-from dagkit.errors import Error, Source, Unsupported
+from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir.body_reader import BodyReader
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.lexer import Lexer, name_of
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
 from dagkit.ir.opcodes import words
+from dagkit.ir.source import position_at
 from dagkit.ir.syntax import Node, child, children, kind_of, syntax_tree
 from dagkit.ir.type_reader import TypeReader
 from dagkit.ir.types import I8
@@ -32,29 +31,28 @@ _LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [
     | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
 
 
-def _find_target(what: str, text: str) -> re.Match[str] | None:
-    found = re.finditer(rf'\btarget\s+{what}\s*=\s*"([^"]*)"|;[^\n]*|"[^"]*"', text)
-    return next((each for each in found if each[1]), None)
+def find_target_line(what: str, source: Source) -> tuple[str, Position | None]:
+    """The text of the file's `target triple` or `target datalayout` and its place, if there is one."""
+    for found in re.finditer(rf'\btarget\s+{what}\s*=\s*"([^"]*)"|;[^\n]*|"[^"]*"', source.text):
+        if found[1]:
+            return found[1], position_at(source, found.start(1) - 1)
+    return "", None
 
 
 def find_triple(text: str) -> str:
     """The file's `target triple`, or the empty string."""
-    found = _find_target("triple", text)
-    return found[1] if found else ""
+    return find_target_line("triple", Source("", text))[0]
 
 
 def find_layout(source: Source) -> str:
     """The file's `target datalayout`, or the empty string."""
-    found = _find_target("datalayout", source.text)
-    if found is None:
-        return ""
-    position = Lexer(source).position(Token("STRING", found[1], found.start(1) - 1))
-    for part in found[1].split("-"):
+    layout, position = find_target_line("datalayout", source)
+    for part in layout.split("-") if layout else ():
         if not re.fullmatch(_LAYOUT_PART, part, re.ASCII | re.VERBOSE):
-            raise Error(f"'{part[:40]}' is not valid in a data layout", position)
+            raise Error(f"{part[:40]!r} is not valid in a data layout", position)
         if part == "E":
             raise Unsupported("big-endian data layouts", position)
-    return found[1]
+    return layout
 
 
 def parse(source: Source, layout: DataLayout | None = None) -> Module:
@@ -64,7 +62,10 @@ def parse(source: Source, layout: DataLayout | None = None) -> Module:
     for word, _ in (target.children for target in children(tree, "target")):
         if word not in ("triple", "datalayout"):
             raise Error("expected 'triple' or 'datalayout'", lexer.position(word))
-    module = Module(find_triple(source.text), layout or DataLayout(find_layout(source)))
+    triple, position = find_target_line("triple", source)
+    if not re.fullmatch(r"[-\w.]*", triple, re.ASCII):
+        raise Error("a target triple is made of letters, digits, dots and dashes", position)
+    module = Module(triple, layout or DataLayout(find_layout(source)))
     constants = ValueReader(TypeReader(lexer, module.layout, _type_definitions(lexer, tree)), {})
     declared = [(_declare(constants, module, node), node) for node in tree.children if _name_token(node)]
     _mark_kernels(lexer.dropped, module)

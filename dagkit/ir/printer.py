@@ -23,6 +23,8 @@ from dagkit.ir.values import (
     Value,
 )
 
+_PLAIN_NAME = re.compile(r"[-A-Za-z$._][-A-Za-z$._0-9]*|[0-9]+")
+
 
 def print_module(module: Module) -> str:
     """Text that real LLVM reads: unnamed values are numbered afresh, without gaps."""
@@ -63,8 +65,7 @@ def escape(data: bytes) -> str:
 
 
 def quote(name: str) -> str:
-    is_plain = re.fullmatch(r"[-A-Za-z$._][-A-Za-z$._0-9]*|[0-9]+", name)
-    return name if is_plain else f'"{escape(name.encode())}"'
+    return name if _PLAIN_NAME.fullmatch(name) else f'"{escape(name.encode())}"'
 
 
 def _join(*words: str) -> str:
@@ -112,7 +113,7 @@ class Printer:
         if not isinstance(type, StructType):
             return str(type)
         if type.name not in self.named_types:
-            body = _braces(type, ", ".join(map(self.type, type.fields)))
+            body = type.enclose(", ".join(map(self.type, type.fields)))
             if not type.name:
                 return body
             self.named_types[type.name] = body
@@ -146,7 +147,7 @@ class Printer:
                 return f'c"{escape(data)}"'
         elements = self.typed(*value.elements)
         if isinstance(value.type, StructType):
-            return _braces(value.type, elements)
+            return value.type.enclose(elements)
         return f"[{elements}]" if isinstance(value.type, ArrayType) else f"<{elements}>"
 
     def _attributes(self, attributes: Attributes) -> str:
@@ -249,8 +250,3 @@ class Printer:
             self.value(variable.initializer) if variable.initializer else "",
         )
         return f"{self.name(variable)} = {definition}, align {variable.align}"
-
-
-def _braces(type: StructType, inside: str) -> str:
-    braced = f"{{ {inside} }}" if inside else "{}"
-    return f"<{braced}>" if type.packed else braced

@@ -9,6 +9,12 @@ from dagkit.ir.limits import MAX_FILE_BYTES
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
+def position_at(source: Source, offset: int) -> Position:
+    return Position(
+        source, source.text.count("\n", 0, offset) + 1, offset - source.text.rfind("\n", 0, offset)
+    )
+
+
 def read(text_or_path: str | os.PathLike[str]) -> Source:
     """A string is IR text, and a Path names a file."""
     if isinstance(text_or_path, str):
@@ -35,8 +41,7 @@ def decode(name: str, data: bytes) -> Source:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as problem:
-        before = problem.object[: problem.start].split(b"\n")
         source = Source(name, problem.object.decode(errors="replace").replace("\0", ""))
-        position = Position(source, len(before), len(before[-1].decode()) + 1)
+        position = position_at(source, len(problem.object[: problem.start].decode()))
         raise Error("this is not UTF-8 text; save the file as UTF-8", position) from None
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,7 +1,10 @@
 """Tokens to a syntax tree, and what to say when they do not form one."""
 
 import re
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -28,7 +31,11 @@ _EXPECTATIONS = {
 
 @cache
 def _grammar() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", cache=True)
+    """Its tables are pickled, so they are kept beside the bytecode rather than in a shared folder."""
+    tables = Path(cache_from_source(__file__)).with_suffix(".lark")
+    with suppress(OSError):
+        tables.parent.mkdir(exist_ok=True)
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", cache=str(tables))
 
 
 def syntax_tree(lexer: Lexer) -> Tree[Token]:

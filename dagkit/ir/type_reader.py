@@ -40,7 +40,7 @@ class TypeReader:
     def __init__(self, lexer: Lexer, layout: DataLayout, definitions: dict[str, Node]) -> None:
         self.lexer, self.layout = lexer, layout
         self.here = Position(Source("", ""), 1, 1)  # the definition or instruction that is being read
-        self._definitions = definitions
+        self._definitions, self._scalars = definitions, 0
         self._known = {"void": Measured(VOID), "float": Measured(FLOAT), "double": Measured(DOUBLE)}
 
     def value_type(self, node: Node, allow_void: bool = False) -> Type:
@@ -49,7 +49,18 @@ class TypeReader:
         if measured.scalars > limits.MAX_VALUE_SCALARS:
             cause = f"a value of this type has more than the limit of {limits.MAX_VALUE_SCALARS} scalars"
             raise Error(cause, self.here)
+        if measured.scalars > 1:
+            self.count_scalars(measured.scalars)
         return measured.type if allow_void else self._not_void(measured).type
+
+    def count_scalars(self, count: int) -> None:
+        """A short line can stand for thousands of scalars, so a file's size does not bound the work."""
+        self._scalars += count
+        if self._scalars > limits.MAX_FILE_SCALARS:
+            most = f"the limit of {limits.MAX_FILE_SCALARS} scalars"
+            raise Error(
+                f"the structs, arrays and vectors in this file's code have more than {most}", self.here
+            )
 
     def memory_type(self, node: Node) -> Type:
         """The type of something that stays in memory."""

@@ -65,10 +65,11 @@ class StructType(Type):
     name: str = field(default="", compare=False)  # as written, such as `%struct.point`
 
     def __str__(self) -> str:
-        return self.name or self.body()
+        return self.name or self.enclose(", ".join(map(str, self.fields)))
 
-    def body(self) -> str:
-        braced = f"{{ {', '.join(map(str, self.fields))} }}" if self.fields else "{}"
+    def enclose(self, inside: str) -> str:
+        """Some text between this struct's brackets."""
+        braced = f"{{ {inside} }}" if inside else "{}"
         return f"<{braced}>" if self.packed else braced
 
 

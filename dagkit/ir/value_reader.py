@@ -76,6 +76,7 @@ class ValueReader:
         written = [each.children for each in children(node, "typed")]
         elements = tuple(self.value(self.types.memory_type(type), value) for type, value in written)
         if isinstance(type, VectorType) and node.data == "splat":
+            self.types.count_scalars(type.count)
             elements *= type.count
         match type:
             case StructType():

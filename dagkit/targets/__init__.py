@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from dagkit.dag.target import Target
-from dagkit.errors import Error
+from dagkit.errors import Position, Unsupported
 from dagkit.switches import Options
 
 
@@ -22,7 +22,7 @@ TARGETS = {
 DEFAULT = "x86"
 
 
-def find_target(wanted: str) -> tuple[str, str]:
+def find_target(wanted: str, position: Position | None = None) -> tuple[str, str]:
     """A target's name and triple, from its name, an architecture or a triple."""
     for name, entry in TARGETS.items():
         if wanted in (name, "x86-64" if name == DEFAULT else name):
@@ -30,11 +30,14 @@ def find_target(wanted: str) -> tuple[str, str]:
         if wanted.partition("-")[0] in entry.architectures:
             return name, wanted
     known = ", ".join(f"{name} ({entry.triple})" for name, entry in TARGETS.items())
-    raise Error(f"unsupported: the target '{wanted}'; the targets are {known}")
+    hint = "; name one (-mtriple) to override the file's" if position else ""
+    raise Unsupported(f"the target {wanted[:60]!r}; the targets are {known}{hint}", position)
 
 
-def create_target(wanted: str, cpu: str, features: str, options: Options) -> Target:
-    name, triple = find_target(wanted)
+def create_target(
+    wanted: str, cpu: str, features: str, options: Options, position: Position | None = None
+) -> Target:
+    name, triple = find_target(wanted, position)
     module = import_module(f"dagkit.targets.{name}.target")
     target: Target = getattr(module, TARGETS[name].class_name)(triple, cpu, features, options)
     return target

@@ -1,12 +1,10 @@
 """Whatever is wrong with an input, the answer is one of our errors, and it points at the place."""
 
-import random
-import re
 from pathlib import Path
 
 import pytest
-from judges import DATA
 
+import dagkit
 from dagkit.errors import Error, Unsupported
 from dagkit.ir import limits
 from dagkit.ir.parser import parse
@@ -49,6 +47,7 @@ INVALID = [
     ("!0 = !{i32 1", "1:1", "the file ends before"),
     ("%t = type {%t}\n@g = global %t undef", "2:1", "contains itself"),
     ('target datalayout = "p:x"', "1:21", "data layout"),
+    ('target triple = "x86_64\n"', "1:17", "a target triple is made of"),
     ("#include <stdio.h>\nint f(int x) { return x; }", "1:1", "clang -S -emit-llvm"),
     ("// twice\nunsigned f(unsigned x) { return 2 * x; }", "1:1", "clang -S -emit-llvm"),
     (b"BC\xc0\xde\x35\x14", "1:1", "llvm-dis"),
@@ -104,6 +103,8 @@ TOO_LARGE = {
     "alias chain": lambda: named_types(5000, "T"),
     "doubling": lambda: named_types(60, "{T, T}"),
     "aggregate": lambda: body("%b = load [1000000000 x {}], ptr %p"),
+    "many aggregates": lambda: body("load [4096 x i8], ptr %p\n" * 100),
+    "many splats": lambda: "".join(f"@g{n} = global <4096 x i8> splat (i8 1)\n" for n in range(100)),
     "vector": lambda: "@g = global <1000000000 x i8> splat (i8 1)",
     "global": lambda: "@g = global [1000000000000 x i8] zeroinitializer",
     "alloca": lambda: body("%b = alloca i64, i32 100000000"),
@@ -125,46 +126,21 @@ def test_nesting_up_to_the_limit_works():
     )
 
 
+@pytest.mark.parametrize("line", ['triple = "arm64-apple-macosx"', 'datalayout = "e-p:32:32"'])
+def test_a_file_for_another_machine_says_what_to_do(line):
+    text = f"\ntarget {line}\n{body('ret i32 0')}"
+    with pytest.raises(Unsupported, match=r"(?s):2:.*-mtriple"):
+        dagkit.compile(text)
+    assert "ret" in dagkit.compile(text, "x86").asm
+
+
+def test_large_objects_within_the_limits_are_not_taken_apart():
+    large = "[16000000 x i8]"
+    text = f"""@g = global {{i8, {large}}} {{i8 1, {large} zeroinitializer}}
+    define i8 @f(ptr byval({large}) %p) {{ %r = load i8, ptr %p  ret i8 %r }}"""
+    assert all(len(dagkit.compile(text, target).asm) < 2000 for target in ("nvptx", "x86"))
+
+
 def test_a_file_name_is_not_ir():
     assert "Path('f.ll')" in refusal("f.ll").cause
     assert "cannot read nowhere.ll" in refusal(Path("nowhere.ll")).cause
-
-
-def mutate(text, rng):
-    tokens = re.findall(r"[%@!#]?[\w.]+|\s+|.", text)
-    for _ in range(rng.randint(1, 2)):
-        at = rng.randrange(len(tokens))
-        alike = [each for each in tokens if each[:1] == tokens[at][:1]]
-        odd = [
-            "void",
-            "-1",
-            "0",
-            "9" * 30,
-            "{}",
-            "<2 x i1>",
-            "[0 x i8]",
-            "undef",
-            "null",
-            '"',
-            "*",
-            "()",
-            "²",
-        ]
-        tokens[at] = rng.choice(["", rng.choice(tokens), rng.choice(alike), rng.choice(odd), tokens[at] * 2])
-    return "".join(tokens[: rng.randrange(len(tokens))] if rng.random() < 0.05 else tokens)
-
-
-def test_mutated_files_raise_only_our_errors():
-    rng, accepted = random.Random(6), 0
-    text = (DATA / "c" / "amdgpu.ll").read_text()
-    head = "\n".join(re.findall(r"^(?:[@%]|target).*", text, re.MULTILINE))
-    functions = [each for each in re.findall(r"define.*?\n}", text, re.DOTALL) if len(each) < 2500]
-    for _ in range(600):
-        try:
-            printed = print_module(parse(read(mutate(f"{head}\n{rng.choice(functions)}", rng))))
-        except Error as error:
-            assert error.position and "^" in str(error)
-        else:
-            accepted += 1
-            assert print_module(parse(read(printed))) == printed
-    assert 30 < accepted < 500

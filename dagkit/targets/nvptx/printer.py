@@ -113,7 +113,7 @@ def _access(memory: MemOperand) -> str:
 def _parameter(name: str, type: Type, layout: DataLayout, align: int = 0, is_kernel: bool = False) -> str:
     """A scalar takes at least 32 bits, except in a kernel. Anything else, or anything aligned, is bytes."""
     if align or not isinstance(type, IntType | FloatType | PointerType):
-        size = max(layout.size(type), len(layout.pieces(type)) * (not align), 1)
+        size = max(layout.size(type), 0 if align else len(layout.pieces(type)), 1)
         return f".param .align {align or layout.alignment(type)} .b8 {name}[{size}]"
     bits = 8 * layout.size(type)
     letter = "f" if isinstance(type, FloatType) else "u"
