@@ -1,10 +1,55 @@
-"""Give each control of a lesson's widget each of its values."""
+"""Give each control of a lesson's widget each of its values. An error in a callback is raised here."""
+
+import json
+
+from dagkit.patches import SWITCHES
+from dagkit.view.controls import OWN_FUNCTION
+from dagkit.view.explorer import Explorer
+from dagkit.view.matrix import Matrix
+
+
+def values_of(control):
+    """A set gets each member toggled in turn, and a number a few telling values."""
+    first = control.value
+    if isinstance(first, tuple):
+        return [
+            tuple(each for each in control.options if each in {*first} ^ {one}) for one in control.options
+        ]
+    if isinstance(first, bool):
+        return [not first]
+    return [each for each in getattr(control, "options", [0, 6, 18, 64]) if each != first]
 
 
 def drive(widget):
+    if isinstance(widget, Matrix):
+        return drive_matrix(widget)
+    look_at(widget)
     for name, control in widget.controls.items():
-        first = control.value
-        for value in getattr(control, "options", [not first] if isinstance(first, bool) else [0, 6, 64]):
-            control.value = tuple(set(first) ^ {value}) if isinstance(first, tuple) else value
-            assert name in repr(widget)
+        first, text = control.value, repr(widget)
+        for value in values_of(control):
+            control.value = value
+            look_at(widget)
+            assert repr(widget) != text
+            if widget.result and value != OWN_FUNCTION:
+                assert widget.result.options[name] == SWITCHES[name].resolve(value)
         control.value = first
+        assert repr(widget) == text
+
+
+def drive_matrix(matrix):
+    for name, row in matrix.cells.items():
+        for value, text in row.items():
+            matrix.choose(name, value)
+            look_at(matrix.explorer)
+            assert text.startswith("✗") or matrix.explorer.error is None
+
+
+def look_at(widget):
+    """Everything that the browser would be sent can be made, and a refusal points into the IR."""
+    if isinstance(widget, Explorer):
+        stage, viewer = widget._session.stage, widget._viewer
+        json.dumps([viewer.overview, viewer.frame, stage.verdicts()])
+        assert not viewer.overview["notice"]
+        assert widget.error is None or widget.error.position
+    else:
+        assert json.loads(json.dumps(widget._player.run))["headline"]

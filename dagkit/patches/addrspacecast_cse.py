@@ -6,13 +6,13 @@ without, whoever makes a cast asks the CSE map with both spaces in the key.
 
 from collections.abc import Hashable
 
-from dagkit.dag.node import Node
+from dagkit.dag.node import CastSpaces, Node
 from dagkit.switches import Switch
 
 
 def both_spaces(cast: Node) -> Hashable:
     """After the patch, a cast's profile ends with its two spaces.  In LLVM: AddNodeIDCustom."""
-    return cast.detail.source, cast.detail.destination
+    return CastSpaces(cast.detail.source, cast.detail.destination)
 
 
 def nothing(cast: Node) -> Hashable:

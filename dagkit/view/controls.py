@@ -16,6 +16,7 @@ SLIDER_END = 80
 TELLING = {  # the switches that are offered if none are asked for
     "nvptx": ("cse", "addrspacecast_cse", "store_retval_elim"),
     "amdgpu": ("cse", "select_check", "annotator", "cf_cse"),
+    "passes": ("select_check", "annotator"),
     "x86": ("cse", "store_chains", "alias_depth"),
 }
 OnFlip = Callable[[str, str], None]  # is told the setting that changed, spelled as it was and as it is
@@ -42,7 +43,9 @@ class Switchboard:
     @staticmethod
     def for_target(result: Any, keywords: Mapping[str, Any], on_flip: OnFlip) -> "Switchboard":
         """The switches that matter for a result's target, and any that the keywords set."""
-        telling = TELLING.get(result.target.name, ()) if hasattr(result, "asm") else ("cse",)
+        telling = (
+            TELLING.get(result.target.name if hasattr(result, "asm") else "passes", ()) if result else ()
+        )
         return Switchboard(
             [name for name in SWITCHES if name in telling or name in keywords], keywords, on_flip
         )

@@ -14,6 +14,7 @@ import graphviz
 from dagkit.ir.printer import quote
 from dagkit.steps import Step, listing_at
 from dagkit.view.drawing import COLORS, SPACE_FILLS, font, new_graph, safe
+from dagkit.view.recording import Recording
 
 FIRST_RULE = "visit_alloca"
 MAX_VALUES = 60  # a function with more pointers and users is shown as a listing
@@ -80,11 +81,10 @@ def looked_at(values: Sequence[Value], step: Step) -> list[Value]:
     return [value for value in users if step.reason.startswith(f"the {value.opcode} ")][:1] + named
 
 
-def draw_values(
-    values: Sequence[Value], steps: Sequence[Step], index: int, marked: bool, crashed: bool
-) -> graphviz.Digraph:
-    """Each box says what the walk has made of it so far. `crashed` means that this step was the last."""
-    step, graph = steps[index], new_graph()
+def draw_values(values: Sequence[Value], recording: Recording, index: int, marked: bool) -> graphviz.Digraph:
+    """Each box says what the walk has made of it so far."""
+    steps, step, graph = recording.steps, recording.steps[index], new_graph()
+    crashed = bool(recording.message) and index == len(steps) - 1
     walked = (each for each in steps[: index + 1] if each.function == step.function and each.rule in FATES)
     fates = {value.id: FATES[each.rule] for each in walked for value in looked_at(values, each)[:1]}
     focus = [value.id for value in looked_at(values, step)] if marked or crashed else []
@@ -101,13 +101,13 @@ def draw_values(
 
 
 def _label(value: Value, fate: tuple[str, str] | None, is_current: bool) -> str:
-    rows = [f"{safe(value.name)} <b>{safe(value.opcode)}</b>"]
+    rows = [f"{safe(value.name)} " * bool(value.name) + f"<b>{safe(value.opcode)}</b>"]
     if value.space is not None:
         rows.append(font(f"ptr addrspace({value.space})" if value.space else "ptr (generic)", "ink", 10))
     if fate:
         rows.append(font(f"<b>{fate[0]}</b>", fate[1], 10))
     fill = "box" if value.space is None else SPACE_FILLS[value.space % len(SPACE_FILLS)]
     border, color = (3, "deleted" if fate == CRASH else "ink") if is_current else (1, "line")
-    frame = f'border="{border}" cellborder="0" cellspacing="0" color="{COLORS[color]}"'
+    frame = f'border="{border}" cellborder="0" cellspacing="0" cellpadding="2" color="{COLORS[color]}"'
     cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
     return f'<<table {frame} bgcolor="{COLORS[fill]}">{cells}</table>>'

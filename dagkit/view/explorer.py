@@ -2,36 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import anywidget
-import traitlets
+import graphviz
 
 from dagkit.errors import Error, Source
 from dagkit.steps import PHASES
 from dagkit.view.base import Bundled, progress
 from dagkit.view.controls import Switchboard
-from dagkit.view.def_use import draw_values, pointer_values
-from dagkit.view.drawing import captioned, draw_text, render
-from dagkit.view.panel import listing_text, scene_at
-from dagkit.view.picture import Picture
+from dagkit.view.drawing import draw_text, render
+from dagkit.view.picture import save_graph, standalone
 from dagkit.view.session import Session
-from dagkit.view.stage import script, style
+from dagkit.view.viewer import Viewer
 
 LONG_INPUT = 1000  # lines, from which the first compilation shows a progress bar
-STILL_LINES = 40
-
-
-class Viewer(anywidget.AnyWidget):
-    """The kernel's end of static/viewer.js."""
-
-    _esm = script()
-    _css = style()
-    overview = traitlets.Any().tag(sync=True)
-    frame = traitlets.Any().tag(sync=True)
-    verdicts = traitlets.Any().tag(sync=True)
-    busy = traitlets.Unicode().tag(sync=True)
 
 
 class Explorer(Bundled):
@@ -127,22 +113,25 @@ class Explorer(Bundled):
         return f"dagkit explorer {self._board}".strip() + f"\n{self._headline()}"
 
     def still(self) -> bytes:
-        steps, at = self._session.run.recording.steps, self._session.positions()[self._session.stage.main]
-        if at and not self.error and steps[at[0]].root:
-            scene = scene_at(steps, *at)
-            return Picture(scene.dag, scene, self.summary())._repr_png_()
-        if at and (values := pointer_values(steps, at[0])):
-            graph = draw_values(values, steps, *at, crashed=bool(self.error) and at[0] == len(steps) - 1)
-            return render(captioned(graph, self.summary()), "png")
-        code = listing_text(steps, at[0]) if at and not self.error else self.source
-        return render(draw_text([*self.summary().split("\n"), "", *code.split("\n")[:STILL_LINES]]), "png")
+        return render(self._graph(), "png")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the picture on show, dagkit's or real LLVM's, as an .svg, .png or .dot file."""
+        save_graph(self._graph(), path)
+
+    def _graph(self) -> graphviz.Digraph:
+        session = self._session
+        side, at = session.stage.sides[session.lead], session.positions()[session.lead]
+        return standalone(side, at, self.summary()) if at else draw_text([*self.summary().split("\n")])
 
     def _headline(self) -> str:
-        at = self._session.positions()[self._session.stage.main]
+        session = self._session
+        at = session.positions()[session.lead]
         if self.error or at is None:
             return str(self.error or "Nothing changed.")
-        step, phase = self.result.steps[at[0]], self._session.place.phase
-        return f"@{step.function} {step!r}" if at[1] else f"@{step.function} after {phase}"
+        step = session.stage.sides[session.lead].steps[at[0]]
+        what = repr(step) if at[1] else f"after {session.place.phase}"
+        return f"@{step.function} {what}" if step.function else what
 
     def _open_at(self, function: str | None, where: str | None) -> str:
         """Go to the opening place, and say if there is no such place."""
@@ -170,7 +159,7 @@ class Explorer(Bundled):
             with self._working("Running LLVM…" if message["compare"] == "llvm" else "Compiling…"):
                 self._session.beside = message["compare"]
         elif "check" in message:
-            self._viewer.verdicts = self._session.stage.verdicts()
+            self._viewer.check()
 
     def _go(self, side: int, step: int = -1, whole_phase: bool = False, **view: Any) -> None:
         sides = self._session.stage.sides  # a request can arrive after a flip has changed them
@@ -193,10 +182,9 @@ class Explorer(Bundled):
         session = self._session
         choices = [("", "Compare with…" if not session.beside else "No comparison")]
         choices += [("earlier", "Beside the last run")] if session.earlier is not None else []
-        choices += [("llvm", "Beside real LLVM 22")]
+        choices += [("llvm", "Beside real LLVM 22")] if self.result or self.error else []
         extras = {"choices": choices, "beside": session.beside, "notice": self._notice}
-        with self._viewer.hold_sync():
-            self._viewer.overview, self._viewer.verdicts = session.stage.overview() | extras, None
+        with self._viewer.showing(session.stage, extras):
             self._show_frame()
         if self.on_change:
             self.on_change()

@@ -8,7 +8,7 @@ import ipywidgets
 from dagkit.errors import Error, Source
 from dagkit.view import show
 from dagkit.view.base import Bundled
-from dagkit.view.controls import OWN_FUNCTION
+from dagkit.view.controls import OWN_FUNCTION, spell
 from dagkit.view.drawing import draw_text, render
 from dagkit.view.explorer import Explorer
 
@@ -65,7 +65,7 @@ class Matrix(Bundled):
         return render(draw_text(self.summary().split("\n")), "png")
 
     def _titles(self) -> list[str]:
-        return [{True: "on", False: "off"}.get(value, value) for value in self._values]
+        return list(map(spell, self._values))
 
     def _outcomes(self, name: str) -> dict[Any, str]:
         return {value: self._outcome(self._sources[name], value) for value in self._values}

@@ -18,7 +18,7 @@ from dagkit.view.text import compare_lines, highlight
 Data = dict[str, Any]
 MAX_ROWS = 400  # of a dump or a listing, around the change
 MAX_REMARKS = 100
-LOOKUP_HEADER = ("Key asked for", "Profiles in its bucket", "CSE map")
+LOOKUP_HEADER = ("Key asked for", "Residents' profiles", "Outcome")
 
 
 def panel(
@@ -55,9 +55,8 @@ def panel(
 
 
 def _def_use(recording: Recording, index: int, marked: bool, values: Sequence[Value]) -> Data:
-    crashed = bool(recording.message) and index == len(recording.steps) - 1
     return {
-        "svg": themed_svg(draw_values(values, recording.steps, index, marked, crashed)),
+        "svg": themed_svg(draw_values(values, recording, index, marked)),
         "nodes": {str(each.id): {"text": each.text, "opcode": each.opcode, "line": 0} for each in values},
         "folds": {},
         "focus": [each.id for each in looked_at(values, recording.steps[index])],
@@ -164,9 +163,12 @@ def _missed(recording: Recording, step: Step) -> list[Data]:
 
 def lookup_row(lookup: Lookup) -> list[str]:
     """One question to the CSE map, under LOOKUP_HEADER."""
-    key = lookup.key if lookup.purpose == "create" else f"{lookup.key}, after an edit"
     residents = "; ".join(f"t{id} {profile}" for id, profile in lookup.residents)
-    return [key, residents or "empty", "miss" if lookup.hit is None else f"hit: t{lookup.hit}"]
+    miss, hit = (
+        ("make a node", "reuse") if lookup.purpose == "create" else ("keep the edited node", "merge into")
+    )
+    outcome = f"miss: {miss}" if lookup.hit is None else f"hit: {hit} t{lookup.hit}"
+    return [lookup.key, residents or "none", outcome]
 
 
 @lru_cache(maxsize=256)

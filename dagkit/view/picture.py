@@ -8,7 +8,12 @@ import graphviz
 from dagkit.dag.snapshot import Snapshot
 from dagkit.errors import Error
 from dagkit.view.boxes import Scene, choose_boxes
-from dagkit.view.drawing import draw, render
+from dagkit.view.def_use import draw_values, pointer_values
+from dagkit.view.drawing import captioned, draw, draw_text, render
+from dagkit.view.panel import listing_text, scene_at
+from dagkit.view.recording import Recording
+
+MAX_LINES = 40  # of a listing in a picture
 
 
 class Picture:
@@ -33,7 +38,22 @@ class Picture:
 
     def save(self, path: str | PathLike[str], unfold: bool = False) -> None:
         """Write an .svg, .png or .dot file."""
-        format, graph = Path(path).suffix.lower().removeprefix("."), self.to_graphviz(unfold)
-        if format not in ("svg", "png", "dot"):
-            raise Error(f"cannot tell how to save '{path}': its name must end in .svg, .png or .dot")
-        Path(path).write_bytes(graph.source.encode() if format == "dot" else render(graph, format))
+        save_graph(self.to_graphviz(unfold), path)
+
+
+def standalone(recording: Recording, at: tuple[int, bool], caption: str) -> graphviz.Digraph:
+    """What the viewer shows at a step, for where there is no viewer."""
+    steps, index = recording.steps, at[0]
+    if steps[index].root:
+        scene = scene_at(steps, *at)
+        return Picture(scene.dag, scene, caption).to_graphviz()
+    if values := pointer_values(steps, index):
+        return captioned(draw_values(values, recording, *at), caption)
+    return draw_text([*caption.split("\n"), "", *listing_text(steps, index).split("\n")[:MAX_LINES]])
+
+
+def save_graph(graph: graphviz.Digraph, path: str | PathLike[str]) -> None:
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in ("svg", "png", "dot"):
+        raise Error(f"cannot tell how to save '{path}': its name must end in .svg, .png or .dot")
+    Path(path).write_bytes(graph.source.encode() if format == "dot" else render(graph, format))

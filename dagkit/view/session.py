@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dagkit.errors import Error, Source
+from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import run_llvm
 from dagkit.targets import TARGETS
 from dagkit.view.panel import Data, panel
@@ -15,7 +16,7 @@ Settings = tuple[tuple[str, Any], ...]
 
 
 class Run(NamedTuple):
-    """A compilation, or its refusal."""
+    """A compilation, or its refusal. A dump from real LLVM is neither."""
 
     result: Any
     error: Error | None
@@ -75,6 +76,8 @@ class Session:
         return {"lead": self.lead, "phase": self.place.phase, "panels": panels}
 
     def _compile_once(self, source: Source, settings: Settings) -> Run:
+        if is_dump(source.text):
+            return Run(None, None, Recording("LLVM", read_dump(source.text)))
         try:
             result = self._compile(source, **{**self._keywords, **dict(settings)})
         except Error as error:

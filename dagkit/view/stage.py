@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
 from dagkit.errors import Error
-from dagkit.steps import PHASES
+from dagkit.steps import PHASES, Step
 from dagkit.view.panel import Data, diff_rows
 from dagkit.view.recording import Place, Recording
 from dagkit.view.text import assembly_language, highlight
@@ -43,6 +44,7 @@ class Stage:
             "source": self.ir,
             "ir": highlight(self.ir, "llvm") if self.ir else [],
             "main": self.main,
+            "fork": self._fork() if self.main else None,
             "sides": [self._side(number, steps) for number, steps in enumerate(kept)],
             "counts": [
                 [name, *(side.counts.get(name, 0) for side in self.sides if side.counts)] for name in names
@@ -63,6 +65,15 @@ class Stage:
             else None
             for number, side in enumerate(self.sides)
         ]
+
+    def _fork(self) -> Data | None:
+        """The first step at which two runs of dagkit differ, on the side that does something there."""
+        for index, (before, now) in enumerate(zip_longest(*(side.steps for side in self.sides))):
+            if _effect(before) != _effect(now):
+                place = self.sides[0].place_of(index) if before else None
+                lacks_it = now is None or (place and not self.sides[1].find(place)[1])
+                return {"side": 0 if lacks_it else 1, "step": index}
+        return None
 
     def _side(self, number: int, kept: Iterable[int]) -> Data:
         side = self.sides[number]
@@ -98,6 +109,10 @@ class Stage:
                 origin = side.origins[row["number"]]
                 row |= {"function": origin.function, "line": origin.line, "origin": origin.node}
         return rows
+
+
+def _effect(step: Step | None) -> object:
+    return step and (step.rule, step.root, step.deleted, step.texts, [each[:4] for each in step.added])
 
 
 def _verdict(side: Recording) -> Data | None:

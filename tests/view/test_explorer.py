@@ -2,9 +2,11 @@
 
 import json
 from pathlib import Path
+from threading import Event
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from judges import DATA
 
 import dagkit
 from dagkit.patches import SWITCHES
@@ -94,6 +96,7 @@ def test_a_miscompile_gets_a_verdict_with_its_step():
     explorer.controls["addrspacecast_cse"].value = False
     assert explorer._viewer.verdicts is None
     explorer._receive({"check": True})
+    explorer._viewer.checker.join()
     on, off = explorer._viewer.verdicts
     assert on["ok"] and not off["ok"] and off["step"] == explorer.verdict.step is not None
 
@@ -131,3 +134,55 @@ def test_the_cell_magic():
     register(shell, dagkit.explore)
     explorer = shell.run_cell_magic("dagkit", "cse store_retval_elim=off opt_level=0", PAIR)
     assert list(explorer.controls) == ["cse"] and explorer.result.asm.count("st.param") == 2
+
+
+def test_a_flip_finds_the_first_step_that_differs():
+    explorer = dagkit.explore(PAIR, ["store_retval_elim", "machine_cse"])
+    for setting, side in ((False, 0), (True, 1)):
+        explorer.controls["store_retval_elim"].value = setting
+        fork = shown(explorer)["overview"]["fork"]
+        explorer._receive({"go": fork})
+        assert shown(explorer)["frame"]["panels"][side]["rule"] == "drop_undefined_result"
+    explorer.controls["machine_cse"].value = False
+    assert shown(explorer)["overview"]["fork"] is None
+
+
+def test_a_slow_verdict_does_not_hold_up_a_step_or_outlive_its_run(monkeypatch):
+    explorer, may_finish = dagkit.explore(PAIR, ["cse"]), Event()
+    monkeypatch.setattr(explorer._session.stage, "verdicts", lambda: [may_finish.wait()])
+    explorer._receive({"check": True})
+    checker = explorer._viewer.checker
+    explorer.step = 2
+    assert shown(explorer)["frame"]["panels"][0]["index"] == 2
+    explorer.controls["cse"].value = False
+    may_finish.set()
+    checker.join()
+    assert explorer._viewer.verdicts is None
+
+
+def test_a_number_has_a_slider_and_can_go_beyond_its_end():
+    explorer = dagkit.explore(PAIR, ["alias_depth"])
+    number, slider, _ = explorer.children[0].children
+    slider.value = 6
+    assert explorer.result.options["alias_depth"] == number.value == 6
+    number.value = 1000
+    assert explorer.result.options["alias_depth"] == 1000 and slider.value == slider.max
+
+
+def test_each_side_has_its_own_table_of_lookups():
+    keywords = {"opt_level": 0, "record_lookups": True, "phase": "cancel_addition"}
+    explorer = dagkit.explore(EXAMPLES / "casts-to-two-spaces.ll", ["addrspacecast_cse"], **keywords)
+    explorer.controls["addrspacecast_cse"].value = False
+    on, off = (panel["lookups"][2] for panel in shown(explorer)["frame"]["panels"])
+    assert on == ["(addrspacecast, i64, t2, [0 -> 3])", "none", "miss: keep the edited node"]
+    assert off == ["(addrspacecast, i64, t2)", "t11 (addrspacecast, i64, t2)", "hit: merge into t11"]
+
+
+def test_a_pasted_dump_is_explored_and_its_pictures_are_saved(tmp_path):
+    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
+    explorer = dagkit.explore(dump)
+    assert explorer.result is explorer.error is None and not explorer.controls
+    assert "sdiv" in shown(explorer)["frame"]["panels"][0]["svg"]
+    for name, start in (("a.svg", b"<?xml"), ("a.png", b"\x89PNG"), ("a.dot", b"digraph")):
+        explorer.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)

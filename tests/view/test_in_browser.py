@@ -43,6 +43,11 @@ def press(page, name):
     page.locator(".dk-viewer").get_by_role("button", name=name, exact=True).click()
 
 
+def go_to_phase(page, name):
+    page.locator(".dk-phases").get_by_role("button", name=name, exact=True).click()
+    expect(page.locator(".dk-phases [aria-current=true]")).to_have_text(name)
+
+
 def node(page, opcode):
     return page.locator(".dk-side:visible").last.locator("g.node", has_text=re.compile(rf"\s{opcode}\s"))
 
@@ -65,7 +70,7 @@ def check_stepping_and_selection(page):
     expect(node(page, "mul")).to_contain_text("replaced by")
     page.get_by_role("tab", name="Rule's source").click()
     expect(page.get_by_role("tabpanel", name="Rule's source")).to_contain_text("def multiply_by_power_of_two")
-    press(page, "select")
+    go_to_phase(page, "select")
     expect(page.locator(".dk-inspector")).to_contain_text("shl.b32")  # the selection has followed
     page.locator(".dk-bar input").fill("0")
     expect(page.locator(".dk-listing").first).to_contain_text("insertvalue")
@@ -89,7 +94,7 @@ def test_stepping_selecting_flipping_and_editing(lab, page):
     check_stepping_and_selection(page)
 
     output = page.get_by_role("tabpanel", name="Output", exact=True)
-    press(page, "combine")
+    go_to_phase(page, "combine")
     expect(node(page, "NVPTXISD::StoreRetval")).to_have_count(1)
     expect(output).not_to_contain_text("func_retval0+0")
     page.get_by_role("checkbox", name="store_retval_elim").click()
@@ -110,7 +115,7 @@ def test_stepping_selecting_flipping_and_editing(lab, page):
 
 def test_the_first_wrong_step_and_real_llvm(lab, page):
     example = (Path(dagkit.__file__).parent / "examples" / "casts-to-two-spaces.ll").read_text()
-    start(lab, page, "%load_ext dagkit", f"%%dagkit addrspacecast_cse opt_level=0\n{example}")
+    start(lab, page, f"%%dagkit addrspacecast_cse opt_level=0\n{example}")
     page.get_by_role("checkbox", name="addrspacecast_cse").click()
     press(page, "Go to the first wrong step")
     expect(node(page, "addrspacecast").filter(has_text="replaced by")).to_have_count(1)
@@ -122,6 +127,20 @@ def test_the_first_wrong_step_and_real_llvm(lab, page):
 def test_a_hostile_name_in_the_explorer(lab, page):
     start(lab, page, f"dagkit.explore({HOSTILE_SOURCE!r}, llvm=True)")
     check_names_stay_text(page)
+
+
+def test_the_lesson_on_stores_of_nothing(lab, page):
+    lab.open(page, Path(__file__).parents[2] / "notebooks" / "04-stores-of-nothing.ipynb")
+    lab.run_all(page)
+    cell = page.locator(".jp-Cell", has=page.locator(".dk-viewer")).first
+    ptx = cell.get_by_role("tabpanel", name="Output", exact=True).locator(".dk-row", has_text="st.param")
+    expect(node(cell, "NVPTXISD::StoreRetval")).to_have_count(3)
+    expect(ptx).to_have_count(3)
+    cell.get_by_role("checkbox", name="store_retval_elim").click()
+    expect(node(cell, "NVPTXISD::StoreRetval")).to_have_count(1)
+    expect(ptx.and_(cell.locator(":not(.dk-deleted)"))).to_have_count(1)
+    press(cell, "Go to the first difference")
+    expect(cell.locator(".dk-why").last).to_contain_text("drop_undefined_result")
 
 
 def open_page(page, path, source, **options):

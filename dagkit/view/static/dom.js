@@ -40,4 +40,8 @@ function reveal(pane, element) {
   if (top < pane.scrollTop || top + element.offsetHeight > pane.scrollTop + pane.clientHeight) {
     pane.scrollTop = top - pane.clientHeight / 3;
   }
+  const left = element.offsetLeft;
+  if (left > 0 && (left < pane.scrollLeft || left + element.offsetWidth > pane.scrollLeft + pane.clientWidth)) {
+    pane.scrollLeft = left - pane.clientWidth / 3;
+  }
 }

@@ -39,20 +39,22 @@ class Side {
   showLookups([header, ...rows] = []) {
     this.lookups.hidden = !header;
     if (!header) return;
-    const mark = ([, residents, outcome]) => (outcome !== "miss" ? "new" : residents !== "empty" ? "edited" : "");
+    const mark = ([, residents, outcome]) => (outcome.startsWith("hit") ? "new" : residents !== "none" ? "edited" : "");
     const row = (cells, tag) => h(`tr.${tag === "td" ? mark(cells) : ""}`, {}, cells.map((cell) => h(tag, {}, cell)));
-    const none = !rows.length && h("div.muted.declined", {}, "No node is asked for here. Step to see the lookups.");
+    const none = !rows.length && h("div.muted.declined", {}, "Nothing is asked of the CSE map here. Try a step of build.");
     fill(this.lookups, h("table", {}, row(header, "th"), rows.map((cells) => row(cells, "td"))), none);
+    reveal(this.lookups, this.lookups.querySelector(".dk-new, .dk-edited"));
   }
 
   explain(panel, phase, other) {
     if (panel.rule) {
       const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
-      return [h("b.rule", {}, panel.rule), ": ", panel.reason, llvm];
+      return [h("b.rule", {}, panel.rule), ": ", panel.reason.replace(/[^.?!]$/, "$&."), llvm];
     }
     const extra = panel.svg && other?.svg ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
     const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
       : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."
+      : other && panel.svg && panel.svg === other.svg ? "It is the same on both sides."
       : !other && `${PHASE_HELP[phase]}. ◀ and ▶ go one step at a time.`;
     return [h("b", {}, phase === "ir" ? "The IR after its passes. " : `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
   }

@@ -16,7 +16,7 @@ const LISTED = 150; // groups of steps on either side of the current one
 
 class Timeline {
   constructor(go) {
-    this.go = (step, wholePhase = false) => step && go({ step: step.index, whole_phase: wholePhase });
+    this.go = (step, wholePhase = false) => step && go({ side: step.side, step: step.index, whole_phase: wholePhase });
     this.functions = h("select", { title: "Function", onchange: () => this.jump({ fn: this.functions.value }) });
     this.blocks = h("select", { title: "Block", onchange: () => this.jump({ block: this.blocks.value }) });
     this.slider = h("input", { type: "range", title: "Step", min: 0, oninput: () => this.moveTo(+this.slider.value) });
@@ -29,8 +29,8 @@ class Timeline {
   }
 
   // `steps` are all of the side that is being stepped through. `phase` is where the learner is.
-  show(steps, index, phase, phases) {
-    this.steps = steps;
+  show(steps, otherSteps, index, phase, phases) {
+    Object.assign(this, { steps, otherSteps });
     this.step = steps.find((step) => step.index === index);
     this.path = steps.filter((step) => step.fn === this.step?.fn);
     this.at = this.path.indexOf(this.step);
@@ -50,8 +50,10 @@ class Timeline {
     this.showList(blocks.length > 1);
   }
 
+  // A phase in which only the other side does something leads to that side.
   phaseButton(phase) {
-    const steps = this.path.filter((step) => step.phase === phase && (!step.block || step.block === this.block));
+    const isHere = (step) => step.fn === this.step?.fn && step.phase === phase && (!step.block || step.block === this.block);
+    const steps = [...this.otherSteps.filter(isHere), ...this.path.filter(isHere)];
     const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click to see its outcome." : "It changes nothing here."}`;
     const element = button(phase, help, () => this.go(steps.at(-1), true));
     return Object.assign(element, { ariaLabel: phase, disabled: !steps.length, ariaCurrent: phase === this.phase });

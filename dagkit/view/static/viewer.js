@@ -2,7 +2,7 @@
 // A backend has go(request), and may have edit(text) and compare(choice).
 
 const HINTS = {
-  dag: "Data flows down, and operands are along the top of a box. Click a node to have it explained; drag to pan.",
+  dag: "Data flows down, and operands are along the top of a box. Click a node to have it explained.",
   pointers: "Each arrow leads from a pointer to an instruction that uses it. A pointer's colour is its address space. " +
     "The thick frame marks what this step looks at. Click a box to see its instruction.",
 };
@@ -26,10 +26,12 @@ class Viewer {
     const toggleList = () => this.showList(this.timeline.list.hidden);
     const enlarge = () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
     this.listButton = button("Steps", "Show or hide the list of steps", toggleList);
+    this.listButton.ariaPressed = true;
+    this.stage = h("div.stage", {}, this.sides.map((side) => side.element), this.busy);
     this.element = h("div.viewer", { tabIndex: 0, onkeydown: (event) => this.key(event) },
       h("div.bar", {}, this.listButton, this.timeline.controls, this.beside, button("⤢", "Full screen", enlarge)),
       this.timeline.phases,
-      h("div.stage", {}, this.timeline.list, this.sides.map((side) => side.element), this.busy),
+      this.stage,
       this.under,
       h("div.panes", {}, this.left.element, this.right.element),
       this.status);
@@ -73,7 +75,7 @@ class Viewer {
     this.frame = frame;
     if (isNew) this.showOverview(overview);
     const panel = frame.panels[frame.lead];
-    this.timeline.show(this.steps[frame.lead], panel?.index, frame.phase ?? panel?.phase, overview.phases);
+    this.timeline.show(this.steps[frame.lead], this.steps[1 - frame.lead] ?? [], panel?.index, frame.phase ?? panel?.phase, overview.phases);
     this.sides.forEach((side, number) => (side.element.hidden = number >= overview.sides.length));
     overview.sides.forEach((side, number) => {
       const phase = frame.phase ?? panel?.phase;
@@ -89,10 +91,11 @@ class Viewer {
   }
 
   showOverview(overview) {
-    if (overview.sides.length !== this.overview?.sides.length) this.showList(overview.sides.length < 2);
+    if (overview.sides.length > 1) this.stage.before(this.timeline.list);
+    else this.stage.prepend(this.timeline.list);
     this.overview = overview;
-    this.steps = overview.sides.map((side) =>
-      side.steps.map(([index, fn, block, phase, rule, replaced]) => ({ index, fn, block, phase, rule, replaced })));
+    this.steps = overview.sides.map(({ steps }, side) =>
+      steps.map(([index, fn, block, phase, rule, replaced]) => ({ side, index, fn, block, phase, rule, replaced })));
     const all = this.steps.flat();
     this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
     setOptions(this.beside, overview.choices ?? [], overview.beside);
@@ -169,7 +172,7 @@ class Viewer {
   }
 
   showVerdicts(verdicts) {
-    const { sides, counts, notice } = this.overview;
+    const { sides, counts, notice, fork } = this.overview;
     this.sides.forEach((side) => fill(side.verdict));
     const line = (verdict, side) => {
       const link = verdict.step !== null && this.steps[side].some((step) => step.index === verdict.step) &&
@@ -183,8 +186,11 @@ class Viewer {
     const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name)).map(([name, a, b]) => `${name} ${a} → ${b}`);
     const partial = sides.filter((side) => side.steps.length < side.total)
       .map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps.`));
+    const toFork = fork && button("Go to the first difference", "", () => this.go(fork));
+    const summary = changed.join(" · ") || (fork ? "The counts are the same." : "Both runs take the very same steps.");
+    const difference = this.overview.main > 0 && h("div", {}, (counts[0]?.length > 2 || !fork) && summary, " ", toFork);
     const pending = !verdicts && this.backend.edit && h("div.muted", {}, "Running the code to check its behaviour…");
-    fill(this.status, notice && h("div.wrong", {}, notice), changed.length > 0 && h("div", {}, changed.slice(0, 5).join(" · ")),
+    fill(this.status, notice && h("div.wrong", {}, notice), difference,
       pending, (verdicts ?? []).map((verdict, side) => verdict && line(verdict, side)), partial);
   }
 
