@@ -4,6 +4,7 @@ from dagkit.dag.node import Node
 from dagkit.dag.opcodes import STRUCTURAL
 from dagkit.dag.patterns import Pattern, match, op
 from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.snapshot import label
 from dagkit.errors import Unsupported
 from dagkit.machine.ir import COPY, IMPLICIT_DEF
 
@@ -37,8 +38,9 @@ def select(dag: SelectionDAG, node: Node) -> None:
             node.detail = None  # a leaf's detail is now in its folded operand
         dag.update(node, tuple(operands))
         node.opcode, node.instruction = pattern.desc.name, pattern
-        dag.remove_dead_nodes(dag.edit.released)
+        dag.remove_dead_nodes([*dag.edit.added, *dag.edit.released])
         dag.rewriter.record(select, f"{opcode} matches the pattern of {node.opcode}.")
         return
-    shape = f"{node}: {','.join(map(str, node.types))} = {opcode} {', '.join(map(str, node.operands))}"
+    types, inputs = ",".join(map(str, node.types)), ", ".join(map(str, node.operands))
+    shape = f"{node}: {types} = {label(node.record())} {inputs}"
     raise Unsupported(f"{opcode} on {dag.target.name} (Cannot select: {shape.strip()})", dag.position(node))

@@ -142,3 +142,13 @@ def test_after_legalization_a_rule_may_not_bring_back_an_illegal_node():
 def test_a_plain_function_is_not_a_rule():
     with pytest.raises(dagkit.Error, match="put @dagkit.rule"):
         dagkit.compile(PRODUCT, rules=[len])
+
+
+def test_selection_leaves_no_unused_node():
+    assert "Constant" not in opcodes(dagkit.compile(PRODUCT, "nvptx"), "select")
+
+
+def test_the_selector_shows_the_node_that_it_refuses():
+    text = "define ptr @f(ptr addrspace(2) %p) { %q = addrspacecast ptr addrspace(2) %p to ptr  ret ptr %q }"
+    with pytest.raises(dagkit.Unsupported, match=r"Cannot select: t\d+: i64 = addrspacecast\[2 -> 0\] t\d+"):
+        dagkit.compile(text, "nvptx")
