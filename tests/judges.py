@@ -3,6 +3,7 @@
 Where one is missing a test skips and says which. In CI it fails instead.
 """
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -56,6 +57,12 @@ def assemble(result):
         )
     else:
         run(judge("cc"), "-c", "-x", "assembler", "-o", os.devnull, "-", stdin=result.asm)
+
+
+def load_library(asm, path):
+    """x86-64 assembly, linked by cc and loaded into this process."""
+    run(judge("cc"), "-shared", "-x", "assembler", "-o", path, "-", stdin=asm)
+    return ctypes.CDLL(str(path))
 
 
 def shared(path):

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from dagkit.machine.ir import COPY, MachineFunction, MachineInstr, Register
+from dagkit.machine.ir import COPY, MachineFunction, Register
 from dagkit.machine.liveness import Segment, live_ranges, loop_depths, overlapping, write_slot
 from dagkit.steps import Listing
 
@@ -12,7 +12,7 @@ def coalesce_copies(function: MachineFunction, listing: Listing) -> None:
     """b = COPY a  ->  nothing: the two become one register, if they never hold different values at once.
     In LLVM: RegisterCoalescer."""
     deepest_first = sorted(zip(loop_depths(function), function.blocks), key=lambda pair: -pair[0])
-    copies = [each for _, block in deepest_first for each in block.instructions if _is_joinable(each)]
+    copies = [each for _, block in deepest_first for each in block.instructions if each.is_virtual_copy]
     if not copies:
         return
     groups = _Groups(function)
@@ -24,13 +24,6 @@ def coalesce_copies(function: MachineFunction, listing: Listing) -> None:
             each.operands = [groups.leader(x) if isinstance(x, Register) else x for x in each.operands]
         block.instructions = [x for x in block.instructions if x.desc is not COPY or x.defs != x.operands]
     listing.step(coalesce_copies)
-
-
-def _is_joinable(instruction: MachineInstr) -> bool:
-    if instruction.desc is not COPY:
-        return False
-    a, b = instruction.defs[0], instruction.operands[0]
-    return isinstance(b, Register) and a.is_virtual and b.is_virtual and a.cls == b.cls
 
 
 class _Groups:
@@ -71,4 +64,4 @@ class _Groups:
         for start, end in self.segments[small]:
             slots += theirs[bisect_left(theirs, start) : bisect_left(theirs, end)]
         writers = (self.instructions[slot // 2] for slot in slots)
-        return not all(_is_joinable(x) and self.leader(x.operands[0]) in (large, small) for x in writers)
+        return not all(x.is_virtual_copy and self.leader(x.operands[0]) in (large, small) for x in writers)

@@ -13,6 +13,7 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
     tree = DominatorTree(function)
     available: dict[Hashable, tuple[MachineBlock, MachineInstr]] = {}
     renamed: dict[Register, Register] = {}
+    sources: dict[Register, Register] = {}  # of copies, so that a value is known under all its names
     stack = [tree.root]
     while stack:
         block = stack.pop()
@@ -20,8 +21,11 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
         kept, needed, writes = [], _with_live_implicit_results(block), Counter[tuple[str, int]]()
         for instruction in block.instructions:
             _rename(instruction, renamed)
-            if _is_pure(instruction) and instruction not in needed:
-                key = _key(instruction, block, writes)
+            if instruction.is_virtual_copy:
+                sources[instruction.defs[0]] = sources.get(instruction.operands[0], instruction.operands[0])
+            elif _is_pure(instruction) and instruction not in needed:
+                operands = [sources.get(each, each) for each in instruction.operands]
+                key = _key(instruction, block, writes), *operands
                 if key in available and tree.dominates(available[key][0], block):
                     renamed.update(zip(instruction.defs, available[key][1].defs))
                     continue
@@ -49,15 +53,16 @@ def _is_pure(instruction: MachineInstr) -> bool:
 
 
 def _key(instruction: MachineInstr, block: MachineBlock, writes: Counter[tuple[str, int]]) -> Hashable:
-    """Two reads of a physical register, such as `exec`, agree only in one block with no write between.
+    """All that must agree, apart from the operands.
 
+    Two reads of a physical register, such as `exec`, agree only in one block with no write between.
     A constant is also kept to its block, since making it again is cheaper than holding a register for it.
     """
     reads = instruction.reads
     versions = [writes[unit] for each in reads if not each.is_virtual for unit in each.units]
     scope = block if versions or not reads or instruction.desc.is_convergent else None
     classes = [each.cls for each in instruction.defs]
-    return instruction.desc, scope, *instruction.operands, *versions, *classes
+    return instruction.desc, scope, *versions, *classes
 
 
 def _with_live_implicit_results(block: MachineBlock) -> set[MachineInstr]:

@@ -104,6 +104,14 @@ class MachineInstr:
         return f"{defs}{' = ' if defs else ''}{self.desc.name} {', '.join(operands)}".rstrip()
 
     @property
+    def is_virtual_copy(self) -> bool:
+        """Whether this only gives a virtual register's value a second name, in the same class."""
+        if self.desc is not COPY:
+            return False
+        a, b = self.defs[0], self.operands[0]
+        return isinstance(b, Register) and a.is_virtual and b.is_virtual and a.cls == b.cls
+
+    @property
     def reads(self) -> list[Register]:
         return [*(each for each in self.operands if isinstance(each, Register)), *self.desc.implicit_uses]
 

@@ -10,7 +10,7 @@ from dagkit.dag.node import Value
 from dagkit.dag.patterns import Operand, folded
 from dagkit.dag.types import ValueType, i8, i32, i64
 from dagkit.ir.semantics import signed
-from dagkit.ir.values import GlobalValue
+from dagkit.ir.values import Function, GlobalValue
 from dagkit.targets.x86.registers import NOREG
 
 STACK_ALIGNMENT = 16
@@ -18,9 +18,13 @@ MAX_DISPLACEMENT = 1 << 24  # 32 bits must also hold the distance to a global or
 
 
 def is_near(value: GlobalValue) -> bool:
-    """Whether a global is sure to be linked in with this code. Others are found through a table, the GOT."""
-    promised = value.is_local or not {"dso_local", "hidden", "protected"}.isdisjoint(value.keywords)
-    return promised and "extern_weak" not in value.keywords
+    """Whether a global is sure to be linked in with this code. Others are found through a table, the GOT.
+
+    A declaration's `dso_local` is a promise that holds only if the program is linked at a fixed address.
+    """
+    is_defined = value.blocks if isinstance(value, Function) else getattr(value, "initializer", None)
+    promises = {"dso_local", "hidden", "protected"} if is_defined else {"hidden"}
+    return value.is_local or not (promises.isdisjoint(value.keywords) or "extern_weak" in value.keywords)
 
 
 def _is_named(value: Value) -> bool:

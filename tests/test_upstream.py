@@ -1,0 +1,32 @@
+"""LLVM's own tests of 2016: each compiles to assembly that the real assembler accepts, or is refused by name."""
+
+import pytest
+from judges import assemble, shared
+
+import dagkit
+
+TARGETS = {
+    "NVPTX": ("nvptx64-nvidia-cuda", "sm_80"),
+    "AMDGPU": ("amdgcn--", "gfx900"),
+    "X86": ("x86_64-linux-gnu", ""),
+}
+REFUSED = {
+    "aggregate-return.ll": "calls on nvptx",
+    "arithmetic-int.ll": "the type i128",
+    "i8-param.ll": "calls on nvptx",
+    "local-stack-frame.ll": "calls on nvptx",
+    "rotate.ll": "the intrinsic llvm.nvvm.rotate.b32",
+}
+
+
+@pytest.mark.parametrize("folder", TARGETS)
+def test_upstream(folder, subtests):
+    (triple, cpu), files = TARGETS[folder], sorted(shared(f"upstream/{folder}").glob("*.ll"))
+    assert sum(file.name not in REFUSED for file in files) > 0.7 * len(files)
+    for file in files:
+        with subtests.test(file.name):
+            if file.name in REFUSED:
+                with pytest.raises(dagkit.Unsupported, match=REFUSED[file.name]):
+                    dagkit.compile(file, triple, cpu=cpu)
+            else:
+                assemble(dagkit.compile(file, triple, cpu=cpu))
