@@ -1,0 +1,169 @@
+"""The exercises of "Your own patch"."""
+
+import re
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
+
+from dagkit.api import Result, compile
+from dagkit.course import Wrong, exercise, filecheck, question, require_rule, require_same_behaviour
+from dagkit.dag.node import Node
+from dagkit.dag.rule import Replacement, Rule, rule
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.errors import Error
+from dagkit.ir.semantics import SHIFTS
+from dagkit.llvm.runner import run_llvm
+from dagkit.view import show
+
+INSTRUCTION = re.compile(r"^\s+(?:@\S+\s+)?(?!ld\.param|st\.param|ret)([a-z][\w.]*)", re.MULTILINE)
+
+
+def _arithmetic(ptx: str) -> str:
+    """The mnemonics of the instructions that do more than pass arguments and results."""
+    return ", ".join(INSTRUCTION.findall(ptx)) or "nothing"
+
+
+def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
+    """A table of the PTX instructions that dagkit and real LLVM need for each piece of IR."""
+    rows, rules = [], list(rules)
+    for source in sources:
+        ours = compile(source, "nvptx", rules=rules)
+        theirs = run_llvm(source, ours.target.triple)
+        if not theirs.asm:
+            raise Error(theirs.message)
+        rows.append((", ".join(ours.functions), _arithmetic(ours.asm), _arithmetic(theirs.asm)))
+    return show.table(["function", "dagkit", "LLVM 22"], rows)
+
+
+@exercise(
+    "One operand of the outer `xor` must be a `xor` too. Then compare values with `is`.",
+    "`xor` does not care about order. So try the outer operands both ways round, and the inner ones too.",
+    "`for inner, y in (node.operands, node.operands[::-1]):` tries both ways round.",
+)
+def cancel_xor(answer: Any) -> str:
+    """Write the rule (x ^ y) ^ y  ->  x, for every order of the operands."""
+    rules = [require_rule(answer)]
+    for opcode, other, outer in product(("xor", "or"), ("%y", "%x", "%z"), ("%a, {}", "{}, %a")):
+        body = f"  %a = {opcode} i32 %x, %y\n  %r = xor i32 {outer.format(other)}\n  ret i32 %r\n"
+        source = f"define i32 @f(i32 %x, i32 %y, i32 %z) {{\n{body}}}\n"
+        result = compile(source, "nvptx", rules=rules)
+        require_same_behaviour(result, count=8)
+        if opcode == "xor" and other != "%z" and "xor" in result.asm:
+            raise Wrong("Your rule misses this way of writing it.", source, result.dag("combine"))
+    return "It catches all four ways of writing the pattern, and does no harm to eight look-alikes."
+
+
+def _division(bits: int, divisor: object) -> str:
+    type = f"i{bits}"
+    head = f"define {type} @f({type} %x{f', {type} %y' * (divisor == '%y')})"
+    return f"{head} {{\n  %r = sdiv {type} %x, {divisor}\n  ret {type} %r\n}}\n"
+
+
+@rule("sdiv")
+def signed_divide_by_power_of_two(dag: SelectionDAG, node: Node) -> Replacement:
+    """Signed x / 2^k  ->  (x + bias) >> k, where the bias makes a negative x round towards zero.
+    In LLVM: DAGCombiner::visitSDIVLike."""
+    x, divisor = node.operands
+    c, bits = divisor.constant, node.type.bits
+    if c is None or c.bit_count() != 1:
+        return dag.decline("the divisor is not a power of two")
+    k = c.bit_length() - 1
+    if k == bits - 1:
+        return dag.decline("the divisor's one bit is its sign, so it is negative")
+    if k == 0:
+        return x
+    sign = x.apply("sra", bits - 1)  # all ones if x is negative, and otherwise 0
+    bias = sign >> (bits - k)  # 2^k - 1 if x is negative, and otherwise 0
+    return (x + bias).apply("sra", k)
+
+
+@rule("sdiv")
+def _without_bias(dag: SelectionDAG, node: Node) -> Replacement:
+    x, divisor = node.operands
+    c = divisor.constant
+    return x.apply("sra", c.bit_length() - 1) if c and c.bit_count() == 1 else None
+
+
+@rule("sdiv")
+def _for_any_divisor(dag: SelectionDAG, node: Node) -> Replacement:
+    x, divisor = node.operands
+    c = divisor.constant
+    return x.apply("sdiv", 1 << c.bit_length() - 1) if c and c.bit_count() > 1 else None
+
+
+def _spoiled_by_shifting() -> set[int]:
+    right, shifted = (compile(_division(32, 8), "nvptx", rules=rules) for rules in ([], [_without_bias]))
+    return {x for x in (-16, -9, -8, -1, 0, 7, 9) if right.run("f", x) != shifted.run("f", x)}
+
+
+wrong_inputs = question(
+    _spoiled_by_shifting,
+    "`sdiv` rounds towards zero and `sra` rounds down. They differ for a negative `x` with a remainder.",
+    "-9 / 8 is -1.125. What does each of the two make of that?",
+    wrong={
+        "-16 -9 -8 -1": "Not every negative number: -8 / 8 is exactly -1, so there is nothing to round.",
+        "-9 -1 7 9": "For a positive number, rounding down and rounding towards zero are the same.",
+        "-1": "That is one of them. Is there another that is negative and leaves a remainder?",
+    },
+)
+
+
+def _require_shifts_in_range(result: Result) -> None:
+    """Such a shift has no defined result, so a counterexample to it would only puzzle."""
+    constants: dict[int, int] = {}
+    for node in (node for step in result.steps for node in step.added):
+        if node.opcode == "Constant":
+            constants[node.id] = node.detail
+        elif node.opcode in SHIFTS and constants.get(node.operands[1][0], 0) >= node.types[0].bits:
+            shift = f"an `{node.types[0]}` by {constants[node.operands[1][0]]}"
+            message = f"Here your rule shifts {shift}. A shift by the whole width or more is undefined."
+            raise Wrong(message, result.source.text)
+
+
+@exercise(
+    '`sign = x.apply("sra", bits - 1)` is all ones for a negative `x`, and otherwise 0.',
+    "`sign & (c - 1)` is the bias. Add it to `x`, and then shift with `sra`.",
+    "`.constant` is a pattern of bits, never negative. In `i8`, -128 is `0b10000000`: decline it.",
+)
+def the_rule(answer: Any) -> str:
+    """Write the rule for signed division by a power of two."""
+    rules, inputs, functions = [require_rule(answer)], 0, 0
+    for bits in (32, 8, 16, 64):
+        lowest = -(1 << bits - 1)
+        powers = (8, 2, 1 << bits - 2)
+        for divisor in (*powers, 1, 6, -8, lowest, "%y"):
+            source = _division(bits, divisor)
+            result = compile(source, "nvptx", rules=rules)
+            _require_shifts_in_range(result)
+            dividends = (0, 9, -1, -2, -7, -8, -9, 100, -100, -lowest - 1, lowest + 1, lowest // 2, lowest)
+            rows = [(x, 8) if divisor == "%y" else (x,) for x in dividends]
+            inputs += require_same_behaviour(result, inputs=rows)
+            functions += 1
+            if divisor in powers and "div." in result.asm:
+                raise Wrong("This function still divides.", source, result.dag("combine"))
+    return f"No power of two is divided by, and {functions} functions behave as before on {inputs} inputs."
+
+
+@exercise(
+    "Ask for the instructions one by one: `; CHECK: shr.s32`, and so on. The first bug has no `add.s32`.",
+    "To catch the second bug, add a function that divides by 6, and check that it still has its `div.s32`.",
+    "Start each function's lines with `; CHECK-LABEL: name(`, so that they cannot match in the other.",
+)
+def the_test(answer: Any) -> str:
+    """Write IR with CHECK lines that pass with the patch, and fail without it or with a broken one."""
+    test = str(answer)
+    patched = compile(test, "nvptx", rules=[signed_divide_by_power_of_two]).asm
+    if not (checked := filecheck(test, patched)):
+        raise Wrong("Your test fails with the patch.", checked.report)
+    faults = {
+        "without the patch": [],
+        "with a rule that only shifts": [_without_bias],
+        "with a rule that takes every constant for a power of two": [
+            _for_any_divisor,
+            signed_divide_by_power_of_two,
+        ],
+    }
+    for fault, rules in faults.items():
+        if filecheck(test, asm := compile(test, "nvptx", rules=rules).asm):
+            raise Wrong(f"Your test also passes {fault}. This is the PTX that it lets through:", asm)
+    return "It passes with the patch, fails without it, and catches both bugs. This is ready for review."
