@@ -17,8 +17,8 @@ from IPython.utils.capture import capture_output
 
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.llvm.runner import run_llvm
-from dagkit.view.drawing import render
 from dagkit.view.explorer import Explorer
+from dagkit.view.graphs import render
 from dagkit.view.picture import Picture
 from lessons import SOURCES, read_cells, role
 

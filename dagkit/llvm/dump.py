@@ -39,8 +39,8 @@ class Section:
 
 
 def is_dump(text: str) -> bool:
-    """Whether a text has DAG nodes, other than in the comments of an IR file."""
-    return any(NODE.search(line.partition(";")[0]) for line in text.split("\n"))
+    """Whether a text has DAG nodes, other than in the comments and strings of an IR file."""
+    return bool(NODE.search(re.sub(r'"[^"\n]*"|;.*', "", text)))
 
 
 def read_dump(text: str) -> list[Step]:

@@ -74,9 +74,19 @@ def choose_boxes(scene: Scene, unfold: bool = False, centre: int | None = None) 
     return dict(boxes), len(users) - sum(map(len, boxes.values()))
 
 
+def longest_chain(scene: Scene, members: list[int]) -> int:
+    """The most nodes of a box that follow each other on the chain, or 0 if they have no chain."""
+    depths = dict.fromkeys(members, 0)
+    for node in (each for each in scene.dag.in_order(members) if each.id in depths):
+        above = (depths.get(ref[0], 0) + 1 for ref in node.operands if scene.kind(ref) == "chain")
+        depths[node.id] = max(above, default=0)
+    return max(depths.values())
+
+
 def _likeness(scene: Scene, id: int) -> tuple[object, ...]:
-    node = scene.dag.nodes[id]
-    return node.opcode, node.types, scene.marks.get(id)
+    nodes = scene.dag.nodes
+    undefined = sum(nodes[operand].opcode == "undef" for operand, _ in nodes[id].operands)
+    return nodes[id].opcode, nodes[id].types, undefined, scene.marks.get(id)
 
 
 def _fold_runs(scene: Scene, users: dict[int, list[int]], box_of: dict[int, int]) -> None:

@@ -13,7 +13,7 @@ import graphviz
 
 from dagkit.ir.printer import quote
 from dagkit.steps import Step, listing_at
-from dagkit.view.drawing import COLORS, SPACE_FILLS, font, new_graph, safe
+from dagkit.view.graphs import COLORS, SPACE_FILLS, font, new_graph, safe
 from dagkit.view.recording import Recording
 
 FIRST_RULE = "visit_alloca"

@@ -12,7 +12,7 @@ from dagkit.errors import Error, Source
 from dagkit.steps import PHASES
 from dagkit.view.base import Bundled, progress
 from dagkit.view.controls import Switchboard
-from dagkit.view.drawing import draw_text, render
+from dagkit.view.graphs import draw_text, render
 from dagkit.view.picture import save_graph, standalone
 from dagkit.view.session import Session
 from dagkit.view.viewer import Viewer

@@ -9,8 +9,8 @@ from dagkit.errors import Error, Source
 from dagkit.view import show
 from dagkit.view.base import Bundled
 from dagkit.view.controls import OWN_FUNCTION, spell
-from dagkit.view.drawing import draw_text, render
 from dagkit.view.explorer import Explorer
+from dagkit.view.graphs import draw_text, render
 
 
 class Matrix(Bundled):

@@ -11,7 +11,8 @@ from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.steps import Lookup, NodeRecord, Step, listing_at
 from dagkit.view.boxes import Scene, choose_boxes
 from dagkit.view.def_use import Value, draw_values, looked_at, pointer_values
-from dagkit.view.drawing import draw, short_operand, themed_svg
+from dagkit.view.drawing import draw, short_operand
+from dagkit.view.graphs import themed_svg
 from dagkit.view.recording import Recording
 from dagkit.view.text import compare_lines, highlight
 

@@ -9,7 +9,8 @@ from dagkit.dag.snapshot import Snapshot
 from dagkit.errors import Error
 from dagkit.view.boxes import Scene, choose_boxes
 from dagkit.view.def_use import draw_values, pointer_values
-from dagkit.view.drawing import captioned, draw, draw_text, render
+from dagkit.view.drawing import draw
+from dagkit.view.graphs import captioned, draw_text, render
 from dagkit.view.panel import listing_text, scene_at
 from dagkit.view.recording import Recording
 

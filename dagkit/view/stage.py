@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from dagkit.errors import Error
+from dagkit.llvm.dump import is_dump
 from dagkit.steps import PHASES, Step
 from dagkit.view.panel import Data, diff_rows
 from dagkit.view.recording import Place, Recording
@@ -42,6 +43,7 @@ class Stage:
         return {
             "phases": list(PHASES),
             "source": self.ir,
+            "sourceName": "Dump" if is_dump(self.ir) else "IR",
             "ir": highlight(self.ir, "llvm") if self.ir else [],
             "main": self.main,
             "fork": self._fork() if self.main else None,

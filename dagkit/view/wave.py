@@ -16,7 +16,7 @@ from dagkit.execute.runner import definition
 from dagkit.ir.types import PointerType
 from dagkit.view.base import Bundled
 from dagkit.view.controls import Switchboard
-from dagkit.view.drawing import draw_text, render, themed_svg
+from dagkit.view.graphs import draw_text, render, themed_svg
 from dagkit.view.stage import STATIC, style
 from dagkit.view.wave_pictures import flow_graph, lanes_picture
 from dagkit.view.wave_trace import Trace

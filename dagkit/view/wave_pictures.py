@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import graphviz
 from matplotlib.figure import Figure
 
-from dagkit.view.drawing import COLORS, FONT
+from dagkit.view.graphs import COLORS, FONT
 from dagkit.view.plots import png
 from dagkit.view.wave_trace import CodeBlock, Trace
 

@@ -149,6 +149,14 @@ def open_page(page, path, source, **options):
     page.goto(path.as_uri())
 
 
+def test_rules_that_take_turns_are_one_entry_in_the_list(page, tmp_path):
+    stores = "".join(
+        f"%a{n} = getelementptr i8, ptr %p, i64 {2 * n}\nstore i8 1, ptr %a{n}\n" for n in range(1, 7)
+    )
+    open_page(page, tmp_path / "page.html", f"define void @f(ptr %p) {{\n{stores}ret void\n}}")
+    expect(page.get_by_role("button", name="visit_getelementptr, visit_store")).to_contain_text("×12")
+
+
 def test_the_exported_page(page, tmp_path):
     open_page(page, tmp_path / "page.html", SOURCE)
     expect(page.locator(".dk-status")).to_contain_text("no difference")

@@ -7,11 +7,12 @@ import graphviz
 import pytest
 from judges import DATA
 
+import dagkit
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.errors import Error
 from dagkit.llvm.dump import read_dump
 from dagkit.view.boxes import NEIGHBOURHOOD, Scene, choose_boxes
-from dagkit.view.drawing import COLORS, render
+from dagkit.view.graphs import COLORS, render
 from dagkit.view.panel import scene_at
 from dagkit.view.picture import Picture
 from dagkit.view.stage import style
@@ -60,7 +61,16 @@ def test_68_similar_stores_fold_into_one_box(chained):
     boxes, hidden = choose_boxes(Scene(stores(68, chained)))
     assert (sorted(map(len, boxes.values())), hidden) == ([1, 1, 1, 68, 68], 0)
     assert words(Picture(stores(68, chained))).count("68 ×") == 2
+    assert ("one after another" if chained else "side by side") in words(Picture(stores(68, chained)))
     assert words(Picture(stores(68, chained)), unfold=True).count("store") == 68
+
+
+def test_stores_of_undef_fold_apart_from_the_store_of_a_value():
+    ir = (
+        "define [69 x i32] @f(i32 %x) {\n %r = insertvalue [69 x i32] undef, i32 %x, 0\n ret [69 x i32] %r\n}"
+    )
+    text = words(dagkit.compile(ir, "nvptx").dag("build"))
+    assert "68 ×" in text and "undef" in text and text.count("StoreRetval") == 2
 
 
 def test_a_changed_store_stays_out_of_the_fold():

@@ -2,8 +2,8 @@
 
 // Scales, in pixels per point.
 const READABLE = 0.8; // below this, a picture opens on the change instead of whole
-const COMFORTABLE = 0.95;
-const LARGEST = 1.33;
+const COMFORTABLE = 0.9;
+const LARGEST = 1.25;
 
 class Graph {
   constructor(onPick) {

@@ -39,7 +39,7 @@ class Timeline {
     const blocks = names(this.path, "block");
     this.block = this.step?.block || (blocks.includes(this.block) ? this.block : blocks[0]);
     setOptions(this.functions, names(steps, "fn").map((name) => [name, `@${name}`]), this.step?.fn);
-    setOptions(this.blocks, blocks.map((name) => [name, name.startsWith("%") ? name : `%${name}`]), this.block);
+    setOptions(this.blocks, blocks.map((name) => [name, blockName(name)]), this.block);
     this.functions.hidden = !this.functions.length;
     this.blocks.hidden = blocks.length < 2;
     Object.assign(this.slider, { max: this.path.length - 1, value: this.at });
@@ -60,22 +60,18 @@ class Timeline {
   }
 
   showList(manyBlocks) {
-    const groups = [];
-    for (const step of this.path) {
-      const last = groups.at(-1)?.[0];
-      if (last?.rule === step.rule && last.phase === step.phase && last.block === step.block) groups.at(-1).push(step);
-      else groups.push([step]);
-    }
+    const groups = groupRepeats(this.path);
     const current = groups.findIndex((group) => group.includes(this.step));
     const items = [];
     let heading;
     for (const group of groups.slice(Math.max(0, current - LISTED), current + LISTED)) {
-      const { phase, block, rule } = group[0];
-      const title = manyBlocks && block ? `${phase} · ${block}` : phase;
+      const { phase, block } = group[0];
+      const rules = [...new Set(group.map((step) => step.rule))].join(", ");
+      const title = manyBlocks && block ? `${phase} · ${blockName(block)}` : phase;
       if (title !== heading) items.push(h("div.heading", {}, (heading = title)));
       const nth = group.indexOf(this.step) + 1;
       const count = group.length > 1 && h("span.times", {}, nth ? `${nth}/${group.length}` : `×${group.length}`);
-      const item = button([h("span", {}, rule), count], rule, () => this.go(group[0]));
+      const item = button([h("span", {}, rules), count], rules, () => this.go(group[0]));
       items.push(Object.assign(item, { ariaCurrent: nth > 0, tabIndex: -1 }));
     }
     fill(this.list, items);
@@ -106,6 +102,25 @@ class Timeline {
     const stays = fn !== this.step.fn || this.step.block;
     this.go((stays && inPhase(this.phase)) || inPhase("build") || there[0], true);
   }
+}
+
+function blockName(name) {
+  return name.startsWith("%") ? name : `%${name}`;
+}
+
+// A rule that fires again and again is one group. So are two or three that take turns for a while.
+function groupRepeats(steps) {
+  const isSame = (a, b) => b && a.rule === b.rule && a.phase === b.phase && a.block === b.block;
+  const length = (start, period) => {
+    let end = start + period;
+    while (steps[end] && isSame(steps[end - period], steps[end])) end++;
+    return period === 1 || end - start >= 4 * period ? end - start : 0;
+  };
+  const groups = [];
+  for (let start = 0; start < steps.length; start += groups.at(-1).length) {
+    groups.push(steps.slice(start, start + Math.max(...[1, 2, 3].map((period) => length(start, period)))));
+  }
+  return groups;
 }
 
 // What has become of a node by another step of the same block, earlier or later.

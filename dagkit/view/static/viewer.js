@@ -99,7 +99,7 @@ class Viewer {
     const all = this.steps.flat();
     this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
     setOptions(this.beside, overview.choices ?? [], overview.beside);
-    this.beside.hidden = !overview.choices;
+    this.beside.hidden = !(overview.choices?.length > 1);
     if (!this.editing) this.showSource();
     const main = overview.sides[overview.main];
     const other = overview.main ? null : overview.sides[1];
@@ -117,7 +117,7 @@ class Viewer {
   showSource() {
     const rows = this.overview.ir.map((html, at) => codeRow({ html, line: at + 1 }, () => this.pickLine(at + 1)));
     this.editing = false;
-    this.left.set("IR", (rows.length > 0 || this.backend.edit) && rows);
+    this.left.set("IR", (rows.length > 0 || this.backend.edit) && rows, this.overview.sourceName);
     fill(this.left.actions, this.backend.edit && button("Edit", "Edit the IR", () => this.showEditor()));
   }
 
@@ -132,7 +132,7 @@ class Viewer {
     };
     const { scrollTop } = this.left.body("IR");
     this.editing = true;
-    this.left.set("IR", area);
+    this.left.set("IR", area, this.overview.sourceName);
     this.left.choose("IR");
     fill(this.left.actions, button("Compile", "Compile (Shift+Enter)", compile), button("Done", "Done editing", finish));
     area.focus({ preventScroll: true });

@@ -1,0 +1,106 @@
+"""What all the pictures share: colours, safe labels, captions, and layout by Graphviz."""
+
+import os
+import re
+import textwrap
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from html import escape
+
+import graphviz
+import pygraphviz
+
+# The colours on paper. The viewer's style sheet has a variable of each name, which follows the theme.
+COLORS = {
+    "ink": "#1f2328",
+    "muted": "#59636e",
+    "line": "#8c959f",
+    "box": "#fefefe",
+    "shade": "#eef1f4",
+    "value": "#424a53",
+    "chain": "#0969da",
+    "glue": "#bf3989",
+    "new": "#1a7f37",
+    "new-fill": "#dafbe1",
+    "edited": "#9a6700",
+    "edited-fill": "#fff3bf",
+    "deleted": "#cf222e",
+    "deleted-fill": "#ffebe9",
+    "blue": "#d4eafe",
+    "teal": "#c7f0e8",
+    "pink": "#ffe0f0",
+    "orange": "#ffe2c2",
+    "purple": "#e9dcff",
+}
+SPACE_FILLS = ("blue", "teal", "shade", "pink", "orange", "purple")  # of the address spaces from 0 up
+FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"  # all equally wide, so a layout suits any browser
+MAX_TEXT = 26
+
+
+def new_graph() -> graphviz.Digraph:
+    type = {"fontname": FONT, "fontsize": "11", "fontcolor": COLORS["ink"]}
+    return graphviz.Digraph(
+        graph_attr={"ranksep": "0.3", "nodesep": "0.2", "bgcolor": "transparent", **type},
+        node_attr={"shape": "plain", **type},
+        edge_attr={"arrowsize": "0.55"},
+    )
+
+
+def captioned(graph: graphviz.Digraph, caption: str, kinds: Collection[str] = ()) -> graphviz.Digraph:
+    """The graph on white, above a caption and a legend of these kinds of edge."""
+    graph.attr(label=_caption(caption, kinds), labelloc="b", bgcolor="white", pad="0.15")
+    return graph
+
+
+def draw_text(lines: list[str]) -> graphviz.Digraph:
+    """A text as a picture, for what has no DAG to show."""
+    graph = new_graph()
+    graph.attr(bgcolor="white", pad="0.15")
+    graph.node("text", "<" + "".join(f'{safe(line, 120)} <br align="left"/>' for line in lines) + ">")
+    return graph
+
+
+def render(graph: graphviz.Digraph, format: str) -> bytes:
+    """Lay a graph out, in this process, as "svg" or "png"."""
+    with _quiet():
+        return bytes(pygraphviz.AGraph(string=graph.source).draw(format=format, prog="dot"))
+
+
+def themed_svg(graph: graphviz.Digraph) -> str:
+    """An SVG element for the viewer, whose style sheet supplies the colours and the font."""
+    svg = render(graph, "svg").decode()
+    svg = re.sub(r'<!--.*?-->|<title>.*?</title>|\n| (font-family|xml:space|text-anchor)="[^"]*"', "", svg)
+    for name, color in COLORS.items():
+        svg = svg.replace(f'="{color}"', f'="var(--dk-{name})"')
+    return svg[svg.index("<svg") :]
+
+
+def _caption(caption: str, kinds: Collection[str]) -> str:
+    samples = {"value": "───", "chain": "- - -", "glue": "•••"}
+    legend = "   ".join(font(f"{sample} {kind}", kind) for kind, sample in samples.items() if kind in kinds)
+    lines = [safe(line, 90) for part in caption.split("\n") for line in textwrap.wrap(part, 80)]
+    return "< <br/>" + "<br/>".join([*lines, legend + " "]) + ">"
+
+
+def font(html: str, color: str, size: int = 11) -> str:
+    return f'<font color="{COLORS[color]}" point-size="{size}">{html}</font>'
+
+
+def safe(text: str, limit: int = MAX_TEXT) -> str:
+    """Any text, shortened and made safe for a label."""
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return escape(printable).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Graphviz's font library chatters on the process's stderr, which a notebook would show."""
+    stderr = os.dup(2)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
