@@ -66,11 +66,9 @@ def test_68_similar_stores_fold_into_one_box(chained):
 
 
 def test_stores_of_undef_fold_apart_from_the_store_of_a_value():
-    ir = (
-        "define [69 x i32] @f(i32 %x) {\n %r = insertvalue [69 x i32] undef, i32 %x, 0\n ret [69 x i32] %r\n}"
-    )
+    ir = "define [69 x i32] @f() { %r = insertvalue [69 x i32] undef, i32 7, 0  ret [69 x i32] %r }"
     text = words(dagkit.compile(ir, "nvptx").dag("build"))
-    assert "68 ×" in text and "undef" in text and text.count("StoreRetval") == 2
+    assert "68 ×" in text and "undef" in text and text.count("NVPTXISD::StoreRetval") == 2
 
 
 def test_a_changed_store_stays_out_of_the_fold():
