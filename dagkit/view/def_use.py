@@ -25,6 +25,13 @@ FATES = {  # what a rule makes of the value that it looks at, and in which colou
     "refuse": ("✗ cannot follow", "deleted"),
     "rewrite": ("rewritten", "new"),
 }
+RULES = (
+    *FATES,
+    "parse",
+    "fold_casts",
+    "replace_pointer",
+    "remove_dead_instructions",
+)  # whose steps are drawn
 CRASH = ("✗ cannot be rebuilt", "deleted")
 
 _NAME = r'[%@](?:"[^"]*"|[-\w$.]+)'
@@ -48,7 +55,9 @@ class Value(NamedTuple):
 def pointer_values(steps: Sequence[Step], index: int) -> list[Value]:
     """The values to draw at a step. There are none unless PointerReplacer walks in its function."""
     step = steps[index]
-    if step.phase != "ir" or not any((s.rule, s.function) == (FIRST_RULE, step.function) for s in steps):
+    if step.phase != "ir" or step.rule not in RULES:
+        return []
+    if not any((s.rule, s.function) == (FIRST_RULE, step.function) for s in steps):
         return []
     lines = (line for block in listing_at(steps, index).values() for line in block.split("\n"))
     values: dict[str, Value] = {}

@@ -1,6 +1,7 @@
 """A DAG as a Graphviz graph. Data flows down: a box lists its operands on top, and its opcode below."""
 
 import re
+import textwrap
 
 import graphviz
 
@@ -80,7 +81,8 @@ def _box_label(scene: Scene, box: int, boxes: Boxes, box_of: dict[int, int], ope
     name = f"<b>{len(members)} × </b>" if len(members) > 1 else font(f"t{box} ", "muted") * (box >= 0)
     rows = [name + title + font(" " + safe(",".join(map(str, node.types))), "muted", 10)]
     detail = _detail(node) if len(members) == 1 else _arrangement(scene, members)
-    notes = [font(safe(detail), "muted", 10)] if detail else []
+    lines = textwrap.wrap(detail, MAX_TEXT, max_lines=2, placeholder="…")
+    notes = [font(safe(line), "muted", 10) for line in lines]
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
         fate = f"replaced by {safe(short_operand(scene.dag, successor))}" if successor else mark
@@ -103,7 +105,8 @@ def _arrangement(scene: Scene, members: list[int]) -> str:
 
 def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref, is_many: bool) -> str:
     """An operand that the step has just put there stands out. Dots say that it stands for many."""
-    is_new = node.id in scene.before and operand not in scene.before[node.id].operands
+    was = scene.before.get(node.id, node).operands
+    is_new = was.count(operand) < node.operands.count(operand)
     is_leaf = scene.dag.is_inline(scene.dag.nodes[operand[0]])
     text = short_operand(scene.dag, operand)
     text = f" {safe(text, MAX_DIGITS if text.lstrip('-').isdecimal() else MAX_TEXT)}{' …' * is_many} "

@@ -14,7 +14,7 @@ from dagkit.view.def_use import Value, draw_values, looked_at, pointer_values
 from dagkit.view.drawing import draw, short_operand
 from dagkit.view.graphs import themed_svg
 from dagkit.view.recording import Recording
-from dagkit.view.text import compare_lines, highlight
+from dagkit.view.text import diff_rows, highlight
 
 Data = dict[str, Any]
 MAX_ROWS = 400  # of a dump or a listing, around the change
@@ -77,17 +77,6 @@ def scene_at(steps: Sequence[Step], index: int, marked: bool = True) -> Scene:
 
 def listing_text(steps: Sequence[Step], index: int) -> str:
     return "\n".join(listing_at(steps, index).values())
-
-
-def diff_rows(before: str, after: str, language: str) -> list[Data]:
-    """The lines of `after`, each with its `number`, and between them those that only `before` has."""
-    old, new = highlight(before, language), highlight(after, language)
-    return [
-        {"html": old[index], "mark": mark}
-        if mark == "deleted"
-        else {"html": new[index], "mark": mark, "number": index}
-        for mark, index in compare_lines(*(text.removesuffix("\n").split("\n") for text in (before, after)))
-    ]
 
 
 def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from dagkit.errors import Error
 from dagkit.llvm.dump import is_dump
 from dagkit.steps import PHASES, Step
-from dagkit.view.panel import Data, diff_rows
+from dagkit.view.panel import Data
 from dagkit.view.recording import Place, Recording
-from dagkit.view.text import assembly_language, highlight
+from dagkit.view.text import assembly_language, diff_rows, highlight
 
 STATIC = Path(__file__).with_name("static")
 MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare

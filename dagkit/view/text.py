@@ -1,7 +1,7 @@
 """Highlighting and comparing texts, line by line."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+import re
 from functools import cache
 from html import escape
 from typing import Any
@@ -11,6 +11,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 MAX_HIGHLIGHTED = 60_000  # characters
+REGISTER = re.compile(r"%[a-z]+(?:\d+[a-z]?|<\d+>)?|\b[sv](?:\d+|\[\d+:\d+\])")  # in PTX and x86, or in GCN
 
 
 def assembly_language(text: str) -> str:
@@ -27,12 +28,25 @@ def highlight(text: str, language: str) -> list[str]:
     return html.replace(' class="err"', "").split("\n")[: len(lines)]
 
 
-def compare_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Every line of both texts in reading order: "deleted" and its place before, or its place after."""
-    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+def diff_rows(before: str, after: str, language: str) -> list[dict[str, Any]]:
+    """The lines of `after`, each with its `number`, and between them those that only `before` has.
+
+    One more instruction renumbers all the registers after it. So a line of assembly that differs in
+    nothing else is not deleted and new, but "edited", and says what it `was`.
+    """
+    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
+    old_html, new_html = highlight(before, language), highlight(after, language)
+    rows: list[dict[str, Any]] = []
+    shapes = ([REGISTER.sub("%", line) for line in lines] for lines in (old, new))
+    matcher = difflib.SequenceMatcher(None, *(shapes if language in ("ptx", "gas") else (old, new)))
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
-            yield from (("deleted", index) for index in range(start, end))
-        yield from (("" if tag == "equal" else "new", index) for index in range(new_start, new_end))
+            rows += [{"html": html, "mark": "deleted"} for html in old_html[start:end]]
+        for number in range(new_start, new_end):
+            rows.append({"html": new_html[number], "mark": "" if tag == "equal" else "new", "number": number})
+            if tag == "equal" and (was := old[start + number - new_start]) != new[number]:
+                rows[-1] |= {"mark": "edited", "was": " ".join(was.split())}
+    return rows
 
 
 @cache

@@ -60,7 +60,7 @@ def test_every_step_can_be_shown(name, keywords):
         explorer.step = index
         (panel,) = shown(explorer)["frame"]["panels"]
         assert panel["reason"] == step.reason and panel["rows"]
-        assert ("svg" in panel) == bool(step.root)
+        assert "svg" in panel or not step.root
 
 
 def test_each_kind_of_control_has_its_kind_of_value():

@@ -2,7 +2,7 @@
 
 from dagkit.view import show
 from dagkit.view.base import Bundled, progress
-from dagkit.view.text import highlight
+from dagkit.view.text import diff_rows, highlight
 
 HOSTILE = "<img src=x onerror=1>|{"
 
@@ -26,6 +26,12 @@ def test_users_text_stays_text():
 
 def test_highlighting_keeps_every_line_in_its_place():
     assert len(highlight('\n\n; a\n@s = constant [1 x i8] c"\n"\n\n', "llvm")) == 6
+
+
+def test_renumbered_registers_are_told_from_other_changes():
+    rows = diff_rows("not %r1, %r0\nadd %r2, 1\nret", "neg %r1, %r0\nnot %r2, %r1\nadd %r3, 2\nret", "ptx")
+    assert [row["mark"] for row in rows] == ["new", "edited", "deleted", "new", ""]
+    assert rows[1]["was"] == "not %r1, %r0"
 
 
 def test_a_diff():

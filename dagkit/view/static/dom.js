@@ -29,6 +29,7 @@ function setOptions(select, options, value) {
 function codeRow(row, onclick = null) {
   const element = h(`div.row.${row.mark ?? ""}.${onclick ? "clickable" : ""}`, { onclick });
   element.innerHTML = row.html || " ";
+  if (row.was) element.title = `Only its registers differ. It was: ${row.was}`;
   element.row = row;
   return element;
 }

@@ -105,8 +105,9 @@ class Viewer {
     const other = overview.main ? null : overview.sides[1];
     const output = (side) => side?.message ? h("pre.error", {}, side.message)
       : side?.output.length > 0 && side.output.map((row) => codeRow(row, row.line ? () => this.pickLine(row.line) : null));
-    const changes = (mark) => main.output.filter((row) => row.mark === mark).length;
-    const delta = overview.main && !main.message ? ` +${changes("new")} −${changes("deleted")}` : "";
+    const changes = Object.entries({ new: " +", deleted: " −", edited: " ~" })
+      .map(([mark, sign]) => [sign, main.output.filter((row) => row.mark === mark).length]);
+    const delta = overview.main ? changes.filter(([, count]) => count).flat().join("") || " (same)" : "";
     this.right.set("Output", output(main), main.message ? "Error" : main.outputName + delta);
     this.right.set("Other output", output(other), other?.outputName);
     this.right.set("Counts", overview.counts.length > 0 && this.countsTable());
@@ -167,7 +168,8 @@ class Viewer {
     if (header) input.scrollTop = header.offsetTop - 4;
     const rows = [...output.children];
     const start = Math.max(0, rows.findIndex((each) => each.row?.function === name));
-    const first = rows.slice(start).find((each) => each.row?.mark) ?? rows.slice(start).find((each) => each.row?.line);
+    const first = [(row) => ["new", "deleted"].includes(row.mark), (row) => row.line]
+      .map((test) => rows.slice(start).find((each) => each.row && test(each.row))).find(Boolean);
     output.scrollTop = first ? first.offsetTop - 36 : 0;
   }
 
