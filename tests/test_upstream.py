@@ -1,4 +1,4 @@
-"""LLVM's own tests of 2016: each compiles to assembly that the real assembler accepts, or is refused by name."""
+"""LLVM's own tests of 2016: the real assembler accepts what each compiles to, or it is refused by name."""
 
 import pytest
 from judges import assemble, shared

@@ -37,9 +37,8 @@ class Location(NamedTuple):
     def may_overlap(self, other: "Location") -> bool:
         if self.family != other.family:
             return True
-        distance = signed(
-            (other.offset - self.offset) % 2**self.pointer_bits, self.pointer_bits
-        )  # wraps around
+        bits = self.pointer_bits  # addresses wrap around
+        distance = signed((other.offset - self.offset) % 2**bits, bits)
         return self.object == other.object and -other.size < distance < self.size
 
 

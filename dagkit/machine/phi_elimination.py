@@ -1,5 +1,6 @@
 """Leaving SSA form: phis become copies."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from dagkit.machine.ir import COPY, IMPLICIT_DEF, PHI, MachineBlock, MachineFunction, MachineInstr, Register
@@ -15,26 +16,31 @@ def eliminate_phis(function: MachineFunction, listing: Listing, prologue: Prolog
     In LLVM: PHIElimination.
 
     With a register of its own in between, phis that swap their values do not overwrite each other.
+    An undefined value needs no copy, only a mark that the register is not live before.
     """
     undefined = {each.defs[0] for each in function.instructions() if each.desc is IMPLICIT_DEF}
+    outgoing: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)
     for block in function.blocks:
         phis = [each for each in block.instructions if each.desc is PHI]
         block.instructions = [each for each in block.instructions if each.desc is not PHI]
         places = [prologue(block, phi.defs[0]) if prologue else 0 for phi in phis]
         copies = [MachineInstr(COPY, phi.defs, [function.new_register(phi.defs[0].cls)]) for phi in phis]
-        for place, copy in reversed(sorted(zip(places, copies), key=lambda pair: pair[0])):
+        for place, copy in sorted(zip(places, copies), key=lambda pair: pair[0])[::-1]:
             block.instructions.insert(place, copy)
         for phi, copy in zip(phis, copies):
             for source, predecessor in zip(phi.operands[::2], phi.operands[1::2]):
-                if source not in undefined:
-                    _append(predecessor, MachineInstr(COPY, [copy.operands[0]], [source]))
+                desc, operands = (IMPLICIT_DEF, []) if source in undefined else (COPY, [source])
+                outgoing[predecessor].append(MachineInstr(desc, [copy.operands[0]], operands))
+    for block, copies in outgoing.items():
+        _append(block, copies)
     listing.step(eliminate_phis)
 
 
-def _append(block: MachineBlock, copy: MachineInstr) -> None:
-    """Before the terminators, unless one of them makes the value."""
+def _append(block: MachineBlock, copies: list[MachineInstr]) -> None:
+    """Each goes before the terminators, unless one of them makes its value."""
     start = block.first_terminator
-    makers = (
-        i + 1 for i, each in enumerate(block.instructions[start:], start) if copy.operands[0] in each.defs
-    )
-    block.instructions.insert(max(makers, default=start), copy)
+    terminators = block.instructions[start:]
+    made = {register for each in terminators for register in each.defs}
+    block.instructions[start:] = [copy for copy in copies if made.isdisjoint(copy.operands)]
+    for each in terminators:
+        block.instructions += [each, *(copy for copy in copies if set(each.defs) & set(copy.operands))]

@@ -26,12 +26,14 @@ LOWERED = {
     "lower_compare": "%c = fcmp oeq double %d, %e|%r = zext i1 %c to i32",
     "lower_select": "%c = icmp slt i32 %x, %y|%s = select i1 %c, double %d, double %e|store double %s, ptr %p|"
     "%r = select i1 %c, i32 %x, i32 7",
-    "lower_branch": "%c = fcmp une double %d, %e|br i1 %c, label %t, label %u|t: ret i32 1|u: %r = add i32 %x, 1",
-    "lower_extract": "%v = load <16 x i8>, ptr %p|%a = extractelement <16 x i8> %v, i32 13|%r = sext i8 %a to i32",
-    "lower_build_vector": "%v = insertelement <4 x i32> <i32 1, i32 2, i32 3, i32 4>, i32 %x, i32 2|"
+    "lower_branch": "%c = fcmp une double %d, %e|br i1 %c, label %t, label %u|"
+    "t: ret i32 1|u: %r = add i32 %x, 1",
+    "lower_extract": "%v = load <16 x i8>, ptr %p|%a = extractelement <16 x i8> %v, i32 13|"
+    "%r = sext i8 %a to i32",
+    "lower_build_vector": "%v = insertelement <4 x i32> splat (i32 9), i32 %x, i32 2|"
     "store <4 x i32> %v, ptr %p|%r = add i32 %x, %y",
-    "lower_address_space": "%q = addrspacecast ptr %p to ptr addrspace(1)|%i = ptrtoint ptr addrspace(1) %q to i32|"
-    "%r = and i32 %i, 3",
+    "lower_address_space": "%q = addrspacecast ptr %p to ptr addrspace(1)|"
+    "%i = ptrtoint ptr addrspace(1) %q to i32|%r = and i32 %i, 3",
 }
 
 
@@ -172,5 +174,5 @@ def test_a_crash_on_the_cpu_is_an_error(body, cause):
 
 def test_an_endless_loop_on_the_cpu_is_stopped():
     judge("cc")
-    with pytest.raises(dagkit.Error, match="still running|not end|did not"):
+    with pytest.raises(dagkit.Error, match="3 s"):
         dagkit.compile("define void @f() { br label %l\nl: br label %l }").run("f")

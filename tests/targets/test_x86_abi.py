@@ -79,7 +79,8 @@ def test_calls_in_both_directions(level, tmp_path):
 
 @pytest.mark.parametrize("code_model", ["-fPIC", "-fPIE", "-fno-pic"])
 def test_a_whole_program_uses_the_c_library(code_model, tmp_path):
-    c = """int puts(const char *); void qsort(void *, unsigned long, unsigned long, int (*)(const void *, const void *));
+    c = """int puts(const char *);
+        void qsort(void *, unsigned long, unsigned long, int (*)(const void *, const void *));
         extern int absent __attribute__((weak));
         char letters[] = "dagkit"; static const char *lines[] = {"sorted:", letters};
         static int order(const void *a, const void *b) { return *(const char *)a - *(const char *)b; }
