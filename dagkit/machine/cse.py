@@ -14,6 +14,10 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
     available: dict[Hashable, tuple[MachineBlock, MachineInstr]] = {}
     renamed: dict[Register, Register] = {}
     sources: dict[Register, Register] = {}  # of copies, so that a value is known under all its names
+
+    def earlier(key: Hashable, block: MachineBlock) -> MachineInstr | None:
+        return available[key][1] if key in available and tree.dominates(available[key][0], block) else None
+
     stack = [tree.root]
     while stack:
         block = stack.pop()
@@ -23,13 +27,17 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
             _rename(instruction, renamed)
             if instruction.is_virtual_copy:
                 sources[instruction.defs[0]] = sources.get(instruction.operands[0], instruction.operands[0])
-            elif _is_pure(instruction) and instruction not in needed:
+            elif _is_computation(instruction) and instruction not in needed:
                 operands = [sources.get(each, each) for each in instruction.operands]
-                key = _key(instruction, block, writes), *operands
-                if key in available and tree.dominates(available[key][0], block):
-                    renamed.update(zip(instruction.defs, available[key][1].defs))
+                text, key = (instruction.desc, *operands), (_key(instruction, block, writes), *operands)
+                same = earlier(key, block)
+                if same and not instruction.desc.has_side_effects:
+                    renamed.update(zip(instruction.defs, same.defs))
                     continue
-                available[key] = block, instruction
+                if (twin := earlier(text, block)) and (obstacle := _obstacle(instruction)):
+                    reason = f"`{instruction}` looks like {twin.defs[0]}, but {obstacle}"
+                    listing.decline(machine_cse, reason, block.name)
+                available[key] = available[text] = block, instruction
             writes.update(unit for each in instruction.writes if not each.is_virtual for unit in each.units)
             kept.append(instruction)
         block.instructions = kept
@@ -44,12 +52,23 @@ def _rename(instruction: MachineInstr, renamed: dict[Register, Register]) -> Non
         instruction.operands = [renamed.get(each, each) for each in instruction.operands]
 
 
-def _is_pure(instruction: MachineInstr) -> bool:
+def _is_computation(instruction: MachineInstr) -> bool:
     desc = instruction.desc
     if desc in (COPY, PHI, IMPLICIT_DEF) or not instruction.defs:
         return False
-    has_effects = desc.may_load or desc.may_store or desc.has_side_effects or desc.is_terminator
+    has_effects = desc.may_load or desc.may_store or desc.is_terminator
     return not has_effects and all(each.is_virtual for each in instruction.defs)
+
+
+def _obstacle(instruction: MachineInstr) -> str:
+    """Why an instruction is not merged with one that has the same operands. Constants go unremarked."""
+    if instruction.desc.has_side_effects:
+        return "it has side effects"
+    if not any(each.is_virtual for each in instruction.reads):
+        return ""
+    if physical := [each for each in instruction.reads if not each.is_virtual]:
+        return f"it reads {physical[0]}, which may have changed"
+    return "it is convergent, so it stays in its own block" if instruction.desc.is_convergent else ""
 
 
 def _key(instruction: MachineInstr, block: MachineBlock, writes: Counter[tuple[str, int]]) -> Hashable:

@@ -6,7 +6,7 @@ work in a wider type. *Expand* spells it out in simpler operations.
 
 from collections.abc import Callable, Iterator
 
-from dagkit.dag.legalizer import expand_arithmetic, expand_bits, expand_floats, memory, promote
+from dagkit.dag.legalizer import expand_arithmetic, expand_bits, expand_floats, expand_pairs, memory, promote
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.selection_dag import SelectionDAG
@@ -16,7 +16,9 @@ from dagkit.errors import Error
 
 MEMORY = by_opcode(memory.RULES)
 PROMOTIONS = by_opcode(promote.RULES)
-EXPANSIONS = by_opcode([*expand_arithmetic.RULES, *expand_bits.RULES, *expand_floats.RULES])
+EXPANSIONS = by_opcode(
+    [*expand_pairs.RULES, *expand_arithmetic.RULES, *expand_bits.RULES, *expand_floats.RULES]
+)
 
 
 def legalize_types(dag: SelectionDAG) -> bool:

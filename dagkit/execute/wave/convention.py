@@ -19,9 +19,11 @@ from dagkit.ir.values import Argument, Function, Module
 
 STACK_SIZE = 1 << 17  # for each lane: the most that the hardware gives
 ARGUMENT_REGISTERS, RESULT_REGISTERS = 31, 32
-RETURN_ADDRESS, STACK_POINTER = Operand("s", 30, 2), Operand("s", 32)
-# What a kernel may ask for ahead of the pointer to its arguments, and how many registers each takes.
+WORKGROUP_POSITION, RETURN_ADDRESS, STACK_POINTER = Operand("s", 12, 3), Operand("s", 30, 2), Operand("s", 32)
+# What a kernel may ask for before and after the pointer to its arguments, and how many registers each takes.
 _BEFORE_KERNARG = {"private_segment_buffer": 4, "dispatch_ptr": 2, "queue_ptr": 2}
+_AFTER_KERNARG = {"dispatch_id": 2, "flat_scratch_init": 2, "private_segment_size": 1}
+_WITHOUT_DESCRIPTOR = {"user_sgpr_private_segment_buffer": "1", "user_sgpr_flat_scratch_init": "1"}
 
 
 class Call:
@@ -55,7 +57,7 @@ class Call:
     def enter(self, lanes: Lanes, descriptor: Mapping[str, str]) -> None:
         self.wave.set_scalar(RETURN_ADDRESS, self.wave.address(FINISHED))
         if self.is_kernel:
-            self._enter_kernel(lanes, descriptor or {"user_sgpr_private_segment_buffer": "1"})
+            self._enter_kernel(lanes, descriptor or _WITHOUT_DESCRIPTOR)
         else:
             self._enter_function(lanes)
 
@@ -72,11 +74,15 @@ class Call:
                 continue
             for column, (piece, offset) in zip(columns, self.layout.pieces(type)):
                 self.memory.store(GLOBAL, area + start + offset, self.layout.store_size(piece), column[0])
-        before = (
-            size for name, size in _BEFORE_KERNARG.items() if descriptor.get(f"user_sgpr_{name}") == "1"
+        before, after = (
+            sum(size for name, size in sizes.items() if descriptor.get(f"user_sgpr_{name}") == "1")
+            for sizes in (_BEFORE_KERNARG, _AFTER_KERNARG)
         )
-        self.wave.set_scalar(Operand("s", sum(before), 2), area)
-        self.wave.vectors[0] = list(range(WAVE_SIZE))
+        self.wave.set_scalar(
+            Operand("s", before + 2, after + 3), 0
+        )  # these end with the workgroup's position
+        self.wave.set_scalar(Operand("s", before, 2), area)
+        self.wave.vectors.update({0: list(range(WAVE_SIZE)), 1: [0] * WAVE_SIZE, 2: [0] * WAVE_SIZE})
 
     def _enter_function(self, lanes: Lanes) -> None:
         """Arguments go in v0 and up, `inreg` ones in scalar registers, and the rest on the stack."""
@@ -86,6 +92,7 @@ class Call:
             stack += align_to(self.layout.size(self.function.return_type), 256)
             wave.set_column(Operand("v", next(vector)), [self.stack] * len(self.lanes))
         wave.vectors[31] = list(range(WAVE_SIZE))
+        wave.set_scalar(WORKGROUP_POSITION, 0)
         wave.set_scalar(STACK_POINTER, stack * WAVE_SIZE)
         for argument, columns in self._arguments(lanes):
             if "byval" in argument.attributes and (held := _held_type(argument)):

@@ -78,6 +78,7 @@ class WaveSimulator:
         memory, assembly = wave.memory, self.assembly
         names = {unquote(assembly.symbol(name)): name for name in assembly.module.variables}
         self._symbols = {"src_shared_base": memory.base(LOCAL), "src_private_base": memory.base(PRIVATE)}
+        self._symbols |= {"SCRATCH_RSRC_DWORD0": 0, "SCRATCH_RSRC_DWORD1": 0}  # a shader's way to its stack
         for symbol, name in names.items():
             if name in memory.globals:
                 self._symbols[symbol] = memory.globals[name] - memory.base(self._space(name, False))

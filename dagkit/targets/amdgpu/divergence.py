@@ -30,6 +30,8 @@ def differs_by_itself(instruction: Instruction) -> bool:
     """Whether an instruction can give two lanes different results for the same operands."""
     if instruction.opcode == "load":
         return instruction.operands[0].type in PER_LANE_POINTERS
+    if instruction.opcode == "freeze":  # each lane that brought undef to a phi has garbage of its own
+        return isinstance(instruction.operands[0], Instruction)
     if instruction.opcode != "call":
         return False
     name = instruction.intrinsic

@@ -1,0 +1,154 @@
+"""Where arguments and results are passed.  In LLVM: AMDGPUCallingConv.td.
+
+A kernel reads its arguments from memory. A function or a shader gets them in v0 and up, or in scalar
+registers if they are `inreg`; a function gets those beyond v30 on the stack.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.convention import Convention, Place, extension_of, pack
+from dagkit.dag.node import Symbol, Value
+from dagkit.dag.types import ValueType, ch, i32, i64, value_type, value_types
+from dagkit.errors import Error, Unsupported
+from dagkit.ir.layout import DataLayout, align_to, common_alignment
+from dagkit.ir.types import VOID, Type
+from dagkit.ir.values import Argument, Function
+from dagkit.machine.ir import Register
+from dagkit.targets.amdgpu import nodes
+from dagkit.targets.amdgpu.divergence import KERNELS, divergent_values
+from dagkit.targets.amdgpu.registers import SCALAR, SREG_32, SREG_64, VECTOR, VGPR_32, physical
+
+Kind = Literal["kernel", "shader", "function"]
+SHADERS = tuple(f"amdgpu_{stage}" for stage in ("vs", "ps", "gs", "cs", "hs", "es", "ls"))
+KERNARG_REGISTER = physical(4, SREG_64)
+
+
+def kind_of(function: Function) -> Kind:
+    if function.convention not in (*KERNELS, *SHADERS, "", "ccc", "fastcc", "coldcc"):
+        raise Unsupported(f"the calling convention {function.convention} on amdgpu", function.position)
+    return (
+        "kernel"
+        if function.convention in KERNELS
+        else "shader"
+        if function.convention in SHADERS
+        else "function"
+    )
+
+
+def workitem_field(kind: Kind, axis: int) -> tuple[Register, int]:
+    """The register that holds a lane's position along an axis, and the bit at which that starts."""
+    return (physical(axis, VGPR_32), 0) if kind == "kernel" else (physical(31, VGPR_32), 10 * axis)
+
+
+def workgroup_register(kind: Kind, axis: int) -> Register:
+    return physical((8 if kind == "kernel" else 12) + axis, SREG_32)
+
+
+def convention(function: Function, layout: DataLayout) -> Convention:
+    kind = kind_of(function)
+    if function.is_vararg:
+        raise Unsupported("a variadic (varargs) function", function.position)
+    if kind == "kernel" and function.return_type != VOID:
+        raise Error("a kernel must return void", function.position)
+    arguments = _kernel_arguments if kind == "kernel" else _arguments
+    return Convention(tuple(arguments(function, layout)), tuple(_results(function, layout)))
+
+
+def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
+    """They lie in memory like the fields of a struct."""
+    index = end = 0
+    for argument in function.arguments:
+        if held := _held_place(argument, "byref", index, nodes.KERNEL_ARGUMENTS, end, layout):
+            yield held
+            index, end = index + 1, held.offset + held.byval
+            continue
+        if "byval" in argument.attributes:
+            raise Unsupported("a byval argument of a kernel, which should be byref", argument.position)
+        start = align_to(end, layout.alignment(argument.type))
+        for scalar, offset in layout.pieces(argument.type):
+            place = Place(range(index, index + 1), value_type(scalar, layout), area=nodes.KERNEL_ARGUMENTS)
+            yield place._replace(offset=start + offset, align=common_alignment(16, start + offset))
+            index += 1
+        end = start + layout.size(argument.type)
+
+
+def _held_place(
+    argument: Argument, attribute: str, index: int, area: Symbol, end: int, layout: DataLayout
+) -> Place | None:
+    """The place of the bytes that a `byval` or `byref` pointer stands for, after `end` bytes of an area."""
+    held, align = argument.attributes.get(attribute), argument.attributes.get("align")
+    if not isinstance(held, Type):
+        return None
+    if getattr(argument.type, "space", None) != area.space:
+        raise Unsupported(f"a {attribute} pointer outside address space {area.space}", argument.position)
+    align = align if isinstance(align, int) else layout.alignment(held)
+    place = Place(range(index, index + 1), value_type(argument.type, layout), area=area, align=align)
+    return place._replace(offset=align_to(end, align), byval=max(layout.size(held), 1))
+
+
+def _arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
+    is_shader, area = kind_of(function) == "shader", nodes.STACK_ARGUMENTS
+    free = {"v": range(128 if is_shader else 31), "s": range(0 if is_shader else 16, 30)}
+    index = end = 0
+    for argument in function.arguments:
+        if not is_shader and (held := _held_place(argument, "byval", index, area, end, layout)):
+            yield held
+            index, end = index + 1, align_to(held.offset + held.byval, 4)
+            continue
+        for type in map(_in_register, value_types(argument.type, layout)):
+            place = Place(range(index, index + 1), type, extension=extension_of(argument.attributes))
+            is_scalar, index = "inreg" in argument.attributes, index + 1
+            if register := _take(free, is_scalar, type):
+                yield place._replace(register=register)
+            elif is_shader or is_scalar or free["v"]:
+                raise Unsupported(
+                    "an argument that does not fit in the registers on amdgpu", argument.position
+                )
+            else:
+                yield place._replace(area=area, offset=end, align=4)
+                end += type.size
+
+
+def _results(function: Function, layout: DataLayout) -> Iterator[Place]:
+    """A shader returns its floats in vector registers, and its integers in scalar ones."""
+    free = {"v": range(32), "s": range(30)}
+    for index, type in enumerate(map(_in_register, value_types(function.return_type, layout))):
+        register = _take(free, kind_of(function) == "shader" and type.is_integer, type)
+        if register is None:
+            raise Unsupported("a result that does not fit in 32 registers on amdgpu", function.position)
+        extension = extension_of(function.return_attributes)
+        yield Place(range(index, index + 1), type, register, extension=extension)
+
+
+def _in_register(type: ValueType) -> ValueType:
+    return type if type.is_float else i32 if type.bits <= 32 else i64
+
+
+def _take(free: dict[str, range], is_scalar: bool, type: ValueType) -> Register | None:
+    """The next free register for a value, if there is one."""
+    cls = (SCALAR if is_scalar else VECTOR)[type.bits]
+    numbers = free[cls.bank]
+    if len(numbers) < cls.width:
+        return None
+    free[cls.bank] = numbers[cls.width :]
+    return physical(numbers[0], cls)
+
+
+def lower_return(builder: Builder, chain: Value, pieces: list[Value]) -> Value:
+    """The result is copied to its registers, which the return then reads.
+    In LLVM: SITargetLowering::LowerReturn."""
+    dag, function, ret = builder.dag, builder.function.source, builder.dag.block.terminator
+    has_scalars = kind_of(function) == "shader" and any(piece.type.is_integer for piece in pieces)
+    if has_scalars and ret in divergent_values(function):
+        cause = "a shader's integer result that may differ between lanes; bitcast it to float"
+        raise Unsupported(cause, ret.position)
+    glue: list[Value] = []
+    registers = []
+    for place in builder.function.convention.results:
+        assert place.register is not None
+        chain, *glue = dag.copy_to_reg(chain, place.register, pack(dag, place, pieces), *glue)
+        registers.append(dag.register(place.register, place.type))
+    ending = nodes.RETURN_TO_EPILOG if registers else nodes.END_PROGRAM
+    return dag.node(nodes.RETURN if kind_of(function) == "function" else ending, ch, chain, *registers, *glue)

@@ -1,0 +1,87 @@
+"""Each lane's stack, and the code at a function's start and end.  In LLVM: SIFrameLowering.
+
+The stack grows upwards: first the incoming arguments, then spills, then allocas. The lanes' stacks are
+interleaved, so the stack pointer s32 counts 64 bytes for each byte of one lane.
+"""
+
+from dagkit.dag.convention import Place
+from dagkit.dag.function import FunctionLowering
+from dagkit.errors import Unsupported
+from dagkit.ir.layout import align_to
+from dagkit.machine.ir import FrameObject
+from dagkit.targets.amdgpu import nodes
+from dagkit.targets.amdgpu.convention import kind_of
+from dagkit.targets.amdgpu.moves import SPILL, WRITE_LANE
+
+MAX_FRAME = (1 << 17) - 16  # in bytes, for each lane
+MAX_OFFSET = 4095  # from s32, in one instruction
+STACK_ALIGNMENT = 16
+
+
+def area_size(places: tuple[Place, ...], space: int) -> int:
+    ends = (x.offset + (x.byval or x.type.size) for x in places if x.area and x.area.space == space)
+    return align_to(max(ends, default=0), 4)
+
+
+class Frame:
+    """Lays out a function's frame, once its registers are allocated."""
+
+    def __init__(self, function: FunctionLowering) -> None:
+        self.function, self.kind = function, kind_of(function.source)
+        code = list(function.machine.instructions())
+        self.scratch = "s[96:99]" if self.kind == "shader" else "s[0:3]"  # says where the wave's stacks are
+        self.size = area_size(function.convention.arguments, nodes.STACK_ARGUMENTS.space)
+        # A caller may have values in the lanes that are off, so registers that hold scalar spills are saved.
+        holders = {each.defs[0] for each in code if each.desc is WRITE_LANE and self.kind == "function"}
+        self.saved = {each.name: self._place(FrameObject(0, 4, 4)) for each in sorted(holders)}
+        spills = dict.fromkeys(each.operands[1] for each in code if each.desc is SPILL)
+        for slot in spills:
+            self._place(slot)
+        if (spills or holders) and self.size > MAX_OFFSET:
+            raise Unsupported(
+                "more than 4 KiB of spills and stack arguments on amdgpu", function.source.position
+            )
+        for slot in (each for each in function.machine.frame if each not in spills):
+            self._place(slot)
+        if self.size > MAX_FRAME:
+            raise Unsupported("a stack frame of more than 128 KiB on amdgpu", function.source.position)
+
+    def _place(self, slot: FrameObject) -> int:
+        """A slot that needs more alignment than the stack has gets room to be rounded up."""
+        slack = slot.align if slot.align > STACK_ALIGNMENT else 0
+        slot.offset = align_to(self.size, min(slot.align, STACK_ALIGNMENT)) + slack
+        self.size = align_to(slot.offset + slot.size, 4)
+        return slot.offset
+
+    def prologue(self) -> list[str]:
+        if self.kind == "function":
+            return ["s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)", *self._in_all_lanes("store")]
+        return ["s_mov_b32 s32, 0", *self._find_stacks()] if self.size else []
+
+    def epilogue(self) -> list[str]:
+        return self._in_all_lanes("load")
+
+    def _in_all_lanes(self, action: str) -> list[str]:
+        code = [
+            f"buffer_{action}_dword {name}, off, s[0:3], s32 offset:{at}" for name, at in self.saved.items()
+        ]
+        return ["s_or_saveexec_b64 vcc, -1", *code, "s_mov_b64 exec, vcc"] if code else []
+
+    def _find_stacks(self) -> list[str]:
+        """The hardware gives a new wave its offset in the scratch memory, after the other scalar inputs."""
+        if self.kind == "kernel":
+            flat = ["s_add_u32 flat_scratch_lo, s6, s11", "s_addc_u32 flat_scratch_hi, s7, 0"]
+            return [*flat, "s_add_u32 s0, s0, s11", "s_addc_u32 s1, s1, 0"]
+        registers = [each.register for each in self.function.convention.arguments if each.register]
+        inputs = sum(each.cls.width for each in registers if each.cls.bank == "s")
+        parts = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1", "-1", "0xe00000")
+        code = [f"s_mov_b32 s{number}, {part}" for number, part in enumerate(parts, 96)]
+        return [*code, f"s_add_u32 s96, s96, s{inputs}", "s_addc_u32 s97, s97, 0"]
+
+
+def slot_address(to: str, offset: int, align: int) -> str:
+    """Code that gives each lane the private address of a slot."""
+    code = [f"v_lshrrev_b32 {to}, 6, s32"]
+    code += [f"v_add_u32 {to}, {offset}, {to}"] * (offset > 0)
+    code += [f"v_and_b32 {to}, {-align}, {to}"] * (align > STACK_ALIGNMENT)
+    return "\n".join(code)

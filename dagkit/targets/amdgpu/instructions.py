@@ -1,0 +1,149 @@
+"""The instructions that compute, with the DAG pattern of each.  In LLVM: VOP*Instructions.td.
+
+Selection always picks the vector instruction. Later, `use_scalar_unit` swaps in its twin where it can.
+"""
+
+from collections.abc import Iterator
+
+from dagkit.dag.patterns import Pattern, exactly, imm, op, reg
+from dagkit.dag.types import f32, f64, i1, i8, i16, i32, i64
+from dagkit.machine.ir import COPY, InstrDesc
+from dagkit.targets.amdgpu import nodes
+from dagkit.targets.amdgpu.formats import VectorDesc, scalar, scalar_desc, source, vector
+
+# These only move words from one register to another, of either kind. `expand_moves` spells them out.
+REG_SEQUENCE, EXTRACT_SUBREG = InstrDesc("REG_SEQUENCE"), InstrDesc("EXTRACT_SUBREG")
+MOVE_MASK = scalar_desc("s_mov_b64 {d}, {0}", is_rematerializable=True)
+MOVE_CONSTANT = {
+    32: VectorDesc(
+        "V_MOV_B32", twin=InstrDesc("S_MOV_B32", is_rematerializable=True), is_rematerializable=True
+    ),
+    64: VectorDesc(
+        "V_MOV_B64_PSEUDO",
+        twin=InstrDesc("S_MOV_B64_PSEUDO", is_rematerializable=True),
+        is_rematerializable=True,
+    ),
+}
+
+# Each vector instruction, and its scalar twin.
+BINARY = {
+    "add": ("v_add_u32", "s_add_i32"), "sub": ("v_sub_u32", "s_sub_i32"), "mul": ("v_mul_lo_u32", "s_mul_i32"),
+    "mulhu": ("v_mul_hi_u32", "s_mul_hi_u32"), "mulhs": ("v_mul_hi_i32", "s_mul_hi_i32"),
+    "and": ("v_and_b32", "s_and_b32"), "or": ("v_or_b32", "s_or_b32"), "xor": ("v_xor_b32", "s_xor_b32"),
+    "smin": ("v_min_i32", "s_min_i32"), "smax": ("v_max_i32", "s_max_i32"),
+    "umin": ("v_min_u32", "s_min_u32"), "umax": ("v_max_u32", "s_max_u32"),
+}  # fmt: skip
+SHIFTS = {"shl": ("lshl", "b"), "srl": ("lshr", "b"), "sra": ("ashr", "i")}
+ORDERINGS = ("lt", "le", "gt", "ge")
+INTEGER_CONDITIONS = {
+    **{f"set{name}": f"{name}_i" for name in ORDERINGS},
+    **{f"setu{name}": f"{name}_u" for name in ORDERINGS},
+    "seteq": "eq_u",
+    "setne": "ne_u",
+}
+FLOAT_CONDITIONS = {
+    **{f"seto{name}": name for name in ("eq", *ORDERINGS)},
+    "setone": "lg", "seto": "o", "setuo": "u", "setueq": "nlg", "setune": "neq",
+    "setult": "nge", "setule": "ngt", "setugt": "nle", "setuge": "nlt",
+}  # fmt: skip
+SET_MASK = "s_cselect_b64 {d}, -1, 0"  # a scalar comparison sets scc, which this spreads over a lane mask
+
+word, mask = source(i32), reg(i1)
+
+
+def _moves() -> Iterator[Pattern]:
+    for type in (i32, f32, i64, f64):
+        yield Pattern(MOVE_CONSTANT[type.bits], imm(type))
+        yield Pattern(COPY, op("bitcast", type, reg(None)))
+    yield Pattern(MOVE_MASK, imm(i1))
+    yield Pattern(REG_SEQUENCE, op("build_pair", i64, word, word))
+    yield Pattern(EXTRACT_SUBREG, op("extract_element", i32, reg(i64), imm(i32)))
+    yield Pattern(COPY, op(nodes.KERNARG_POINTER, i64, reg(i64)))
+    for axis in "xyz":
+        yield Pattern(COPY, op(f"{nodes.WORKGROUP_ID}.{axis}", i32, reg(i32)))
+        yield vector("v_bfe_u32 {d}, {0}, {1}, 10", op(f"{nodes.WORKITEM_ID}.{axis}", i32, word, word))
+
+
+def _carries() -> Iterator[Pattern]:
+    for name, with_carry in (("add", "addc"), ("sub", "subb")):
+        yield vector(f"v_{name}_co_u32 {{d}}, {{d1}}, {{0}}, {{1}}", op(f"u{name}o", i32, word, word))
+        both = op(name, i32, word, word, where=lambda node: len(node.users) == 1)
+        tree = op(name, i32, both, op("zero_extend", i32, mask))
+        yield vector(f"v_{with_carry}_co_u32 {{d}}, vcc, {{0}}, {{1}}, {{2}}", tree)
+    yield vector(
+        "v_add_co_u32 {d.lo}, vcc, {0.lo}, {1.lo}\nv_addc_co_u32 {d.hi}, vcc, {0.hi}, {1.hi}, vcc",
+        op("add", i64, source(i64), source(i64)),
+        "s_add_u32 {d.lo}, {0.lo}, {1.lo}\ns_addc_u32 {d.hi}, {0.hi}, {1.hi}",
+        name="V_ADD_U64_PSEUDO",
+        scalar_operands=0,
+    )
+
+
+def _integers() -> Iterator[Pattern]:
+    for opcode, mnemonics in BINARY.items():
+        asm, twin = (f"{each} {{d}}, {{0}}, {{1}}" for each in mnemonics)
+        yield vector(asm, op(opcode, i32, word, word), twin)
+    for type in (i32, i64):
+        for opcode, (name, sign) in SHIFTS.items():
+            yield vector(
+                f"v_{name}rev_{sign}{type.bits} {{d}}, {{1}}, {{0}}",
+                op(opcode, type, source(type), word),
+                f"s_{name}_{sign}{type.bits} {{d}}, {{0}}, {{1}}",
+            )
+        for code, test in INTEGER_CONDITIONS.items():
+            twin = f"s_cmp_{test.replace('ne', 'lg')}{type.bits} {{0}}, {{1}}\n{SET_MASK}"
+            yield vector(
+                f"v_cmp_{test}{type.bits} {{d}}, {{0}}, {{1}}",
+                op("setcc", i1, source(type), source(type), exactly(code)),
+                twin if type == i32 or code in ("seteq", "setne") else "",
+            )
+    for narrow in (i1, i8, i16):
+        tree = op("sign_extend_inreg", i32, word, exactly(narrow))
+        yield vector(
+            f"v_bfe_i32 {{d}}, {{0}}, 0, {narrow.bits}",
+            tree,
+            f"s_bfe_i32 {{d}}, {{0}}, {narrow.bits << 16:#x}",
+        )
+    yield vector("v_alignbit_b32 {d}, {0}, {1}, {2}", op("fshr", i32, word, word, word))
+    yield vector("v_bcnt_u32_b32 {d}, {0}, 0", op("ctpop", i32, word), "s_bcnt1_i32_b32 {d}, {0}")
+    yield vector("v_bfrev_b32 {d}, {0}", op("bitreverse", i32, word), "s_brev_b32 {d}, {0}")
+    yield vector("v_ffbh_u32 {d}, {0}\nv_min_u32 {d}, 32, {d}", op("ctlz", i32, word))
+    yield vector("v_ffbl_b32 {d}, {0}\nv_min_u32 {d}, 32, {d}", op("cttz", i32, word))
+    for half in ("lo", "hi"):
+        yield vector(
+            f"v_mbcnt_{half}_u32_b32 {{d}}, {{0}}, {{1}}", op(f"llvm.amdgcn.mbcnt.{half}", i32, word, word)
+        )
+
+
+def _masks() -> Iterator[Pattern]:
+    """Logic on i1 is scalar logic on lane masks. `v_cndmask` gives each lane the value that its bit picks."""
+    for opcode in ("and", "or", "xor"):
+        yield scalar(f"s_{opcode}_b64 {{d}}, {{0}}, {{1}}", op(opcode, i1, source(i1), source(i1)))
+    choices = [
+        *((op("select", type, mask, source(type), source(type)), "{1}", "{2}") for type in (i32, f32)),
+        *((op(opcode, i32, mask), "1", "0") for opcode in ("zero_extend", "any_extend")),
+        (op("sign_extend", i32, mask), "-1", "0"),
+    ]
+    for tree, if_true, if_false in choices:
+        twin = f"s_cmp_lg_u64 {{0}}, 0\ns_cselect_b32 {{d}}, {if_true}, {if_false}"
+        yield vector(f"v_cndmask_b32 {{d}}, {if_false}, {if_true}, {{0}}", tree, twin)
+
+
+def _floats() -> Iterator[Pattern]:
+    for type in (f32, f64):
+        x = source(type)
+        for opcode, name in {"fadd": "add", "fmul": "mul", "fminnum": "min", "fmaxnum": "max"}.items():
+            yield vector(f"v_{name}_{type} {{d}}, {{0}}, {{1}}", op(opcode, type, x, x))
+        for code, test in FLOAT_CONDITIONS.items():
+            yield vector(f"v_cmp_{test}_{type} {{d}}, {{0}}, {{1}}", op("setcc", i1, x, x, exactly(code)))
+        for sign, whole in (("s", "i32"), ("u", "u32")):
+            yield vector(f"v_cvt_{type}_{whole} {{d}}, {{0}}", op(f"{sign}int_to_fp", type, word))
+            yield vector(f"v_cvt_{whole}_{type} {{d}}, {{0}}", op(f"fp_to_{sign}int", i32, x))
+    yield vector("v_sub_f32 {d}, {0}, {1}", op("fsub", f32, source(f32), source(f32)))
+    yield vector("v_add_f64 {d}, {0}, -{1}", op("fsub", f64, source(f64), reg(f64)))
+    yield vector("v_cvt_f64_f32 {d}, {0}", op("fp_extend", f64, source(f32)))
+    yield vector("v_cvt_f32_f64 {d}, {0}", op("fp_round", f32, source(f64)))
+    yield vector("v_rcp_iflag_f32 {d}, {0}", op(nodes.RECIPROCAL, f32, source(f32)))
+
+
+PATTERNS = [*_moves(), *_carries(), *_integers(), *_masks(), *_floats()]

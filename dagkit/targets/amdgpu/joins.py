@@ -1,0 +1,121 @@
+"""Phis at the places where lanes meet again.
+
+In a vector register, each lane keeps what it brought, since a write leaves alone the lanes that are off.
+A scalar register is written for the whole wave. So a lane mask has to be merged, a few lanes at a time.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+from dagkit.ir.cfg import predecessors
+from dagkit.machine.ir import (
+    IMPLICIT_DEF,
+    PHI,
+    InstrDesc,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    Register,
+)
+from dagkit.steps import Listing
+from dagkit.targets.amdgpu.formats import scalar_desc
+from dagkit.targets.amdgpu.instructions import MOVE_MASK
+from dagkit.targets.amdgpu.registers import EXEC, LANE_MASK
+
+AND, OR, AND_NOT, OR_NOT = (
+    scalar_desc(f"s_{name}_b64 {{d}}, {{0}}, {{1}}") for name in ("and", "or", "andn2", "orn2")
+)
+
+
+class Joins:
+    """Where a function's divergent branches lead."""
+
+    def __init__(self, function: MachineFunction) -> None:
+        self.definitions = {register: each for each in function.instructions() for register in each.defs}
+        self.fork: dict[MachineBlock, MachineBlock] = {}  # for a join, the block where some lanes went off
+        self.header: dict[MachineBlock, MachineBlock] = {}  # for the latch of a divergent loop
+        for block in function.blocks:
+            for each in block.instructions:
+                if each.desc.name in ("SI_IF", "SI_ELSE"):
+                    self.fork[each.operands[1]] = block
+                elif each.desc.name == "SI_LOOP":
+                    self.header[block] = each.operands[1]
+
+    def is_undefined(self, register: Register) -> bool:
+        return self.definitions[register].desc is IMPLICIT_DEF
+
+    def leaves_loop(self, source: MachineBlock, block: MachineBlock) -> bool:
+        return self.header.get(source, block) is not block
+
+    def chooses_by_lane(self, phi: MachineInstr, block: MachineBlock) -> bool:
+        """Whether lanes bring different values to a phi: by different ways, or from different rounds."""
+        values = {each for each in phi.operands[::2] if not self.is_undefined(each)}
+        is_join = block in self.fork and len(values) > 1
+        return is_join or any(self.leaves_loop(source, block) for source in phi.operands[1::2])
+
+
+def merge_lane_masks(function: MachineFunction, listing: Listing) -> None:
+    """An i1 phi where lanes meet again  ->  (earlier & ~exec) | (new & exec) in each predecessor: the lanes
+    that are off keep their bits.  In LLVM: SILowerI1Copies."""
+    merger = _Merger(function)
+    for block in function.blocks:
+        for phi in [each for each in block.instructions if each.desc is PHI and each.defs[0].cls.bank == "s"]:
+            merger.lower(phi, block)
+    for block, code in merger.code.items():
+        end = block.first_terminator
+        block.instructions[end:end] = code
+    for header, phis in merger.phis.items():
+        header.instructions[:0] = phis
+    listing.step(merge_lane_masks)
+
+
+class _Merger(Joins):
+    def __init__(self, function: MachineFunction) -> None:
+        super().__init__(function)
+        self.function, self.sources = function, predecessors(function)
+        self.code: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)  # for the end of each block
+        self.phis: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)
+
+    def lower(self, phi: MachineInstr, block: MachineBlock) -> None:
+        """The wave comes by the arm's edge if any lane does, so that edge must carry the fork's value too."""
+        incoming = dict(zip(phi.operands[1::2], phi.operands[::2]))
+        fork = self.fork.get(block)
+        waiting = incoming[fork] if fork and not self.is_undefined(incoming[fork]) else None
+        by_lane = phi.defs[0].cls == LANE_MASK and self.chooses_by_lane(phi, block)
+        for source, value in incoming.items():
+            if self.is_undefined(value):
+                incoming[source] = waiting or value
+            elif by_lane and self.leaves_loop(source, block):
+                incoming[source] = self.accumulate(waiting, value, source)
+            elif by_lane and waiting and value != waiting:
+                incoming[source] = self.merge(waiting, value, source)
+        phi.operands = [each for source, value in incoming.items() for each in (value, source)]
+
+    def accumulate(self, start: Register | None, value: Register, latch: MachineBlock) -> Register:
+        """A mask that goes round the loop, in which each lane's bit is the one from its own last round."""
+        header, earlier = self.header[latch], self.function.new_register(LANE_MASK)
+        phi = self.definitions[earlier] = MachineInstr(PHI, [earlier], [])
+        merged = self.merge(earlier, value, latch)
+        for source in self.sources[header]:
+            phi.operands += [merged if source is latch else start or self.emit(source, IMPLICIT_DEF), source]
+        self.phis[header].append(phi)
+        return merged
+
+    def merge(self, old: Register, new: Register, block: MachineBlock) -> Register:
+        """`new` for the lanes that are on, and `old` for the others. A constant makes it one instruction."""
+        match self.constant(old), self.constant(new):
+            case _, int(bits):
+                return self.emit(block, OR if bits else AND_NOT, old, EXEC)
+            case int(bits), _:
+                return self.emit(block, OR_NOT if bits else AND, new, EXEC)
+        return self.emit(block, OR, self.emit(block, AND_NOT, old, EXEC), self.emit(block, AND, new, EXEC))
+
+    def constant(self, register: Register) -> Any:
+        definition = self.definitions[register]
+        return definition.operands[0] if definition.desc is MOVE_MASK else None
+
+    def emit(self, block: MachineBlock, desc: InstrDesc, *operands: Register) -> Register:
+        result = self.function.new_register(LANE_MASK)
+        self.definitions[result] = MachineInstr(desc, [result], list(operands))
+        self.code[block].append(self.definitions[result])
+        return result

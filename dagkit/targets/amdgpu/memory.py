@@ -1,0 +1,109 @@
+"""The instructions that make addresses and touch memory. Each address space has a family of its own.
+In LLVM: FLATInstructions.td, DSInstructions.td, BUFInstructions.td and SMInstructions.td.
+
+A load's result arrives later, so each one is followed by a wait.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from dagkit.dag.node import MemOperand, Node, Value
+from dagkit.dag.patterns import Operand, Pattern, exactly, folded, leaf, op, reg
+from dagkit.dag.types import ValueType, ch, f32, f64, i32, i64
+from dagkit.targets.amdgpu import nodes
+from dagkit.targets.amdgpu.formats import scalar, vector
+from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, SREG_64
+
+
+class Family(NamedTuple):
+    pointer: ValueType
+    offsets: range  # that an instruction has room for
+    load: str  # with `*` for the size. Its operands are an address and an offset
+    store: str  # its operands are a value, an address and an offset
+    counters: str  # of the accesses that are still under way
+
+
+_GLOBAL = Family(
+    i64,
+    range(4096),
+    "global_load_* {d}, {0}, off offset:{1}",
+    "global_store_* {1}, {0}, off offset:{2}",
+    "vmcnt(0)",
+)
+FAMILIES = {
+    GLOBAL: _GLOBAL,
+    CONSTANT: _GLOBAL._replace(offsets=range(0, 4096, 4)),
+    FLAT: Family(
+        i64,
+        range(4096),
+        "flat_load_* {d}, {0} offset:{1}",
+        "flat_store_* {1}, {0} offset:{2}",
+        "vmcnt(0) lgkmcnt(0)",
+    ),
+    LOCAL: Family(
+        i32, range(65536), "ds_read_* {d}, {0} offset:{1}", "ds_write_* {1}, {0} offset:{2}", "lgkmcnt(0)"
+    ),
+    PRIVATE: Family(
+        i32,
+        range(4096),
+        "buffer_load_* {d}, {0}, {scratch}, 0 offen offset:{1}",
+        "buffer_store_* {0}, {1}, {scratch}, 0 offen offset:{2}",
+        "vmcnt(0)",
+    ),
+}
+# By bits and whether the sign is extended: what most families call a size, and what local memory calls it.
+LOAD_SIZES = {
+    (8, False): ("ubyte", "u8"), (8, True): ("sbyte", "i8"), (16, False): ("ushort", "u16"),
+    (16, True): ("sshort", "i16"), (32, False): ("dword", "b32"), (64, False): ("dwordx2", "b64"),
+}  # fmt: skip
+STORE_SIZES = {8: ("byte", "b8"), 16: ("short", "b16"), 32: ("dword", "b32"), 64: ("dwordx2", "b64")}
+
+
+def allows_access(memory: MemOperand) -> bool:
+    """The lanes' private memories are interleaved word by word, so an access there is one word at most."""
+    type, widest = memory.type, 32 if memory.space == PRIVATE else 64
+    needed = type.size if memory.space == LOCAL else min(type.size, 4)
+    return not type.is_vector and type.bits in STORE_SIZES and type.bits <= widest and memory.align >= needed
+
+
+def base_plus_offset(offsets: range, address: Value) -> list[Value]:
+    """An address is a register plus a small constant.  In LLVM: AMDGPUDAGToDAGISel::SelectFlatOffset."""
+    offset = address.operands[1].constant if address.opcode == "add" else None
+    if offset is None or offset not in offsets:
+        return [address, folded(address.node.dag.constant(0, address.type))]
+    return [address.operands[0], folded(address.operands[1])]
+
+
+def _is_access(space: int, bits: int, is_signed: bool, node: Node) -> bool:
+    memory = node.detail
+    extends_sign = memory.action == "load" and memory.extension == "sign_extend" and bits < 32
+    return (memory.space, memory.type.bits, extends_sign) == (space, bits, is_signed)
+
+
+def _accesses(space: int, family: Family) -> Iterator[Pattern]:
+    address = Operand(family.pointer, partial(base_plus_offset, family.offsets), int.__add__, size=2)
+    for (bits, is_signed), names in LOAD_SIZES.items():
+        load = f"{family.load.replace('*', names[space == LOCAL])}\ns_waitcnt {family.counters}"
+        store = family.store.replace("*", STORE_SIZES[bits][space == LOCAL])
+        twin = f"s_load_{names[0]} {{d}}, {{0}}, {{1}}\ns_waitcnt lgkmcnt(0)" * (
+            space == CONSTANT and bits >= 32
+        )
+        fits = partial(_is_access, space, bits, is_signed)
+        for type in {32: (i32, f32), 64: (i64, f64)}.get(bits, (i32,)):
+            yield vector(load, op("load", type, address, where=fits), twin, may_load=True, scalar_operands=0)
+            yield vector(
+                store, op("store", ch, reg(type), address, where=fits), may_store=True, scalar_operands=0
+            )
+
+
+def _addresses() -> Iterator[Pattern]:
+    yield scalar("{0.address}", leaf(i64, "GlobalAddress"), "SI_PC_ADD_REL_OFFSET", result_classes=(SREG_64,))
+    yield vector("v_mov_b32 {d}, {0}@abs32@lo", leaf(i32, "GlobalAddress"))
+    yield vector("{0.address}", leaf(i32, "FrameIndex", "ExternalSymbol"), name="V_FRAME_ADDRESS")
+    for space, name in ((LOCAL, "shared"), (PRIVATE, "private")):
+        tree = op(nodes.APERTURE, i64, exactly(space))
+        yield scalar(f"s_mov_b64 {{d}}, src_{name}_base", tree, result_classes=(SREG_64,))
+
+
+PATTERNS = [*_addresses(), *(each for space, family in FAMILIES.items() for each in _accesses(space, family))]

@@ -1,0 +1,109 @@
+"""AMDGPU, as generic code sees it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.convention import Convention
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.target import MachinePass, Target
+from dagkit.errors import Unsupported
+from dagkit.ir import values as ir
+from dagkit.machine.assembly import Line
+from dagkit.machine.clean_up import propagate_copies, remove_dead_instructions
+from dagkit.machine.coalescer import coalesce_copies
+from dagkit.machine.ir import RegisterClass
+from dagkit.machine.phi_elimination import eliminate_phis
+from dagkit.machine.sink import machine_sink
+from dagkit.passes.context import Pass
+from dagkit.switches import Options
+from dagkit.targets.amdgpu import convention, instructions, memory, nodes, symbols
+from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
+from dagkit.targets.amdgpu.attributes import attributes
+from dagkit.targets.amdgpu.banks import legalize_operands, use_scalar_unit
+from dagkit.targets.amdgpu.control_flow import (
+    block_prologue,
+    control_patterns,
+    lower_control_flow,
+    place_blocks,
+)
+from dagkit.targets.amdgpu.divergence import wave_masks
+from dagkit.targets.amdgpu.intrinsics import lower_intrinsic
+from dagkit.targets.amdgpu.joins import merge_lane_masks
+from dagkit.targets.amdgpu.lowering import LOWERINGS
+from dagkit.targets.amdgpu.moves import allocate_registers, expand_moves
+from dagkit.targets.amdgpu.printer import FunctionPrinter
+from dagkit.targets.amdgpu.registers import CLASSES, PRIVATE, SPACES, SREG_64
+from dagkit.targets.amdgpu.sink_calls import sink_into_arm
+
+
+class AMDGPU(Target):
+    name = "amdgpu"
+    data_layout = (
+        "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-v48:64"
+        "-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1"
+    )
+    spaces = SPACES
+    stack_space = PRIVATE
+    register_classes = CLASSES
+    prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
+    lowerings = LOWERINGS
+    meanings = nodes.MEANINGS
+    semantics = nodes.SEMANTICS
+
+    def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
+        if cpu not in ("", "gfx900"):
+            raise Unsupported(f"the processor '{cpu}'; amdgpu code is for gfx900")
+        self.patterns = [*instructions.PATTERNS, *memory.PATTERNS, *control_patterns(attributes(options))]
+        super().__init__(triple, "gfx900", features, options)
+
+    def allows_access(self, access: MemOperand) -> bool:
+        return memory.allows_access(access)
+
+    def ir_passes(self) -> list[Pass]:
+        return [*CONTROL_FLOW_PASSES.values(), *([sink_into_arm] if self.options["opt_level"] else [])]
+
+    def special_classes(self, function: ir.Function) -> Mapping[ir.Value, RegisterClass]:
+        return dict.fromkeys(wave_masks(function), SREG_64)
+
+    def home_space(self, value: ir.GlobalValue) -> int:
+        return symbols.home_space(value)
+
+    def convention(self, function: ir.Function) -> Convention:
+        return convention.convention(function, self.layout)
+
+    def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
+        return convention.lower_return(builder, chain, pieces)
+
+    def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        pieces = lower_intrinsic(builder, call)
+        return super().lower_intrinsic(builder, call) if pieces is None else pieces
+
+    def machine_passes(self) -> list[MachinePass]:
+        return [
+            place_blocks,
+            propagate_copies,
+            use_scalar_unit,
+            *([machine_sink] if self.options["opt_level"] else []),
+            merge_lane_masks,
+            legalize_operands,
+            lower_control_flow,
+            remove_dead_instructions,
+            partial(eliminate_phis, prologue=block_prologue),
+            coalesce_copies,
+            allocate_registers,
+            expand_moves,
+        ]
+
+    def symbol_name(self, name: str) -> str:
+        return symbols.symbol_name(name)
+
+    def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
+        code = [
+            line for number, each in enumerate(functions) for line in FunctionPrinter(each, number).print()
+        ]
+        data = (
+            text for each in module.variables.values() for text in symbols.print_variable(each, self.layout)
+        )
+        return [*code[1:], *map(Line, data)]
