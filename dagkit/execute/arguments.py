@@ -1,6 +1,7 @@
 """Between the numbers that people write and the bit patterns that executors take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from dagkit.errors import Error
@@ -32,17 +33,12 @@ class Case(NamedTuple):
     memory: Memory
 
 
-def runs_as_wave(memory: Memory) -> bool:
-    return memory.target == "amdgpu"
-
-
 def parameters(function: Function, memory: Memory) -> list[Parameter]:
     found = []
     for argument in function.arguments:
         pieces, attributes = memory.layout.pieces(argument.type), argument.attributes
-        is_uniform = runs_as_wave(memory) and (
-            "inreg" in attributes or function.convention.endswith("kernel")
-        )
+        is_shared = "inreg" in attributes or function.convention.endswith("kernel")
+        is_uniform = is_shared and memory.model.is_wave
         for index, (type, _) in enumerate(pieces):
             name = f"%{argument.name}" + (f"[{index}]" if len(pieces) > 1 else "")
             space = type.space if isinstance(type, PointerType) else 0
@@ -65,27 +61,26 @@ class GivenCase:
     def __init__(self, function: Function, rows: Sequence[Sequence[Any]], memory: Memory) -> None:
         self.function, self.memory = function, memory
         self.buffers: dict[int, tuple[bytes | bytearray, int]] = {}  # by `id`: the bytes, and their address
-        wanted, lanes = parameters(function, memory), dict[int, tuple[int, ...]]()
+        self.parameters, self.case = parameters(function, memory), Case({}, memory)
         for lane, row in enumerate(rows):
-            values = [piece for value in row for piece in (value if isinstance(value, tuple) else [value])]
-            if len(values) > len(wanted) or any(
-                not isinstance(p.type, PointerType) for p in wanted[len(values) :]
-            ):
-                expected = ", ".join(f"{each.type} {each.name}" for each in wanted)
-                raise Error(f"@{function.name}({expected}) takes {len(wanted)} values, not {len(values)}")
-            values += [None] * (len(wanted) - len(values))
-            lanes[lane] = tuple(
-                lanes[0][index]
-                if lane and each.is_uniform and value is None
-                else self._bits(each, value, lane)
-                for index, (each, value) in enumerate(zip(wanted, values))
-            )
-            for each, first, bits in zip(wanted, lanes[0], lanes[lane]):
-                if each.is_uniform and bits != first:
-                    raise Error(
-                        f"{each.name} is passed once for the whole wave, so it cannot differ between lanes"
-                    )
-        self.case = Case(lanes, memory)
+            self.case.lanes[lane] = tuple(self._pieces(row, lane))
+
+    def _pieces(self, row: Sequence[Any], lane: int) -> Iterator[int]:
+        values = [piece for value in row for piece in (value if isinstance(value, tuple) else [value])]
+        wanted, left_out = self.parameters, self.parameters[len(values) :]
+        if len(values) > len(wanted) or not all(isinstance(each.type, PointerType) for each in left_out):
+            expected = ", ".join(f"{each.type} {each.name}" for each in wanted)
+            count = f"{len(wanted)} value{'s' * (len(wanted) != 1)}"
+            raise Error(f"@{self.function.name}({expected}) takes {count}, not {len(values)}")
+        for index, (each, value) in enumerate(zip_longest(wanted, values)):
+            if not (lane and each.is_uniform):
+                yield self._bits(each, value, lane)
+            elif value is None or self._bits(each, value, lane) == self.case.lanes[0][index]:
+                yield self.case.lanes[0][index]
+            else:
+                raise Error(
+                    f"{each.name} is passed once for the whole wave, so it cannot differ between lanes"
+                )
 
     def _bits(self, parameter: Parameter, value: Any, lane: int) -> int:
         name, type, bits, _, space, _ = parameter

@@ -121,10 +121,8 @@ class Comparison:
         return Verdict(self.compared, notes=tuple(self.notes) if functions else ("no function is defined",))
 
     def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
-        self.reference, blank = (
-            Reference(self.interpreter, function),
-            initial_memory(self.before, self.target),
-        )
+        self.reference = Reference(self.interpreter, function)
+        blank = initial_memory(self.before, self.target)
         blank.answers_calls = True
         maker = InputMaker(self.before, function, blank, self.seed)
         order_matters = bool(maker.opcodes & {"store", "call"})

@@ -11,24 +11,25 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from dagkit.dag.convention import Convention, Place
+from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Symbol
+from dagkit.dag.node import Symbol
 from dagkit.dag.opcodes import PASSIVE
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.target import Operation, Target
-from dagkit.dag.types import ValueType, ch
+from dagkit.dag.types import ch
 from dagkit.execute import nodes
-from dagkit.execute.executor import STEP_LIMIT, Fault, Lanes
+from dagkit.execute.executor import STEP_LIMIT, Lanes
+from dagkit.execute.frame import Frame
 from dagkit.execute.memory import Memory
 from dagkit.execute.orders import ORDERS, in_some_order
 from dagkit.execute.places import gather, scatter
-from dagkit.execute.runner import Activation, Pieces, Runner, piece_bits
-from dagkit.ir.types import PointerType
+from dagkit.execute.runner import Activation, Pieces, Runner, argument_bits, piece_bits
 from dagkit.ir.values import Function, Module
-from dagkit.machine.ir import FrameObject, MachineBlock, Register
+from dagkit.machine.ir import FrameObject
 from dagkit.steps import NodeRecord, Ref, Step
 
+_ADDRESSES = ("FrameIndex", "GlobalAddress", "ExternalSymbol")
 Dags = dict[str, dict[str, Snapshot]]  # by function, then by block
 
 
@@ -77,18 +78,16 @@ class DagEvaluator(Runner):
     def activate(self, function: Function, arguments: Pieces) -> Activation:
         lowering = self.functions[function.name]
         frame = Frame(self, lowering)
-        scatter(frame, lowering.convention.arguments, arguments, self._argument_bits(function))
+        scatter(frame, lowering.convention.arguments, arguments, argument_bits(self.module, function))
         for physical, copy in lowering.machine.live_ins.items():
             if physical in frame.registers:
                 frame.registers[copy] = frame.registers[physical]
         block = function.blocks[0].name
-        while True:
-            yield from self._run_block(frame, self._plan(function.name, block))
-            if frame.has_left:
-                return gather(
-                    frame, lowering.convention.results, piece_bits(self.module, function.return_type)
-                )
+        yield from self._run_block(frame, self._plan(function.name, block))
+        while not frame.has_left:
             block = frame.follow_jump(block)
+            yield from self._run_block(frame, self._plan(function.name, block))
+        return gather(frame, lowering.convention.results, piece_bits(self.module, function.return_type))
 
     def _run_block(self, frame: Frame, plan: Plan) -> Activation:
         self.spend(len(plan.tasks) + 1)
@@ -100,22 +99,17 @@ class DagEvaluator(Runner):
             values.update(zip(results, semantics(frame, operation)))
             if frame.pending_call:
                 (callee, convention), frame.pending_call = frame.pending_call, None
-                returned = yield callee, gather(frame, convention.arguments, self._argument_bits(callee))
+                arguments = gather(frame, convention.arguments, argument_bits(self.module, callee))
+                returned = yield callee, arguments
                 scatter(frame, convention.results, returned, piece_bits(self.module, callee.return_type))
         return []
-
-    def _argument_bits(self, function: Function) -> list[int]:
-        return piece_bits(self.module, *(argument.type for argument in function.arguments))
 
     def _plan(self, function: str, block: str) -> Plan:
         key = (function, block, self.order)
         if key not in self._plans:
             snapshot, plan = self.dags[function][block], Plan({}, [], [])
             for node in in_some_order(snapshot, self.order, self.seed):
-                if (
-                    node.opcode.endswith(("FrameIndex", "GlobalAddress", "ExternalSymbol"))
-                    and not node.instruction
-                ):
+                if node.opcode.endswith(_ADDRESSES) and not node.instruction:
                     plan.addresses.append(node)
                 elif node.opcode in PASSIVE or node.opcode in ("Constant", "ConstantFP"):
                     plan.leaves[node.id, 0] = node.detail
@@ -151,83 +145,3 @@ def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
             return Task(partial(nodes.selected, tree), operation, results)
         operation = operation._replace(opcode=opcode)
     return Task(target.semantics.get(operation.opcode, nodes.generic), operation, results)
-
-
-class Frame:
-    """One running function. This is the `dag.target.Machine` that a target's semantics are given."""
-
-    def __init__(self, runner: DagEvaluator, lowering: FunctionLowering) -> None:
-        self.runner, self.lowering, self.lane = runner, lowering, runner.lane
-        self.registers: dict[Register, int] = {}
-        self.has_left = False
-        self.pending_call: tuple[Function, Convention] | None = None
-        self._next: MachineBlock | None = None
-        self._addresses = {
-            each: runner.push(
-                size, align, each.space if isinstance(each, Symbol) else lowering.target.stack_space
-            )
-            for each, (size, align) in runner.storage(lowering.name).items()
-        }
-
-    def perform(self, operation: Operation) -> Sequence[Any]:
-        return self.lowering.target.semantics.get(operation.opcode, nodes.generic)(self, operation)
-
-    def generic(self, operation: Operation) -> Sequence[Any]:
-        return nodes.generic(self, operation)
-
-    def garbage(self, type: ValueType) -> int:
-        return self.runner.random.getrandbits(type.bits * type.lanes)
-
-    def address(self, symbol: Symbol | FrameObject) -> int:
-        if isinstance(symbol, Symbol) and symbol.is_global:
-            return self.runner.memory.globals[symbol.name] - self.runner.memory.base(symbol.space)
-        return self._addresses.get(symbol, 0)
-
-    def read(self, address: int, memory: MemOperand) -> int:
-        how = (self.lane, memory.align, memory.volatile)
-        return self.runner.memory.load(memory.space, address, memory.type.size, *how) & memory.type.ones
-
-    def write(self, address: int, memory: MemOperand, bits: int) -> None:
-        how = (self.lane, memory.align, memory.volatile)
-        self.runner.memory.store(memory.space, address, memory.type.size, bits & memory.type.ones, *how)
-
-    def jump(self, block: MachineBlock) -> None:
-        self._next = self._next or block
-
-    def leave(self) -> None:
-        self.has_left = True
-
-    def call(self, callee: int, convention: Convention) -> None:
-        """The call happens as soon as this node is done."""
-        self.pending_call = (self.runner.function_at(callee), convention)
-
-    def follow_jump(self, source: str) -> str:
-        """Go along the edge that the block took, filling all the phis at once."""
-        if self._next is None:
-            raise Fault(f"%{source} ends without a jump or a return")
-        block, self._next = self._next.name, None
-        incoming = ((phi, each.get(source)) for phi, each in self.lowering.phis[block].items())
-        self.registers.update(
-            [(phi, self.registers[each]) for phi, each in incoming if each in self.registers]
-        )
-        return block
-
-    def get(self, place: Place) -> int:
-        if place.area is None:
-            return self.registers.get(place.register, 0) if place.register else 0
-        address = self.address(place.area) + place.offset
-        return (
-            address
-            if place.byval
-            else self.runner.memory.load(place.area.space, address, place.type.size, self.lane)
-        )
-
-    def put(self, place: Place, value: int) -> None:
-        if place.register is not None:
-            self.registers[place.register] = value
-        elif place.area is not None:
-            space, address = place.area.space, self.address(place.area) + place.offset
-            if place.byval:
-                self.runner.copy_by_value(PointerType(space), value, space, address, place.byval)
-            else:
-                self.runner.memory.store(space, address, place.type.size, value, self.lane)

@@ -7,12 +7,13 @@ gives it: a function's leads to a jump, and a variable's to a copy.
 import re
 
 from dagkit.execute.executor import Assembly
-from dagkit.execute.memory import FIRST_FUNCTION, FIRST_OBJECT, MEMORY_LIMIT, MODELS, Memory
+from dagkit.execute.memory import MEMORY_LIMIT, Memory
+from dagkit.execute.models import FIRST_FUNCTION, FIRST_OBJECT, FLAT
 from dagkit.execute.runner import LIBRARY
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
-MAPPED = range(MODELS["x86"].stack, REGISTERS + 4096)
+MAPPED = range(FLAT.stack, REGISTERS + 4096)
 RETURNED = FIRST_FUNCTION - 16  # where a function returns to
 
 _NAMES = [

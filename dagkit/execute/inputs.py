@@ -58,14 +58,12 @@ class InputMaker:
                     pieces.append(case.lanes[lanes[0]][index])
                 elif isinstance(parameter.type, PointerType) or self._stands_for_pointer(parameter):
                     pieces.append(self._pointer(parameter, case.memory, lane))
-                else:
-                    twins = [
-                        piece for piece, each in zip(pieces, self.parameters) if each.type == parameter.type
-                    ]
-                    is_twin = twins and self.random.random() < 0.1
-                    pieces.append(
-                        self.random.choice(twins) if is_twin else self._number(parameter.type, style)
-                    )
+                else:  # equal arguments are an edge case too
+                    twins = [x for x, each in zip(pieces, self.parameters) if each.type == parameter.type]
+                    if twins and self.random.random() < 0.1:
+                        pieces.append(self.random.choice(twins))
+                    else:
+                        pieces.append(self._number(parameter.type, style))
             case.lanes[lane] = tuple(pieces)
         return case
 
@@ -110,9 +108,9 @@ class InputMaker:
         else:
             origin = draw.choice(self._shareable[space])
         align = max(promised, self.alignments[-1] if draw.random() < 0.8 else draw.choice(self.alignments))
-        return origin + (
-            align * draw.choice((0, 0, 0, 0, 0, 1, 1, -1, 2, 3, draw.randint(-8, 8))) if align <= 32 else 0
-        )
+        if align > 32:
+            return origin
+        return origin + align * draw.choice((0, 0, 0, 0, 0, 1, 1, -1, 2, 3, draw.randint(-8, 8)))
 
     def _buffer(self, parameter: Parameter, memory: Memory, lane: int, depth: int = 0) -> int:
         """A pointer some way into a new buffer, so that there is room before it too."""

@@ -11,7 +11,7 @@ from dagkit.execute import operations
 from dagkit.execute.intrinsics import intrinsic_action
 from dagkit.execute.loose import CHOSEN, POISON, UNDEF, free_bits, kind_of, loose
 from dagkit.execute.operations import Action, depending_on, lanewise, poison, repack
-from dagkit.execute.runner import LIBRARY, Pieces, piece_bits
+from dagkit.execute.runner import ACCESS_COST, LIBRARY, Pieces, piece_bits
 from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, condition_code, mask, signed
 from dagkit.ir.types import Type, VectorType, scalar_of
@@ -27,9 +27,9 @@ def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
     """None for a call of an ordinary function, which needs the call stack."""
     opcode, operands = instruction.opcode, instruction.operands
     if opcode == "call":
-        callee = operands[-1]
-        in_library = isinstance(callee, Function) and callee.name in LIBRARY and not callee.blocks
-        name = callee.name if isinstance(callee, Function) and in_library else instruction.intrinsic
+        callee, name = operands[-1], instruction.intrinsic
+        if isinstance(callee, Function) and callee.name in LIBRARY and not callee.blocks:
+            name = callee.name
         return intrinsic_action(machine, instruction, name) if name else None
     if opcode in _MAKERS:
         return _MAKERS[opcode](machine, instruction)
@@ -67,10 +67,9 @@ def read(machine: Interpreter, type: Type, address: int) -> Pieces:
     for offset, bits in _fields(machine, type):
         value = region.get(address - region.start + offset, (bits + 7) // 8)
         if bits % 8:  # bytes that no store of this type could have left are undef
-            free, kind = (
-                (-1, max(UNDEF, kind_of(value))) if value >> bits else (free_bits(value), kind_of(value))
-            )
-            value = loose(value & mask(bits), free & mask(bits), kind)
+            if value >> bits:
+                value = loose(value & mask(bits), mask(bits), max(UNDEF, kind_of(value)))
+            value = loose(value, free_bits(value) & mask(bits), kind_of(value))
         pieces.append(value)
     packed = _packed_bits(machine, type)
     return repack(pieces, machine.layout.bits(type), packed) if packed else pieces
@@ -95,7 +94,7 @@ def _access(machine: Interpreter, instruction: Instruction) -> Action:
     def access(*operands: Pieces) -> Pieces:
         if not fields:
             return []
-        machine.spend(len(fields))
+        machine.spend(ACCESS_COST * len(fields))
         address = machine.address(space, operands[-1][0], instruction.align or 1)
         if kind == "store":
             write(machine, type, address, operands[0])
@@ -115,10 +114,8 @@ def _alloca(machine: Interpreter, alloca: Instruction) -> Action:
 def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
     layout, terms = machine.layout, list(offset_terms(gep, machine.layout))
     widths = [layout.bits(scalar_of(index.type)) for index in gep.operands[1:]]
-    offset, scales = (
-        sum(size for index, size in terms if not index),
-        [size if index else 0 for index, size in terms],
-    )
+    offset = sum(size for index, size in terms if not index)
+    scales = [size if index else 0 for index, size in terms]
     bits, count = layout.pointer_bits(space_of(gep)), len(layout.pieces(gep.type))
 
     def address(base: int, *indices: int) -> int:

@@ -13,7 +13,8 @@ from dagkit.errors import Error, Unsupported
 from dagkit.execute.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.execute.instructions import action_for, write
 from dagkit.execute.loose import POISON, UNDEF, Loose, loose
-from dagkit.execute.memory import FIRST_FUNCTION, Memory, garbage
+from dagkit.execute.memory import Memory, garbage
+from dagkit.execute.models import FIRST_FUNCTION
 from dagkit.execute.runner import Activation, Pieces, Runner, piece_bits
 from dagkit.ir.semantics import mask
 from dagkit.ir.types import PointerType, Type, VectorType
@@ -59,13 +60,9 @@ class Interpreter(Runner):
         while True:
             plan = self._plans.get(block) or self._plans.setdefault(block, self._plan(block))
             self.spend(plan.cost)
-            if plan.phis:
-                values.update(
-                    [
-                        (phi, each if type(each) is tuple else values[each])
-                        for phi, each in plan.phis[previous]
-                    ]
-                )
+            if plan.phis:  # all are read before any is written, so phis can swap
+                incoming = plan.phis[previous]
+                values.update({phi: each if type(each) is tuple else values[each] for phi, each in incoming})
             for instruction, action, sources in plan.lines:
                 operands = [each if type(each) is tuple else values[each] for each in sources]
                 try:
@@ -94,7 +91,8 @@ class Interpreter(Runner):
     def _own_copy(self, argument: Argument, held: Type, pointer: int) -> int:
         assert isinstance(argument.type, PointerType)
         space, size = argument.type.space, self.layout.size(held)
-        copy = self.push(size, promised_alignment(argument, self.layout.alignment(held)), space)
+        stated = argument.attributes.get("align")
+        copy = self.push(size, stated if isinstance(stated, int) else self.layout.alignment(held), space)
         self.copy_by_value(argument.type, pointer, space, copy, size)
         return copy
 
@@ -161,11 +159,6 @@ class Interpreter(Runner):
         if address % align:
             raise Fault(f"the address {pointer:#x} is not aligned to {align}")
         return address
-
-
-def promised_alignment(argument: Argument, otherwise: int) -> int:
-    stated = argument.attributes.get("align")
-    return stated if isinstance(stated, int) else otherwise
 
 
 def initial_memory(module: Module, target: str) -> Memory:

@@ -7,9 +7,9 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from dagkit.errors import Unsupported
-from dagkit.execute.executor import WAVE_SIZE, Fault
-from dagkit.execute.loose import POISON, loose
-from dagkit.execute.operations import Action, depending_on, lanewise, operate, repack
+from dagkit.execute.executor import Fault
+from dagkit.execute.models import target_intrinsic
+from dagkit.execute.operations import Action, depending_on, lanewise, operate, poison, repack
 from dagkit.execute.runner import Pieces
 from dagkit.ir.intrinsics import PURE
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask, signed
@@ -18,35 +18,6 @@ from dagkit.ir.values import Instruction
 
 if TYPE_CHECKING:
     from dagkit.execute.interpreter import Interpreter
-
-_BARRIERS = ("nvvm.barrier", "amdgcn.s.barrier")
-
-# To a single lane, a mask is one bit: whether the lane is in it.
-LANE_MASKS: dict[str, Callable[..., list[int]]] = {
-    "amdgcn.if": lambda condition: [condition, condition ^ 1],
-    "amdgcn.else": lambda waiting: [waiting & 1, ~waiting & 1],
-    "amdgcn.break": lambda left: [1],
-    "amdgcn.if.break": lambda condition, left: [condition | left & 1],
-    "amdgcn.else.break": lambda waiting, left: [(waiting | left) & 1],
-    "amdgcn.loop": lambda left: [left & 1],
-    "amdgcn.end.cf": lambda waiting: [],
-}
-
-
-def special_register(name: str, lane: int) -> int | None:
-    """A register that says where a thread is. Programs run as one block of 64 by 1 by 1 threads."""
-    sizes = {"ntid.x": WAVE_SIZE, "warpsize": 32, "laneid": lane % 32, "warpid": lane // 32}
-    if name in ("tid.x", "workitem.id.x"):
-        return lane
-    if name in sizes:
-        return sizes[name]
-    if name.startswith(("ntid.", "nctaid.")):
-        return 1
-    return 0 if name.startswith(("tid.", "ctaid.", "workitem.id.", "workgroup.id.")) else None
-
-
-def thread_position(intrinsic: str, lane: int) -> int | None:
-    return special_register(intrinsic.removeprefix("nvvm.read.ptx.sreg.").removeprefix("amdgcn."), lane)
 
 
 def intrinsic_action(machine: Interpreter, call: Instruction, name: str) -> Action:
@@ -69,8 +40,7 @@ def _on_values(machine: Interpreter, call: Instruction, name: str) -> Action | N
     if opcode in ("abs", "ctlz", "cttz"):
         edge = 1 << bits - 1 if opcode == "abs" else 0  # the second operand says whether this gives poison
         return lambda value, strict=(0,): [
-            loose(0, mask(bits), POISON) if strict[0] and each == edge else scalar(opcode)(each)
-            for each in value
+            poison(bits) if strict[0] and each == edge else scalar(opcode)(each) for each in value
         ]
     if opcode == "is_fpclass":
         return lambda values, classes: [scalar(opcode)(each, *classes) for each in values]
@@ -121,18 +91,11 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
 
     def load_relative(table: Pieces, offset: Pieces) -> Pieces:
         entry = table[0] + signed(offset[0], machine.layout.bits(call.operands[1].type))
-        distance = machine.memory.load(spaces[0], entry, 4, machine.lane, 4)
+        distance = machine.load(spaces[0], entry, 4, 4)
         return [depending_on((*table, *offset, distance), table[0] + signed(distance, 32) & mask(64), 64)]
 
-    def stacksave() -> Pieces:
-        return [
-            machine.memory.cast(machine.memory.top(machine.lane), machine.memory.model.private, spaces[0])
-        ]
-
     def stackrestore(saved: Pieces) -> Pieces:
-        machine.memory.pop_to(
-            machine.memory.cast(saved[0], spaces[0], machine.memory.model.private), machine.lane
-        )
+        machine.stack_restore(spaces[0], saved[0])
         return []
 
     if name == "memset":
@@ -143,7 +106,7 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
         "lifetime.start": lifetime,
         "lifetime.end": lifetime,
         "load.relative": load_relative,
-        "stacksave": stacksave,
+        "stacksave": lambda: [machine.stack_save(spaces[0])],
         "stackrestore": stackrestore,
     }
     return actions.get(name)
@@ -155,14 +118,8 @@ def _other(machine: Interpreter, name: str) -> Action | None:
             raise Fault("an assumption is false" if name == "assume" else "the program traps")
         return []
 
-    if name.startswith(_BARRIERS):
-        return lambda *operands: []
-    if name in LANE_MASKS:
-        return lambda *operands: LANE_MASKS[name](
-            *(machine.rely_on(each[0], "a branch") for each in operands)
-        )
-    if thread_position(name, 0) is not None:
-        return lambda: [thread_position(name, machine.lane) or 0]
+    if for_lane := target_intrinsic(name):
+        return lambda *operands: for_lane(machine.lane, *(machine.rely_on(x[0], "a mask") for x in operands))
     if name.startswith("expect"):
         return lambda value, *hints: value
     return require if name in ("assume", "trap") else None

@@ -8,83 +8,19 @@ from __future__ import annotations
 
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dagkit.errors import Error
 from dagkit.execute.executor import Fault
-from dagkit.execute.loose import POISON, UNDEF, Loose, loose
+from dagkit.execute.models import FIRST_OBJECT, FLAT, MODELS, STACK_SIZE, WINDOW_SIZE
+from dagkit.execute.regions import Region
 from dagkit.ir.layout import DataLayout, align_to
 from dagkit.ir.semantics import mask
 
-WINDOW_SIZE = 1 << 28
-STACK_SIZE = 1 << 23
 MEMORY_LIMIT = 1 << 26
-FIRST_FUNCTION, FIRST_OBJECT = 0x0E00_0000, 0x1000_0000
 GAP = 64  # between two objects, so that running off one does not reach the next
 GARBAGE = b"\xcd"
-
-
-class Model(NamedTuple):
-    """A target's address spaces. A space without a window sees generic addresses as they are."""
-
-    windows: Mapping[int, int]  # each window's base
-    private: int = 0  # the space that holds the stack. Each lane has its own
-    default: int = 0  # the space that holds an object which was declared generic
-    null: int = 0  # what generic null is in a window
-    stack: int = 0x100  # where in the private space the stack starts
-
-
-MODELS = {
-    "x86": Model({}, stack=FIRST_OBJECT - STACK_SIZE),
-    "nvptx": Model({1: 1 << 28, 3: 3 << 28, 4: 4 << 28, 5: 5 << 28, 101: 6 << 28}, private=5, default=1),
-    "amdgpu": Model({3: 3 << 32, 5: 5 << 32}, private=5, null=mask(32)),
-}
-
-
-@dataclass(slots=True)
-class Region:
-    """One object. `free` and `kinds` say, byte by byte, what is loose; they are None if nothing is."""
-
-    name: str
-    start: int
-    data: bytearray
-    writable: bool = True
-    on_stack: bool = False
-    origin: int = 0  # the offset that messages count from
-    free: bytearray | None = None
-    kinds: bytearray | None = None
-
-    def get(self, offset: int, size: int) -> int:
-        part = slice(offset, offset + size)
-        value = int.from_bytes(self.data[part], "little")
-        if self.free and self.kinds and (kind := max(self.kinds[part])):
-            return loose(value, mask(8 * size) if kind == POISON else _number(self.free[part]), kind)
-        return value
-
-    def put(self, offset: int, size: int, value: int) -> None:
-        part = slice(offset, offset + size)
-        self.data[part] = _bytes(value, size)
-        if isinstance(value, Loose):
-            free = _bytes(value.free, size)
-            self.loosen(offset, free, bytes(value.kind if each else 0 for each in free))
-        elif self.free:
-            self.loosen(offset, bytes(size), bytes(size))
-
-    def loosen(self, offset: int, free: bytes | bytearray, kinds: bytes | bytearray) -> None:
-        if not (self.free and self.kinds):
-            self.free, self.kinds = bytearray(len(self.data)), bytearray(len(self.data))
-        part = slice(offset, offset + len(free))
-        self.free[part], self.kinds[part] = free, kinds
-
-    def forget(self) -> None:
-        """Make every byte undef."""
-        self.loosen(0, b"\xff" * len(self.data), bytes([UNDEF]) * len(self.data))
-
-    def copy(self) -> Region:
-        free, kinds = (each and each[:] for each in (self.free, self.kinds))
-        return replace(self, data=self.data[:], free=free, kinds=kinds) if self.writable else self
 
 
 class Event(NamedTuple):
@@ -100,7 +36,7 @@ class Memory:
     """The objects that a program can reach. `globals` holds their addresses, by IR name."""
 
     def __init__(self, target: str, layout: DataLayout | None = None) -> None:
-        self.target, self.model, self.layout = target, MODELS[target], layout or DataLayout()
+        self.target, self.model, self.layout = target, MODELS.get(target, FLAT), layout or DataLayout()
         self.regions: list[Region] = []
         self.globals: dict[str, int] = {}
         self.events: list[Event] = []
@@ -114,11 +50,8 @@ class Memory:
     def copy(self) -> Memory:
         twin = Memory(self.target, self.layout)
         twin.regions, twin._starts = [region.copy() for region in self.regions], self._starts[:]
-        twin.globals, twin._ends, twin.answers_calls = (
-            dict(self.globals),
-            dict(self._ends),
-            self.answers_calls,
-        )
+        twin.globals, twin._ends = dict(self.globals), dict(self._ends)
+        twin.answers_calls = self.answers_calls
         return twin
 
     def base(self, space: int) -> int:
@@ -154,9 +87,8 @@ class Memory:
             if self.accesses is not None and not self.regions[index].on_stack:
                 self.accesses.append((address, size, writing))
             return self.regions[index]
-        raise Fault(
-            f"a {size}-byte {'store to' if writing else 'load from'} {address & mask(40):#x} {problem}"
-        )
+        access = f"a {size}-byte {'store to' if writing else 'load from'}"
+        raise Fault(f"{access} {address & mask(40):#x} {problem}")
 
     def load(
         self, space: int, pointer: int, size: int, lane: int = 0, align: int = 1, volatile: bool = False
@@ -187,12 +119,8 @@ class Memory:
     def move(self, to: int, start: int, size: int) -> None:
         """Copy bytes, loose or not, between two results of `address`."""
         source, destination = self.find(start, size), self.find(to, size, writing=True)
-        part, offset = slice(start - source.start, start - source.start + size), to - destination.start
-        destination.data[offset : offset + size] = source.data[part]
-        if source.free and source.kinds:
-            destination.loosen(offset, source.free[part], source.kinds[part])
-        elif destination.free:
-            destination.loosen(offset, bytes(size), bytes(size))
+        offset = start - source.start
+        destination.copy_from(to - destination.start, source, slice(offset, offset + size))
 
     def observe(self, lane: int, kind: str, address: int, size: int) -> None:
         region = self.regions[bisect_right(self._starts, address) - 1]
@@ -277,11 +205,3 @@ class Memory:
 
 def garbage(bits: int) -> int:
     return int.from_bytes(GARBAGE * (bits // 8 + 1), "little") & mask(bits)
-
-
-def _number(data: bytearray) -> int:
-    return int.from_bytes(data, "little")
-
-
-def _bytes(value: int, size: int) -> bytes:
-    return (value & mask(8 * size)).to_bytes(size, "little")

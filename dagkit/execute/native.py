@@ -22,9 +22,10 @@ from dagkit.errors import Error
 from dagkit.execute.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
 from dagkit.execute.harness import MAPPED, REGISTERS, RETURNED, TIMER, harness, slot
 from dagkit.execute.interpreter import initial_memory
-from dagkit.execute.memory import FIRST_OBJECT, GAP, GARBAGE, Memory
+from dagkit.execute.memory import GAP, GARBAGE, Memory
+from dagkit.execute.models import FIRST_OBJECT
 from dagkit.execute.places import gather, scatter
-from dagkit.execute.runner import Pieces, call_outside, piece_bits
+from dagkit.execute.runner import Pieces, argument_bits, call_outside, piece_bits
 from dagkit.ir.values import Function
 
 SECONDS_AT_STEP_LIMIT = 3
@@ -105,7 +106,7 @@ class NativeExecutor:
         self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
         for index, name in enumerate(CALLEE_SAVED):
             self._write(slot(name), bytes([index]))
-        scatter(self, convention.arguments, arguments, self._argument_bits(function))
+        scatter(self, convention.arguments, arguments, argument_bits(self.module, function))
         self._write(top - 16, struct.pack("<QQ", memory.globals[function.name], RETURNED))
         self._write(slot("rsp"), struct.pack("<Q", top - 16))
         expected = {"rsp": top, **{name: self._register(name) for name in CALLEE_SAVED}}
@@ -128,7 +129,7 @@ class NativeExecutor:
         convention, self._arguments = self.convention(callee), self._register("rsp") + 8
         if self._arguments % 16:
             raise Fault(f"the stack is not aligned at the call of @{callee.name}")
-        arguments = gather(self, convention.arguments, self._argument_bits(callee))
+        arguments = gather(self, convention.arguments, argument_bits(self.module, callee))
         results = call_outside(self.module, callee, arguments, memory, lane)
         kept = {name: self._read(slot(name), 8) for name in ("rsp", *CALLEE_SAVED)}
         self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
@@ -151,9 +152,6 @@ class NativeExecutor:
         if (status := -self._child.wait()) == signal.SIGVTALRM:
             raise Endless(limit, f"{microseconds / 1e6:.2g} s")
         raise Fault(f"the CPU stops the program: {signal.strsignal(status) if status > 0 else 'it exits'}")
-
-    def _argument_bits(self, function: Function) -> list[int]:
-        return piece_bits(self.module, *(argument.type for argument in function.arguments))
 
     def get(self, place: Place) -> int:
         address = slot(place.register.name) if place.register else self._arguments + place.offset

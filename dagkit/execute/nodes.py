@@ -14,7 +14,7 @@ from dagkit.ir import semantics
 from dagkit.ir.semantics import mask, signed
 
 if TYPE_CHECKING:
-    from dagkit.execute.evaluator import Frame
+    from dagkit.execute.frame import Frame
 
 Typed = tuple[Any, ValueType]
 
@@ -33,7 +33,7 @@ def generic(frame: Frame, operation: Operation) -> Sequence[Any]:
 
 
 def plain_opcode(tree: Tree | Operand) -> str:
-    """The opcode of a pattern that is one node with its operands as they are, as most are. Otherwise empty."""
+    """Most patterns are one node with its operands as they are: this gives its opcode, or else nothing."""
     if isinstance(tree, Operand):
         return ""
     as_it_is = reg(None).evaluate
@@ -65,7 +65,7 @@ def _operation(opcode: str, types: tuple[ValueType, ...], operands: list[Typed],
     return Operation(opcode, types, [each for each, _ in operands], [type for _, type in operands], detail)
 
 
-def _extend(frame: Frame, value: int, bits: int, type: ValueType, how: str) -> int:
+def _extend(frame: Frame, value: int, bits: int, type: ValueType, how: str = "any_extend") -> int:
     if how == "any_extend":
         return (frame.garbage(type) << bits | value) & type.ones
     return (signed(value, bits) if how == "sign_extend" else value) & type.ones
@@ -107,11 +107,8 @@ def _extract_vector_elt(frame: Frame, extract: Operation, vector: int, index: in
     type = extract.operand_types[0]
     if index >= type.lanes:
         return [frame.garbage(extract.types[0])]
-    return [
-        _extend(
-            frame, vector >> type.bits * index & mask(type.bits), type.bits, extract.types[0], "any_extend"
-        )
-    ]
+    lane = vector >> type.bits * index & mask(type.bits)
+    return [_extend(frame, lane, type.bits, extract.types[0])]
 
 
 def _build_vector(frame: Frame, build: Operation, *lanes: int) -> list[int]:
@@ -121,13 +118,13 @@ def _build_vector(frame: Frame, build: Operation, *lanes: int) -> list[int]:
 
 def _stack(frame: Frame, operation: Operation, *operands: int) -> list[int]:
     """The stack's three nodes speak of the IR's alloca space until the legalizer gives them a detail."""
-    runner, memory = frame.runner, frame.runner.memory
+    runner = frame.runner
     space = frame.lowering.target.stack_space if operation.detail else runner.layout.alloca_space
     if operation.opcode == "dynamic_stackalloc":
         return [runner.push(operands[0], operands[1] or 16, space)]
     if operation.opcode == "stacksave":
-        return [memory.cast(memory.top(frame.lane), memory.model.private, space)]
-    memory.pop_to(memory.cast(operands[0], space, memory.model.private), frame.lane)
+        return [runner.stack_save(space)]
+    runner.stack_restore(space, operands[0])
     return []
 
 
@@ -137,9 +134,7 @@ def _trap(frame: Frame, trap: Operation) -> list[int]:
 
 _RESULTS: dict[str, Callable[..., Sequence[Any]]] = {
     "undef": lambda frame, op: [frame.garbage(op.types[0])],
-    "any_extend": lambda frame, op, a: [
-        _extend(frame, a, op.operand_types[0].bits, op.types[0], "any_extend")
-    ],
+    "any_extend": lambda frame, op, a: [_extend(frame, a, op.operand_types[0].bits, op.types[0])],
     "bitcast": lambda frame, op, a: [a],
     "freeze": lambda frame, op, a: [a],
     "sign_extend_inreg": lambda frame, op, a, low: [signed(a & low.ones, low.bits) & op.types[0].ones],

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dagkit.execute.executor import Fault
 from dagkit.execute.loose import CHOSEN, POISON, Loose, free_bits, kind_of, loose
 from dagkit.ir import semantics
-from dagkit.ir.semantics import EXPONENT, compute, mask, signed, to_float
+from dagkit.ir.semantics import EXPONENT, SHIFTS, compute, integer_range, mask, signed, to_float
 
 Action = Callable[..., Sequence[int]]  # from each operand's pieces to the result's
 
@@ -45,7 +45,7 @@ def operate(name: str, flags: Sequence[str], bits: int, result_bits: int, *opera
         )
         free = _free_bits(name, bits, result_bits, operands) if pinned_down else -1
         return loose(result or 0, free & mask(result_bits), kind)
-    if result is None or (flags and _breaks(name, flags, bits, result_bits, operands)):
+    if result is None or (flags and any(_breaks(name, each, bits, result_bits, operands) for each in flags)):
         return loose(result or 0, mask(result_bits), POISON)
     if name in _GIVE_FLOAT:
         return loose(result, _float_freedom(name, bits, result_bits, operands, result), CHOSEN)
@@ -60,33 +60,23 @@ def _check_division(name: str, bits: int, a: int, b: int) -> None:
         raise Fault("signed division overflows")
 
 
-def _breaks(name: str, flags: Sequence[str], bits: int, result_bits: int, operands: Sequence[int]) -> bool:
+def _breaks(name: str, flag: str, bits: int, result_bits: int, operands: Sequence[int]) -> bool:
     """Whether the operands break a promise such as `nsw`."""
     a, b = operands[0], operands[-1]
-    for flag in flags:
-        if flag in ("nsw", "nuw"):
-            x, y = (signed(a, bits), signed(b, bits)) if flag == "nsw" else (a, b)
-            exact = (
-                x << min(b, bits)
-                if name == "shl"
-                else {"add": x + y, "sub": x - y, "mul": x * y}.get(name, x)
-            )
-            broken = exact >> result_bits - 1 not in (0, -1) if flag == "nsw" else exact >> result_bits != 0
-        elif flag == "exact":
-            remainder = name.replace("div", "rem")
-            broken = bool(
-                a & mask(min(b, bits)) if name == remainder else compute(remainder, (a, b), bits, bits)
-            )
-        else:
-            broken = bool(a & b if flag == "disjoint" else a >> bits - 1)
-        if broken:
-            return True
-    return False
+    if flag in ("nsw", "nuw"):
+        x, y = (signed(a, bits), signed(b, bits)) if flag == "nsw" else (a, b)
+        exact = {"add": x + y, "sub": x - y, "mul": x * y, "shl": x << min(b, bits), "truncate": x}[name]
+        lowest, highest = integer_range(result_bits, flag == "nsw")
+        return not lowest <= exact <= highest
+    if flag == "exact":
+        lost = a & mask(min(b, bits)) if name in SHIFTS else compute(f"{name[0]}rem", (a, b), bits, bits)
+        return bool(lost)
+    return bool(a & b if flag == "disjoint" else a >> bits - 1)
 
 
 def _may_break(name: str, flags: Sequence[str], bits: int, result_bits: int, operands: Sequence[int]) -> bool:
     extremes = ([each | free_bits(each) for each in operands], [each & ~free_bits(each) for each in operands])
-    return any(_breaks(name, flags, bits, result_bits, each) for each in extremes)
+    return any(_breaks(name, flag, bits, result_bits, each) for flag in flags for each in extremes)
 
 
 def _free_bits(name: str, bits: int, result_bits: int, operands: Sequence[int]) -> int:

@@ -11,7 +11,8 @@ from dagkit.execute.arguments import Case
 from dagkit.execute.executor import Fault, Lanes
 from dagkit.execute.interpreter import Interpreter
 from dagkit.execute.loose import kind_of, refines
-from dagkit.execute.memory import Event, Memory, Region
+from dagkit.execute.memory import Event, Memory
+from dagkit.execute.regions import Region
 from dagkit.execute.wording import MAX_BYTES, bytes_text, event_text, place_text, value_text
 from dagkit.ir.semantics import mask
 from dagkit.ir.values import Function

@@ -7,21 +7,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dagkit.errors import Error, Source
-from dagkit.execute import stages
-from dagkit.execute.arguments import GivenCase, runs_as_wave, to_python, to_text
+from dagkit.execute import simulators, stages
+from dagkit.execute.arguments import GivenCase, to_python, to_text
 from dagkit.execute.executor import WAVE_SIZE, Assembly, Executor, Fault
 from dagkit.execute.interpreter import Interpreter, initial_memory
-from dagkit.execute.ptx.reader import Program
 from dagkit.execute.runner import definition
-from dagkit.ir.layout import DataLayout
 from dagkit.ir.semantics import from_float
-from dagkit.ir.types import I32, IntType, Type
-from dagkit.ir.values import Argument, Block, Function, Module
+from dagkit.ir.types import IntType, Type
+from dagkit.ir.values import Function, Module
 
 if TYPE_CHECKING:
     from dagkit.compiler import Compilation
-
-_GCN_LAYOUT = "p3:32:32-p5:32:32-A5"
 
 
 class Standalone(NamedTuple):
@@ -73,7 +69,7 @@ def _call(
     """For each call, each piece of its result with that piece's type and width."""
     target, module, executor = _prepare(subject, name, len(arguments), stage)
     function, memory, rows = definition(module, name), initial_memory(module, target), _rows(arguments)
-    if runs_as_wave(memory) and len(rows) > WAVE_SIZE:
+    if memory.model.is_wave and len(rows) > WAVE_SIZE:
         raise Error(f"a wave has {WAVE_SIZE} lanes, but the lists have {len(rows)} entries")
     if isinstance(subject, Standalone) and isinstance(subject.code, Source):
         rows = [_floats_as_bits(row, function) for row in rows]
@@ -82,13 +78,12 @@ def _call(
         results = executor.run(function.name, given.case.lanes, memory) if rows else {}
     except Fault as fault:
         if fault.lane is not None and len(rows) > 1:
-            fault.cause += f" ({'lane' if runs_as_wave(memory) else 'call'} {fault.lane})"
+            fault.cause += f" ({'lane' if memory.model.is_wave else 'call'} {fault.lane})"
         raise
     given.copy_back()
-    types = [
-        (piece.type, module.layout.bits(piece.type)) for piece in module.layout.pieces(function.return_type)
-    ]
-    return [[(piece, *type) for piece, type in zip(results[lane], types)] for lane in given.case.lanes]
+    types = [piece.type for piece in module.layout.pieces(function.return_type)]
+    widths = list(map(module.layout.bits, types))
+    return [list(zip(results[lane], types, widths)) for lane in given.case.lanes]
 
 
 def _prepare(
@@ -102,13 +97,8 @@ def _prepare(
         return target, code, Interpreter(code)
     if stage != "asm":
         raise Error(f"{code.name} is assembly, so it has no `{stage}` stage")
-    if target == "nvptx":
-        module = Program(code).signatures()
-    else:  # GCN text gives no signatures, so each argument and the result are one register
-        arguments = [Argument(I32, str(index), {}) for index in range(count)]
-        function = Function(name, return_type=I32, arguments=arguments, blocks=[Block("")])
-        module = Module(layout=DataLayout(_GCN_LAYOUT), functions={name: function})
-    return target, module, stages.simulator(target, Assembly(code, module))
+    module = simulators.signatures(code, target, name, count)
+    return target, module, simulators.simulator(Assembly(code, module), target)
 
 
 def _rows(arguments: Sequence[Any]) -> list[list[Any]]:

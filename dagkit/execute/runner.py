@@ -10,6 +10,7 @@ from dagkit.ir.types import PointerType, Type
 from dagkit.ir.values import Attributes, Function, Module
 
 CALL_DEPTH_LIMIT = 10_000
+ACCESS_COST = 2  # the further steps that a load or a store counts as
 LIBRARY = ("memcpy", "memmove", "memset")  # back ends call these, so they must be the real thing
 
 Pieces = Sequence[int]
@@ -20,6 +21,10 @@ Activation = Generator[tuple[Function, Pieces], Pieces, Pieces]
 def piece_bits(module: Module, *types: Type) -> list[int]:
     """The width of each scalar in these types."""
     return [module.layout.bits(piece.type) for type in types for piece in module.layout.pieces(type)]
+
+
+def argument_bits(module: Module, function: Function) -> list[int]:
+    return piece_bits(module, *(argument.type for argument in function.arguments))
 
 
 def definition(module: Module, name: str) -> Function:
@@ -108,6 +113,22 @@ class Runner:
         self.steps += steps
         if self.steps > self.limit:
             raise Endless(self.limit)
+
+    def load(self, space: int, pointer: int, size: int, align: int = 1, volatile: bool = False) -> int:
+        self.spend(ACCESS_COST)
+        return self.memory.load(space, pointer, size, self.lane, align, volatile)
+
+    def store(
+        self, space: int, pointer: int, size: int, value: int, align: int = 1, volatile: bool = False
+    ) -> None:
+        self.spend(ACCESS_COST)
+        self.memory.store(space, pointer, size, value, self.lane, align, volatile)
+
+    def stack_save(self, space: int) -> int:
+        return self.memory.cast(self.memory.top(self.lane), self.memory.model.private, space)
+
+    def stack_restore(self, space: int, pointer: int) -> None:
+        self.memory.pop_to(self.memory.cast(pointer, space, self.memory.model.private), self.lane)
 
     def function_at(self, address: int) -> Function:
         for name, function in self.module.functions.items():

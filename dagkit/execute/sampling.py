@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dagkit.execute.arguments import GivenCase, runs_as_wave
+from dagkit.execute.arguments import GivenCase
 from dagkit.execute.executor import STEP_LIMIT, WAVE_SIZE, Endless
 from dagkit.execute.inputs import STYLES, InputMaker
-from dagkit.execute.intrinsics import thread_position
 from dagkit.execute.memory import Memory
+from dagkit.execute.models import target_intrinsic
 from dagkit.execute.reference import Outcome, Reference
 
 MODEST = ("small", "tiny")  # the styles that keep loops short and indices in range
@@ -16,7 +16,7 @@ MODEST = ("small", "tiny")  # the styles that keep loops short and indices in ra
 def given_outcomes(reference: Reference, inputs: Sequence[Any], blank: Memory) -> Iterator[Outcome]:
     """A user's inputs: one row of arguments for each call, or for each lane of a wave."""
     rows = [row if isinstance(row, list | tuple) else [row] for row in inputs]
-    size = WAVE_SIZE if runs_as_wave(blank) else 1
+    size = WAVE_SIZE if blank.model.is_wave else 1
     for start in range(0, len(rows), size):
         case = GivenCase(reference.function, rows[start : start + size], blank.copy()).case
         if outcome := reference.outcome(case, STEP_LIMIT // len(rows)):
@@ -48,9 +48,9 @@ def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget:
 
 def _lanes(reference: Reference, maker: InputMaker, attempt: int, wanted: int) -> list[int]:
     """A wave has fewer lanes if they share arguments, so that more values of those get tried."""
-    if runs_as_wave(maker.blank):
+    if maker.blank.model.is_wave:
         size = min(wanted, 4 if any(each.is_uniform for each in maker.parameters) else 8)
         return sorted(maker.random.sample(range(WAVE_SIZE), size)) if attempt else list(range(size))
     intrinsics = (each.intrinsic for each in reference.interpreter.module.functions.values())
-    asks_for_lane = any(thread_position(each, 0) is not None for each in intrinsics)
+    asks_for_lane = any(map(target_intrinsic, intrinsics))
     return [attempt % WAVE_SIZE if asks_for_lane else 0]

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 from dagkit.execute.arguments import Case, Parameter
-from dagkit.execute.memory import Memory, Region
+from dagkit.execute.memory import Memory
 from dagkit.execute.reference import Outcome
+from dagkit.execute.regions import Region
 from dagkit.execute.wording import pointee, region_at
 from dagkit.ir.semantics import from_float, mask, signed
 from dagkit.ir.types import FloatType, PointerType

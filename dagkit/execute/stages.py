@@ -10,7 +10,7 @@ from dagkit.errors import Error, Source
 from dagkit.execute.evaluator import DagEvaluator, dags_at
 from dagkit.execute.executor import Assembly, Executor
 from dagkit.execute.interpreter import Interpreter
-from dagkit.execute.ptx.simulator import PtxSimulator
+from dagkit.execute.simulators import for_compiled_code
 from dagkit.ir.parser import parse
 from dagkit.ir.printer import print_module
 from dagkit.ir.values import Module
@@ -22,16 +22,6 @@ if TYPE_CHECKING:
 STAGES = ("ir", "dag", "asm")
 
 
-def simulator(target: str, assembly: Assembly) -> Executor:
-    if target == "nvptx":
-        return PtxSimulator(assembly)
-    if target == "amdgpu":
-        from dagkit.execute.wave.simulator import WaveSimulator
-
-        return WaveSimulator(assembly)
-    raise Error("x86-64 assembly does not say how to call its functions: run the IR that it came from")
-
-
 def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
     """The IR after its passes, the selected DAGs, or the assembly."""
     if stage not in STAGES:
@@ -40,14 +30,8 @@ def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
         return Interpreter(compilation.module)
     if stage == "dag":
         return evaluator_at(compilation, len(compilation.steps), seed)
-    module, target = compilation.original, compilation.target
-    symbols = {name: target.symbol_name(name) for name in (*module.functions, *module.variables)}
-    assembly = Assembly(Source("<assembly>", compilation.asm), module, symbols)
-    if target.name != "x86":
-        return simulator(target.name, assembly)
-    from dagkit.execute.native import NativeExecutor
-
-    return NativeExecutor(assembly, target.convention)
+    assembly = Assembly(Source("<assembly>", compilation.asm), compilation.original, compilation.symbols)
+    return for_compiled_code(assembly, compilation.target)
 
 
 def evaluator_at(compilation: Compilation, step: int, seed: int = 0) -> DagEvaluator:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dagkit.execute.arguments import parameters, runs_as_wave
+from dagkit.execute.arguments import parameters
 from dagkit.execute.reference import Difference, Outcome
 from dagkit.execute.wording import bytes_text, place_text, region_at, value_text
 from dagkit.ir.values import Function
@@ -32,7 +32,7 @@ class Counterexample(NamedTuple):
 def counterexample(function: Function, outcome: Outcome, difference: Difference) -> Counterexample:
     """The inputs are each lane's arguments, and the first memory that is read."""
     lanes, memory = outcome.case
-    is_wave, lines = runs_as_wave(memory), []
+    is_wave, lines = memory.model.is_wave, []
     for lane, pieces in lanes.items():
         named = zip(parameters(function, memory), pieces)
         text = ", ".join(

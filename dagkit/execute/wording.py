@@ -5,7 +5,8 @@ from typing import NamedTuple
 from dagkit.execute.arguments import to_text
 from dagkit.execute.executor import Fault
 from dagkit.execute.loose import free_bits
-from dagkit.execute.memory import Event, Memory, Region
+from dagkit.execute.memory import Event, Memory
+from dagkit.execute.regions import Region
 from dagkit.ir.semantics import EXPONENT, mask, signed
 from dagkit.ir.types import FloatType, PointerType, Type
 
@@ -31,12 +32,10 @@ def _pointee_at(address: int, memory: Memory) -> Pointee | None:
 
 def pointee(piece: int, type: Type, memory: Memory, lane: int) -> Pointee | None:
     """What a value points at, if it is a pointer into an object."""
+    if not isinstance(type, PointerType):
+        return None
     try:
-        return (
-            _pointee_at(memory.address(type.space, piece, lane), memory)
-            if isinstance(type, PointerType)
-            else None
-        )
+        return _pointee_at(memory.address(type.space, piece, lane), memory)
     except Fault:
         return None
 

@@ -1,1 +1,9 @@
-"""LLVM IR: its types and values, and how to read, check and print it."""
+"""LLVM IR: its types and values, and how to read, check and print it.
+
+| Part            | Files                                                                                   |
+|-----------------|-----------------------------------------------------------------------------------------|
+| What IR is      | `types`, `values`, `opcodes`, `intrinsics`, `layout`, `semantics`                       |
+| Reading it      | `source`, `lexer`, `grammar.lark`, `syntax`, then `parser` with its three readers       |
+| Checking it     | `typecheck`, `verifier`, `limits`                                                       |
+| Asking about it | `cfg`, `addresses`, `printer`                                                           |
+"""

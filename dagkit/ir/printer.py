@@ -42,10 +42,6 @@ def print_module(module: Module) -> str:
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def print_function(function: Function) -> str:
-    return Printer().function(function)
-
-
 def print_block(block: Block) -> str:
     """A block's label and instructions, with names as they are."""
     return Printer().block(block)

@@ -98,9 +98,8 @@ class Program:
             body.statements.append(Statement(found[1] or "", found[2].split("."), operands, position))
         else:
             variable = _variable(text, position)
-            (body.variables if body and variable.space == SPACES["local"] else self.variables).append(
-                variable
-            )
+            owner = body if body and variable.space == SPACES["local"] else self
+            owner.variables.append(variable)
 
     def signatures(self) -> Module:
         """What the text alone says about how to call its functions."""

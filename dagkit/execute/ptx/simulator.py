@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from dagkit.errors import Error, Unsupported
 from dagkit.execute.executor import STEP_LIMIT, Assembly, Fault, Lanes
-from dagkit.execute.intrinsics import special_register
 from dagkit.execute.memory import Memory, garbage
+from dagkit.execute.models import special_register
 from dagkit.execute.ptx.arithmetic import Kind, arithmetic, kind_of
 from dagkit.execute.ptx.reader import SPACES, Body, Program, Statement, Variable
 from dagkit.execute.runner import Activation, Pieces, Runner, in_register
@@ -70,21 +70,21 @@ class PtxSimulator(Runner):
         self._execute(body, self._actions.setdefault(function.name, {}), registers)
         yield from ()
         return [
-            self.memory.load(LOCAL, registers[each.name] + offset, self.layout.store_size(type), self.lane)
+            self.load(LOCAL, registers[each.name] + offset, self.layout.store_size(type))
             & mask(self.layout.bits(type))
             for each in body.results
             for type, offset in self.layout.pieces(function.return_type)
         ]
 
     def _pass(self, argument: Argument, pieces: Pieces, parameter: Variable, place: int) -> None:
-        memory, held = self.memory, argument.attributes.get("byval")
+        held = argument.attributes.get("byval")
         if isinstance(held, Type):
             self.copy_by_value(argument.type, pieces[0], LOCAL, place, self.layout.size(held))
             return
         for piece, (type, offset) in zip(pieces, self.layout.pieces(argument.type)):
             size = parameter.size if parameter.length is None else self.layout.store_size(type)
             value = in_register(piece, self.layout.bits(type), argument.attributes)
-            memory.store(LOCAL, place + offset, size, value, self.lane)
+            self.store(LOCAL, place + offset, size, value)
 
     def _execute(self, body: Body, actions: dict[int, Action], registers: Registers) -> None:
         index = 0
@@ -93,11 +93,8 @@ class PtxSimulator(Runner):
             self.spend(1)
             try:
                 action = actions.get(index) or actions.setdefault(index, self._decode(statement, body))
-                jump = (
-                    None
-                    if statement.guard and not self.value(registers, statement.guard) & 1
-                    else action(registers)
-                )
+                is_skipped = statement.guard and not self.value(registers, statement.guard) & 1
+                jump = None if is_skipped else action(registers)
             except Error as error:
                 error.position = statement.position
                 raise
@@ -133,22 +130,22 @@ class PtxSimulator(Runner):
         if kind and opcode == "mov" and "{" in "".join(operands):
             return self._repack(_names(operands[0]), _names(operands[1]), kind.bits)
         if kind and opcode == "stackrestore":
-            return lambda registers: self.memory.pop_to(
-                kind.read(self.value(registers, operands[0])), self.lane
-            )
+            return lambda registers: self.stack_restore(LOCAL, kind.read(self.value(registers, operands[0])))
         compute = arithmetic(statement.words) or (kind and self._on_pointers(statement.words, space, kind))
         if not compute:
             raise Unsupported(f"running the PTX instruction `{'.'.join(statement.words)}`")
         result, *sources = operands
-        return lambda registers: registers.__setitem__(
-            result, compute(*[self.value(registers, each) for each in sources])
-        )
+
+        def assign(registers: Registers) -> None:
+            registers[result] = compute(*[self.value(registers, each) for each in sources])
+
+        return assign
 
     def _on_pointers(self, words: list[str], space: int, kind: Kind) -> Callable[..., int] | None:
         source, destination = (0, space) if "to" in words else (space, 0)
         actions: dict[str, Callable[..., int]] = {
             "cvta": lambda pointer: self.memory.cast(kind.read(pointer), source, destination),
-            "stacksave": lambda: self.memory.top(self.lane),
+            "stacksave": lambda: self.stack_save(LOCAL),
             "alloca": lambda size, align=8: self.push(kind.read(size), align or 8, LOCAL),
         }
         return actions.get(words[0])
@@ -162,11 +159,11 @@ class PtxSimulator(Runner):
             pointer = self.value(registers, base) + offset & mask(self.program.address_bits)
             align = size * len(names)  # for the whole vector
             for index, name in enumerate(names):
-                at, how = pointer + index * size, (self.lane, 1 if index else align, volatile)
+                at, how = pointer + index * size, (1 if index else align, volatile)
                 if is_store:
-                    self.memory.store(space, at, size, self.value(registers, name), *how)
+                    self.store(space, at, size, self.value(registers, name), *how)
                 else:
-                    registers[name] = kind.read(self.memory.load(space, at, size, *how))
+                    registers[name] = kind.read(self.load(space, at, size, *how))
 
         return access
 
