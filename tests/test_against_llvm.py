@@ -1,6 +1,6 @@
 """Random IR gives the same result and the same memory as real LLVM's JIT, on every target and at every stage.
 
-Set DAGKIT_SEEDS to try more programs.
+Set DAGKIT_SEEDS to a count, or to a range such as 500-900, to try more programs.
 """
 
 import ctypes
@@ -8,12 +8,12 @@ import os
 
 import llvmlite.binding as llvm
 import pytest
-from judges import judge, run
+from judges import assemble, judge
 from random_ir import random_function, random_inputs
 
 import dagkit
 
-SEEDS = range(int(os.environ.get("DAGKIT_SEEDS", 20)))
+SEEDS = range(*map(int, os.environ.get("DAGKIT_SEEDS", "20").split("-")))
 
 
 def real_answers(text, rows):
@@ -33,13 +33,12 @@ def real_answers(text, rows):
 def test_random_function(seed, target):
     if target == "x86":
         judge("cc")
-    text, rows = random_function(seed, fdiv=target != "amdgpu"), random_inputs(seed, 3)
+    is_amdgpu, rows = target == "amdgpu", random_inputs(seed, 4)
+    text = random_function(seed, fdiv=not is_amdgpu, stack=5 * is_amdgpu)
+    expected = real_answers(random_function(seed, fdiv=not is_amdgpu), rows)
     result = dagkit.compile(text, target, opt_level=2 * bool(seed % 4), cse=bool(seed % 7))
-    for (a, b, data), expected in zip(rows, real_answers(text, rows)):
-        for stage in ("ir", "dag", "asm"):
-            memory = bytearray(data)
-            assert (result.run("f", a, b, memory, stage=stage), bytes(memory)) == expected, (stage, a, b)
-    if target == "nvptx":
-        run(judge("ptxas"), "-arch=sm_80", "-c", "-O0", "-o", os.devnull, "--input-as-string", result.asm)
-    if target == "amdgpu":
-        run(judge("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-filetype=null", stdin=result.asm)
+    a, b, data = map(list, zip(*rows))
+    for stage in ("ir", "dag", "asm"):  # on AMDGPU the rows are the lanes of one wave
+        memories = list(map(bytearray, data))
+        assert list(zip(result.run("f", a, b, memories, stage=stage), memories)) == expected, stage
+    assemble(result)
