@@ -10,7 +10,7 @@ from lessons import ROOT
 from playwright.sync_api import sync_playwright
 
 from dagkit.steps import PHASES
-from dagkit.view.drawing import render
+from dagkit.view.graphs import render
 
 sys.path.append(str(ROOT / "tests"))
 from browser import Lab, launch  # type: ignore[import-not-found]
