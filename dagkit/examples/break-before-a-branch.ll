@@ -1,10 +1,11 @@
-; Annotated by hand. Once i reaches x, a lane leaves the loop, and on its way out it adds 100 if x is odd.
+; Annotated by hand. A lane counts up to x / 2 % 4 and leaves the loop. On its way out it adds 100 if x is odd.
 ; %everyone is only needed in %bonus. But if it moves there, it no longer counts the lanes whose x is even.
 target triple = "amdgcn--"
 
 define i32 @count_up(i32 %x) {
 entry:
-  %limit = and i32 %x, 7
+  %half = lshr i32 %x, 1
+  %limit = and i32 %half, 3
   %odd = trunc i32 %x to i1
   %even = xor i1 %odd, true
   br label %head

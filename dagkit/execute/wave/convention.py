@@ -62,7 +62,7 @@ class Call:
             self._enter_function(lanes)
 
     def _enter_kernel(self, lanes: Lanes, descriptor: Mapping[str, str]) -> None:
-        """The arguments lie in memory, like a struct's fields. Without a descriptor, s[4:5] points at them."""
+        """The arguments lie in memory, like a struct's fields. With no descriptor, s[4:5] points there."""
         area, end = self.memory.allocate("the kernel's arguments", GLOBAL, 1 << 16, 256), 0
         for argument, columns in self._arguments(lanes):
             held = _held_type(argument)

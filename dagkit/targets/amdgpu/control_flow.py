@@ -23,7 +23,7 @@ _WRITES_EXEC: dict[str, Any] = {**_READS_EXEC, "implicit_defs": (EXEC,)}
 _BRANCHES: dict[str, Any] = {**_WRITES_EXEC, "is_terminator": True}
 mask, condition, block = source(i64), source(i1), reg(None)
 
-# For each intrinsic: its pseudo-instruction's pattern, its code unless that needs lowering, and its properties.
+# For each intrinsic: its pseudo-instruction's pattern, its code (unless it is lowered), and properties.
 PSEUDOS: dict[str, tuple[Tree, str, dict[str, Any]]] = {
     "if": (op(nodes.BRANCHES["if"], i64, condition, block), "", _BRANCHES),
     "else": (op(nodes.BRANCHES["else"], i64, mask, block), "", _BRANCHES),

@@ -27,7 +27,8 @@ MOVE_CONSTANT = {
 
 # Each vector instruction, and its scalar twin.
 BINARY = {
-    "add": ("v_add_u32", "s_add_i32"), "sub": ("v_sub_u32", "s_sub_i32"), "mul": ("v_mul_lo_u32", "s_mul_i32"),
+    "add": ("v_add_u32", "s_add_i32"), "sub": ("v_sub_u32", "s_sub_i32"),
+    "mul": ("v_mul_lo_u32", "s_mul_i32"),
     "mulhu": ("v_mul_hi_u32", "s_mul_hi_u32"), "mulhs": ("v_mul_hi_i32", "s_mul_hi_i32"),
     "and": ("v_and_b32", "s_and_b32"), "or": ("v_or_b32", "s_or_b32"), "xor": ("v_xor_b32", "s_xor_b32"),
     "smin": ("v_min_i32", "s_min_i32"), "smax": ("v_max_i32", "s_max_i32"),

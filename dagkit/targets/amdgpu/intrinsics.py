@@ -71,6 +71,7 @@ def lower_divergent_branch(dag: SelectionDAG, branch: Node) -> Replacement:
     exports = [user for mask in masks for user in mask.users]
     if not condition.has_one_use or any(user.opcode != "CopyToReg" for user in exports):
         raise Unsupported(f"another use of {condition.opcode} beside its branch", dag.position(intrinsic))
+    dag.order = intrinsic.order
     # The copies of the mask to other blocks now come after the new node.
     replaced = {copy.results[0]: copy.operands[0] for copy in exports}
     types, operands = [mask.type for mask in masks], [*data_operands(intrinsic), otherwise]

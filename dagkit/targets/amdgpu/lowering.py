@@ -16,7 +16,8 @@ from dagkit.targets.amdgpu.registers import FLAT, LOCAL, PRIVATE, SPACES
 @rule("udiv")
 def lower_division(dag: SelectionDAG, node: Node) -> Replacement:
     """There is no divider. x / y  ->  x * (1 / y), with the reciprocal estimated as a float and improved by
-    Newton's method. The quotient is then at most 2 too small.  In LLVM: AMDGPUTargetLowering::LowerUDIVREM."""
+    Newton's method. The quotient is then at most 2 too small.
+    In LLVM: AMDGPUTargetLowering::LowerUDIVREM."""
     if node.type == i1:
         return None
     x, y = node.operands
@@ -107,7 +108,7 @@ def lower_address_space_cast(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("ExternalSymbol")
 def lower_kernel_arguments(dag: SelectionDAG, node: Node) -> Replacement:
-    """The address of a kernel's arguments is in s[4:5].  In LLVM: SITargetLowering::lowerKernArgParameterPtr."""
+    """The address of a kernel's arguments is in s[4:5].  In LLVM: lowerKernArgParameterPtr."""
     if node.detail != nodes.KERNEL_ARGUMENTS:
         return None
     register, _ = dag.copy_from_reg(dag.entry, dag.function.live_in(KERNARG_REGISTER), i64)

@@ -45,7 +45,7 @@ def _lanes_below(lane: int, mask: int) -> int:
 # For each opcode: what it means, and its results from the machine and its operands.
 _NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
     "llvm.amdgcn.if": (
-        "Turns off the lanes whose condition is false. Gives whether any is left, and the mask of the others.",
+        "Turns off the lanes whose condition is false. Gives whether any is left, and the others' mask.",
         lambda machine, condition: [condition, condition ^ 1],
     ),
     "llvm.amdgcn.else": (
