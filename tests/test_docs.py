@@ -84,3 +84,10 @@ def test_every_public_name_is_documented():
         name for name in dagkit.__all__ if f"dagkit.{name}" not in read("python.md") + read("explorer.md")
     ] == []
     assert [name for name in dagkit.course.__all__ if f"`{name}" not in read("teaching.md")] == []
+
+
+@each_page
+def test_source_files_that_are_named_exist(page):
+    named = re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", read(page))
+    missing = [name for name in named if not (ROOT / name).exists() and not (ROOT / "dagkit" / name).exists()]
+    assert missing == []
