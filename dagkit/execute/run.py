@@ -41,6 +41,7 @@ def run(subject: Compilation | Standalone, function: str, *arguments: Any, stage
     If any argument is a list, there is one call or lane for each position, and a list of results. A struct or
     vector is a tuple. A pointer may be a bytearray, which then shows what was stored.
     """
+    arguments = tuple(each.tolist() if hasattr(each, "tolist") else each for each in arguments)  # from NumPy
     calls = [[to_python(*piece) for piece in call] for call in _call(subject, function, arguments, stage)]
     results = [tuple(call) if call[1:] else next(iter(call), None) for call in calls]
     return results if any(isinstance(each, list | range) for each in arguments) else results[0]

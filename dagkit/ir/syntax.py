@@ -17,7 +17,10 @@ Node = Any  # a lark Tree or Token, or None where an optional part is left out
 
 _LOOKS_LIKE_C = r"""(?mx) ^[ \t]*\#[ \t]*(include|define|pragma)\b
     | ^[ \t]*(static|int|void|unsigned|long|short|char|float|double|struct|typedef|extern|const|bool|\w+_t
-              |__global__|__device__|__kernel)\b[\w \t*]*[({=;\[]"""
+              |__global__|__device__|__kernel|template)\b[\w \t*]*[({=;\["<]
+    | ^[^;\n]*\breturn\b[^;\n]{0,200};"""
+
+_OPCODES = ("BINARY", "CAST", "MEMORY", "PLAIN", "PHI", "CALL", "RET", "BR")
 
 # What a reader would call the thing that begins with each of these tokens. The first that fits is used.
 _EXPECTATIONS = {
@@ -41,28 +44,45 @@ def _grammar() -> Lark:
 def syntax_tree(lexer: Lexer) -> Tree[Token]:
     literals = {terminal.pattern.value: terminal.name for terminal in _grammar().terminals}
     parser: Any = _grammar().parse_interactive("")
+    previous = Token("START", "")
     try:
         for token in lexer.tokens(literals):
             tree: Tree[Token] = parser.feed_token(token)
+            previous = token
     except UnexpectedToken:
-        raise _syntax_error(lexer, token, parser.accepts(), literals) from None
+        accepted = parser.accepts()
+        error = _common_mistake(lexer, previous, token, accepted)
+        raise error or _syntax_error(lexer, token, accepted, literals) from None
     return tree
 
 
-def _syntax_error(lexer: Lexer, token: Token, accepted: set[str], literals: dict[str, str]) -> Error:
-    position = lexer.position(token)
-    if "DEFINE" in accepted and re.search(_LOOKS_LIKE_C, lexer.source.text):
+def missing_type(token: Token) -> str:
+    return f"the type {token} is not defined. A value needs its type in front, as in 'i32 {token}'"
+
+
+def _common_mistake(lexer: Lexer, previous: Token, token: Token, accepted: set[str]) -> Error | None:
+    """The likely reason why `token` cannot follow `previous`, if there is more to say than that."""
+    text, position = lexer.source.text, lexer.position(token)
+    if "DEFINE" in accepted and re.search(_LOOKS_LIKE_C, text):
         return Error("this looks like C; make textual IR with `clang -S -emit-llvm -O1 FILE.c`", position)
     if token.type == "UNSUPPORTED":
         feature = next(feature for feature, words in UNSUPPORTED.items() if token in words.split())
         return Unsupported(f"{feature} ('{token}')", position)
+    if ("DEFINE" in accepted or accepted == {"TYPE"}) and token.type in _OPCODES:
+        return Error("an instruction belongs in a function, as in 'define i32 @f(i32 %x) { ... }'", position)
+    was_read_as_type = previous.type == "LOCAL" and "STAR" in accepted
+    if was_read_as_type and not re.search(rf"{re.escape(previous)}\s*=\s*type\b", text):
+        return Error(missing_type(previous), lexer.position(previous))
+    return None
+
+
+def _syntax_error(lexer: Lexer, token: Token, accepted: set[str], literals: dict[str, str]) -> Error:
     signs = [f"'{text}'" for text, name in literals.items() if name in accepted and text not in "(*"]
     things = [thing for names, thing in _EXPECTATIONS.items() if accepted.issuperset(names.split())]
     expected = " or ".join(things[:1] or sorted(signs))
     found = "the end of the file" if token.type == "$END" else repr(token[:40])
-    return Error(
-        f"expected {expected}, but found {found}" if expected else f"did not expect {found}", position
-    )
+    cause = f"expected {expected}, but found {found}" if expected else f"did not expect {found}"
+    return Error(cause, lexer.position(token))
 
 
 def kind_of(node: Node) -> str:

@@ -7,7 +7,7 @@ from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir import limits
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.lexer import Lexer, integer_of, name_of
-from dagkit.ir.syntax import Node, children, kind_of
+from dagkit.ir.syntax import Node, children, kind_of, missing_type
 from dagkit.ir.types import (
     DOUBLE,
     FLOAT,
@@ -103,7 +103,8 @@ class TypeReader:
     def _named(self, token: Node, depth: int) -> Measured:
         body = self._definitions.get(name_of(token))
         if body is None or body == "opaque":
-            raise Error(f"the type {token} is not defined", self.lexer.position(token))
+            cause = missing_type(token) if body is None else f"the opaque type {token} has no size"
+            raise Error(cause, self.lexer.position(token))
         self._check_depth(depth)
         measured = self._read(body, depth + isinstance(body, str))
         if isinstance(measured.type, StructType) and not measured.type.name:

@@ -33,6 +33,10 @@ _EXTRAS = {
     "alignment": ("load", "store", "alloca"),
     "ADDRSPACE": ("alloca",),
 }
+_HINTS = {
+    ("INTEGER", FloatType): "; a float needs a decimal point",
+    ("FLOAT", IntType): "; an integer is written in decimal, without a point",
+}
 
 
 class ValueReader:
@@ -61,7 +65,8 @@ class ValueReader:
             value = self._aggregate(type, node)
         if value is None:
             written = node[:40] if isinstance(node, str) else f"this {kind.replace('_', ' ')}"
-            raise self.error(f"{written} is not a constant of type {type}", node)
+            hint = _HINTS.get((kind, type.__class__), "")
+            raise self.error(f"{written} is not a constant of type {type}{hint}", node)
         if value.type != type:
             raise self.error(f"this constant has type {value.type}, but is used as {type}", node)
         return value

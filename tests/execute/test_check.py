@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import numpy
 import pytest
 from judges import DATA
 
@@ -79,6 +80,30 @@ def test_a_wrong_rule_is_caught_and_named(rule, source, target):
         assert (verdict.stage, verdict.rule) == ("dag", rule.name)
         assert result.steps[verdict.step].rule == rule.name
         assert rule.name in str(verdict)
+
+
+def test_a_wrong_ir_pass_is_caught_and_named(monkeypatch):
+    def forget_the_opcode(instruction):
+        return instruction.type, *instruction.operands
+
+    monkeypatch.setattr("dagkit.passes.cse.expression", forget_the_opcode)
+    source = "define i32 @f(i32, i32) {\n%3 = add i32 %0, %1\n%7 = sub i32 %0, %1\n"
+    source += "%8 = or i32 %3, %7\nret i32 %8\n}"
+    for result in (dagkit.compile(source, "nvptx"), dagkit.optimize(source, "early-cse,instcombine")):
+        verdict = result.check()
+        assert (verdict.stage, verdict.rule) == ("ir", "early_cse")
+        assert verdict.counterexample.inputs == ("%0 = 0, %1 = 1",)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_endless_loop_is_no_verdict(target):
+    verdict = dagkit.compile("define void @f() {\nbr label %l\nl: br label %l\n}", target).check()
+    assert not verdict.ok and "endless loop" in str(verdict)
+
+
+def test_numpy_arguments():
+    result = dagkit.compile(DIVIDE, "nvptx")
+    assert (result.run("f", numpy.int64(80)), result.run("f", numpy.arange(7, 9))) == (10, [0, 1])
 
 
 def test_unspecified_bits_are_garbage():

@@ -5,6 +5,7 @@ import pytest
 from judges import ROOT, judge, run, shared
 from one_pass import run_pass
 
+from dagkit.cli import main
 from dagkit.errors import Error
 from dagkit.passes.instcombine import instcombine
 from dagkit.patches.pointer_replacer import SWITCHES
@@ -69,6 +70,14 @@ def test_sound_gives_the_right_answer(name, merge):
     assert result(source) == TABLE[name][0]
     run(judge("opt"), "-disable-output", stdin=replace(source).text)
     replace(source).assert_same_behaviour()
+
+
+@pytest.mark.parametrize(("variant", "status"), [("sound", 0), ("none", 1), ("pr98987", 1)])
+def test_from_the_command_line(variant, status, capsys):
+    path = ROOT / "dagkit" / "examples" / "select-loaded-private.ll"
+    assert main(["opt", str(path), "-S", "-passes=instcombine", "--set", f"select_check={variant}"]) == status
+    output, errors = capsys.readouterr()
+    assert "= select" in errors.splitlines()[1] and not output if status else "alloca" in output
 
 
 def test_only_the_historical_walk_depends_on_the_order_of_users():
