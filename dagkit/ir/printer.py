@@ -234,6 +234,7 @@ class Printer:
             f"{self.name(function)}({', '.join(parameters + ['...'] * function.is_vararg)})",
         )
         body = "\n\n".join(map(self.block, function.blocks))
+        body = re.sub(r"\A[0-9]+:\n", "", body)  # an entry block without a name has no label
         return f"{head} {{\n{body}\n}}" if body else head
 
     def variable(self, variable: GlobalVariable) -> str:

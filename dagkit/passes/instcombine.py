@@ -8,14 +8,19 @@ from dagkit.passes.context import Context
 from dagkit.passes.dead_code import remove_dead_instructions, remove_unreachable_blocks, some_of
 from dagkit.passes.pointer_replacer import PointerReplacer, SelectCheck, sound
 
+MAX_STEPPED = 200  # instructions. The IR of a larger function is recorded once, after all the rewrites
+
 
 def instcombine(function: Function, context: Context) -> None:
     """Fold casts, read constant memory in place, and drop what is dead.  In LLVM: InstCombine."""
     remove_unreachable_blocks(function, context)
     fold_casts(function, context)
     remove_dead_instructions(function, context)
-    for alloca in [each for each in function.instructions() if each.opcode == "alloca"]:
-        visit_alloca(alloca, context)
+    instructions = list(function.instructions())
+    allocas = [each for each in instructions if each.opcode == "alloca"]
+    replaced = [each for each in allocas if visit_alloca(each, context, len(instructions) <= MAX_STEPPED)]
+    if replaced:
+        context.listing.step(visit_alloca, f"constant memory is read in the place of {some_of(replaced)}")
     fold_casts(function, context)
     remove_dead_instructions(function, context)
 
@@ -40,14 +45,13 @@ def fold_casts(function: Function, context: Context) -> None:
         context.listing.step(fold_casts, f"there is no need for a cast on the way to {some_of(folded)}")
 
 
-def visit_alloca(alloca: Instruction, context: Context) -> None:
+def visit_alloca(alloca: Instruction, context: Context, shows_ir: bool) -> bool:
     """An alloca that only holds a copy of constant memory  ->  that memory.  In LLVM: visitAllocaInst."""
     copy = find_constant_copy(alloca, context)
     if isinstance(copy, str):
-        context.listing.decline(
-            visit_alloca, f"{alloca} stays: {copy}", alloca.block.name if alloca.block else ""
-        )
-        return
+        block = alloca.block.name if alloca.block else ""
+        context.listing.decline(visit_alloca, f"{alloca} stays: {copy}", block)
+        return False
     reason = f"{alloca} is only ever written by one copy from constant memory, in address space {copy.space}"
     context.listing.step(visit_alloca, reason, [], [alloca.name])
     check = context.options["select_check"]
@@ -55,6 +59,8 @@ def visit_alloca(alloca: Instruction, context: Context) -> None:
         check = SelectCheck(check)
     if copy.space == space_of(alloca):  # no type changes, so LLVM never had trouble here
         check = SelectCheck(sound)
-    replacer = PointerReplacer(copy, check, context)
-    if replacer.collect_users():
+    replacer = PointerReplacer(copy, check, context, shows_ir)
+    can_follow = replacer.collect_users()
+    if can_follow:
         replacer.replace_pointer()
+    return can_follow

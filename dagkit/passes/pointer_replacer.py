@@ -16,8 +16,6 @@ from dagkit.passes.constant_copy import DERIVATIONS, MERGES, Copy, derived_point
 from dagkit.passes.context import Context
 from dagkit.passes.dead_code import erase_all
 
-MAX_REWRITE_STEPS = 100  # a longer rewrite is recorded as one step
-
 
 class Arm(NamedTuple):
     """One of the pointers that a select or a phi chooses between."""
@@ -52,8 +50,9 @@ def _describe(user: Instruction) -> str:
 class PointerReplacer:
     """Both phases, for one alloca.  In LLVM: PointerReplacer."""
 
-    def __init__(self, copy: Copy, check: SelectCheck, context: Context) -> None:
+    def __init__(self, copy: Copy, check: SelectCheck, context: Context, shows_ir: bool) -> None:
         self.copy, self.check, self.context = copy, check, context
+        self.shows_ir = shows_ir  # whether each step of the rewrite records the new IR
         self.moving = derived_pointers(copy.alloca, through_casts=False)
         self.collected: dict[Instruction, None] = {copy.alloca: None}
         self.postponed: dict[Instruction, None] = {}
@@ -170,7 +169,7 @@ class PointerReplacer:
                 self.rewrite(user)
         erase_all([alloca])
         reason = f"everything reads {source} now, so {alloca} and the copy into it are gone"
-        self.context.listing.step(self.replace_pointer, reason, focus=[alloca.name])
+        self.context.listing.step(self.replace_pointer, reason, None if self.shows_ir else [], [alloca.name])
 
     def _check_rebuilt(self, merge: Instruction) -> None:
         """Where LLVM would crash or build invalid IR because the check let this merge through, say so."""
@@ -207,5 +206,5 @@ class PointerReplacer:
             types = [each.type for each in user.arguments]
             name = intrinsics.mangle(user.intrinsic, *types[:3])
             user.set_operands([*user.arguments, intrinsics.declare(self.context.module, name, VOID, types)])
-        if len(self.collected) <= MAX_REWRITE_STEPS:
+        if self.shows_ir:
             self.context.listing.step(self.rewrite, reason, dict.fromkeys(blocks), [user.name or alloca.name])

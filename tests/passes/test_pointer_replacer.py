@@ -165,6 +165,15 @@ def test_the_walk_is_recorded():
     assert [step.focus for step in steps if step.rule == "rewrite"][:2] == [("g2",), ("b",)]
 
 
+def test_many_copies_do_not_each_record_the_whole_function():
+    copy = "%m{0} = alloca i32\ncall void @llvm.memcpy(ptr %m{0}, ptr @t, i64 4, i1 0)\n"
+    copy += "%v{0} = load volatile i32, ptr %p\n%w{0} = load i32, ptr %m{0}\nstore i32 %w{0}, ptr %p\n"
+    body = "".join(map(copy.format, range(100)))
+    outcome = replace(f"@t = constant i32 1\ndefine void @f(ptr %p) {{\n{body}ret void\n}}")
+    (step,) = [step for step in outcome.trace.steps if step.texts]
+    assert "alloca" not in step.texts["0"] and step.texts["0"].count("ptr @t") == 100
+
+
 def test_a_learners_check_runs_in_the_pass():
     assert result(case("two-casts"), lambda select, arms, copy: False) == "left alone"
     assert result(case("foreign-arm"), lambda select, arms, copy: True) == "invalid select"
