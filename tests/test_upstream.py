@@ -13,9 +13,11 @@ TARGETS = {
 REFUSED = {
     "aggregate-return.ll": "calls on nvptx",
     "arithmetic-int.ll": "the type i128",
+    "endcf-loop-header.ll": "the intrinsic llvm.r600.read.tidig.x",
     "i8-param.ll": "calls on nvptx",
     "local-stack-frame.ll": "calls on nvptx",
     "rotate.ll": "the intrinsic llvm.nvvm.rotate.b32",
+    "uniform-loop-inside-nonuniform.ll": "inline assembly",
 }
 
 

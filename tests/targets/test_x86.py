@@ -24,8 +24,8 @@ def checked(source, **settings):
 
 LOWERED = {
     "lower_compare": "%c = fcmp oeq double %d, %e|%r = zext i1 %c to i32",
-    "lower_select": "%c = icmp slt i32 %x, %y|%s = select i1 %c, double %d, double %e|store double %s, ptr %p|"
-    "%r = select i1 %c, i32 %x, i32 7",
+    "lower_select": "%c = icmp slt i32 %x, %y|%s = select i1 %c, double %d, double %e|"
+    "store double %s, ptr %p|%r = select i1 %c, i32 %x, i32 7",
     "lower_branch": "%c = fcmp une double %d, %e|br i1 %c, label %t, label %u|"
     "t: ret i32 1|u: %r = add i32 %x, 1",
     "lower_extract": "%v = load <16 x i8>, ptr %p|%a = extractelement <16 x i8> %v, i32 13|"

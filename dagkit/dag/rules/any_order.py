@@ -52,7 +52,7 @@ def _independent_run(last: Node) -> list[Node]:
 
 
 def _layer_above(layer: list[Node]) -> list[Node]:
-    """The access before this layer, or the siblings that a TokenFactor joins, if only the layer needs them."""
+    """The access before this layer, or the siblings that a TokenFactor joins, if nothing else uses them."""
     chain = layer[0].operands[0]
     if not _has_users(chain, len(layer)):
         return []

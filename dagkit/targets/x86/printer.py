@@ -6,15 +6,13 @@ from typing import Any
 
 from dagkit.dag.node import Symbol
 from dagkit.dag.types import integer
-from dagkit.errors import Unsupported
-from dagkit.ir.values import GlobalValue, GlobalVariable, Module
-from dagkit.machine.assembly import Line, comment, initial_bytes, lines_of, safe_name, without_fallthrough
+from dagkit.ir.values import Module
+from dagkit.machine import elf
+from dagkit.machine.assembly import Line, comment, lines_of, safe_name, without_fallthrough
 from dagkit.machine.ir import COPY, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
 from dagkit.targets.x86.addressing import is_near
 from dagkit.targets.x86.convention import INCOMING, OUTGOING
 from dagkit.targets.x86.registers import NOREG, physical
-
-_WEAK = {"weak", "weak_odr", "linkonce", "linkonce_odr", "common", "extern_weak", "available_externally"}
 
 
 def symbol_name(name: str) -> str:
@@ -35,7 +33,9 @@ class Printer:
         lines = [Line("\t.text")]
         for self.function_number, function in enumerate(functions):
             lines += self.function(function)
-        text = [each for variable in self.module.variables.values() for each in self.variable(variable)]
+        text: list[str] = []
+        for variable in self.module.variables.values():
+            text += elf.print_variable(variable, self.module.layout, symbol_name, allow_relative=True)
         if self.pool:
             text += ["", '\t.section .rodata.cst8,"aM",@progbits,8', "\t.p2align 3"]
             text += [f"{label}:\t.quad {bits:#x}" for bits, label in self.pool.items()]
@@ -46,10 +46,8 @@ class Printer:
     def function(self, function: MachineFunction) -> Iterator[Line]:
         name = symbol_name(function.name)
         yield Line("")
-        yield from (
-            Line(each, function.name)
-            for each in _heading(self.module.functions[function.name], "function", 16)
-        )
+        for text in elf.heading(self.module.functions[function.name], name, "function", 16):
+            yield Line(text, function.name)
         for block, instructions in without_fallthrough(function):
             if block is not function.blocks[0]:
                 yield Line(f"{self.operand([block], '')}:  # %{comment(block.name)}", function.name)
@@ -90,49 +88,6 @@ class Printer:
                 callee = self.module.functions.get(name) if form == "callee" else None
                 return symbol_name(name) + ("@PLT" if callee and not is_near(callee) else "")
         return str(operands[0]).removeprefix("COND_").lower()
-
-    def variable(self, variable: GlobalVariable) -> Iterator[str]:
-        if variable.name in ("llvm.global_ctors", "llvm.global_dtors") or "thread_local" in variable.keywords:
-            raise Unsupported(
-                "thread-local variables, constructors and destructors on x86", variable.position
-            )
-        if variable.initializer is None or variable.name.startswith("llvm."):
-            return
-        data, relocations = initial_bytes(variable, self.module.layout, allow_relative=True)
-        if variable.is_constant:  # the loader must be able to fill in addresses
-            section = '.data.rel.ro,"aw"' if relocations else ".rodata"
-        else:
-            section = ".data" if relocations or any(data) else ".bss"
-        yield from ("", f"\t.section {section}", *_heading(variable, "object", variable.align))
-        start = 0
-        for offset, relocation in relocations.items():
-            yield from _bytes(data[start:offset])
-            addend = f"{relocation.addend:+}" if relocation.addend else ""
-            address = f"{symbol_name(relocation.target.name)}{addend}"
-            yield (
-                f"\t.long {address}-{symbol_name(variable.name)}"
-                if relocation.is_relative
-                else f"\t.quad {address}"
-            )
-            start = offset + relocation.size
-        yield from _bytes(data[start:])
-        yield f"\t.size {symbol_name(variable.name)}, {len(data)}"
-
-
-def _heading(value: GlobalValue, kind: str, align: int) -> Iterator[str]:
-    name = symbol_name(value.name)
-    if not value.is_local:
-        yield f"\t{'.globl' if _WEAK.isdisjoint(value.keywords) else '.weak'} {name}"
-        yield from (f"\t.{each} {name}" for each in ("hidden", "protected") if each in value.keywords)
-    yield from (f"\t.p2align {align.bit_length() - 1}", f"\t.type {name},@{kind}", f"{name}:")
-
-
-def _bytes(data: bytearray) -> Iterator[str]:
-    meaningful = data.rstrip(b"\0")
-    for start in range(0, len(meaningful), 16):
-        yield f"\t.byte {', '.join(map(str, meaningful[start : start + 16]))}"
-    if len(meaningful) < len(data):
-        yield f"\t.zero {len(data) - len(meaningful)}"
 
 
 def _copy(to: Register, source: Register) -> str:

@@ -117,12 +117,14 @@ done:
   return n;
 }
 
+#ifndef __AMDGCN__ /* which refuses a loop with two ways in */
 u32 jump_into_loop(u32 a, u32 b) {
   u32 n = b % 5;
   if (a & 1) goto middle;
   do { a = a * 3 + 1; middle: a ^= a >> 2; } while (n--);
   return a;
 }
+#endif
 
 u32 booleans(u32 a, u32 b) {
   _Bool seen = 0, odd = a & 1, flags[3] = {a > b, a == b, (int)a < 0};
