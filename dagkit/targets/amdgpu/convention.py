@@ -14,7 +14,7 @@ from dagkit.dag.types import ValueType, ch, i32, i64, value_type, value_types
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.layout import DataLayout, align_to, common_alignment
 from dagkit.ir.types import VOID, Type
-from dagkit.ir.values import Argument, Function
+from dagkit.ir.values import Argument, Function, Instruction
 from dagkit.machine.ir import Register
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.divergence import KERNELS, divergent_values
@@ -140,10 +140,8 @@ def lower_return(builder: Builder, chain: Value, pieces: list[Value]) -> Value:
     """The result is copied to its registers, which the return then reads.
     In LLVM: SITargetLowering::LowerReturn."""
     dag, function, ret = builder.dag, builder.function.source, builder.dag.block.terminator
-    has_scalars = kind_of(function) == "shader" and any(piece.type.is_integer for piece in pieces)
-    if has_scalars and ret in divergent_values(function):
-        cause = "a shader's integer result that may differ between lanes; bitcast it to float"
-        raise Unsupported(cause, ret.position)
+    if kind_of(function) == "shader" and ret.operands:
+        _check_scalar_results(function, ret, builder.layout)
     glue: list[Value] = []
     registers = []
     for place in builder.function.convention.results:
@@ -152,3 +150,15 @@ def lower_return(builder: Builder, chain: Value, pieces: list[Value]) -> Value:
         registers.append(dag.register(place.register, place.type))
     ending = nodes.RETURN_TO_EPILOG if registers else nodes.END_PROGRAM
     return dag.node(nodes.RETURN if kind_of(function) == "function" else ending, ch, chain, *registers, *glue)
+
+
+def _check_scalar_results(function: Function, ret: Instruction, layout: DataLayout) -> None:
+    """A scalar register takes the first lane's value, so every lane must hold the same."""
+    divergent, parts = divergent_values(function, undef_differs=True), ret.operands[:]
+    while parts:
+        part = parts.pop()
+        if isinstance(part, Instruction) and part.opcode == "insertvalue":
+            parts += part.operands
+        elif part in divergent and any(each.is_integer for each in value_types(part.type, layout)):
+            cause = "a shader's integer result that may differ between lanes; bitcast it to float"
+            raise Unsupported(cause, ret.position)

@@ -1,7 +1,7 @@
 """Where differences between lanes come from on AMDGPU.  In LLVM: GCNTTIImpl::isSourceOfDivergence."""
 
 from dagkit.ir.types import I64, PointerType
-from dagkit.ir.values import Argument, Function, Instruction, Local, Value
+from dagkit.ir.values import Argument, Function, Instruction, Local, Undef, Value
 from dagkit.passes.uniformity import find_divergent
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 
@@ -15,13 +15,18 @@ UNIFORM_INTRINSICS = (
 )
 
 
-def divergent_values(function: Function) -> set[Local]:
-    """The arguments, instructions and branches of a structured function that may differ between lanes."""
+def divergent_values(function: Function, undef_differs: bool = False) -> set[Local]:
+    """The arguments, instructions and branches of a structured function that may differ between lanes.
+
+    A lane that brings undef to a phi usually does not count, since nobody cares what it holds.
+    """
 
     def is_source(value: Local) -> bool:
         if isinstance(value, Argument):
             return function.convention not in KERNELS and "inreg" not in value.attributes
-        return isinstance(value, Instruction) and differs_by_itself(value)
+        assert isinstance(value, Instruction)
+        has_undef = value.opcode == "phi" and any(isinstance(each, Undef) for each in value.operands)
+        return (has_undef and undef_differs) or differs_by_itself(value)
 
     return find_divergent(function, is_source, exempt=wave_masks(function))
 

@@ -17,17 +17,15 @@ def sink_into_arm(function: Function, context: Context) -> None:
     tree, allowed = DominatorTree(function), attributes(context.options)
     for fork in (block for block in function.blocks if branch_intrinsic(block) in ("if", "else")):
         arm = fork.successors[0]
-        for call in reversed(
-            [each for each in fork.instructions if control_intrinsic(each).endswith("break")]
-        ):
+        for call in reversed([each for each in fork.instructions if control_intrinsic(each) == "break"]):
             places = _where_needed(call)
             if not places or tree.parent[arm] is not fork or not all(tree.dominates(arm, x) for x in places):
                 continue
-            name, what = control_intrinsic(call), f"{call} is only needed in {arm}"
-            if name not in allowed.nomem:
-                context.listing.decline(sink_into_arm, f"{what}, but {name} may touch memory", fork.name)
-            elif name in allowed.convergent:
-                reason = f"{what}, but {name} is convergent, so it may not move under another condition"
+            what = f"{call} is only needed in {arm}"
+            if "break" not in allowed.nomem:
+                context.listing.decline(sink_into_arm, f"{what}, but break may touch memory", fork.name)
+            elif "break" in allowed.convergent:
+                reason = f"{what}, but break is convergent, so it may not move under another condition"
                 context.listing.decline(sink_into_arm, reason, fork.name)
             else:
                 fork.instructions.remove(call)
