@@ -7,6 +7,25 @@ from dagkit.view.controls import OWN_FUNCTION
 from dagkit.view.explorer import Explorer
 from dagkit.view.matrix import Matrix
 
+# For the tests of the wave: odd lanes go one way, and even lanes the other.
+BRANCH = """define i32 @step(i32 %n, ptr addrspace(1) %log) {
+entry:
+  %odd = trunc i32 %n to i1
+  br i1 %odd, label %grow, label %halve
+grow:
+  %tripled = mul i32 %n, 3
+  store volatile i32 %n, ptr addrspace(1) %log
+  br label %done
+halve:
+  %half = lshr i32 %n, 1
+  br label %done
+done:
+  %r = phi i32 [%tripled, %grow], [%half, %halve]
+  %s = add i32 %r, 1
+  ret i32 %s
+}
+"""
+
 
 def values_of(control):
     """A set gets each member toggled in turn, and a number a few telling values."""

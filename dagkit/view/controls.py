@@ -100,7 +100,7 @@ def make_control(switch: Switch, setting: Any) -> Any:
         return ipywidgets.Dropdown(options=[OWN_FUNCTION, *switch.choices], **common)
     if switch.is_boolean:
         return ipywidgets.Checkbox(setting in (True, "on"), indent=False, **common)
-    return ipywidgets.Dropdown(options=list(switch.choices), value=setting, **common)
+    return ipywidgets.Dropdown(options=list(switch.choices), value=str(setting), **common)
 
 
 def spell(value: Any) -> str:

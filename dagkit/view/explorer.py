@@ -46,11 +46,12 @@ class Explorer(Bundled):
         for part in progress(work, "Compiling") if session.source.text.count("\n") > LONG_INPUT else work:
             part()
         if self.error and not (self.error.position or self.error.steps or llvm):
-            raise self.error  # the fault is in the arguments, where no edit or flip can reach it
+            # The fault is in the arguments, where no edit or flip can reach it.
+            raise self.error.__cause__ or self.error
         if switches is None:
             self._board = Switchboard.for_target(self.result, keywords, self._flip)
             session.settings = self._board.settings()
-        self._notice = self._open_at(function and function.removeprefix("@"), phase)
+        self._notice = self._open_at(function and str(function).removeprefix("@"), phase)
         self._show_run()
         super().__init__([*self._board.rows, self._viewer])
 

@@ -15,11 +15,14 @@ def register(shell: Any, explore: Callable[..., Any]) -> None:
         any keyword of `dagkit.explore`.
         """
         words = [word.lstrip("-") for word in shlex.split(line)]
-        keywords: dict[str, Any] = dict(word.split("=", 1) for word in words if "=" in word)
-        if keywords.get("opt_level", "").isdecimal():
-            keywords["opt_level"] = int(keywords["opt_level"])
-        keywords["llvm"] = "llvm" in words or keywords.get("llvm", "").lower() in ("on", "true")
+        pairs = (word.split("=", 1) for word in words if "=" in word)
+        keywords = {"llvm": "llvm" in words} | {name: _value(text) for name, text in pairs}
         switches = [word for word in words if "=" not in word and word != "llvm"]
         return explore(cell, switches or None, **keywords)
 
     shell.register_magic_function(dagkit, "cell", "dagkit")
+
+
+def _value(text: str) -> Any:
+    truths = {"on": True, "true": True, "off": False, "false": False}
+    return int(text) if text.isdecimal() else truths.get(text.lower(), text)

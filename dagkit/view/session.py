@@ -82,6 +82,10 @@ class Session:
             result = self._compile(source, **{**self._keywords, **dict(settings)})
         except Error as error:
             return Run(None, error, Recording.of_refusal(error))
+        except Exception as crash:  # raised in a callback, it would be seen by nobody
+            refusal = Error(f"{type(crash).__name__}: {crash}")
+            refusal.__cause__ = crash
+            return Run(None, refusal, Recording.of_refusal(refusal))
         return Run(result, None, Recording.of_result(result))
 
     def _machine(self) -> tuple[str, str]:

@@ -32,6 +32,7 @@ class Player(anywidget.AnyWidget):
     _css = style() + (STATIC / "wave.css").read_text(encoding="utf-8")
     run = traitlets.Dict().tag(sync=True)
     step = traitlets.Int().tag(sync=True)
+    busy = traitlets.Bool().tag(sync=True)
 
 
 class WaveView(Bundled):
@@ -124,8 +125,12 @@ class WaveView(Bundled):
 
     def _run(self, rows: list[list[Any]]) -> None:
         """Run these inputs. If they are refused, nothing changes."""
-        self.result = self._compile(self._board.settings())
-        trace = Trace(self.result, self.result.original.functions[self._name], rows)
+        self._player.busy = True
+        try:
+            self.result = self._compile(self._board.settings())
+            trace = Trace(self.result, self.result.original.functions[self._name], rows)
+        finally:
+            self._player.busy = False
         self._trace: Trace | None = trace
         self._rows = rows
         self._player.run = _for_browser(trace) | {

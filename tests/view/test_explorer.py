@@ -91,6 +91,16 @@ def test_a_bad_edit_is_a_result_and_a_good_one_recovers():
     assert "xor" in explorer.result.asm and explorer.error is None
 
 
+def test_a_rule_that_raises_after_an_edit_is_shown():
+    @dagkit.rule("xor")
+    def careless(dag, node):
+        return node.operands[5]
+
+    explorer = dagkit.explore(PAIR, rules=[careless])
+    explorer.source = PAIR.replace("mul", "xor")
+    assert "IndexError" in shown(explorer)["overview"]["sides"][0]["message"]
+
+
 def test_a_miscompile_gets_a_verdict_with_its_step():
     explorer = dagkit.explore(EXAMPLES / "casts-to-two-spaces.ll", ["addrspacecast_cse"], opt_level=0)
     explorer.controls["addrspacecast_cse"].value = False
@@ -134,6 +144,8 @@ def test_the_cell_magic():
     register(shell, dagkit.explore)
     explorer = shell.run_cell_magic("dagkit", "cse store_retval_elim=off opt_level=0", PAIR)
     assert list(explorer.controls) == ["cse"] and explorer.result.asm.count("st.param") == 2
+    explorer = shell.run_cell_magic("dagkit", "annotator=2016 record_lookups=False", PAIR)
+    assert explorer.controls["annotator"].value == "2016" and not explorer.result.options["record_lookups"]
 
 
 def test_a_flip_finds_the_first_step_that_differs():

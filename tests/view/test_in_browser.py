@@ -7,6 +7,7 @@ import pytest
 from browser import browser, lab, page  # noqa: F401
 from judges import DATA
 from playwright.sync_api import expect
+from widget_driver import BRANCH
 
 import dagkit
 from dagkit.errors import Source
@@ -104,7 +105,8 @@ def test_stepping_selecting_flipping_and_editing(lab, page):
     expect(page.locator(".dk-verdict.dk-right")).to_have_count(2)
 
     press(page, "Edit the IR")
-    page.locator(".dk-editor").fill(SOURCE.replace("add", "ad"))
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type(SOURCE.replace("add", "ad"))  # key by key: JupyterLab must take none of them
     page.keyboard.press("Shift+Enter")
     expect(output).to_contain_text(":4:8: error:")
     page.locator(".dk-editor").fill(SOURCE.replace("add", "xor"))
@@ -127,6 +129,47 @@ def test_the_first_wrong_step_and_real_llvm(lab, page):
 def test_a_hostile_name_in_the_explorer(lab, page):
     start(lab, page, f"dagkit.explore({HOSTILE_SOURCE!r}, llvm=True)")
     check_names_stay_text(page)
+
+
+def test_the_wave_steps_takes_new_inputs_and_loses_lanes(lab, page):
+    source = BRANCH.replace("%n", f'%"{HOSTILE}"').replace("%grow,", f'%"g{HOSTILE}",')
+    source = source.replace("%grow]", f'%"g{HOSTILE}"]').replace("grow:", f'"g{HOSTILE}":')
+    start(lab, page, f"dagkit.wave({source!r}, 'step', [6, 7, 8, 9], ['nomem'])")
+    headline, results = (
+        page.locator(".dk-wave-headline"),
+        page.locator(".dk-wave-result").first.locator("div"),
+    )
+    expect(results).to_have_text(["result", "4", "22", "5", "28"])
+    press(page, "Next change of exec (Shift →)")
+    expect(page.locator(".dk-wave-now")).to_contain_text("Lanes 1, 3 go off")
+    expect(page.locator(".dk-wave-mask").first.locator(".dk-wave-on")).to_have_text(["0", "2"])
+    page.keyboard.press("End")
+    expect(page.locator(".dk-wave-graph .dk-wave-current")).to_contain_text("%done")
+
+    field = page.locator(".dk-wave-input input").first
+    field.fill("eleven")
+    field.press("Enter")
+    expect(page.get_by_role("alert").filter(has_text="Not run")).to_contain_text("eleven")
+    field.fill("11")
+    field.press("Enter")
+    expect(results).to_have_text(["result", "34", "22", "5", "28"])
+    expect(headline).to_contain_text("Every lane")
+    page.locator(".dk-grid input").last.click()  # end.cf
+    expect(headline).to_contain_text("Wrong result in lane 2.")
+
+    for part in ("input", "code", "graph"):
+        expect(page.locator(f".dk-wave-{part}").first).to_contain_text("<img src=x")
+    assert page.locator(".dk-viewer img").count() == 0
+
+
+def test_a_cell_of_the_matrix_opens_the_walk(lab, page):
+    inputs = {HOSTILE: dagkit.example("select-loaded-private").replace("%s", f'%"{HOSTILE}"')}
+    start(lab, page, f"dagkit.matrix({inputs}, 'select_check', lambda _: {HOSTILE!r}, passes='instcombine')")
+    page.get_by_role("button", name="✗ invalid select").click()
+    expect(page.locator("g.node", has_text="cannot be rebuilt")).to_contain_text(f'%"{HOSTILE}" select')
+    expect(page.locator(".dk-status")).to_contain_text("invalid select")
+    expect(page.locator(".dk-matrix").get_by_text(HOSTILE)).to_have_count(2)
+    assert page.locator(".jp-OutputArea img").count() == 0
 
 
 def test_the_lesson_on_stores_of_nothing(lab, page):

@@ -1,5 +1,7 @@
 // The parts of the viewer that show things: a side's picture, a set of tabs, and the legend.
 
+const LISTINGS = ["ir", "schedule", "machine"]; // the phases without a DAG
+
 // One run's step: its caption, and its picture or listing.
 class Side {
   constructor(onPick, onLead, onUnfold) {
@@ -19,7 +21,7 @@ class Side {
     this.element.classList.toggle("dk-leads", paired && leads);
     const lead = !leads && panel && button("Step here", "Step through this side", this.onLead);
     const title = paired && h("div.title", {}, h("b", {}, side.title), this.verdict, lead);
-    fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, phase, other)));
+    fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, side, phase, other)));
     this.graph.element.hidden = !panel?.svg;
     this.listing.hidden = !!panel?.svg;
     this.showLookups(panel?.lookups);
@@ -46,11 +48,13 @@ class Side {
     reveal(this.lookups, this.lookups.querySelector(".dk-new, .dk-edited"));
   }
 
-  explain(panel, phase, other) {
+  explain(panel, side, phase, other) {
     if (panel.rule) {
       const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
       return [h("b.rule", {}, panel.rule), ": ", panel.reason.replace(/[^.?!]$/, "$&."), llvm];
     }
+    if (side.message && panel.index === side.total - 1) return [h("b", {}, `This run stopped in ${panel.phase}.`)];
+    if (LISTINGS.includes(phase) !== LISTINGS.includes(panel.phase)) phase = panel.phase; // it has nothing there
     const extra = panel.svg && other?.svg ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
     const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
       : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."

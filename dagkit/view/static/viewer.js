@@ -127,6 +127,7 @@ class Viewer {
     const compile = () => this.backend.edit(area.value);
     const finish = () => (compile(), this.showSource());
     area.onkeydown = (event) => {
+      event.stopPropagation(); // or JupyterLab would swallow Enter and undo
       if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
       compile();

@@ -1,12 +1,13 @@
 // The wave widget. Python sends a whole run; stepping through it needs no kernel.
 
-const MIN_STEP_WIDTH = 2; // pixels; a longer run scrolls
+const MIN_STEP_WIDTH = 0.4; // pixels; a longer run scrolls
+const LETTER = 0.014; // about how much of the timeline's width a letter takes
 
 // What the instructions that steer a wave do. {0} is the first operand.
 const MEANINGS = [
-  [/^s_and_saveexec/, "Saves exec in {0}, then keeps only the lanes of {1} on."],
-  [/^s_or_saveexec/, "Saves exec in {0}, then adds the lanes of {1}."],
-  [/^s_andn2_saveexec/, "Saves exec in {0}, then runs those lanes of {1} that were off."],
+  [/^s_and_saveexec/, "Keeps only the lanes of {1} on, and saves the old exec in {0}."],
+  [/^s_or_saveexec/, "Turns the lanes of {1} on too, and saves the old exec in {0}."],
+  [/^s_andn2_saveexec/, "Runs those lanes of {1} that were off, and saves the old exec in {0}."],
   [/^s_or_b64 exec, exec/, "Adds the lanes of {2} to exec."],
   [/^s_andn2_b64 exec, exec/, "Takes the lanes of {2} out of exec."],
   [/^s_xor_b64 exec, exec/, "Flips the lanes of {2} in exec."],
@@ -65,8 +66,11 @@ class Player {
     );
     const pane = (title, content) => h("div.wave-pane", {}, h("div.wave-title", {}, title), content);
     const panes = [pane("Code", this.code), pane("Blocks", this.graph), pane("Lane masks", this.masks)];
-    this.body = h("div", {}, bar, this.refusal, this.lanes, this.now, h("div.wave-panes", {}, panes));
-    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.headline, this.body);
+    const hint = h("div.wave-hint", {}, "Each row is a lane, and time runs to the right. ",
+      h("span.wave-on", {}, "Blue"), " means that the lane is on. Click in the bars to go there, or edit an input.");
+    this.busy = h("div.busy", { hidden: true }, "Running the wave…");
+    this.body = h("div", {}, bar, this.refusal, this.lanes, hint, this.now, h("div.wave-panes", {}, panes));
+    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.headline, this.body, this.busy);
     this.element.dataset.lmSuppressShortcuts = true;
     this.element.onkeydown = (event) => this.press(event);
   }
@@ -74,7 +78,8 @@ class Player {
   press(event) {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const end = { Home: 0, End: Infinity }[event.key];
-    if (event.target.matches("input:not([type=range])") || (direction ?? end) === undefined) return;
+    if (event.target.matches("input:not([type=range])")) return event.stopPropagation(); // or JupyterLab takes Enter
+    if ((direction ?? end) === undefined) return;
     event.preventDefault();
     event.stopPropagation();
     if (direction && event.shiftKey) this.seek(direction);
@@ -152,7 +157,7 @@ class Player {
   timeline() {
     const { lanes, moments, visits, blocks } = this.run;
     const span = (spec, [start, length], text = "") => {
-      const element = h(spec, { title: text }, text);
+      const element = h(spec, { title: text }, length / moments.length > LETTER * text.length && text);
       element.style.left = `${(100 * start) / moments.length}%`;
       element.style.width = `${(100 * length) / moments.length}%`;
       return element;
@@ -247,6 +252,7 @@ function render({ model, el }) {
   const player = new Player(model);
   el.append(player.element);
   model.on("change:run", () => player.showRun());
+  model.on("change:busy", () => (player.busy.hidden = !model.get("busy")));
   model.on("change:step", () => player.showStep());
   model.on("msg:custom", ({ refusal }) => fill(player.refusal, refusal && `Not run: ${refusal}.`));
   player.showRun();
