@@ -12,7 +12,7 @@ from dagkit.ir.values import Constant, Function, Module
 
 STYLES = ("small", "mixed", "edge", "tiny", "near", "random", "small", "edge", "mixed")
 BUFFER_SIZES = (256, 4096, 65536)
-_EDGE_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, -2.5, math.inf, -math.inf, math.nan, 1e-40, 2.0**31, 2.0**63, 3e38)
+_ODD_FLOATS = (1.0, -1.0, 0.5, -2.5, -math.inf, 1e-40, 2.0**31, 2.0**63, 3e38)
 _OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
 
 
@@ -60,10 +60,10 @@ class InputMaker:
                     pieces.append(self._pointer(parameter, case.memory, lane))
                 else:  # equal arguments are an edge case too
                     twins = [x for x, each in zip(pieces, self.parameters) if each.type == parameter.type]
-                    if twins and self.random.random() < 0.1:
+                    if twins and style != "edge" and self.random.random() < 0.15:
                         pieces.append(self.random.choice(twins))
                     else:
-                        pieces.append(self._number(parameter.type, style))
+                        pieces.append(self._number(parameter.type, style, parameter.name))
             case.lanes[lane] = tuple(pieces)
         return case
 
@@ -71,17 +71,24 @@ class InputMaker:
         could = "inttoptr" in self.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
         return could and self.random.random() < 0.4
 
-    def _number(self, type: Type, style: str) -> int:
+    def _number(self, type: Type, style: str, name: str = "") -> int:
+        """Each name gets all its edge values in turn."""
         draw, bits = self.random, self.layout.bits(type)
         style = draw.choice(("small", "edge", "random", "near")) if style == "mixed" else style
         if isinstance(type, FloatType):
+            if style == "edge":
+                edges = (0.0, -0.0, math.inf, math.nan, draw.choice(_ODD_FLOATS), draw.choice(_ODD_FLOATS))
+                return self._deal((type, name), [from_float(each, bits) for each in edges])
             if style == "random" and draw.random() < 0.5:
                 return draw.getrandbits(bits)
-            usual = draw.uniform(-1000, 1000) if style in ("random", "near") else draw.randint(-40, 40) / 4
-            return from_float(draw.choice(_EDGE_FLOATS) if style == "edge" else usual, bits)
+            return from_float(
+                draw.uniform(-1000, 1000) if style in ("random", "near") else draw.randint(-40, 40) / 4, bits
+            )
         if style == "edge":
             lowest, power = 1 << bits - 1, 1 << draw.randrange(bits)
-            return self._deal(type, [lowest, lowest - 1, -1, 0, power - draw.randrange(2)]) & mask(bits)
+            return self._deal(
+                (type, name), [lowest, lowest - 1, -1, 0, bits - 1, power - draw.randrange(2)]
+            ) & mask(bits)
         if style == "near":
             return self._deal(style, self.constants) + self._deal("offset", [0, 0, 0, 0, 1, -1]) & mask(bits)
         largest = {"tiny": 4, "small": draw.choice((8, 16, 40))}.get(style, 1 << bits)

@@ -47,9 +47,9 @@ def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget:
 
 
 def _lanes(reference: Reference, maker: InputMaker, attempt: int, wanted: int) -> list[int]:
-    """A wave has fewer lanes if they share arguments, so that more values of those get tried."""
+    """A few lanes are enough to diverge, and leave room for a wave in each style."""
     if maker.blank.model.is_wave:
-        size = min(wanted, 4 if any(each.is_uniform for each in maker.parameters) else 8)
+        size = min(wanted, 4)
         return sorted(maker.random.sample(range(WAVE_SIZE), size)) if attempt else list(range(size))
     intrinsics = (each.intrinsic for each in reference.interpreter.module.functions.values())
     asks_for_lane = any(map(target_intrinsic, intrinsics))

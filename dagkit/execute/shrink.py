@@ -67,7 +67,9 @@ def _smaller_numbers(value: int, parameter: Parameter) -> list[int]:
         return plain[: plain.index(value)] if value in plain else plain
     number = signed(value, bits)
     sign, size = -1 if number < 0 else 1, abs(number)
-    nearer = (0, 1, *(sign * each for each in (1, size % 256, size >> 8, size >> 1, size - 1)))
+    power_below = 1 << size.bit_length() >> 1
+    sizes = (1, size % 256, size >> 8, power_below, size >> 1, size - 1 if size < 256 else size - size // 8)
+    nearer = (0, 1, *(sign * each for each in sizes))
     return [each & mask(bits) for each in nearer if (abs(each), each < 0) < (size, number < 0)]
 
 

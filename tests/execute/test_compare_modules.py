@@ -49,6 +49,7 @@ WRONG = {
     "poison is added": (INTEGER, "%r = add i32 %x, 1\nret i32 %r", "%r = add nsw i32 %x, 1\nret i32 %r"),
     "undef is added": (INTEGER, "ret i32 0", "ret i32 undef"),
     "one constant": (INTEGER, "%c = icmp eq i32 %x, 12345\n%r = zext i1 %c to i32\nret i32 %r", "ret i32 0"),
+    "minus zero": ("float @f(float %x, float %y)", "%r = fadd float %x, 0.0\nret float %r", "ret float %x"),
     "overlapping pointers": (POINTERS, LOAD_FIRST, STORE_FIRST),
     "a lost store": (POINTERS, "store i8 1, ptr %p\nret i32 0", "ret i32 0"),
     "volatile order": (POINTERS, READS.format("%p", "%q"), READS.format("%q", "%p")),
