@@ -1,0 +1,151 @@
+"""The exercises of "Sixty-four lanes, one program counter"."""
+
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from dagkit import example
+from dagkit.api import compile, wave
+from dagkit.course import Wrong, exercise, question
+from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest, read, table
+from dagkit.course.lanes import INTRINSICS, Event, Mask, Run, Wave, lane_set
+
+__all__ = [
+    "annotate",
+    "blocks",
+    "excerpt",
+    "if_and_end_cf",
+    "if_break_and_loop",
+    "lanes_in_shrink",
+    "masks",
+    "second_round",
+    "the_else",
+    "the_restores",
+    "unfinished",
+]
+
+
+def _events(name: str, inputs: Sequence[int]) -> list[Event]:
+    return list(Run(read(annotate(example(name))), [(each,) for each in inputs]).events())
+
+
+lanes_in_shrink = question(
+    lambda: next(each.exec for each in _events("one-branch", [2, 9, 5, 13]) if each.block == "shrink"),
+    "Lanes 0 and 2 are off meanwhile. They keep their `%x`, which is just what the phi wants from them.",
+    "A lane belongs in `shrink` if its own `%big` is true. `sgt` is `>`.",
+    wrong={
+        (1, 2, 3): "Lane 2 has x = 5, and 5 > 5 is false.",
+        (9, 13): "Those are their values of `%x`. Give the lanes' numbers, from 0 to 3.",
+        (0, 1, 2, 3): "The wave does go through `shrink`, but not every lane may be changed by it.",
+    },
+)
+
+second_round = question(
+    lambda: next(each.exec for each in _events("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
+    "Lanes 0 and 3 are done after one round, with 24 and 30. Lane 2 needs two rounds, and lane 1 three.",
+    "Double each number once. Which lanes have not reached 20?",
+    wrong={(1,): "That is the third round. Lane 2 has only reached 12 after the first."},
+)
+
+
+def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Mask | None]:
+    """A learner's intrinsic, with a plain complaint if it makes something other than a mask."""
+
+    def as_mask(value: Any, what: str) -> Mask:
+        if not isinstance(value, set | frozenset) or not all(isinstance(each, int) for each in value):
+            raise Wrong(f"Your `{name}` {what} `{value!r}`, which is not a set of lanes.")
+        return Mask(value)
+
+    def call(wave: Wave, *arguments: Mask) -> Mask | None:
+        gives = function(wave, *arguments)
+        wave.exec = as_mask(wave.exec, "sets exec to")
+        return None if name in ("end.cf", "loop") else as_mask(gives, "returns")
+
+    return call
+
+
+def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
+    """Put the functions in place of the real intrinsics. The right lanes must be on at every moment."""
+    if not all(map(callable, functions.values())):
+        raise Wrong(f"The answer here is a function for {' and one for '.join(functions)}.")
+    theirs = {**INTRINSICS, **{name: _checked(name, each) for name, each in functions.items()}}
+    draw, sizes = random.Random(8), (2, 3, 3, 4, 4, 4, 6, 8, 64)
+    for shape in shapes:
+        module = read(annotate(nest(*shape.split(" around "))))
+        for size in sizes:
+            inputs, seen = [(draw.randrange(16),) for _ in range(size)], []
+            right, got = (Run(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
+            for wanted, event in zip(right.events(), got.events()):
+                seen.append(event)
+                if event.exec != wanted.exec:
+                    raise Wrong(
+                        f"Here is a wave of {size} lanes, in a function with the shape `{shape}`. After the "
+                        f"last row, exec should be `{lane_set(wanted.exec)}`.",
+                        table(seen),
+                    )
+    return f"The right lanes were on at every moment of {len(shapes) * len(sizes)} waves, of up to 64 lanes."
+
+
+def _named(answer: Any, *names: str) -> dict[str, Any]:
+    if not isinstance(answer, list | tuple) or len(answer) != len(names):
+        raise Wrong(f"The answer here is a list of functions, for {' and '.join(names)}.")
+    return dict(zip(names, answer))
+
+
+@exercise(
+    "Work out who will wait before you change `wave.exec`: those that are on, but not in `condition`.",
+    "In an `if` inside an `if`, some lanes are off already. They must stay off, whatever `condition` says.",
+    "`if` needs `wave.exec - condition` and `wave.exec & condition`. `end.cf` needs one `|`.",
+)
+def if_and_end_cf(answer: Any) -> str:
+    """Write what `if` and `end.cf` do."""
+    return _run_waves(_named(answer, "if", "end.cf"), ["if", "if around if", "if around if around if"])
+
+
+@exercise(
+    "Two groups change places: the lanes that are on, and the lanes in `waiting`.",
+    "The `end.cf` at the join gets the mask that you return. Whom must it turn on?",
+)
+def the_else(answer: Any) -> str:
+    """Write what `else` does."""
+    return _run_waves({"else": answer}, ["else", "if around else", "else around else"])
+
+
+@exercise(
+    "`if.break` only adds lanes to `left`. It leaves `wave.exec` alone.",
+    "If the loop is inside an `if`, a lane that never came in must not be counted as having left.",
+    "`if.break` returns `left | (condition & wave.exec)`, and `loop` takes `left` out of `wave.exec`.",
+)
+def if_break_and_loop(answer: Any) -> str:
+    """Write what `if.break` and `loop` do."""
+    shapes = ["loop", "if around loop", "loop around else", "loop around loop"]
+    return _run_waves(_named(answer, "if.break", "loop"), shapes)
+
+
+def unfinished() -> str:
+    """An annotated function that has lost its calls of `end.cf`."""
+    return re.sub(r"  call void @llvm.amdgcn.end.cf.*\n", "", annotate(example("branch-in-a-loop")))
+
+
+@exercise(
+    "Find each call that turns lanes off. Which mask holds them, and in which block do they belong again?",
+    "The lanes that `if` turns off are turned on by `else`, so they need no `end.cf`. Two calls are enough.",
+    "`%phi.broken` holds the lanes that left in earlier rounds. It lacks those that left in the last one.",
+)
+def the_restores(answer: Any) -> str:
+    """Say which mask `end.cf` restores in which block. The function is then compiled and run."""
+    if not isinstance(answer, Mapping):
+        raise Wrong('The answer here is a dict, such as `{"halve": "%2"}`.')
+    source = unfinished()
+    for block, mask in answer.items():
+        block, mask = (str(each).removeprefix("%") for each in (block, mask))
+        top = re.search(rf"^{re.escape(block)}:\n(.* = phi .*\n)*", source, re.MULTILINE)
+        if top is None:
+            raise Wrong(f"There is no block named `{block}`.")
+        source = f"{source[: top.end()]}  call void @llvm.amdgcn.end.cf(i64 %{mask})\n{source[top.end() :]}"
+    result = compile(source)
+    for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], list(range(1, 65))):
+        if not result.check(inputs=[(each,) for each in inputs]):
+            raise Wrong("With those calls, this wave goes wrong:", wave(source, inputs=inputs))
+    return "dagkit compiled your annotation, and all 64 lanes of a wave got their sums right."

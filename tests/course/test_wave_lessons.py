@@ -1,0 +1,97 @@
+"""The wave that lesson 8 runs on IR agrees with the GCN simulator, and what lesson 9 says of its runs is so."""
+
+from itertools import product
+
+import pytest
+
+import dagkit
+from dagkit.course import sixty_four_lanes as lesson8
+from dagkit.course import which_intrinsics_may_be_merged as lesson9
+from dagkit.course.control_flow import LEVELS, annotate, excerpt, nest, read
+from dagkit.course.lanes import Run, else_, end_cf, if_
+
+BREAKS = ["break", "if.break", "else.break"]
+
+
+def results(annotated, rows):
+    run = Run(read(annotated), rows, left_overs=True)
+    assert list(run.events())[-1].exec == set(range(len(rows)))
+    return run.results
+
+
+@pytest.mark.parametrize("kinds", [*product(LEVELS, repeat=2), ("loop", "else", "loop")], ids="-".join)
+def test_sets_of_lanes_give_what_the_ir_and_the_assembly_give(kinds):
+    source, x = nest(*kinds), list(range(32))
+    compiled = dagkit.compile(source)
+    on_sets = results(annotate(source), [(each,) for each in x])
+    assert on_sets == compiled.run("f", x, stage="ir") == compiled.run("f", x)
+
+
+@pytest.mark.parametrize("name", ["early-exit", "two-tries"])
+def test_the_two_breaks_of_2016(name):
+    source, x = dagkit.example(name), list(range(1, 14))
+    compiled = dagkit.compile(source)
+    wanted = compiled.run(next(iter(compiled.functions)), x, stage="ir")
+    assert results(annotate(source, annotator="2016"), [(each,) for each in x]) == wanted
+
+
+@pytest.mark.parametrize(("annotator", "wanted"), [("2016", [5, 5]), ("sound", [4, 5])])
+def test_sets_of_lanes_show_the_lost_lane(annotator, wanted):
+    assert (
+        results(annotate(dagkit.example("many-exits"), annotator=annotator), [(100, 0), (100, 1)]) == wanted
+    )
+
+
+def test_an_if_that_saves_all_of_exec_passes_too():
+    def save_all(wave, condition):
+        before, wave.exec = wave.exec, set(wave.exec & condition)
+        return before
+
+    def restore_all(wave, before):
+        wave.exec = before
+
+    assert lesson8.if_and_end_cf.check([save_all, restore_all]).passed
+
+
+@pytest.mark.parametrize(
+    ("exercise", "answer", "reply"),
+    [
+        (lesson8.if_and_end_cf, [lambda wave, condition: None, end_cf], "not a set of lanes"),
+        (lesson8.if_and_end_cf, if_, "a list of functions"),
+        (lesson8.the_else, [else_], "a function for else"),
+        (lesson8.the_restores, {"nowhere": "%5"}, "no block named"),
+        (lesson8.the_restores, {"entry": "%5"}, "does not dominate"),
+        (lesson9.the_table, {"nomem": BREAKS}, "with the keys"),
+        (lesson9.the_table, {"nomem": ["endcf"], "side_effects": [], "convergent": []}, "a list of names"),
+    ],
+)
+def test_an_answer_of_the_wrong_form_is_told_so(exercise, answer, reply):
+    feedback = exercise.check(answer)
+    assert feedback.status == "wrong"
+    assert reply in repr(feedback)
+
+
+def test_a_table_that_does_no_harm_passes_and_is_told_where_it_differs():
+    feedback = lesson9.the_table.check({"nomem": BREAKS, "side_effects": [], "convergent": "break"})
+    assert feedback.passed
+    assert "`convergent` and `side_effects`" in feedback.message
+
+
+@pytest.mark.parametrize(("name", "is_harmful"), [("loop", True), ("end.cf", True), ("if", False)])
+def test_the_flips_that_the_grid_suggests(name, is_harmful):
+    wave = dagkit.wave(dagkit.example("branch-in-a-loop"), inputs=[8, 5, 4, 3], nomem=[*BREAKS, name])
+    assert bool(wave.wrong_lanes) == is_harmful
+
+
+def test_break_in_an_arm_sends_the_even_lanes_round_once_more():
+    source, x = dagkit.example("break-before-a-branch"), [2, 3, 4, 5]
+    right, wrong = (dagkit.compile(source, convergent=each).run("count_up", x) for each in (["break"], []))
+    assert [got - wanted for got, wanted in zip(wrong, right)] == [1, 0, 1, 0]
+
+
+def test_the_patch_moves_an_or_out_of_the_inner_loop():
+    def ors(patch):
+        asm = dagkit.compile(dagkit.example("nested-loops"), annotator="2016", cf_cse=patch).asm
+        return [repr(excerpt(asm, block)).count("s_or_b64") for block in ("Flow", "Flow1")]
+
+    assert (ors(False), ors(True)) == ([3, 1], [2, 2])
