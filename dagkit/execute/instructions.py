@@ -100,7 +100,8 @@ def _access(machine: Interpreter, instruction: Instruction) -> Action:
             write(machine, type, address, operands[0])
         if instruction.is_volatile:
             machine.memory.observe(machine.lane, kind, address, machine.layout.store_size(type))
-            machine.unsure |= sum(size for _, size in fields) != machine.layout.store_size(type)
+            if sum(size for _, size in fields) != machine.layout.store_size(type):
+                machine.unsure = f"a volatile {kind} may or may not touch the padding of {type}"
         return read(machine, type, address) if kind == "load" else []
 
     return access

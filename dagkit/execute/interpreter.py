@@ -47,11 +47,11 @@ class Plan(NamedTuple):
 class Interpreter(Runner):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
-        self.unsure = False  # whether the last run depended on a choice that another executor may not make
+        self.unsure = ""  # why another executor need not do what the last run did
         self._plans: dict[Block, Plan] = {}
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
-        self.unsure = False
+        self.unsure = ""
         return super().run(function, lanes, memory, limit)
 
     def activate(self, function: Function, arguments: Pieces) -> Activation:
@@ -151,7 +151,7 @@ class Interpreter(Runner):
         if isinstance(value, Loose):
             if value.kind == POISON:
                 raise Fault(f"{user} depends on poison")
-            self.unsure = True
+            self.unsure = f"{user} depends on undef, or on another free choice"
         return value
 
     def address(self, space: int, pointer: int, align: int = 1) -> int:

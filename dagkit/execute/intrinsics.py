@@ -67,7 +67,8 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
 
     def transfer(to: Pieces, source: Pieces, length: Pieces, *rest: Pieces) -> Pieces:
         size = machine.rely_on(length[0], "a length")
-        machine.unsure |= bool(rest and rest[-1][0])  # the accesses of a volatile copy are not specified
+        if rest and rest[-1][0]:
+            machine.unsure = f"a volatile {name} does not say which accesses it makes"
         if size:
             start = machine.address(spaces[0], to[0], aligns[0])
             region = machine.memory.find(start, size, writing=True)

@@ -67,7 +67,7 @@ class Reference:
                 self.function.name, {lane: outcome.case.lanes[lane]}, outcome.memory, limit
             )
             if self.interpreter.unsure:
-                raise Fault("what happens depends on undef, or on another free choice")
+                raise Fault(self.interpreter.unsure)
             _note_accesses(outcome, lane, accesses)
         except Fault as fault:
             self.last_fault = fault

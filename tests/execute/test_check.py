@@ -101,6 +101,11 @@ def test_an_endless_loop_is_no_verdict(target):
     assert not verdict.ok and "endless loop" in str(verdict)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_empty_argument_takes_no_value(target):
+    assert dagkit.compile("define i32 @f({} %a, i32 %b) { ret i32 %b }", target).run("f", 7) == 7
+
+
 def test_numpy_arguments():
     result = dagkit.compile(DIVIDE, "nvptx")
     assert (result.run("f", numpy.int64(80)), result.run("f", numpy.arange(7, 9))) == (10, [0, 1])

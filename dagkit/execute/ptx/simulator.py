@@ -63,8 +63,10 @@ class PtxSimulator(Runner):
         for each in (*body.parameters, *body.results, *body.variables):
             registers[each.name] = self.push(each.size, each.align, LOCAL)
         pieces = iter(arguments)
-        passed = [each for each in function.arguments if self.layout.pieces(each.type)]
-        for argument, parameter in zip(passed, (each for each in body.parameters if each.size)):
+        passed = function.arguments
+        if len(passed) != len(body.parameters):  # some back ends leave out what is empty
+            passed = [each for each in passed if self.layout.pieces(each.type)]
+        for argument, parameter in zip(passed, body.parameters):
             its_own = [next(pieces) for _ in self.layout.pieces(argument.type)]
             self._pass(argument, its_own, parameter, registers[parameter.name])
         self._execute(body, self._actions.setdefault(function.name, {}), registers)
