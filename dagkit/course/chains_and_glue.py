@@ -1,0 +1,108 @@
+"""The exercises of "Chains and glue"."""
+
+import random
+from collections.abc import Iterator
+from itertools import combinations, permutations
+from typing import Any
+
+from dagkit import example
+from dagkit.api import compile
+from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
+from dagkit.dag.node import Node
+from dagkit.dag.snapshot import Snapshot, snapshot_after
+from dagkit.dag.types import glue
+
+
+def _built(source: str) -> Snapshot:
+    steps = compile(source, "x86").steps
+    return snapshot_after(steps, "build", steps[-1].function, "0")
+
+
+def _orders(dag: Snapshot) -> int:
+    """In how many orders the loads and stores can happen, each after all that it depends on."""
+    accesses = [id for id, node in dag.nodes.items() if node.opcode in ("load", "store")]
+    needs = {id: {node.id for node in dag.in_order([id])} for id in accesses}
+    return sum(
+        not any(later in needs[earlier] for earlier, later in combinations(order, 2))
+        for order in permutations(accesses)
+    )
+
+
+def _glued_to_the_call(dag: Snapshot) -> int:
+    groups: dict[int, list[str]] = {}
+    for node in dag.in_order([dag.root[0]]):
+        above = [id for id, index in node.operands if dag.nodes[id].types[index] == glue]
+        groups[node.id] = groups[above[0]] if above else []
+        groups[node.id].append(node.opcode)
+    return next(len(group) for group in groups.values() if "X86ISD::CALL" in group)
+
+
+count_orders = question(
+    lambda: _orders(_built(example("swap"))),
+    "The loads may go in either order. Both come before the first store, and that before the second.",
+    "One node must come before another only if a path of arrows leads from it to the other.",
+    "Is there a path from one load to the other? From one store to the other?",
+    wrong={
+        1: "That is the IR's order. But no path of arrows leads from one load to the other.",
+        4: "Look at the second store's first operand: a chain joins the two stores.",
+    },
+)
+
+count_glued = question(
+    lambda: _glued_to_the_call(_built(example("call"))),
+    "Two `CopyToReg`, the call, `callseq_end`, and the `CopyFromReg` that fetches the result.",
+    "Start at `X86ISD::CALL`, and follow only the dotted pink arrows, up and down.",
+    wrong={
+        6: "`callseq_start` is only chained to the first copy, and so is the last `CopyToReg` to the call.",
+        7: "The last `CopyToReg` and the return are a unit of their own. No glue joins them to the call.",
+    },
+)
+
+
+def same_place(a: Node, b: Node) -> bool:
+    """Whether two loads or stores move one whole value at the very same address, and neither is volatile."""
+    if not {a.opcode, b.opcode} <= {"load", "store"}:
+        return False
+    types = {each.type if each.opcode == "load" else each.operands[1].type for each in (a, b)}
+    is_whole = len(types | {a.detail.type, b.detail.type}) == 1
+    return is_whole and a.operands[-1] is b.operands[-1] and not (a.detail.volatile or b.detail.volatile)
+
+
+def _function(*lines: str) -> str:
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"define i32 @f(ptr %p, ptr %q, ptr %r, i32 %x, i32 %y) {{\n{body}  ret i32 %v\n}}\n"
+
+
+def _cases() -> Iterator[tuple[str, bool]]:
+    """Functions, smallest first, and whether the rule must fire on each."""
+    store, load = "store i32 %x, ptr %p", "%v = load i32, ptr %p"
+    yield _function(store, load), True
+    yield _function(load), False
+    yield _function("store i32 %x, ptr %q", load), False
+    yield _function(store, load, "store i32 %y, ptr %q"), True
+    yield _function(store, "store i32 %y, ptr %q", load), False
+    yield _function("store i8 7, ptr %p", load), False
+    yield _function(store, "%v = load volatile i32, ptr %p"), False
+    draw = random.Random(3)
+    for _ in range(5):
+        lines = [f"store i32 {draw.choice(['%x', '%y', 7])}, ptr %{name}" for name in draw.sample("pqr", 3)]
+        place = draw.randint(1, 3)
+        yield _function(*lines[:place], load, *lines[place:]), lines[place - 1].endswith("%p")
+
+
+@exercise(
+    "The load's chain, `node.operands[0]`, is what came just before it. Is its `opcode` a store?",
+    "A store's operands are its chain, its value and its address. `chain.node` is the store itself.",
+    "What came after the load must still come after the store. So return `chain.operands[1], chain`.",
+)
+def forward_a_store(answer: Any) -> str:
+    """Write the rule that replaces a load by the value that was just stored there."""
+    rule, inputs, cases = require_rule(answer), 0, list(_cases())
+    for source, must_fire in cases:
+        result = compile(source, "x86", rules=[rule])
+        inputs += require_same_behaviour(result, count=16)
+        if must_fire and not any(step.code is rule.function for step in result.steps):
+            raise Wrong("Your rule leaves this load alone, but its value is known.", source, result.dag())
+    return (
+        f"Your rule fires where it should in {len(cases)} functions, with no difference on {inputs} inputs."
+    )

@@ -1,0 +1,117 @@
+"""The exercises of "Two keys for one node"."""
+
+import random
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from dagkit import example
+from dagkit.api import Result, compile
+from dagkit.course import Wrong, exercise, question, require_same_behaviour
+from dagkit.dag.node import Node
+from dagkit.view import show
+
+Cast = tuple[int, int]  # the address spaces that it goes from and to
+
+
+def _conversions(name: str, **settings: Any) -> int:
+    """How many `cvta` an example has without the patch."""
+    return compile(example(name), addrspacecast_cse=False, **settings).asm.count("cvta")
+
+
+count_identical = question(
+    lambda: _conversions("identical-casts", opt_level=0),
+    "The first cast's profile is shorter than the second one's key, so they do not match.",
+    "The second cast is asked for with a key of four parts. How many parts has the first cast's profile?",
+    wrong={1: "That needs the first cast's profile to equal the key. But only the key has the two spaces."},
+)
+
+count_different = question(
+    lambda: _conversions("casts-to-two-spaces", opt_level=0),
+    "Without their spaces the two profiles are equal, so the second cast is merged into the first.",
+    "Write down the profile of each cast once its operand has become `%x`. Leave out the spaces.",
+    wrong={
+        2: "It must have two to be right. But what tells the casts apart, once they have the same operand?"
+    },
+)
+
+
+def _passes_that_hide_it() -> set[str]:
+    names = ("ir_cse", "machine_cse")
+    choices = (set(off) for count in range(3) for off in combinations(names, count))
+    return next(off for off in choices if _conversions("identical-casts", **dict.fromkeys(off, False)) == 2)
+
+
+what_hides_it = question(
+    _passes_that_hide_it,
+    "Either pass is enough to remove the second cast, so both must be off.",
+    "Take each pass alone. Does it see two equal computations, and can it merge them?",
+    wrong={
+        "ir_cse": "Then both casts go through the DAG, and become two equal instructions. What runs next?",
+        "machine_cse": "Then the DAG is still built from IR that has only one cast left.",
+    },
+)
+
+
+def _pointer(space: int) -> str:
+    return f"ptr addrspace({space})" if space else "ptr"
+
+
+def _casting(casts: list[Cast], edited: bool) -> str:
+    """A function that casts one address in each of these ways. If `edited`, the combiner replaces it."""
+    lines = ["%t = add i64 %x, %z", "%y = sub i64 %t, %z"] if edited else []
+    for n, (source, destination) in enumerate(casts):
+        lines += [
+            f"%p{n} = inttoptr i64 {'%y' if edited else '%x'} to {_pointer(source)}",
+            f"%c{n} = addrspacecast {_pointer(source)} %p{n} to {_pointer(destination)}",
+            f"store volatile {_pointer(destination)} %c{n}, ptr %out",
+        ]
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"define void @f(i64 %x, i64 %z, ptr %out) {{\n{body}  ret void\n}}\n"
+
+
+def _cases() -> Iterator[tuple[list[Cast], bool]]:
+    """Those that a short profile miscompiles come first, since that is the worse fault."""
+    yield [(0, 1), (0, 3)], True
+    yield [(1, 0), (3, 0)], True
+    yield [(0, 3), (3, 0)], True
+    yield [(0, 3), (0, 3)], False
+    draw, kinds = random.Random(6), [cast for space in (1, 3, 4, 5) for cast in ((0, space), (space, 0))]
+    yield from (([kind, kind], False) for kind in kinds)
+    yield from ((draw.choices(kinds, k=count), edited) for count in (4, 8) for edited in (False, True))
+
+
+def _require_merged(result: Result, casts: list[Cast]) -> None:
+    if (count := result.asm.count("cvta")) > len(set(casts)):
+        message = f"This needs {len(set(casts))} `cvta`, and gets {count}. Compare your profile with the key."
+        raise Wrong(message, result.source.text, show.lookups(result, "addrspacecast"))
+
+
+@exercise(
+    "Look at the last part of the keys in the tables above. Your function must give just that.",
+    "Two casts can differ in where they come from, as well as in where they go.",
+    "The key has the source first: return `(cast.detail.source, cast.detail.destination)`.",
+)
+def the_profile(answer: Any) -> str:
+    """Write what a cast adds to its profile. It runs in the CSE map, in place of the patch."""
+    if not callable(answer):
+        raise Wrong("The answer here is a function that takes a cast and returns a tuple.")
+
+    def profile(cast: Node) -> Any:
+        part = answer(cast)
+        try:
+            hash(part)
+        except TypeError:
+            raise Wrong(f"A profile must be hashable, and `{part!r}` is not. Return a tuple.") from None
+        return part
+
+    inputs, cases = 0, list(_cases())
+    for casts, edited in cases:
+        source = _casting(casts, edited)
+        result = compile(source, "nvptx", opt_level=0, addrspacecast_cse=profile, record_lookups=True)
+        inputs += require_same_behaviour(result, "Your profile lets two different casts merge.", count=4)
+        _require_merged(result, casts)
+    return (
+        f"In {len(cases)} functions, equal casts merge and different ones stay apart, "
+        f"with no difference in behaviour on {inputs} inputs."
+    )

@@ -1,0 +1,100 @@
+"""The exercises of "When analysis gives up"."""
+
+import random
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dagkit.api import compile
+from dagkit.course import Wrong, exercise, question, require_same_behaviour
+from dagkit.patches.chain_walk import ChainedStore, Walk
+from dagkit.patches.store_merging import follow_store_chain
+
+# The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.
+LENGTHS = [16, 24, 32, 64, 128, 256]
+MEASURED = {
+    "ascending": {"LLVM 7": [2, 5, 6, 13, 25, 53], "LLVM 8 and 22": [2, 3, 4, 8, 16, 32]},
+    "descending": {
+        "LLVM 7": [2, 6, 7, 15, 31, 62],
+        "LLVM 8": [2, 6, 7, 11, 25, 100],
+        "LLVM 22": [2, 6, 7, 14, 33, 146],
+    },
+}
+
+
+def fill(places: Iterable[int], size: int = 1) -> str:
+    """A function that stores a constant of `size` bytes at each of these places in an array, in order."""
+    lines = []
+    for number, place in enumerate(places):
+        lines.append(f"  %p{number} = getelementptr i8, ptr %p, i64 {place * size}\n")
+        lines.append(f"  store i{8 * size} {(place * 7 + 1) % 100}, ptr %p{number}\n")
+    return f"define void @fill(ptr %p) {{\n{''.join(lines)}  ret void\n}}\n"
+
+
+def stores(places: Iterable[int], strategy: str | Walk, alias_depth: int = 18, size: int = 1) -> int:
+    """How many store instructions `fill(places, size)` becomes on x86, with this value of `store_chains`."""
+    result = compile(fill(places, size), "x86", store_chains=strategy, alias_depth=alias_depth)
+    return result.stats["stores"]
+
+
+smallest_depth = question(
+    lambda: next(depth for depth in range(19) if stores(range(4), "none", depth) == 1),
+    "The last store has three others to step over on its way to the entry token.",
+    "All four must become siblings. Which of them has the longest way to go?",
+    wrong={4: "That is enough, but so is less: a store does not have to step over itself."},
+)
+
+
+def _cases() -> Iterator[tuple[list[int], int, int]]:
+    """The places, the size of a store, and `alias_depth`. A small limit lets a small case need the walk."""
+    yield from ((list(range(length)), size, 0) for length, size in ((2, 1), (4, 1), (4, 2)))
+    yield [0, 1, 4, 5], 1, 0
+    yield [0, 1, 1, 2, 3], 1, 0
+    draw = random.Random(5)
+    yield from ((draw.choices(range(8), k=10), size, 2) for size in (1, 2, 4))
+    yield list(range(64)), 1, 18
+
+
+def _offsets(found: Iterable[ChainedStore]) -> list[int]:
+    return [each.offset for each in found]
+
+
+@exercise(
+    "Loop for as long as `store.previous` is not `None`, and move up with `store = store.previous`.",
+    "Going up the chain is going back in time. In ascending code, the previous store has the lower offset.",
+    "Go on while `store.previous.offset <= store.offset`, and append each store that you reach to a list.",
+)
+def the_walk(answer: Any) -> str:
+    """Write D31068's walk up the chain. It runs in place of the patch's."""
+    if not callable(answer):
+        raise Wrong("The answer here is a function that takes a store and returns a list of stores.")
+    missed: list[str] = []
+
+    def compared(store: ChainedStore) -> Any:
+        found, wanted = answer(store), follow_store_chain(store)
+        if isinstance(found, list | tuple) and any(each not in found for each in wanted):
+            reached = _offsets(each for each in found if isinstance(each, ChainedStore))
+            missed.append(
+                f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
+                f"and the patch's reaches {_offsets(wanted)}."
+            )
+        return found
+
+    compared.__name__, inputs = getattr(answer, "__name__", "walk"), 0
+    for places, size, depth in _cases():
+        result = compile(fill(places, size), "x86", store_chains=compared, alias_depth=depth)
+        if missed:
+            raise Wrong(missed[0], result.source.text, result.dag("build"))
+        inputs += require_same_behaviour(result, count=2)
+    return (
+        f"Your walk finds all that the patch's does, with no difference in behaviour on {inputs} inputs. "
+        f"It turns 64 ascending stores into {result.stats['stores']}, "
+        f"where no walk at all leaves {stores(places, 'none')}."
+    )
+
+
+descending_winner = question(
+    lambda: min(("none", "r346432"), key=lambda strategy: stores(reversed(range(256)), strategy)),
+    "On a long descending chain, the newer code does worse than the code that it replaced.",
+    "Which way do the offsets go, as `parallelize_chained_stores` climbs a descending chain?",
+    wrong={"r346432": "It stops at the first store that is not below all it has seen. How far does it get?"},
+)
