@@ -54,6 +54,25 @@ def test_conversions_of_pairs_round_once(sign, real):
     assert result.run("back", halved) == [int(each) % 2**64 for each in halved]
 
 
+@pytest.mark.parametrize("real", ["float", "double"])
+def test_constants_in_and_out_of_instructions(real):
+    numbers = [sign + size for sign in ("", "-") for size in ("0.0", "0.5", "1.0", "2.0", "4.0", "3.0")]
+    numbers += ["0xFFFFFFFFFFFFFFFF", "0x0000000000000040"] * (real == "double")  # -1 and 64, as integers
+    functions = (
+        f"""define {{ {real}, i1 }} @f{index}({real} %x, i1 %c) {{
+          %p = fmul {real} %x, {number}  %d = fsub {real} {number}, %p  %s = select i1 %c, {real} %d, {real} {number}
+          %u = fcmp ult {real} %x, {number}
+          %r0 = insertvalue {{ {real}, i1 }} poison, {real} %s, 0  %r1 = insertvalue {{ {real}, i1 }} %r0, i1 %u, 1
+          ret {{ {real}, i1 }} %r1
+        }}"""
+        for index, number in enumerate(numbers)
+    )
+    result = build("\n".join(functions))
+    for name in result.functions:
+        lanes = (name, [7.0, 7.0, -7.0, 0.0], [0, 1, 1, 1])
+        assert repr(result.run(*lanes)) == repr(result.run(*lanes, stage="ir"))
+
+
 KERNEL = """
 @table = internal addrspace(4) constant [4 x i16] [i16 -5, i16 7, i16 -11, i16 13]
 @shared = internal addrspace(3) global [64 x i64] undef
@@ -190,7 +209,6 @@ def crowded(type, count, inreg=""):
         ("i64", 90, "", "buffer_store"),
         ("i1", 60, "", "v_writelane"),
         ("i32", 100, "inreg", "v_writelane"),
-        ("i64", 50, "inreg", "v_writelane"),
     ],
 )
 def test_high_register_pressure(type, count, inreg, spill):

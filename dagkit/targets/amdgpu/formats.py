@@ -15,9 +15,7 @@ from dagkit.targets.amdgpu.registers import EXEC
 
 # By width, the floats that an instruction has room for. It also has room for the integers from -16 to 64.
 INLINE_FLOATS = {
-    bits: {
-        signed(from_float(each, bits), bits): each for size in (0.5, 1.0, 2.0, 4.0) for each in (size, -size)
-    }
+    bits: {from_float(each, bits): each for each in (0.5, 1.0, 2.0, 4.0, -0.5, -1.0, -2.0, -4.0)}
     for bits in (32, 64)
 }
 
@@ -55,10 +53,8 @@ def source(type: ValueType) -> Operand:
     """A register, or a constant that fits in the instruction.  In LLVM: VSrc_b32, and its like."""
 
     def select(value: Value) -> list[Value]:
-        number = None if value.constant is None else signed(value.constant, type.bits)
-        fits = number is not None and (
-            -16 <= number <= 64 or (type.is_float and number in INLINE_FLOATS[type.bits])
-        )
+        fits = value.constant is not None and -16 <= signed(value.constant, type.bits) <= 64
+        fits |= type.is_float and value.constant in INLINE_FLOATS[type.bits]
         return [folded(value) if fits else value]
 
     return Operand(type, select)

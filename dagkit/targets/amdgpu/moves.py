@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from dagkit.errors import Unsupported
+from dagkit.ir.semantics import signed
 from dagkit.machine import allocator
 from dagkit.machine.ir import (
     COPY,
@@ -110,8 +111,8 @@ def _source_words(move: MachineInstr) -> list[Any] | None:
 
 
 def constant_words(number: int) -> tuple[int, int]:
-    """The low and the high word of a signed number, each of them signed."""
-    return (number + 2**31) % 2**32 - 2**31, number >> 32
+    """The low and the high word, each of them signed."""
+    return signed(number % 2**32, 32), signed((number >> 32) % 2**32, 32)
 
 
 def _is_scalar_pair(operand: Any) -> bool:

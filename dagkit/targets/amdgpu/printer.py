@@ -7,6 +7,7 @@ from typing import Any
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Symbol
 from dagkit.errors import Unsupported
+from dagkit.ir.semantics import signed
 from dagkit.machine import elf
 from dagkit.machine.assembly import Line, comment, lines_of, without_fallthrough
 from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register
@@ -74,8 +75,7 @@ class FunctionPrinter:
                 return str(operand.offset)
             case Symbol():
                 return symbol_name(operand.name)
-        floats = INLINE_FLOATS[32] | INLINE_FLOATS[64] if re.search("_F(32|64)|CNDMASK", opcode) else {}
-        return str(floats.get(operand, operand if abs(operand) < 1 << 16 else hex(operand % 2**32)))
+        return _constant(operand, is_float=bool(re.search("_F(32|64)|CNDMASK", opcode)))
 
     def address(self, place: FrameObject | Symbol, to: Register) -> str:
         if isinstance(place, FrameObject):
@@ -95,3 +95,13 @@ class FunctionPrinter:
 
 def _half(operand: Register | int, part: str) -> Register | int:
     return (constant_words(operand) if isinstance(operand, int) else words(operand))[part == "hi"]
+
+
+def _constant(bits: int, is_float: bool) -> str:
+    """An integer arrives signed, and a float as its unsigned bits. Only a 32-bit operand can be large."""
+    floats = INLINE_FLOATS[32] | INLINE_FLOATS[64]
+    if is_float and bits in floats:
+        return str(floats[bits])
+    number = signed(bits % 2**64, 64)
+    assert abs(number) < 2**32
+    return str(number) if abs(number) < 2**16 else hex(number % 2**32)
