@@ -18,6 +18,7 @@ POISON_FLAGS = frozenset({"nsw", "nuw", "exact", "disjoint", "nneg"})
 _GIVE_FLOAT = frozenset(
     {"fadd", "fsub", "fmul", "fdiv", "fsqrt", "fminnum", "fmaxnum", "fp_round", "fp_extend"}
 )
+_READ_FLOAT = _GIVE_FLOAT | {"fp_to_sint_sat", "fp_to_uint_sat", "is_fpclass"}
 # These only move bits about, so the free bits move in the same way.
 _MOVE_BY_AMOUNT = frozenset({"shl", "srl", "sra", "fshl", "fshr"})
 _MOVE = frozenset({"truncate", "zero_extend", "sign_extend", "bswap", "bitreverse", "fabs", "fcopysign"})
@@ -36,7 +37,8 @@ def operate(name: str, flags: Sequence[str], bits: int, result_bits: int, *opera
     result = compute(name, operands, bits, result_bits)
     if name in semantics.DIVISIONS:
         _check_division(name, bits, *operands)
-    if name in _GIVE_FLOAT:
+    tells_nans_apart = name == "is_fpclass" and operands[1] & 3 in (1, 2)
+    if name in _READ_FLOAT and not tells_nans_apart:
         operands = tuple(_settle_nan(each, bits) for each in operands)
     if Loose in map(type, operands):
         kind = max(map(kind_of, operands))

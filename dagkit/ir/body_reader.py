@@ -1,6 +1,8 @@
 """Syntax trees to the blocks and instructions of one function."""
 
-from dagkit.errors import Error, Position
+import re
+
+from dagkit.errors import Error, Position, Unsupported
 from dagkit.ir import intrinsics
 from dagkit.ir.lexer import name_of
 from dagkit.ir.opcodes import FAST_MATH_FLAGS
@@ -8,6 +10,15 @@ from dagkit.ir.syntax import Node, children, kind_of
 from dagkit.ir.types import VOID, PointerType, Type
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Local, Module, Value
+
+_CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
+_OTHER_SPELLINGS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
+
+
+def convention_in(modifiers: Node) -> str:
+    """The calling convention among the words before a function or a call. C's is the empty string."""
+    word = next((str(each) for each in children(modifiers, "WORD") if re.fullmatch(_CONVENTION, each)), "")
+    return _OTHER_SPELLINGS.get("".join(word.split()), word)
 
 
 class BodyReader(ValueReader):
@@ -143,5 +154,7 @@ class BodyReader(ValueReader):
             operands.append(intrinsics.declare(self.module, name, type, [each.type for each in operands]))
         else:
             operands.append(self.symbol(callee) if name else self.value(PointerType(), callee))
-        here = self.types.here
+        here, convention = self.types.here, convention_in(modifiers)
+        if convention not in ("", "fastcc", "coldcc", getattr(operands[-1], "convention", "")):
+            raise Unsupported(f"a call with the calling convention {convention}", here)
         return Instruction("call", type, operands, flags=flags, argument_attributes=attributes, position=here)

@@ -46,5 +46,6 @@ UNSUPPORTED = {
     "guaranteed tail calls": "musttail",
     "function prefixes": "prefix prologue",
     "use-list orders": "uselistorder uselistorder_bb",
-    "special pointers": "dso_local_equivalent no_cfi ptrauth inalloca preallocated swifterror",
+    "special pointers": "dso_local_equivalent no_cfi ptrauth",
+    "special arguments": "inalloca preallocated nest swifterror swiftself swiftasync",
 }

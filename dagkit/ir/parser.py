@@ -7,7 +7,7 @@ and function bodies to their own readers.
 import re
 
 from dagkit.errors import Error, Position, Source, Unsupported
-from dagkit.ir.body_reader import BodyReader
+from dagkit.ir.body_reader import BodyReader, convention_in
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.lexer import Lexer, name_of
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
@@ -24,8 +24,6 @@ KEYWORDS = words(
     "private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak "
     "external dso_local hidden protected unnamed_addr local_unnamed_addr externally_initialized"
 )
-_CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
-_NUMBERED_CONVENTIONS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
 _BITS = "(8|16|32|64|128|256|512|1024|2048|4096)"
 _LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [as]0?(:\d+)+
     | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
@@ -143,9 +141,7 @@ def _function(types: TypeReader, node: Node) -> Function:
     function = Function("", keywords=_keywords(before, after), is_vararg="..." in parameters.children)
     function.return_type = types.value_type(result, allow_void=True)
     function.return_attributes = types.attributes(before, result)
-    for word in children(before, "WORD"):
-        if re.fullmatch(_CONVENTION, word):
-            function.convention = _NUMBERED_CONVENTIONS.get("".join(word.split()), str(word))
+    function.convention = convention_in(before)
     for type, attributes, name in (each.children for each in children(parameters, "parameter")):
         position = types.lexer.position(name) if name else types.here
         argument = Argument(types.value_type(type), name_of(name or "%"), {}, position)

@@ -54,6 +54,10 @@ def returning(type, body, target="x86"):
         ("i8", "%r = call i8 @llvm.vector.reduce.smin.v3i8(<3 x i8> <i8 1, i8 -2, i8 3>)", "254"),
         ("i2", "%r = call i2 @llvm.scmp.i2.i8(i8 -1, i8 1)", "3"),
         ("{i8, i1}", "%r = call {i8, i1} @llvm.umul.with.overflow.i8(i8 16, i8 17)", "16 1"),
+        ("i8", "%n = fdiv float 0.0, 0.0\n%r = call i8 @llvm.fptosi.sat.i8.f32(float %n)", "0"),
+        ("i1", "%n = fdiv float 0.0, 0.0\n%r = call i1 @llvm.is.fpclass.f32(float %n, i32 3)\n"
+         "call void @llvm.assume(i1 %r)", "1"),
+        ("i8", "%r = call i8 @llvm.sshl.sat.i8(i8 -65, i8 1)", "128"),
         ("float", "%r = fdiv float 1.0, 10.0", "0.1"),
         ("i1", "%n = fdiv float 0.0, 0.0\n%m = fadd float %n, 1.0\n%r = fcmp uno float %m, %m", "1"),
     ],

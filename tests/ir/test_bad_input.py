@@ -88,6 +88,8 @@ UNSUPPORTED = {
     "varargs": body("%b = va_arg ptr %p, i32"),
     "computed branches": body("indirectbr ptr %p, []"),
     "scalable vectors": body("%b = load <vscale x 2 x i32>, ptr %p"),
+    "win64cc": body("%b = call win64cc i32 %p(i32 1)"),
+    "swiftself": "define void @f(ptr swiftself %p) { ret void }",
     "aliases": "@a = alias i32, ptr @b",
     "thread-local": "@t = thread_local global i32 0",
     "big-endian": 'target datalayout = "E-p:32:32"',
