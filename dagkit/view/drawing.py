@@ -1,7 +1,6 @@
 """A DAG as a Graphviz graph. Data flows down: a box lists its operands on top, and its opcode below."""
 
 import re
-import textwrap
 
 import graphviz
 
@@ -11,6 +10,7 @@ from dagkit.view.boxes import Boxes, Scene, longest_chain
 from dagkit.view.graphs import COLORS, MAX_TEXT, captioned, font, new_graph, safe
 
 EDGES = {"value": ("solid", "1.1"), "chain": ("dashed", "1.3"), "glue": ("dotted", "2.4")}
+HASTY_ABOVE = 60  # boxes, for which a careful layout would take seconds
 MAX_OPERANDS = 9
 MAX_DIGITS = 11
 
@@ -18,6 +18,8 @@ MAX_DIGITS = 11
 def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Digraph:
     """The graph of these boxes. With a caption it stands alone, and so gets a legend too."""
     graph = new_graph()
+    if len(boxes) > HASTY_ABOVE:
+        graph.attr(nslimit="1", mclimit="0.2", splines="line")
     box_of = {id: box for box, members in boxes.items() for id in members}
     kinds = set()
     for box, members in boxes.items():
@@ -81,8 +83,8 @@ def _box_label(scene: Scene, box: int, boxes: Boxes, box_of: dict[int, int], ope
     name = f"<b>{len(members)} × </b>" if len(members) > 1 else font(f"t{box} ", "muted") * (box >= 0)
     rows = [name + title + font(" " + safe(",".join(map(str, node.types))), "muted", 10)]
     detail = _detail(node) if len(members) == 1 else _arrangement(scene, members)
-    lines = textwrap.wrap(detail, MAX_TEXT, max_lines=2, placeholder="…")
-    notes = [font(safe(line), "muted", 10) for line in lines]
+    halves = len(detail) > MAX_TEXT and re.fullmatch(rf"(.{{1,{MAX_TEXT}}}), (.*)", detail)
+    notes = [font(safe(line), "muted", 10) for line in (halves.groups() if halves else [detail]) if line]
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
         fate = f"replaced by {safe(short_operand(scene.dag, successor))}" if successor else mark
