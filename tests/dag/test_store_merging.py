@@ -78,6 +78,14 @@ def test_any_order_merges_fully(order, count):
     assert list(memory) == [(offset * 7 + 1) % 100 for offset in range(count)]
 
 
+def test_the_record_grows_no_faster_than_the_input():
+    def edits(count):
+        steps = dagkit.compile(byte_stores("descending", count)).steps
+        return sum(len(node.operands) + 1 for step in steps for node in (*step.added, *step.changed))
+
+    assert edits(1280) <= 12 * edits(128)
+
+
 def test_any_order_beats_real_llvm():
     asm = run(judge("llc"), "-mtriple=x86_64-linux-gnu", stdin=byte_stores("descending", 256))
     assert len(re.findall(r"\(%rdi\)", asm)) == 146

@@ -33,7 +33,8 @@ def random_call(seed):
     rng = random.Random(seed)
     result, *types = rng.choices([*FIELDS], k=rng.randint(1, 20))
     fields = [f"x{index}{field}" for index, type in enumerate(types) for field in FIELDS[type]]
-    head = f"{result} callee{seed}({', '.join(f'{type} x{index}' for index, type in enumerate(types)) or 'void'})"
+    parameters = ", ".join(f"{type} x{index}" for index, type in enumerate(types))
+    head = f"{result} callee{seed}({parameters or 'void'})"
     callee = f"{head} {{ unsigned h = 1; {result} r;"
     callee += "".join(f"h = h * 31 + (int){field};" for field in fields)
     callee += (

@@ -215,12 +215,7 @@ def _vectors() -> Iterator[Pattern]:
 
 
 _CALLEE = Operand(i64, lambda value: [value] if value.opcode == "TargetGlobalAddress" else None)
-_CALLS: dict[str, Any] = {
-    "implicit_defs": registers.CLOBBERED_BY_CALLS,
-    "may_load": True,
-    "may_store": True,
-    **USES_STACK,
-}
+_CALLS: dict[str, Any] = {"implicit_defs": registers.CLOBBERED_BY_CALLS, **USES_STACK}
 _ALLOCATE = op("dynamic_stackalloc", i64, reg(i64), STACK_MASK)
 RETURN = row("RET", "retq", op("X86ISD::RET_GLUE", ch), is_terminator=True)
 
