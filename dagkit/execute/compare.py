@@ -125,7 +125,7 @@ class Comparison:
         blank = initial_memory(self.before, self.target)
         blank.answers_calls = True
         maker = InputMaker(self.before, function, blank, self.seed)
-        order_matters = bool(maker.opcodes & {"store", "call"})
+        order_matters = bool(maker.hints.opcodes & {"store", "call"})
         seeded = seeded_outcomes(self.reference, maker, count, budget)
         for outcome in seeded if inputs is None else given_outcomes(self.reference, inputs, blank):
             orders = ORDERS[:1] if not order_matters else ORDERS if inputs else list(islice(self.orders, 2))

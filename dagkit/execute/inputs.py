@@ -2,10 +2,11 @@
 
 import math
 import random
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagkit.execute.arguments import Case, Parameter, new_buffer, parameters
 from dagkit.execute.memory import Memory
+from dagkit.ir.addresses import space_of
 from dagkit.ir.semantics import from_float, mask, signed
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ir.values import Constant, Function, Module
@@ -16,33 +17,44 @@ _ODD_FLOATS = (1.0, -1.0, 0.5, -2.5, -math.inf, 1e-40, 2.0**31, 2.0**63, 3e38)
 _OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
 
 
+class Hints(NamedTuple):
+    """What a function's code says about the inputs that are worth trying."""
+
+    opcodes: set[str]
+    constants: list[int]  # that it compares with
+    tests_pointers: bool  # if so, null is a likely pointer
+    alignments: list[int]  # of its accesses
+    loaded: list[Type]  # the scalars that it reads from memory
+    windows: list[int]  # the address spaces that it casts pointers to
+
+
+def read_hints(module: Module, function: Function) -> Hints:
+    calls = any(each.opcode == "call" and not each.intrinsic for each in function.instructions())
+    code = [each for f in (module.definitions if calls else [function]) for each in f.instructions()]
+    tested = [operand for each in code if each.opcode in ("icmp", "switch") for operand in each.operands]
+    constants = (each for each in tested if isinstance(each, Constant))
+    integers = {signed(each.bits, each.type.bits) for each in constants if isinstance(each.type, IntType)}
+    aligns = [attributes.get("align") for each in code for attributes in each.argument_attributes]
+    aligns += [each.align for each in code if each.opcode in ("load", "store")]
+    loaded = (piece for each in code if each.opcode == "load" for piece in module.layout.pieces(each.type))
+    return Hints(
+        opcodes={each.opcode for each in code},
+        constants=sorted(integers or {-2, -7, 255}),
+        tests_pointers=any(isinstance(each.type, PointerType) for each in tested),
+        alignments=sorted({each for each in aligns if isinstance(each, int) and each} or {1}),
+        loaded=list(dict.fromkeys(piece.type for piece in loaded)),
+        windows=sorted({space_of(each) for each in code if each.opcode == "addrspacecast"} or {0}),
+    )
+
+
 class InputMaker:
-    """Reads a function for hints, then makes one case after another."""
+    """Makes one case after another for a function."""
 
     def __init__(self, module: Module, function: Function, blank: Memory, seed: int) -> None:
         self.blank, self.layout, self.random = blank, module.layout, random.Random(seed)
         self.parameters = parameters(function, blank)
         self.buffer_size = BUFFER_SIZES[0]
-        calls = any(each.opcode == "call" and not each.intrinsic for each in function.instructions())
-        code = [each for f in (module.definitions if calls else [function]) for each in f.instructions()]
-        self.opcodes = {each.opcode for each in code}
-        tests = [operand for each in code if each.opcode in ("icmp", "switch") for operand in each.operands]
-        self.tests_pointers = any(isinstance(each.type, PointerType) for each in tests)
-        integers = [
-            (each.bits, each.type.bits)
-            for each in tests
-            if isinstance(each, Constant) and isinstance(each.type, IntType)
-        ]
-        self.constants = sorted({signed(*each) for each in integers} or {-2, -7, 255})
-        stated = [attributes.get("align") for each in code for attributes in each.argument_attributes]
-        stated += [each.align for each in code if each.opcode in ("load", "store")]
-        self.alignments = sorted({each for each in stated if isinstance(each, int) and each} or {1})
-        loads = (
-            piece.type for each in code if each.opcode == "load" for piece in self.layout.pieces(each.type)
-        )
-        self.loaded = list(dict.fromkeys(loads))
-        casts = (each.type for each in code if each.opcode == "addrspacecast")
-        self.windows = sorted({each.space for each in casts if isinstance(each, PointerType)}) or [0]
+        self.hints = read_hints(module, function)
         self._decks: dict[object, list[int]] = {}
         self._shareable: dict[int, list[int]] = {}  # by space: this lane's pointers that others may overlap
 
@@ -68,7 +80,7 @@ class InputMaker:
         return case
 
     def _stands_for_pointer(self, parameter: Parameter) -> bool:
-        could = "inttoptr" in self.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
+        could = "inttoptr" in self.hints.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
         return could and self.random.random() < 0.4
 
     def _number(self, type: Type, style: str, name: str = "") -> int:
@@ -77,20 +89,19 @@ class InputMaker:
         style = draw.choice(("small", "edge", "random", "near")) if style == "mixed" else style
         if isinstance(type, FloatType):
             if style == "edge":
-                edges = (0.0, -0.0, math.inf, math.nan, draw.choice(_ODD_FLOATS), draw.choice(_ODD_FLOATS))
-                return self._deal((type, name), [from_float(each, bits) for each in edges])
+                floats = (0.0, -0.0, math.inf, math.nan, draw.choice(_ODD_FLOATS), draw.choice(_ODD_FLOATS))
+                return self._deal((type, name), [from_float(each, bits) for each in floats])
             if style == "random" and draw.random() < 0.5:
                 return draw.getrandbits(bits)
-            return from_float(
-                draw.uniform(-1000, 1000) if style in ("random", "near") else draw.randint(-40, 40) / 4, bits
-            )
+            is_rough = style in ("random", "near")
+            return from_float(draw.uniform(-1000, 1000) if is_rough else draw.randint(-40, 40) / 4, bits)
         if style == "edge":
             lowest, power = 1 << bits - 1, 1 << draw.randrange(bits)
-            return self._deal(
-                (type, name), [lowest, lowest - 1, -1, 0, bits - 1, power - draw.randrange(2)]
-            ) & mask(bits)
+            edges = [lowest, lowest - 1, -1, 0, bits - 1, power - draw.randrange(2)]
+            return self._deal((type, name), edges) & mask(bits)
         if style == "near":
-            return self._deal(style, self.constants) + self._deal("offset", [0, 0, 0, 0, 1, -1]) & mask(bits)
+            constant = self._deal(style, self.hints.constants)
+            return constant + self._deal("offset", [0, 0, 0, 0, 1, -1]) & mask(bits)
         largest = {"tiny": 4, "small": draw.choice((8, 16, 40))}.get(style, 1 << bits)
         return draw.randrange(largest) & mask(bits)
 
@@ -105,16 +116,17 @@ class InputMaker:
         promised: Any = attributes.get("align") or 1
         if _OWN_BUFFER.intersection(attributes):
             return self._buffer(parameter, memory, lane)
-        if self.tests_pointers and draw.random() < 0.1:
+        if self.hints.tests_pointers and draw.random() < 0.1:
             return 0
         if not self._shareable.get(space) or draw.random() < 0.35:
-            home = space or (draw.choice(self.windows) if draw.random() < 0.7 else 0)
+            home = space or (draw.choice(self.hints.windows) if draw.random() < 0.7 else 0)
             pointer = self._buffer(parameter._replace(space=home), memory, lane)
             self._shareable.setdefault(space, []).append(memory.cast(pointer, home, space))
             origin = self._shareable[space][-1]
         else:
             origin = draw.choice(self._shareable[space])
-        align = max(promised, self.alignments[-1] if draw.random() < 0.8 else draw.choice(self.alignments))
+        alignments = self.hints.alignments
+        align = max(promised, alignments[-1] if draw.random() < 0.8 else draw.choice(alignments))
         if align > 32:
             return origin
         return origin + align * draw.choice((0, 0, 0, 0, 0, 1, 1, -1, 2, 3, draw.randint(-8, 8)))
@@ -128,9 +140,9 @@ class InputMaker:
         pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane)
         region = memory.find(memory.address(parameter.space, pointer, lane), 0)
         region.origin = before
-        pointers = [each for each in self.loaded if isinstance(each, PointerType)]
-        if self.loaded and self.random.random() < (0.9 if pointers else 0.5):
-            type = self.random.choice(pointers or self.loaded)
+        pointers = [each for each in self.hints.loaded if isinstance(each, PointerType)]
+        if self.hints.loaded and self.random.random() < (0.9 if pointers else 0.5):
+            type = self.random.choice(pointers or self.hints.loaded)
             region.data[:] = (self._words(type, memory, lane, depth) * (size // 64 + 1))[:size]
         return pointer + before
 
