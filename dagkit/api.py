@@ -127,7 +127,7 @@ def explore(
 ) -> Explorer:
     """A widget that steps through a compilation, with a control for each of the named switches.
 
-    It takes `compile`'s keywords. `function` and `phase` (or a rule's name) say where it opens, and
+    It takes `compile`'s keywords. `function`, `block` and `phase` (or a rule's name) say where it opens.
     `llvm=True` puts real LLVM beside it. With `passes`, it steps through `optimize` instead.
     """
     from dagkit.view.explorer import Explorer

@@ -121,5 +121,6 @@ def _detail(node: NodeRecord) -> str:
     detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", label(node).removeprefix(node.opcode))
     detail = re.sub(r"^<(.*)>(?= |$)", r"\1", detail.strip())
     detail = re.sub(r"^\((?:load |store )?(.*)\)|^'(.*)'$", r"\1\2", detail)
+    detail = re.sub(r"^volatile (load|store)", "volatile,", detail)
     detail = re.sub(r"\(s(\d+)\)", r"\1 bits", detail)
     return detail.replace("%ir.", "%").replace("addrspace ", "space ").replace("# D:1", "divergent")

@@ -31,6 +31,7 @@ class Explorer(Bundled):
         *,
         llvm: bool = False,
         function: str | None = None,
+        block: str | None = None,
         phase: str | None = None,
         **keywords: Any,
     ) -> None:
@@ -51,7 +52,7 @@ class Explorer(Bundled):
         if switches is None:
             self._board = Switchboard.for_target(self.result, keywords, self._flip)
             session.settings = self._board.settings()
-        self._notice = self._open_at(function and str(function).removeprefix("@"), phase)
+        self._notice = self._open_at(_bare(function), _bare(block), phase)
         self._show_run()
         super().__init__([*self._board.rows, self._viewer])
 
@@ -105,7 +106,7 @@ class Explorer(Bundled):
             "",
         )
         session.restage()
-        self._notice = self._open_at(None, phase)
+        self._notice = self._open_at(None, None, phase)
         if self.error and self.error.steps:
             session.go(0, len(self.error.steps) - 1)
         self._show_run()
@@ -114,7 +115,16 @@ class Explorer(Bundled):
         return f"dagkit explorer {self._board}".strip() + f"\n{self._headline()}"
 
     def still(self) -> bytes:
-        return render(self._graph(), "png")
+        session = self._session
+        sides = zip(session.stage.sides, session.positions(), session.stage.titles)
+        graphs = [
+            standalone(side, at, f"{title}, in {session.place.phase}") for side, at, title in sides if at
+        ]
+        if len(graphs) < 2:
+            return render(self._graph(), "png")
+        from dagkit.view.plots import side_by_side  # Matplotlib takes a while to import
+
+        return side_by_side([render(graph, "png") for graph in graphs])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the picture on show, dagkit's or real LLVM's, as an .svg, .png or .dot file."""
@@ -134,12 +144,14 @@ class Explorer(Bundled):
         what = repr(step) if at[1] else f"after {session.place.phase}"
         return f"@{step.function} {what}" if step.function else what
 
-    def _open_at(self, function: str | None, where: str | None) -> str:
+    def _open_at(self, function: str | None, block: str | None, where: str | None) -> str:
         """Go to the opening place, and say if there is no such place."""
         recording = self._session.stage.sides[self._session.lead]
-        self._session.place = place = recording.opening(function, where)
+        self._session.place = place = recording.opening(function, block, where)
         if function and function not in recording.outline and not self.error:
             return f"There are no steps for @{function}. The functions are {', '.join(recording.outline)}."
+        if block and not any(block in blocks for blocks in recording.outline.values()) and not self.error:
+            return f"There are no steps for the block %{block}."
         if where and where not in (*PHASES, place.rule) and not self.error:
             return f"No rule named {where} ran, and the phases are {', '.join(PHASES)}."
         return ""
@@ -154,6 +166,9 @@ class Explorer(Bundled):
     def _receive(self, message: dict[str, Any]) -> None:
         if "go" in message:
             self._go(**message["go"])
+        elif "unfold" in message:
+            self._session.unfolded = message["unfold"]
+            self._show_frame()
         elif "edit" in message:
             self.source = message["edit"]
         elif "compare" in message:
@@ -162,11 +177,11 @@ class Explorer(Bundled):
         elif "check" in message:
             self._viewer.check()
 
-    def _go(self, side: int, step: int = -1, whole_phase: bool = False, **view: Any) -> None:
+    def _go(self, side: int, step: int = -1, whole_phase: bool = False, centre: int | None = None) -> None:
         sides = self._session.stage.sides  # a request can arrive after a flip has changed them
         if side < len(sides) and 0 <= step < len(sides[side].steps):
             self._session.go(side, step, whole_phase)
-        self._show_frame(**view)
+        self._show_frame(centre)
 
     @contextmanager
     def _working(self, what: str) -> Iterator[None]:
@@ -190,6 +205,10 @@ class Explorer(Bundled):
         if self.on_change:
             self.on_change()
 
-    def _show_frame(self, unfold: bool = False, centre: int | None = None) -> None:
+    def _show_frame(self, centre: int | None = None) -> None:
         self._frames += 1  # so that every request is answered, even by the same picture
-        self._viewer.frame = self._session.frame(unfold, centre) | {"serial": self._frames}
+        self._viewer.frame = self._session.frame(centre) | {"serial": self._frames}
+
+
+def _bare(name: str | None) -> str | None:
+    return None if name is None else str(name).lstrip("@%")

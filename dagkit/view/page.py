@@ -90,7 +90,7 @@ def _page_data(stage: Stage) -> Data:
                     panels[names[-1]] = at and panel(stage.sides[side], *at)
             frames[f"{lead} {index}"] = names
     first = stage.sides[0]
-    opening = first.find(first.opening(None, None))[0] if first.steps else 0
+    opening = first.find(first.opening())[0] if first.steps else 0
     start = opening if opening in kept[0] else next(iter(kept[0]), 0)
     data = {"overview": stage.overview(kept), "verdicts": stage.verdicts(), "start": start}
     return data | {"frames": frames, "panels": panels}

@@ -1,12 +1,14 @@
-"""Line plots, as PNGs."""
+"""What Matplotlib draws, as PNGs."""
 
 import io
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
+DPI = 100
 # Lines differ by marker and dash as well as by colour, and one that hides another lets it show through.
 STYLES = [
     ("#0072b2", "o", "-"),
@@ -41,8 +43,18 @@ def lines(
     return png(figure)
 
 
+def side_by_side(pictures: Sequence[bytes]) -> bytes:
+    """Several PNGs as one."""
+    images = [imread(io.BytesIO(each)) for each in pictures]
+    heights, widths = [image.shape[0] for image in images], [image.shape[1] for image in images]
+    figure = Figure(figsize=(sum(widths) / DPI, max(heights) / DPI), dpi=DPI)
+    for number, image in enumerate(images):
+        figure.figimage(image, sum(widths[:number]))
+    return png(figure)
+
+
 def png(figure: Figure) -> bytes:
     """A figure on white, so that it can be read in a dark theme too."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100, facecolor="white")
+    figure.savefig(buffer, format="png", dpi=DPI, facecolor="white")
     return buffer.getvalue()

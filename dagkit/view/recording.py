@@ -98,17 +98,22 @@ class Recording:
             return same[min(place.nth, len(same) - 1)], True
         return so_far[-1] if so_far else here[0], False
 
-    def opening(self, function: str | None, where: str | None) -> Place:
+    def opening(
+        self, function: str | None = None, block: str | None = None, where: str | None = None
+    ) -> Place:
         """The end of a phase, or where a rule first fires or else declines. By default, the first DAG."""
-        steps = [(i, step) for i, step in enumerate(self.steps) if function in (None, step.function)]
+
+        def is_there(each: Step | Missed) -> bool:
+            return function in (None, each.function) and block in (None, each.block)
+
+        steps = [(index, step) for index, step in enumerate(self.steps) if is_there(step)]
         for index, step in steps:
             if step.rule == where and where not in PHASES:
                 return self.place_of(index)
         for each in self.missed:
-            if each.rule == where and function in (None, each.function):
+            if each.rule == where and is_there(each):
                 return Place(each.function, each.block, 0, each.phase, each.rule)
         phase = where if where in PHASES else "build"
         first = next((step for _, step in steps if step.phase == phase), None)
-        return (
-            Place(first.function, first.block, phase=phase) if first else Place(function or "", phase=phase)
-        )
+        names = (first.function, first.block) if first else (function or "", block or "")
+        return Place(*names, phase=phase)

@@ -34,6 +34,7 @@ class Session:
         self.earlier: Settings | None = None  # the settings before the last flip
         self.titles = ("", "")  # of the earlier settings and the present ones
         self.beside = ""  # or "earlier", or "llvm"
+        self.unfolded = False
         self.place = Place()
         self.lead = 0  # the side that is being stepped through
         self.index: int | None = None  # its step, unless the place comes from another run
@@ -67,10 +68,10 @@ class Session:
     def positions(self) -> list[tuple[int, bool] | None]:
         return self.stage.positions(self.place, self.lead, self.index)
 
-    def frame(self, unfold: bool = False, centre: int | None = None) -> Data:
+    def frame(self, centre: int | None = None) -> Data:
         """A panel for each side, at the learner's place."""
         panels = [
-            at and self._panel(side, *at, unfold, centre if number == self.lead else None)
+            at and self._panel(side, *at, self.unfolded, centre if number == self.lead else None)
             for number, (side, at) in enumerate(zip(self.stage.sides, self.positions()))
         ]
         return {"lead": self.lead, "phase": self.place.phase, "panels": panels}

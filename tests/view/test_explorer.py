@@ -115,6 +115,8 @@ def test_real_llvm_stands_beside_dagkit_at_the_same_phase():
     explorer = dagkit.explore(PAIR, llvm=True, phase="select")
     ours, real = shown(explorer)["frame"]["panels"]
     assert ours["phase"] == real["phase"] == "select" and real["function"] == "pair"
+    both, alone = (each.still()[16:20] for each in (explorer, dagkit.explore(PAIR, [], phase="select")))
+    assert int.from_bytes(both) > int.from_bytes(alone)  # the widths of the PNGs
 
 
 def test_real_llvm_shows_ir_that_dagkit_refuses():
@@ -128,6 +130,18 @@ def test_the_output_means_something_without_a_kernel():
     first, second = (dagkit.explore(PAIR, ["cse"])._repr_mimebundle_() for _ in range(2))
     assert first["text/plain"] == second["text/plain"] and "cse=on" in first["text/plain"]
     assert first["image/png"].startswith(b"\x89PNG")
+
+
+def test_it_opens_on_a_block_and_stays_there_after_a_flip():
+    explorer = dagkit.explore(EXAMPLES / "many-exits.ll", ["cf_cse"], target="amdgpu", block="%retry")
+    explorer.controls["cf_cse"].value = False
+    assert [(each["block"], each["phase"]) for each in shown(explorer)["frame"]["panels"]] == [
+        ("retry", "build")
+    ] * 2
+    explorer._receive({"unfold": True})
+    explorer.controls["cf_cse"].value = True
+    assert not any(each["folds"] for each in shown(explorer)["frame"]["panels"])
+    assert "%exit" in shown(dagkit.explore(PAIR, block="exit"))["overview"]["notice"]
 
 
 def test_wrong_arguments_are_named():

@@ -20,6 +20,11 @@ function button(text, title, onclick) {
   return h("button", { title, onclick, type: "button" }, text);
 }
 
+// A sentence, with whatever stands between backticks as code.
+function prose(text) {
+  return text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
 function setOptions(select, options, value) {
   fill(select, options.map(([key, text]) => h("option", { value: key }, text)));
   select.value = value;

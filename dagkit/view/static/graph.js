@@ -1,19 +1,19 @@
 // A picture that can be panned, zoomed and clicked.
 
 // Scales, in pixels per point.
-const READABLE = 0.8; // below this, a picture opens on the change instead of whole
+const READABLE = 0.76; // below this, a picture opens on the change instead of whole
 const COMFORTABLE = 0.9;
 const LARGEST = 1.25;
 
 class Graph {
   constructor(onPick) {
     this.sheet = h("div.sheet");
-    const tools = h("div.tools", {},
+    this.tools = h("div.tools", {},
       button("+", "Zoom in (or Ctrl and the wheel)", () => this.zoom(1.25)),
       button("−", "Zoom out", () => this.zoom(0.8)),
       button("Fit", "Fit the whole picture", () => this.fit()),
       button("SVG", "Save the picture as SVG", () => this.save()));
-    this.element = h("div.graph", {}, this.sheet, tools);
+    this.element = h("div.graph", {}, this.sheet, this.tools);
     this.sheet.addEventListener("pointerdown", (event) => this.drag(event, onPick));
     this.sheet.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     new ResizeObserver(() => this.svg && this.open()).observe(this.sheet);
@@ -38,6 +38,9 @@ class Graph {
     const { clientWidth: width, clientHeight: height } = this.sheet;
     if (!width) return;
     this.fit();
+    const tools = this.tools.getBoundingClientRect();
+    const boxes = [...this.svg.querySelectorAll("[data-box]")].map((box) => box.getBoundingClientRect());
+    if (boxes.some((box) => box.top < tools.bottom && box.right > tools.left)) this.fit(tools.height + 4);
     if (this.scale >= READABLE) return;
     this.scale = COMFORTABLE;
     this.place();
@@ -48,11 +51,11 @@ class Graph {
     this.place();
   }
 
-  fit() {
-    const { clientWidth: width, clientHeight: height } = this.sheet;
+  fit(top = 0) {
+    const [width, height] = [this.sheet.clientWidth, this.sheet.clientHeight - top];
     this.scale = Math.min(LARGEST, width / this.size.width, height / this.size.height);
     this.x = (width - this.size.width * this.scale) / 2;
-    this.y = (height - this.size.height * this.scale) / 2;
+    this.y = top + (height - this.size.height * this.scale) / 2;
     this.place();
   }
 

@@ -26,7 +26,7 @@ class Side {
     this.listing.hidden = !!panel?.svg;
     this.showLookups(panel?.lookups);
     if (panel?.svg) {
-      this.graph.show(panel.svg, panel.focus.length || !other?.svg ? panel.focus : differences(panel, other));
+      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])]);
       const folded = panel.hidden || Object.keys(panel.folds).length;
       const toggle = this.onUnfold && (folded || panel.unfolded) &&
         button(panel.unfolded ? "Fold" : "Unfold", "Give each node its own box, or not", () => this.onUnfold(!panel.unfolded));
@@ -51,7 +51,7 @@ class Side {
   explain(panel, side, phase, other) {
     if (panel.rule) {
       const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
-      return [h("b.rule", {}, panel.rule), ": ", panel.reason.replace(/[^.?!]$/, "$&."), llvm];
+      return [h("b.rule", {}, panel.rule), ": ", ...prose(panel.reason.replace(/[^.?!]$/, "$&.")), llvm];
     }
     if (side.message && panel.index === side.total - 1) return [h("b", {}, `This run stopped in ${panel.phase}.`)];
     if (LISTINGS.includes(phase) !== LISTINGS.includes(panel.phase)) phase = panel.phase; // it has nothing there

@@ -1,5 +1,5 @@
 // The viewer. A backend supplies its frames: a kernel in a notebook, or the data in an offline page.
-// A backend has go(request), and may have edit(text) and compare(choice).
+// A backend has go(request), and may have edit(text), compare(choice) and unfold(bool).
 
 const HINTS = {
   dag: "Data flows down, and operands are along the top of a box. Click a node to have it explained.",
@@ -15,7 +15,7 @@ class Viewer {
     this.sides = [0, 1].map((side) => new Side(
       (id) => this.pick(side, id),
       () => this.go({ side, step: this.sides[side].panel.index }),
-      backend.edit && ((unfold) => this.go({ unfold }))));
+      backend.unfold));
     this.left = new Tabs("input");
     this.right = new Tabs("output");
     this.beside = h("select", { title: "Compare with", onchange: () => backend.compare(this.beside.value) });
@@ -159,7 +159,7 @@ class Viewer {
 
   declined({ rule, reason, phase, node }) {
     const subject = node !== null && button(`t${node}`, "Select this node", () => this.pick(this.frame.lead, node, true));
-    return h("div.declined", {}, subject, " ", h("b.rule", {}, rule), h("span.muted", {}, ` (${phase}) `), reason);
+    return h("div.declined", {}, subject, " ", h("b.rule", {}, rule), h("span.muted", {}, ` (${phase}) `), prose(reason));
   }
 
   // Scroll the IR and the output to a function or, better, to what changed in it.
@@ -183,8 +183,9 @@ class Viewer {
       const [kind, sign] = { true: ["right", "✓"], false: ["wrong", "✗"], null: ["muted", "?"] }[verdict.ok];
       fill(this.sides[side].verdict, h(`b.${kind}`, {}, `${sign} ${verdict.word}`));
       const [headline, ...details] = verdict.text.split("\n");
+      const hasNews = details.length > 0 && verdict.text !== verdicts[side + 1]?.text;
       const title = h("b", {}, `${sign} `, sides.length > 1 && `${sides[side].title}: `);
-      return h(`div.verdict.${kind}`, {}, title, headline, " ", link, details.length > 0 && h("code", {}, details.join("\n")));
+      return h(`div.verdict.${kind}`, {}, title, headline, " ", link, hasNews && h("code", {}, details.join("\n")));
     };
     const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name)).map(([name, a, b]) => `${name} ${a} → ${b}`);
     const partial = sides.filter((side) => side.steps.length < side.total)
@@ -259,7 +260,7 @@ class Viewer {
     return [
       h("code", {}, node.text),
       "meaning" in node && h("div", {}, members && `This box holds ${members.length} similar nodes. `, h("b", {}, node.opcode), " ", node.meaning),
-      declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), reason)),
+      declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), prose(reason))),
     ];
   }
 }
@@ -287,6 +288,7 @@ function render({ model, el }) {
   const viewer = new Viewer(el, {
     go: (go) => send({ go }),
     edit: (edit) => send({ edit }),
+    unfold: (unfold) => send({ unfold }),
     compare: (compare) => send({ compare }),
   });
   const showVerdicts = () => viewer.showVerdicts(model.get("verdicts"));

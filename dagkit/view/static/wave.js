@@ -1,7 +1,7 @@
 // The wave widget. Python sends a whole run; stepping through it needs no kernel.
 
 const MIN_STEP_WIDTH = 0.4; // pixels; a longer run scrolls
-const LETTER = 0.014; // about how much of the timeline's width a letter takes
+const NAMED = 0.06; // the share of the timeline from which a visit to a block has room for its name
 
 // What the instructions that steer a wave do. {0} is the first operand.
 const MEANINGS = [
@@ -157,7 +157,7 @@ class Player {
   timeline() {
     const { lanes, moments, visits, blocks } = this.run;
     const span = (spec, [start, length], text = "") => {
-      const element = h(spec, { title: text }, length / moments.length > LETTER * text.length && text);
+      const element = h(spec, { title: text }, length / moments.length > NAMED && text);
       element.style.left = `${(100 * start) / moments.length}%`;
       element.style.width = `${(100 * length) / moments.length}%`;
       return element;
