@@ -9,6 +9,7 @@ from IPython.utils.capture import capture_output
 from lessons import ROOT, SOURCES, digest, editions, read_cells, role
 from widget_driver import drive
 
+from dagkit import load_ipython_extension
 from dagkit.course import Feedback
 
 EXPECTED = {"stub": "not attempted", "wrong": "wrong", "solution": "passed"}
@@ -20,6 +21,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     shell = InteractiveShell.instance()
+    load_ipython_extension(shell)
 
     def run(cell):
         with capture_output():

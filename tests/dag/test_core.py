@@ -140,7 +140,7 @@ def test_after_legalization_a_rule_may_not_bring_back_an_illegal_node():
 
 
 def test_a_plain_function_is_not_a_rule():
-    with pytest.raises(dagkit.Error, match="put @dagkit.rule"):
+    with pytest.raises(dagkit.Error, match=r"put @dagkit.rule"):
         dagkit.compile(PRODUCT, rules=[len])
 
 

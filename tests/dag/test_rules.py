@@ -1,17 +1,24 @@
-"""Every generic combine and legalization fires on some input, and leaves the behaviour as it was."""
+"""Every combine and legalization fires on some input, and leaves the behaviour as it was."""
+
+import pkgutil
+from importlib import import_module
 
 import pytest
 
 import dagkit
-from dagkit.dag import legalizer
-from dagkit.dag.rules import RULES
-from dagkit.targets.nvptx import lowering
+from dagkit.dag.rule import rules_in
+
+
+def wide(operation):
+    """An i64 operation, which may use %v too, and whose whole result is stored."""
+    return f"%v = load i64, ptr %p|%a = {operation}|store i64 %a, ptr %p|%r = add i32 1, 1"
+
 
 # Each body may use %x, %y (i32), %w (i64), %c (i1), %f (float) and %p, and ends by defining the i32 %r.
 CASES = {
     "fold_constants": "%a = mul i32 6, 7|%r = add i32 %x, %a",
     "fold_constant_compare": "%a = icmp slt i32 -1, 2|%r = select i1 %a, i32 %x, i32 %y",
-    "fold_undef": "%a = call i32 @llvm.umin.i32(i32 undef, i32 %x)|%b = and i32 %a, 0|%r = or i32 %b, %y",
+    "fold_undef": "%a = and i32 undef, %x|%r = or i32 %a, %y",
     "constant_to_the_right": "%r = add i32 5, %x",
     "drop_identity": "%r = and i32 %x, -1",
     "absorb": "%r = or i32 %x, -1",
@@ -35,7 +42,8 @@ CASES = {
     "drop_sign_extension": "%z = lshr i32 %x, 25|%a = trunc i32 %z to i8|%r = sext i8 %a to i32",
     "bitcast_once": "%a = bitcast i32 %x to float|%r = bitcast float %a to i32",
     "extract_what_was_built": "%a = load <2 x i32>, ptr %p|%r = extractelement <2 x i32> %a, i32 1",
-    "build_what_was_extracted": "%a = load <2 x i32>, ptr %p|store volatile <2 x i32> %a, ptr %p|%r = add i32 1, 1",
+    "build_what_was_extracted": "%a = load <2 x i32>, ptr %p|store volatile <2 x i32> %a, ptr %p|"
+    "%r = add i32 1, 1",
     "drop_unused_load": "%a = load i32, ptr %p|store i32 %x, ptr %p|%z = and i32 %a, 0|%r = add i32 %z, %y",
     "forward_stored_value": "store i32 %x, ptr %p|%r = load i32, ptr %p",
     "drop_store_of_undef": "store i32 undef, ptr %p|%r = add i32 %x, %y",
@@ -75,7 +83,7 @@ CASES = {
     "%b = extractvalue {i64, i1} %a, 1|%r = zext i1 %b to i32",
     "expand_remainder": "%r = srem i32 %x, %y",
     "expand_signed_division": "%r = sdiv i32 %x, %y",
-    "expand_unsigned_division": "%n = zext i32 %y to i64|%a = udiv i64 %w, %n|%r = trunc i64 %a to i32",
+    "lower_division": "%n = zext i32 %y to i64|%a = udiv i64 %w, %n|%r = trunc i64 %a to i32",
     "expand_sign_extend_inreg": "%a = trunc i32 %x to i5|%r = sext i5 %a to i32",
     "expand_funnel_shift": "%a = call i64 @llvm.fshr.i64(i64 %w, i64 99, i64 %w)|%r = trunc i64 %a to i32",
     "expand_population_count": "%a = call i64 @llvm.ctpop.i64(i64 %w)|%r = trunc i64 %a to i32",
@@ -83,8 +91,10 @@ CASES = {
     "expand_trailing_zeros": "%r = call i32 @llvm.cttz.i32(i32 %x, i1 0)",
     "expand_byte_swap": "%r = call i32 @llvm.bswap.i32(i32 %x)",
     "expand_bit_reverse": "%a = call i64 @llvm.bitreverse.i64(i64 %w)|%r = trunc i64 %a to i32",
-    "expand_sign_operation": "%a = call float @llvm.copysign.f32(float 2.0, float %f)|%r = bitcast float %a to i32",
-    "expand_float_min_max": "%a = call float @llvm.minnum.f32(float 2.0, float %f)|%r = fptosi float %a to i32",
+    "expand_sign_operation": "%a = call float @llvm.copysign.f32(float 2.0, float %f)|"
+    "%r = bitcast float %a to i32",
+    "expand_float_min_max": "%a = call float @llvm.minnum.f32(float 2.0, float %f)|"
+    "%r = fptosi float %a to i32",
     "expand_unsigned_to_float": "%a = uitofp i64 %w to float|%r = bitcast float %a to i32",
     "expand_float_to_unsigned": "%a = fptoui float %f to i64|%r = trunc i64 %a to i32",
     "drop_undefined_result": "%r = add i32 %x, undef",
@@ -92,18 +102,51 @@ CASES = {
     "lower_vector_store": "store <2 x i32> <i32 1, i32 2>, ptr %p|%r = add i32 %x, %y",
     "lower_truncate_to_predicate": "%a = trunc i32 %x to i1|%r = select i1 %a, i32 %y, i32 4",
     "cast_through_generic": "%a = inttoptr i64 %w to ptr addrspace(3)|"
-    "%b = addrspacecast ptr addrspace(3) %a to ptr addrspace(1)|store ptr addrspace(1) %b, ptr %p|%r = add i32 1, 1",
-    "lower_stackrestore": "%s = call ptr @llvm.stacksave()|call void @llvm.stackrestore(ptr %s)|%r = add i32 1, 1",
+    "%b = addrspacecast ptr addrspace(3) %a to ptr addrspace(1)|store ptr addrspace(1) %b, ptr %p|"
+    "%r = add i32 1, 1",
+    "lower_stackrestore": "%s = call ptr @llvm.stacksave()|call void @llvm.stackrestore(ptr %s)|"
+    "%r = add i32 1, 1",
     "lower_stack_address": "%n = and i32 %x, 3|%m = add i32 %n, 1|%a = alloca i32, i32 %m|"
     "store volatile i32 %y, ptr %a|%r = load volatile i32, ptr %a",
+    "expand_logic": wide("xor i64 %w, %v"),
+    "expand_select": wide("select i1 %c, i64 %w, i64 %v"),
+    "expand_add": wide("sub i64 %w, %v"),
+    "expand_unless_address": "%n = add i64 %w, 4294967295|" + wide("xor i64 %n, %v"),
+    "expand_multiply": wide("mul i64 %w, %v"),
+    "expand_long_shift": wide("ashr i64 %w, 40"),
+    "expand_extension": wide("sext i32 %x to i64"),
+    "expand_truncate": "%r = trunc i64 %w to i32",
+    "expand_count": wide("call i64 @llvm.ctlz.i64(i64 %w, i1 false)"),
+    "expand_reverse": wide("call i64 @llvm.bswap.i64(i64 %w)"),
+    "expand_pair_to_float": "%a = sitofp i64 %w to float|%r = bitcast float %a to i32",
+    "expand_float_to_pair": wide("fptosi float %f to i64"),
+    "lower_truncate_to_mask": "%a = trunc i32 %x to i1|%r = select i1 %a, i32 %y, i32 4",
+    "lower_extending_load": "%n = load i16, ptr %p|" + wide("sext i16 %n to i64"),
+    "lower_truncating_store": "%n = trunc i64 %w to i48|store i48 %n, ptr %p|%r = add i32 1, 1",
+    "lower_address_space_cast": "%a = addrspacecast ptr %p to ptr addrspace(1)|"
+    "%r = load i32, ptr addrspace(1) %a",
+    "lower_divergent_branch": "br i1 %c, label %a, label %b|a: store i32 %x, ptr %p|br label %b|"
+    "b: %r = add i32 1, 1",
 }
+# These have the same kind of test beside their target, or in test_store_merging.py.
+TESTED_ELSEWHERE = ("targets.x86.lowering", "dag.rules.any_order", "dag.rules.chains", "store_merging")
 
 
 def test_no_rule_lacks_a_case():
-    tables = (legalizer.MEMORY, legalizer.PROMOTIONS, legalizer.EXPANSIONS)
-    rules = [*RULES, *(each for table in tables for found in table.values() for each in found)]
-    rules += [*lowering.TYPE_LOWERINGS, *lowering.LOWERINGS]
-    assert {each.name for each in rules} - set(CASES) == {"refuse_impossible_access"}
+    found = pkgutil.walk_packages(dagkit.__path__, "dagkit.")
+    names = [each.name for each in found if each.name.split(".")[1] in ("dag", "targets", "patches")]
+    modules = [import_module(name) for name in names if not name.endswith(TESTED_ELSEWHERE)]
+    rules = {each.name for module in modules for each in rules_in(vars(module))}
+    assert {name for name in rules - set(CASES) if not name.startswith("refuse_")} == {
+        "lower_kernel_arguments"
+    }
+
+
+def test_kernel_arguments_are_found():
+    text = "define amdgpu_kernel void @k(ptr %p, i32 %x) { store i32 %x, ptr %p ret void }"
+    result = dagkit.compile(text, "amdgpu")
+    assert "lower_kernel_arguments" in {step.rule for step in result.steps}
+    assert result.check().ok
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -127,3 +170,13 @@ def test_division_by_a_constant_at_the_edges_of_each_quotient(divisor):
     inputs = [0, divisor - 1, divisor, top - 1, top, 0xFFFF]
     assert "div." not in result.asm
     assert result.run("f", inputs) == [each // divisor for each in inputs]
+
+
+@pytest.mark.parametrize(("opcode", "rule"), [("mul", "reassociate_constants"), ("ashr", "merge_shifts")])
+def test_a_chain_whose_links_are_all_used_folds_each_link_once(opcode, rule):
+    links = "".join(
+        f"%v{n + 1} = {opcode} i32 %v{n}, 3\nstore volatile i32 %v{n + 1}, ptr %p\n" for n in range(60)
+    )
+    result = dagkit.compile(f"define void @f(i32 %v0, ptr %p) {{\n{links}ret void }}", "nvptx")
+    assert sum(step.rule == rule for step in result.steps) == 59
+    assert result.check().ok

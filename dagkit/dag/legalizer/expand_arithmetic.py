@@ -115,16 +115,4 @@ def expand_signed_division(dag: SelectionDAG, node: Node) -> Replacement:
     return (a.apply("abs").apply("udiv", b.apply("abs")) ^ sign) - sign
 
 
-@rule("udiv")
-def expand_unsigned_division(dag: SelectionDAG, node: Node) -> Replacement:
-    """Long division, a bit at a time and without a loop.  In LLVM: AMDGPUTargetLowering::LowerUDIVREM64."""
-    remainder, divisor = node.operands
-    quotient = dag.constant(0, node.type)
-    for bit in reversed(range(node.type.bits)):
-        fits = dag.setcc(remainder >> bit, "setuge", divisor)
-        remainder = dag.select(fits, remainder - (divisor << bit), remainder)
-        quotient = dag.select(fits, quotient | 1 << bit, quotient)
-    return quotient
-
-
 RULES = rules_in(globals())

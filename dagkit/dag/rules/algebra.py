@@ -27,6 +27,17 @@ def _log2(value: Value) -> int | None:
     return constant.bit_length() - 1 if constant is not None and constant.bit_count() == 1 else None
 
 
+def _nested_constants(node: Node) -> tuple[Value, int, int] | None:
+    """x, c1 and c2, if the node is (x op c1) op c2."""
+    inner, c2 = node.operands[0], node.operands[1].constant
+    if c2 is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+        return None
+    x = inner.operands[0]
+    if not inner.has_one_use and x.opcode == node.opcode and x.operands[1].constant is not None:
+        return None  # the shared node folds first, or else each of its users would climb the whole chain
+    return x, c1, c2
+
+
 @rule(*_IDENTITY)
 def drop_identity(dag: SelectionDAG, node: Node) -> Replacement:
     """x + 0  ->  x, x * 1  ->  x, and their like: the operation changes nothing.
@@ -82,23 +93,23 @@ def subtract_constant(dag: SelectionDAG, node: Node) -> Replacement:
 @rule("add", "mul", "and", "or", "xor")
 def reassociate_constants(dag: SelectionDAG, node: Node) -> Replacement:
     """(x + 1) + 2  ->  x + 3: two constants meet and fold.  In LLVM: DAGCombiner::reassociateOps."""
-    inner, c2 = node.operands
-    if c2.constant is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+    if not (found := _nested_constants(node)):
         return None
-    folded = compute(node.opcode, (c1, c2.constant), node.type.bits, node.type.bits)
+    x, c1, c2 = found
+    folded = compute(node.opcode, (c1, c2), node.type.bits, node.type.bits)
     assert folded is not None
-    return inner.operands[0].apply(node.opcode, folded)
+    return x.apply(node.opcode, folded)
 
 
 @rule("shl", "srl", "sra")
 def merge_shifts(dag: SelectionDAG, node: Node) -> Replacement:
     """(x << 1) << 2  ->  x << 3: two shifts the same way are one.  In LLVM: DAGCombiner::visitSHL."""
-    inner, c2 = node.operands
-    if c2.constant is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+    if not (found := _nested_constants(node)):
         return None
-    if c1 + c2.constant >= node.type.bits and node.opcode != "sra":
+    x, c1, c2 = found
+    if c1 + c2 >= node.type.bits and node.opcode != "sra":
         return dag.constant(0, node.type)
-    return inner.operands[0].apply(node.opcode, min(c1 + c2.constant, node.type.bits - 1))
+    return x.apply(node.opcode, min(c1 + c2, node.type.bits - 1))
 
 
 @rule("and")
