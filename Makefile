@@ -14,7 +14,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 
 notebooks: .venv/.dev
 	$(BIN)/python tools/lessons.py $(ARGS)

@@ -72,9 +72,18 @@ def test_mistakes_get_a_message(dagkit, line, message):
 
 
 def test_dumps_go_to_stderr_under_llvms_banners(dagkit):
-    _, out, err = dagkit("llc -march=nvptx64 -debug-only=isel,dagcombine", ADD.replace("%b\n", "0\n").encode())
+    _, out, err = dagkit(
+        "llc -march=nvptx64 -debug-only=isel,dagcombine", ADD.replace("%b\n", "0\n").encode()
+    )
     banners = [line.partition(":")[0] for line in err.splitlines() if "selection DAG" in line]
-    stages = ["Initial", "Optimized lowered", "Type-legalized", "Legalized", "Optimized legalized", "Selected"]
+    stages = [
+        "Initial",
+        "Optimized lowered",
+        "Type-legalized",
+        "Legalized",
+        "Optimized legalized",
+        "Selected",
+    ]
     assert banners == [f"{stage} selection DAG" for stage in stages]
     assert "Combining: t" in err and "DAG" not in out
 
@@ -93,13 +102,17 @@ def test_run_takes_assembly(dagkit, triple, file):
 
 
 def test_opt_takes_both_spellings(dagkit):
-    text = b"define void @f(i1 %c, ptr %p) { br i1 %c, label %a, label %b  a: store i8 0, ptr %p  br label %b  b: ret void }"
+    text = b"""define void @f(i1 %c, ptr %p) { br i1 %c, label %a, label %b
+        a: store i8 0, ptr %p  br label %b
+        b: ret void }"""
     old = dagkit("opt -S -mtriple=amdgcn-- -structurizecfg -si-annotate-control-flow", text)
     assert old == dagkit("opt -S -mtriple=amdgcn-- -passes=structurizecfg,si-annotate-control-flow", text)
     assert "llvm.amdgcn.end.cf" in old[1]
 
 
-@pytest.mark.parametrize("line", ["view add.ll", "view add.ll --llvm", f"view {DATA}/dumps/llvm20-nvptx-undef-returns.txt"])
+@pytest.mark.parametrize(
+    "line", ["view add.ll", "view add.ll --llvm", f"view {DATA}/dumps/llvm20-nvptx-undef-returns.txt"]
+)
 def test_view_writes_one_page(dagkit, tmp_path, line):
     assert dagkit(f"{line} -o page.html")[0] == 0
     assert "EntryToken" in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -17,13 +17,13 @@ from typing import Any
 import workloads
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
+from lessons import ROOT, SOURCES, read_cells, role
 
 import dagkit
 from dagkit.llvm.runner import run_llvm
 from dagkit.patches import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
-from lessons import ROOT, SOURCES, read_cells, role
 
 BIN = Path(sys.executable).parent
 REPEATS = 5

@@ -49,7 +49,8 @@ def _notebook(cells: list[NotebookNode], answers: str) -> NotebookNode:
     for number, cell in enumerate(kept):
         tags = [tag for tag in cell.metadata.get("tags", ()) if tag not in ROLES]
         cell.id, cell.metadata = f"cell-{number}", {"tags": tags} if tags else {}
-    return nbformat.v4.new_notebook(cells=kept, metadata={"kernelspec": KERNEL})
+    notebook: NotebookNode = nbformat.v4.new_notebook(cells=kept, metadata={"kernelspec": KERNEL})
+    return notebook
 
 
 def digest(notebook: NotebookNode) -> str:
@@ -59,7 +60,8 @@ def digest(notebook: NotebookNode) -> str:
 
 def has_been_edited(path: Path) -> bool:
     notebook = nbformat.read(path, as_version=4)
-    return digest(notebook) != notebook.metadata.get("dagkit", {}).get("digest")
+    made_with: str = notebook.metadata.get("dagkit", {}).get("digest", "")
+    return digest(notebook) != made_with
 
 
 def run(notebook: NotebookNode, folder: Path) -> None:

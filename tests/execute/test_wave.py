@@ -93,12 +93,12 @@ def test_a_refusal_points_at_its_line(code, error, message):
 
 
 def test_an_unknown_function_lists_the_known():
-    with pytest.raises(Error, match="does not define g. Its functions are: f"):
+    with pytest.raises(Error, match=r"does not define g. Its functions are: f"):
         run(from_assembly(source("s_nop 0"), "amdgpu"), "g")
 
 
 def test_a_wave_that_never_ends_is_reported():
     module = parse(Source("f.ll", "define void @f() { ret void }"))
     simulator = WaveSimulator(Assembly(source("s_cbranch_execnz f"), module))
-    with pytest.raises(Endless, match="test.s:2:3"):
+    with pytest.raises(Endless, match=r"test.s:2:3"):
         simulator.run("f", {0: []}, initial_memory(module, "amdgpu"), limit=100)

@@ -14,7 +14,8 @@ def assemble(ptx):
 
 
 def passes_filecheck(test, output):
-    return subprocess.run([judge("filecheck"), test], input=output, text=True, capture_output=True).returncode == 0
+    done = subprocess.run([judge("filecheck"), test], input=output, text=True, capture_output=True)
+    return done.returncode == 0
 
 
 @pytest.mark.parametrize(("setting", "stores"), [("on", [5, 5, 5]), ("off", [73, 74, 76])])
@@ -37,7 +38,8 @@ def test_partly_undefined_results_keep_their_stores():
 def test_the_addrspacecast_patchs_own_run_line(setting):
     test = shared("patches/addrspacecast-cse.ll")
     line = test.read_text().splitlines()[0].removeprefix("; RUN: llc").replace("%s", str(test))
-    line = f"{judge('dagkit')} llc --set addrspacecast_cse={setting} {line.replace('FileCheck', judge('filecheck'))}"
+    line = line.replace("FileCheck", judge("filecheck"))
+    line = f"{judge('dagkit')} llc --set addrspacecast_cse={setting} {line}"
     assert (subprocess.run(line, shell=True, capture_output=True).returncode == 0) == (setting == "on")
 
 
@@ -77,7 +79,8 @@ PROGRAMS = {
     "byval that is written": """define i32 @f(ptr byval({i32, i32}) align 4 %s, i32 %i) {
         %one = and i32 %i, 1  %q = getelementptr i32, ptr %s, i32 %one  store i32 7, ptr %q
         %r = load i32, ptr %s  ret i32 %r }""",
-    "mixed result": """define {i8, i1, double, <4 x i8>, i33, [2 x i16]} @f({i8, i1, double, <4 x i8>, i33, [2 x i16]} %s) {
+    "mixed result": """define {i8, i1, double, <4 x i8>, i33, [2 x i16]}
+        @f({i8, i1, double, <4 x i8>, i33, [2 x i16]} %s) {
         ret {i8, i1, double, <4 x i8>, i33, [2 x i16]} %s }""",
     "signext result": "define signext i8 @f(i8 %x) { ret i8 %x }",
     "kernel": """define ptx_kernel void @f(ptr addrspace(1) %p, i8 %v, float %x) {
@@ -90,7 +93,8 @@ PROGRAMS = {
         define i32 @add() { ret i32 1 }   define i32 @WARP_SZ() { ret i32 1 }   define i32 @_() { ret i32 1 }
         define i32 @"1 a\\0A"() { br label %"x\\0Atrap;"
         "x\\0Atrap;": %r = load i32, ptr addrspace(4) @"π.1"  ret i32 %r }""",
-    "trap": "define void @f(i1 %c) { br i1 %c, label %a, label %b  b: ret void  a: call void @llvm.trap() unreachable }",
+    "trap": "define void @f(i1 %c) { br i1 %c, label %a, label %b  b: ret void "
+    "a: call void @llvm.trap() unreachable }",
 }
 
 
@@ -107,7 +111,10 @@ def test_program_assembles_and_behaves(name):
     ("text", "feature"),
     [
         ("declare void @g()\ndefine void @f() { call void @g() ret void }", "calls on nvptx"),
-        ("define void @f(ptr addrspace(4) %p) { store i8 0, ptr addrspace(4) %p ret void }", "store in address"),
+        (
+            "define void @f(ptr addrspace(4) %p) { store i8 0, ptr addrspace(4) %p ret void }",
+            "store in address",
+        ),
         ("define float @f(float %x) { %r = frem float %x, %x ret float %r }", "frem"),
         ("define float @f(float %x) { %r = call float @llvm.sin.f32(float %x) ret float %r }", "llvm.sin"),
         ("@s = addrspace(3) global i32 1", "initial value in shared memory"),
