@@ -60,9 +60,11 @@ def test_constants_in_and_out_of_instructions(real):
     numbers += ["0xFFFFFFFFFFFFFFFF", "0x0000000000000040"] * (real == "double")  # -1 and 64, as integers
     functions = (
         f"""define {{ {real}, i1 }} @f{index}({real} %x, i1 %c) {{
-          %p = fmul {real} %x, {number}  %d = fsub {real} {number}, %p  %s = select i1 %c, {real} %d, {real} {number}
+          %p = fmul {real} %x, {number}  %d = fsub {real} {number}, %p
+          %s = select i1 %c, {real} %d, {real} {number}
           %u = fcmp ult {real} %x, {number}
-          %r0 = insertvalue {{ {real}, i1 }} poison, {real} %s, 0  %r1 = insertvalue {{ {real}, i1 }} %r0, i1 %u, 1
+          %r0 = insertvalue {{ {real}, i1 }} poison, {real} %s, 0
+          %r1 = insertvalue {{ {real}, i1 }} %r0, i1 %u, 1
           ret {{ {real}, i1 }} %r1
         }}"""
         for index, number in enumerate(numbers)
@@ -250,6 +252,7 @@ def test_names_that_the_assembler_could_mistake(name):
             "address space 2",
         ),
         ("define ptr @f() { %p = alloca [200000 x i8]  ret ptr %p }", "more than 128 KiB"),
+        ("define ptr @f() { ret ptr @f }", "the address of the function @f"),
         ("@g = addrspace(3) global i32 1", "an initial value in local memory"),
         ("define i1 @f(i64 %m) { %r = call i1 @llvm.amdgcn.loop(i64 %m)  ret i1 %r }", "llvm.amdgcn.loop"),
         pytest.param(crowded("i32", 1200), "more than 4 KiB of spills", id="spills"),

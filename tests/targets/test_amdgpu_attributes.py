@@ -127,6 +127,10 @@ def test_convergent_changes_nothing_for_what_the_annotator_writes():
     assert build(MANY_EXITS, annotator="2016", convergent="").asm == build(MANY_EXITS, annotator="2016").asm
 
 
+def test_what_writes_exec_stays_in_place_even_without_side_effects():
+    assert build(ANNOTATED, side_effects="").asm == build(ANNOTATED).asm
+
+
 EARLY = """
 define i32 @f(i32 %x, i32 %y) {
 entry:

@@ -90,16 +90,15 @@ def test_a_uniform_loop_leaves_exec_alone():
 
 def nest(depth):
     """Ifs inside each other. Each holds a saved mask until its join."""
-    opening = "".join(
-        f"in{n}:\n  %c{n} = icmp ugt i32 %x, {n}\n  br i1 %c{n}, label %in{n + 1}, label %out{n}\n"
-        for n in range(depth)
-    )
-    closing = "".join(
-        f"  br label %out{n}\nout{n}:\n  %p{n} = phi i32 [ %r{n + 1}, %{'in' if n + 1 == depth else 'out'}{n + 1} ],"
-        f" [ 0, %in{n} ]\n  %r{n} = add i32 %p{n}, 1\n"
-        for n in reversed(range(depth))
-    )
-    return f"define i32 @f(i32 %x) {{\n{opening}in{depth}:\n  %r{depth} = add i32 %x, 1000\n{closing}  ret i32 %r0\n}}"
+    lines, inner = ["define i32 @f(i32 %x) {"], f"in{depth}"
+    for n in range(depth):
+        lines += [f"in{n}:", f"%c{n} = icmp ugt i32 %x, {n}", f"br i1 %c{n}, label %in{n + 1}, label %out{n}"]
+    lines += [f"{inner}:", f"%r{depth} = add i32 %x, 1000"]
+    for n in reversed(range(depth)):
+        lines += [f"br label %out{n}", f"out{n}:", f"%p{n} = phi i32 [ %r{n + 1}, %{inner} ], [ 0, %in{n} ]"]
+        lines += [f"%r{n} = add i32 %p{n}, 1"]
+        inner = f"out{n}"
+    return "\n".join([*lines, "ret i32 %r0", "}"])
 
 
 def test_more_saved_masks_than_scalar_registers():

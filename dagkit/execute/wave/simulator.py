@@ -55,7 +55,7 @@ class WaveSimulator:
             if wave.pc >= len(instructions):
                 raise Fault("the wave runs past the last instruction")
             instruction, wave.next_pc = instructions[wave.pc], wave.pc + 1
-            steps += 1 if instruction.name[0] == "s" else 2 + len(wave.active) // 8
+            steps += 2 if instruction.name[0] == "s" else 3 + len(wave.active) // 3  # by the time taken
             try:
                 if steps > limit:
                     raise Endless(limit)

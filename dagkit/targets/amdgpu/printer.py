@@ -82,8 +82,7 @@ class FunctionPrinter:
             return slot_address(to.name, place.offset, place.align)
         if not place.is_global:
             return slot_address(to.name, 0, 1)  # the arguments on the stack
-        module = self.function.module
-        return global_address(module.variables.get(place.name) or module.functions[place.name], to)
+        return global_address(self.function.module.variables[place.name], to)
 
     def check_branches(self, body: list[Line]) -> None:
         labels = {line.text.partition(":")[0]: at for at, line in enumerate(body)} | {self.end: len(body)}

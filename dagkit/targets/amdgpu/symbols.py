@@ -7,7 +7,7 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Symbol
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout, align_to
-from dagkit.ir.values import GlobalValue, GlobalVariable, Undef
+from dagkit.ir.values import Function, GlobalValue, GlobalVariable, Undef
 from dagkit.machine import elf
 from dagkit.machine.assembly import initial_bytes, safe_name
 from dagkit.machine.ir import Register
@@ -28,6 +28,8 @@ def symbol_name(name: str) -> str:
 
 
 def home_space(value: GlobalValue) -> int:
+    if isinstance(value, Function):
+        raise Unsupported(f"the address of the function {value} on amdgpu", value.position)
     if value.type.space not in (FLAT, GLOBAL, LOCAL, CONSTANT):
         raise Unsupported(f"a global variable in address space {value.type.space} on amdgpu", value.position)
     return value.type.space
@@ -49,9 +51,11 @@ def global_address(value: GlobalValue, to: Register) -> str:
 
 
 def print_variable(variable: GlobalVariable, layout: DataLayout) -> Iterator[str]:
+    if variable.name in ("llvm.used", "llvm.compiler.used"):
+        return
     if home_space(variable) != LOCAL:
         for each in initial_bytes(variable, layout)[1].values():
-            if each.size != 8 or each.target.type.space == LOCAL:
+            if each.size != 8 or home_space(each.target) == LOCAL:
                 raise Unsupported("a local or 32-bit address in a global's initial value", variable.position)
         yield from elf.print_variable(variable, layout, symbol_name)
     elif variable.initializer and not isinstance(variable.initializer, Undef):
