@@ -192,6 +192,18 @@ def open_page(page, path, source, **options):
     page.goto(path.as_uri())
 
 
+def test_why_not_begins_with_the_selected_node(page, tmp_path):
+    stores = "store volatile i8 1, ptr %p  store volatile i8 2, ptr %p"
+    open_page(page, tmp_path / "page.html", f"define void @f(ptr %p) {{ {stores} ret void }}")
+    page.get_by_role("tab", name="Why not?").click()
+    why_not = page.get_by_role("tabpanel", name="Why not?")
+    node(page, "CopyFromReg").click()
+    expect(why_not).to_contain_text("No rule gave a reason for leaving t2 alone")
+    node(page, "store").last.click()
+    expect(why_not).to_contain_text(re.compile(r"Declined for (t\d+)\1 .*volatile"))
+    expect(page.locator(".dk-inspector")).to_contain_text("Why not")
+
+
 def test_rules_that_take_turns_are_one_entry_in_the_list(page, tmp_path):
     stores = "".join(
         f"%a{n} = getelementptr i8, ptr %p, i64 {2 * n}\nstore i8 1, ptr %a{n}\n" for n in range(1, 7)

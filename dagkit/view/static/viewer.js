@@ -149,12 +149,25 @@ class Viewer {
     return h("table", {}, titles, counts.map(row));
   }
 
-  showStepTabs({ svg, rows, code = [], missed = [], phase }) {
+  showStepTabs({ svg, rows, code = [], phase }) {
     const pickRow = (row) => ("node" in row ? () => this.pick(this.frame.lead, row.node, true) : null);
     this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))), phase === "ir" ? "IR now" : "DAG as text");
     this.left.revealNews("DAG as text");
     this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html })));
-    this.left.set("Why not?", missed.length > 0 && missed.map((each) => this.declined(each)));
+  }
+
+  // What was declined for the selected node comes first, and then the rest of its block's.
+  showWhyNot(id) {
+    const { missed = [] } = this.frame.panels[this.frame.lead] ?? {};
+    const [own, rest] = [true, false].map((wanted) => missed.filter((each) => (each.node === id) === wanted));
+    const heading = (text) => id !== undefined && h("div.heading", {}, text);
+    this.left.set("Why not?", missed.length > 0 && [
+      heading(own.length ? `Declined for t${id}` : `No rule gave a reason for leaving t${id} alone`),
+      ...own.map((each) => this.declined(each)),
+      rest.length > 0 && heading("Declined elsewhere"),
+      ...rest.map((each) => this.declined(each)),
+    ]);
+    if (own.length) this.left.body("Why not?").scrollTop = 0;
   }
 
   declined({ rule, reason, phase, node }) {
@@ -242,6 +255,7 @@ class Viewer {
     const panel = this.frame.panels[side];
     const node = panel?.function === fn && panel?.block === block ? panel?.nodes?.[id] : null;
     this.sides.forEach((each, number) => each.graph.select(node && number === side ? each.boxOf(id) : null));
+    this.showWhyNot(node && side === this.frame.lead && panel.phase !== "ir" ? id : undefined);
     this.left.mark("IR", (row) => line && row.line === line);
     this.left.mark("DAG as text", (row) => node && side === this.frame.lead && row.node === id);
     // Best are the instructions that this very node turns into, and second best those of its IR line.
