@@ -14,6 +14,16 @@ from dagkit.view import show
 Cast = tuple[int, int]  # the address spaces that it goes from and to
 
 
+def tally_casts(source: str, **settings: Any) -> show.Shown:
+    """A table of how many casts there are on the way to PTX, with the patch off and on."""
+    phases, rows = ("build", "combine", "legalize"), []
+    for patch in ("off", "on"):
+        result = compile(source, "nvptx", addrspacecast_cse=patch, **settings)
+        in_the_dag = (str(result.dag(phase)).count("= addrspacecast") for phase in phases)
+        rows.append([patch, *in_the_dag, result.asm.count("cvta")])
+    return show.table(["patch", *(f"after {phase}" for phase in phases), "in the PTX"], rows)
+
+
 def _conversions(name: str, **settings: Any) -> int:
     """How many `cvta` an example has without the patch."""
     return compile(example(name), addrspacecast_cse=False, **settings).asm.count("cvta")
