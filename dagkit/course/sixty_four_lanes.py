@@ -81,7 +81,8 @@ def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
                 if event.exec != wanted.exec:
                     raise Wrong(
                         f"Here is a wave of {size} lanes, in a function with the shape `{shape}`. After the "
-                        f"last row, exec should be `{lane_set(wanted.exec)}`.",
+                        f"last row, exec should be `{lane_set(wanted.exec)}`. (A condition here is true for "
+                        "every lane that is off.)",
                         table(seen),
                     )
     return f"The right lanes were on at every moment of {len(shapes) * len(sizes)} waves, of up to 64 lanes."
@@ -145,7 +146,7 @@ def the_restores(answer: Any) -> str:
             raise Wrong(f"There is no block named `{block}`.")
         source = f"{source[: top.end()]}  call void @llvm.amdgcn.end.cf(i64 %{mask})\n{source[top.end() :]}"
     result = compile(source)
-    for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], list(range(1, 65))):
+    for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], [1 + lane % 24 for lane in range(64)]):
         if not result.check(inputs=[(each,) for each in inputs]):
             raise Wrong("With those calls, this wave goes wrong:", wave(source, inputs=inputs))
     return "dagkit compiled your annotation, and all 64 lanes of a wave got their sums right."

@@ -175,7 +175,8 @@ def each_box_flipped() -> show.Shown:
     def box(name: str, attribute: str) -> str:
         members = getattr(AFTER, attribute)
         fault = _first_fault(AFTER._replace(**{attribute: members ^ {name}}))
-        return f"{'☑' if name in members else '☐'} {fault[0] if fault else '-'}"
+        has, flipped = ("yes", "Without it") if name in members else ("no", "With it")
+        return f"{has}. {flipped}: {fault[0]}" if fault else has
 
     names = show.progress(list(SIGNATURES), "Compiling")
     rows = [[name, *(box(name, attribute) for attribute in AFTER._fields)] for name in names]

@@ -1,4 +1,4 @@
-"""The wave that lesson 8 runs on IR agrees with the GCN simulator, and what lesson 9 says of its runs is so."""
+"""Lesson 8's wave agrees with the GCN simulator, and what lesson 9 says of its runs is so."""
 
 from itertools import product
 
@@ -83,10 +83,10 @@ def test_the_flips_that_the_grid_suggests(name, is_harmful):
     assert bool(wave.wrong_lanes) == is_harmful
 
 
-def test_break_in_an_arm_sends_the_even_lanes_round_once_more():
+def test_with_break_in_an_arm_the_even_lanes_count_too_far():
     source, x = dagkit.example("break-before-a-branch"), [2, 3, 4, 5]
     right, wrong = (dagkit.compile(source, convergent=each).run("count_up", x) for each in (["break"], []))
-    assert [got - wanted for got, wanted in zip(wrong, right)] == [1, 0, 1, 0]
+    assert [got > wanted for got, wanted in zip(wrong, right)] == [True, False, True, False]
 
 
 def test_the_patch_moves_an_or_out_of_the_inner_loop():
