@@ -69,6 +69,8 @@ def pointer_values(steps: Sequence[Step], index: int) -> list[Value]:
         if opcode == "phi" and (type := re.match(_POINTER, rest)):
             uses = [(used, int(type[1] or 0)) for used in _PHI_ARM.findall(rest)]
         spaces = dict(uses) | spaces
+        if opcode == "alloca":
+            spaces[name] = int(own[1]) if (own := re.search(r", addrspace\((\d+)\)$", rest)) else 0
         if uses or opcode == "alloca":
             intrinsic = re.search(r"@llvm\.([a-z]+(?:\.start|\.end)?)", rest) if opcode == "call" else None
             opcode = intrinsic[1] if intrinsic else opcode
@@ -95,7 +97,8 @@ def draw_values(values: Sequence[Value], recording: Recording, index: int, marke
     steps, step, graph = recording.steps, recording.steps[index], new_graph()
     crashed = bool(recording.message) and index == len(steps) - 1
     walked = (each for each in steps[: index + 1] if each.function == step.function and each.rule in FATES)
-    fates = {value.id: FATES[each.rule] for each in walked for value in looked_at(values, each)[:1]}
+    looks = ((value, each.rule) for each in walked for value in looked_at(values, each)[:1])
+    fates = {value.id: FATES[FIRST_RULE if value.opcode == "alloca" else rule] for value, rule in looks}
     focus = [value.id for value in looked_at(values, step)] if marked or crashed else []
     fates |= dict.fromkeys(focus[:1] if crashed else (), CRASH)
     ids = {value.name: value.id for value in values}

@@ -48,7 +48,9 @@ def panel(
         "rows": rows,
         "nodes": {str(id): _describe(recording, scene.dag, id) for id in described},
         "folds": {str(box): members for box, members in boxes.items() if len(members) > 1},
-        "focus": [box for box in boxes if box in scene.marks],
+        "focus": [
+            box for mark in ("new", "edited", "deleted") for box in boxes if scene.marks.get(box) == mark
+        ],
         "census": Counter(node.opcode for node in living if not scene.dag.is_inline(node)),
         "hidden": hidden,
         "unfolded": unfold,

@@ -107,4 +107,5 @@ def _code(text: str, language: str) -> Shown:
 
 
 def _block(lines: Iterable[str]) -> str:
-    return '<div class="highlight"><pre style="padding: 8px">' + "\n".join(lines) + "</pre></div>"
+    style = "padding: 8px; white-space: pre; overflow-x: auto"
+    return f'<div class="highlight"><pre style="{style}">' + "\n".join(lines) + "</pre></div>"

@@ -23,6 +23,7 @@ def test_pointers_change_their_space_as_they_are_rewritten():
     kept = {"%arg": 4, "%a": 0, "%b": 0, "%s": 0, "%v": None}
     assert spaces(steps, 0) == kept | moved
     assert spaces(steps, len(steps) - 1) == kept | {"%g1": 4, "%g2": 4}
+    assert spaces(steps, len(steps) - 2)["%m"] == 5  # though nothing uses it any more
     for index, step in enumerate(steps):
         if "now points into" in step.reason:
             assert (

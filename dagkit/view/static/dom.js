@@ -10,7 +10,7 @@ function h(spec, properties = {}, ...children) {
 }
 
 function fill(element, ...children) {
-  const present = children.flat().filter((child) => child || child === 0);
+  const present = children.flat(Infinity).filter((child) => child || child === 0);
   const fragment = document.createDocumentFragment();
   for (const child of present) fragment.append(child);
   element.replaceChildren(fragment);
