@@ -55,6 +55,13 @@ class Switchboard:
         values = ((name, self._setting(name)) for name in self.controls)
         return tuple((name, value) for name, value in values if value != self._given(name))
 
+    def put(self, values: Mapping[str, Any]) -> None:
+        """Move some controls, without that counting as a flip."""
+        self._following = True
+        for name, value in values.items():
+            self.controls[name].value = value
+        self._following = False
+
     def __str__(self) -> str:
         return " ".join(f"{name}={spell(control.value)}" for name, control in self.controls.items())
 
@@ -75,10 +82,7 @@ class Switchboard:
             return
         name = change.owner.description
         if name == PRESET:
-            self._following = True
-            for each in (each for each in self.controls if SWITCHES[each].kind == "set"):
-                self.controls[each].value = self._preset(each)
-            self._following = False
+            self.put({each: self._preset(each) for each in self.controls if SWITCHES[each].kind == "set"})
         self._on_flip(f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
 
 

@@ -1,6 +1,6 @@
 """The explorer: switches above, and below them the viewer, whose frames the kernel makes on request."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -97,14 +97,15 @@ class Explorer(Bundled):
         with self._working("Compiling…"):
             self._session.source = self._session.source._replace(text=text)
 
-    def start_over(self, source: Source, phase: str | None = None) -> None:
-        """Open on another input, with nothing beside it: at `phase`, or where it was refused."""
+    def start_over(self, source: Source, phase: str | None, values: Mapping[str, Any]) -> None:
+        """Open on another input and these values of the controls: at `phase`, or where it was refused."""
         session = self._session
-        session.source, session.earlier, session.beside = (
+        self._board.put(values)
+        session.source, session.settings = (
             source._replace(name=Path(source.name).name),
-            None,
-            "",
+            self._board.settings(),
         )
+        session.earlier, session.beside = None, ""
         session.restage()
         self._notice = self._open_at(None, None, phase)
         if self.error and self.error.steps:

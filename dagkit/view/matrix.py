@@ -53,9 +53,10 @@ class Matrix(Bundled):
 
     def choose(self, name: str, value: Any) -> None:
         """Show one cell's compilation in the explorer, as a click on it does."""
-        self._row, self.explorer.on_change = name, None
-        self._control.value, self.explorer.on_change = value, self._follow
-        self.explorer.start_over(self._sources[name], self._phase)
+        if value not in self.cells.get(name, ()):
+            raise Error(f"the matrix has no cell for {name!r} and {value!r}")
+        self._row = name
+        self.explorer.start_over(self._sources[name], self._phase, {self._control.description: value})
 
     def summary(self) -> str:
         rows = ([name, *row.values()] for name, row in self.cells.items())

@@ -57,6 +57,7 @@ class WaveView(Bundled):
             raise Error(f"only AMDGPU code runs on a wave, and this is for {self.result.target.name}")
         self._name = definition(module, function or next((each.name for each in module.definitions), "")).name
         self._parameters = parameters(module.functions[self._name], Memory("amdgpu", module.layout))
+        self._known_rows: dict[int, list[Any]] = {}  # also of the lanes that have been taken away
         self._player = Player()
         self._player.on_msg(lambda _player, message, _buffers: self._receive(message))
         self.inputs = [self._default_row(lane) for lane in range(DEFAULT_LANES)] if inputs is None else inputs
@@ -133,6 +134,7 @@ class WaveView(Bundled):
             self._player.busy = False
         self._trace: Trace | None = trace
         self._rows = rows
+        self._known_rows.update(enumerate(rows))
         self._player.run = _for_browser(trace) | {
             "parameters": [f"{each.type} {each.name}" for each in self._parameters],
             "inputs": [list(map(_shown, row)) for row in rows],
@@ -164,7 +166,7 @@ class WaveView(Bundled):
             self._player.send({"refusal": error.cause})
 
     def _new_row(self, lane: int) -> list[Any]:
-        choices = zip(self._parameters, self._rows[0], self._default_row(lane))
+        choices = zip(self._parameters, self._rows[0], self._known_rows.get(lane) or self._default_row(lane))
         return [shared if each.is_uniform else own for each, shared, own in choices]
 
 

@@ -76,7 +76,10 @@ def test_the_matrix_follows_an_edit_and_takes_a_learners_check():
         "pr98987": "✗ invalid select",
         **dict.fromkeys(["pr98456_rev3", "pr98456_rev1", "none"], "✗ null arm"),
     }
+    frames = []
+    matrix.explorer._viewer.observe(frames.append, "frame")
     matrix._buttons["loaded-private", "none"].click()
+    assert len(frames) == 1
     assert "null arm" in matrix.explorer.error.cause
     matrix.explorer.source = INPUTS["two-casts"]
     assert matrix.cells["loaded-private"] == matrix.cells["two-casts"]

@@ -42,6 +42,7 @@ def test_a_wave_that_never_ends_is_reported():
 
 def test_lanes_are_added_and_bad_inputs_change_nothing():
     wave = dagkit.wave(BRANCH, inputs=[6, 7])
+    wave._receive({"lanes": 1})
     wave._receive({"lanes": 64})
     assert len(wave.inputs) == 64 and wave.inputs[1][0] == 7 and not wave.wrong_lanes
     before = repr(wave)
