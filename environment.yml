@@ -13,7 +13,7 @@ dependencies:
   - pip
   - pip:
       - anywidget>=0.9
-      - filecheck>=1
+      - filecheck>=1.0.6,<1.1
       - graphviz>=0.20
       - lark>=1.2
       - llvmlite>=0.50,<0.51  # conda-forge's build prints no DAGs

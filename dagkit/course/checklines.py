@@ -1,14 +1,16 @@
 """FileCheck, the tool that LLVM's tests use to look for lines in a compiler's output."""
 
-import subprocess
-import sys
-import tempfile
+import io
+import re
+from contextlib import redirect_stderr
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-from dagkit.errors import Error
-
-SECONDS = 20
+from filecheck.finput import FInput, InputRange
+from filecheck.matcher import Matcher
+from filecheck.ops import CheckOp
+from filecheck.options import Options
+from filecheck.parser import Parser, pattern_for_opts
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,15 +25,24 @@ class Checked:
         return "FileCheck passes" if self.passed else f"FileCheck fails\n{self.report}"
 
 
+class _Matcher(Matcher):
+    """In LLVM, a CHECK-NOT reaches to the start of the next match. The library lets it reach to the end."""
+
+    def capture_results(self, match: re.Match[str], capture: Any, op: CheckOp) -> None:
+        if self.ctx.negative_matches_start is not None and op.name != "DAG":
+            for excluded in self.ctx.negative_matches_stack:
+                self.check_not(excluded, InputRange(self.ctx.negative_matches_start, match.start()))
+            self.ctx.negative_matches_start, self.ctx.negative_matches_stack = None, []
+        super().capture_results(match, capture, op)
+
+
 def filecheck(test: str, output: str) -> Checked:
     """Whether the output has what the test's CHECK lines ask for, and if not, where it fails."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test.ll").write_text(test, encoding="utf-8")
-        command = [sys.executable, "-m", "filecheck", "test.ll"]
+    options = Options("test.ll")
+    checks = Parser(options, io.StringIO(test, newline=None), *pattern_for_opts(options))
+    with redirect_stderr(io.StringIO()) as report:
         try:
-            done = subprocess.run(
-                command, cwd=folder, input=output, capture_output=True, encoding="utf-8", timeout=SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise Error(f"FileCheck took over {SECONDS} seconds: is a pattern too general?") from None
-    return Checked(done.returncode == 0, done.stderr.strip())
+            status = _Matcher(options, FInput("<stdin>", output), checks).run()
+        except re.error as error:
+            return Checked(False, f"What stands in {{{{...}}}} is not a regular expression: {error}")
+    return Checked(status == 0, report.getvalue().strip())
