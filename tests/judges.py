@@ -17,6 +17,11 @@ DATA = ROOT / "tests" / "data"
 LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}
 
 
+def seeds(count):
+    """The seeds of a random test. DAGKIT_SEEDS asks for another count, or for a range such as 500-900."""
+    return range(*map(int, os.environ.get("DAGKIT_SEEDS", str(count)).split("-")))
+
+
 def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
 

@@ -4,16 +4,15 @@ Set DAGKIT_SEEDS to a count, or to a range such as 500-900, to try more programs
 """
 
 import ctypes
-import os
 
 import llvmlite.binding as llvm
 import pytest
-from judges import assemble, judge
+from judges import assemble, judge, seeds
 from random_ir import random_function, random_inputs
 
 import dagkit
 
-SEEDS = range(*map(int, os.environ.get("DAGKIT_SEEDS", "20").split("-")))
+SEEDS = seeds(20)
 
 
 def real_answers(text, rows):

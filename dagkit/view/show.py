@@ -10,6 +10,7 @@ from typing import Any
 
 from dagkit.errors import Error
 from dagkit.view.base import Still, progress
+from dagkit.view.definitions import find_definition
 from dagkit.view.panel import LOOKUP_HEADER, lookup_row
 from dagkit.view.text import assembly_language, highlight
 
@@ -31,8 +32,9 @@ class Shown:
 
 
 def source(*definitions: Any) -> Shown:
-    """The source of Python functions or classes."""
-    return _code("\n\n".join(textwrap.dedent(inspect.getsource(each)) for each in definitions), "python")
+    """The source of Python functions or classes. dagkit's own may be given by name."""
+    found = (find_definition(each) if isinstance(each, str) else each for each in definitions)
+    return _code("\n\n".join(textwrap.dedent(inspect.getsource(each)) for each in found), "python")
 
 
 def ir(text: str) -> Shown:

@@ -4,12 +4,11 @@ Set DAGKIT_SEEDS to try more random programs.
 """
 
 import ctypes
-import os
 import random
 import re
 
 import pytest
-from judges import judge, load_library, run
+from judges import judge, load_library, run, seeds
 from store_programs import STRATEGIES, Program, byte_stores, random_mix
 
 import dagkit
@@ -17,7 +16,7 @@ from dagkit.dag import alias
 from dagkit.dag.rules import store_merging
 from dagkit.patches import SWITCHES
 
-SEEDS = range(int(os.environ.get("DAGKIT_SEEDS", 40)))
+SEEDS = seeds(40)
 LENGTHS = (16, 24, 32, 64, 128, 256)
 ROWS = {  # where real LLVM differs, its row is beside ours
     ("ascending", "none"): [2, 5, 6, 12, 25, 49],  # LLVM 7: 2, 5, 6, 13, 25, 53

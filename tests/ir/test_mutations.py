@@ -3,12 +3,11 @@
 Set DAGKIT_SEEDS to try more. Each seed is MUTANTS files.
 """
 
-import os
 import random
 import re
 
 import pytest
-from judges import DATA, ROOT
+from judges import DATA, ROOT, seeds
 from random_ir import random_function
 
 import dagkit
@@ -64,7 +63,7 @@ def mutate(text, rng):
     return "".join(tokens[: rng.randrange(len(tokens))] if rng.random() < 0.05 else tokens)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DAGKIT_SEEDS", 3))))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_mutated_files_raise_only_our_errors(seed):
     rng, accepted = random.Random(seed), 0
     for _ in range(MUTANTS):

@@ -3,11 +3,10 @@
 Set DAGKIT_SEEDS to try more random programs.
 """
 
-import os
 from dataclasses import replace
 
 import pytest
-from judges import judge
+from judges import judge, seeds
 from random_ir import random_function
 
 import dagkit
@@ -15,7 +14,7 @@ from dagkit.machine.ir import COPY, InstrDesc, MachineBlock, MachineFunction, Ma
 from dagkit.machine.liveness import live_ranges, loop_depths
 from dagkit.targets.x86 import passes
 
-SEEDS = range(int(os.environ.get("DAGKIT_SEEDS", 12)))
+SEEDS = seeds(12)
 
 
 def checked(source, **settings):

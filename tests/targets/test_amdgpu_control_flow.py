@@ -3,17 +3,16 @@
 Set DAGKIT_SEEDS to try more programs.
 """
 
-import os
 import re
 
 import pytest
-from judges import assemble, judge, run
+from judges import assemble, judge, run, seeds
 from random_control_flow import c_module, ir_function, lane_inputs
 
 import dagkit
 from dagkit.execute.interpreter import Interpreter, initial_memory
 
-SEEDS = range(int(os.environ.get("DAGKIT_SEEDS", 12)))
+SEEDS = seeds(12)
 
 
 def compare(source, seed, inreg=False, reference=None, **settings):

@@ -1,14 +1,13 @@
 """Our code and cc's call each other through seeded random signatures, linked by plain cc."""
 
-import os
 import random
 
 import pytest
-from judges import judge, run
+from judges import judge, run, seeds
 
 import dagkit
 
-SEEDS = range(int(os.environ.get("DAGKIT_SEEDS", 24)))
+SEEDS = seeds(24)
 SCALARS = ["_Bool", "signed char", "unsigned short", "int", "long", "float", "double"]
 DECLARATIONS = """
 typedef struct { char a; short b; } tiny;

@@ -1,5 +1,8 @@
 """The small displays that lessons use."""
 
+import pytest
+
+import dagkit
 from dagkit.view import show
 from dagkit.view.base import Bundled, progress
 from dagkit.view.text import diff_rows, highlight
@@ -67,3 +70,13 @@ def test_a_widget_bundles_its_view_a_picture_and_a_text():
 def test_progress_is_silent_outside_a_notebook(capsys):
     assert list(progress([1, 2, 3])) == [1, 2, 3]
     assert capsys.readouterr().out == ""
+
+
+def test_source_finds_dagkits_own_definitions_by_name():
+    shown = repr(show.source("multiply_by_power_of_two", "CSEMap.find"))
+    assert shown.startswith('@rule("mul")\ndef multiply_by_power_of_two(')
+    assert "\ndef find(self" in shown
+    with pytest.raises(dagkit.Error, match="'nonesuch' is not defined"):
+        show.source("nonesuch")
+    with pytest.raises(dagkit.Error, match="import one"):
+        show.source("refuse_impossible_access")

@@ -19,17 +19,17 @@ def lower_intrinsic(builder: Builder, call: Instruction) -> list[Value] | None:
     dag, opcode = builder.dag, f"llvm.{call.intrinsic}"
     signature = [call.type, *(each.type for each in call.arguments)]
     if name := control_intrinsic(call):
-        return _build(builder, call, has_chain=name not in attributes(dag.options).nomem)
+        return build_intrinsic_node(builder, call, has_chain=name not in attributes(dag.options).nomem)
     if opcode == nodes.BARRIER and signature == [VOID]:
-        return _build(builder, call, has_chain=True)
+        return build_intrinsic_node(builder, call, has_chain=True)
     if opcode in nodes.MEANINGS and "mbcnt" in opcode and signature == [I32] * 3:
-        return _build(builder, call, has_chain=False)
+        return build_intrinsic_node(builder, call, has_chain=False)
     if opcode in nodes.MEANINGS and opcode.startswith((nodes.WORKITEM_ID, nodes.WORKGROUP_ID)):
         return [_position(builder, call)]
     return None
 
 
-def _build(builder: Builder, call: Instruction, has_chain: bool) -> list[Value]:
+def build_intrinsic_node(builder: Builder, call: Instruction, has_chain: bool) -> list[Value]:
     """A node on the chain is unlike any other, and is kept. Without a chain it is a value like any other:
     the CSE map merges it with its twins, and it dies if nothing uses it.
     In LLVM: INTRINSIC_W_CHAIN and INTRINSIC_WO_CHAIN, in SelectionDAGBuilder::visitTargetIntrinsic."""
