@@ -107,7 +107,7 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "fneg": lambda n, a: a ^ 1 << n - 1,
     "fabs": lambda n, a: a & mask(n - 1),
     "fcopysign": lambda n, a, b: a & mask(n - 1) | b & 1 << n - 1,
-    "is_fpclass": lambda n, a, wanted: any(a in each for each in float_classes(n, wanted)),
+    "is_fpclass": lambda n, a, wanted: any(x.start <= a < x.stop for x in float_classes(n, wanted)),
     "build_pair": lambda n, low, high: high << n | low,
     **dict.fromkeys(("truncate", "zero_extend", "any_extend", "bitcast", "freeze"), lambda n, a: a),
 }

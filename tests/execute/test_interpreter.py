@@ -57,6 +57,7 @@ def returning(type, body, target="x86"):
         ("i8", "%n = fdiv float 0.0, 0.0\n%r = call i8 @llvm.fptosi.sat.i8.f32(float %n)", "0"),
         ("i1", "%n = fdiv float 0.0, 0.0\n%r = call i1 @llvm.is.fpclass.f32(float %n, i32 3)\n"
          "call void @llvm.assume(i1 %r)", "1"),
+        ("i1", "%r = call i1 @llvm.is.fpclass.f64(double poison, i32 8)", "poison"),
         ("i8", "%r = call i8 @llvm.sshl.sat.i8(i8 -65, i8 1)", "128"),
         ("float", "%r = fdiv float 1.0, 10.0", "0.1"),
         ("i1", "%n = fdiv float 0.0, 0.0\n%m = fadd float %n, 1.0\n%r = fcmp uno float %m, %m", "1"),
