@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +104,8 @@ def compile(
             name = getattr(each, "__name__", repr(each))
             raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
     text = as_source(source)
-    return Result(text, make_target(text, target, **settings), target is None, rules)
+    with _collector_paused():
+        return Result(text, make_target(text, target, **settings), target is None, rules)
 
 
 def optimize(
@@ -204,6 +207,18 @@ def make_target(
     options = {**patches.resolve(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
     return create_target(triple or DEFAULT, cpu, features, options, position)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A compilation keeps nearly all that it makes, so Python would scan it again and again for nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _choose(what: str, wanted: str | None, known: Sequence[str]) -> str:
