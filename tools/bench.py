@@ -24,6 +24,7 @@ from dagkit.llvm.runner import run_llvm
 from dagkit.patches import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
+from dagkit.view.wave import WaveView
 
 BIN = Path(sys.executable).parent
 REPEATS = 5
@@ -44,41 +45,44 @@ def side_by_side(*works: Callable[[], Any]) -> list[float]:
 
 
 def widgets() -> Rows:
-    """Flipping a switch, and stepping to a new picture, beside real LLVM and Graphviz"""
-    yield "Lesson", "Actions", "Median", "Worst", "Peer", "Median ratio", "Worst ratio"
-    everything: list[float] = []
-    for source in SOURCES:
-        pairs = [pair for explorer in _explorers(source) for pair in _actions(explorer)]
-        if pairs:
-            (ours, peers), ratios = zip(*pairs), [mine / peer for mine, peer in pairs]
-            times = (
-                f"{each:.3f} s" for each in (statistics.median(ours), max(ours), statistics.median(peers))
-            )
-            yield source.stem, len(pairs), *times, statistics.median(ratios), max(ratios)
-            everything += ratios
-    yield "All", len(everything), "", "", "", statistics.median(everything), max(everything)
+    """The lessons' widgets, beside real LLVM and Graphviz"""
+    yield "Action", "Count", "Median", "Worst", "Peer", "Median ratio", "Worst ratio"
+    timings: dict[str, list[tuple[float, float]]] = {}
+    for widget in _widgets():
+        peer = _peer(widget.result)
+        for kind, action in _actions(widget):
+            timings.setdefault(kind, []).append((seconds(action), peer))
+    for kind, pairs in timings.items():
+        (ours, peers), ratios = zip(*pairs), [mine / peer for mine, peer in pairs]
+        times = (f"{each:.3f} s" for each in (statistics.median(ours), max(ours), statistics.median(peers)))
+        yield kind, len(pairs), *times, statistics.median(ratios), max(ratios)
 
 
-def _explorers(source: Path) -> Iterator[Explorer]:
-    for cell in read_cells(source):
+def _widgets() -> Iterator[Explorer | WaveView]:
+    for cell in (cell for source in SOURCES for cell in read_cells(source)):
         if cell.cell_type == "code" and role(cell) in ("", "stub"):
             with capture_output():
                 shown = InteractiveShell.instance().run_cell(cell.source).result
-            if isinstance(shown, Explorer) and shown.result:
+            if isinstance(shown, Explorer | WaveView) and shown.result:
                 yield shown
 
 
-def _actions(explorer: Explorer) -> Iterator[tuple[float, float]]:
+def _peer(result: Any) -> float:
+    text = result.source.text
+    graph = (result if hasattr(result, "asm") else dagkit.compile(text)).dag().to_graphviz()
+    return side_by_side(lambda: (run_llvm(text, result.target.triple), render(graph, "svg")))[0]
+
+
+def _actions(widget: Explorer | WaveView) -> Iterator[tuple[str, Callable[[], None]]]:
     """Each is done once, so none finds its picture in a cache: a few steps, then every switch."""
-    first, count = explorer.result, len(explorer.result.steps)
-    graph = (first if hasattr(first, "asm") else dagkit.compile(explorer.source)).dag().to_graphviz()
-    (peer,) = side_by_side(lambda: (run_llvm(explorer.source, first.target.triple), render(graph, "svg")))
-    for step in sorted({*range(0, count, 1 + count // 6)} - {explorer.step}):
-        yield seconds(partial(setattr, explorer, "step", step)), peer
-    for name, control in explorer.controls.items():
+    count, name = len(widget.result.steps), "explorer" if isinstance(widget, Explorer) else "wave"
+    if isinstance(widget, Explorer):  # a wave steps in the browser alone
+        for step in sorted({*range(0, count, 1 + count // 6)} - {widget.step}):
+            yield "Step in the explorer", partial(setattr, widget, "step", step)
+    for switch, control in widget.controls.items():
         now = control.value
-        for value in _other_values(name, now):
-            yield seconds(partial(setattr, control, "value", value)), peer
+        for value in _other_values(switch, now):
+            yield f"Flip a switch in the {name}", partial(setattr, control, "value", value)
         control.value = now
 
 
