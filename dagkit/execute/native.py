@@ -43,7 +43,7 @@ class NativeExecutor:
         self._cleanup = ExitStack()
         self.close = weakref.finalize(self, self._cleanup.close)
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
-        self._file = os.memfd_create("dagkit")
+        self._file = os.open(self._folder / "memory", os.O_RDWR | os.O_CREAT)
         self._cleanup.callback(os.close, self._file)
         os.ftruncate(self._file, len(MAPPED))
         self._shared = self._cleanup.enter_context(mmap.mmap(self._file, len(MAPPED)))
