@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from functools import reduce
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,11 @@ PACKAGE = Path(__file__).parent.parent
 
 def find_definition(name: str) -> Any:
     """The function, class or `Class.method` of this name."""
-    outer, *inner = name.split(".")
+    outer = name.partition(".")[0]
     heading = re.compile(rf"^(def|class) {re.escape(outer)}\b", re.MULTILINE)
     files = [path for path in sorted(PACKAGE.rglob("*.py")) if heading.search(path.read_text("utf-8"))]
     modules = [".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in files]
     if len(modules) != 1:
         where = f"is in {' and '.join(modules)}: import one" if modules else "is not defined in dagkit"
         raise Error(f"'{outer}' {where}")
-    return inspect.unwrap(reduce(getattr, [outer, *inner], import_module(modules[0])))
+    return inspect.unwrap(attrgetter(name)(import_module(modules[0])))
