@@ -14,10 +14,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import nbclient
+import nbformat
 import workloads
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from lessons import ROOT, SOURCES, read_cells, role
+from nbformat.v4 import new_code_cell
 
 import dagkit
 from dagkit.llvm.runner import run_llvm
@@ -133,6 +136,18 @@ def _peak_memory(work: Callable[[], Any]) -> int:
     return peak
 
 
+def kernels() -> Rows:
+    """The kernel's peak memory after Run All, as Linux reports it"""
+    yield "Notebooks", "Least", "Most"
+    peaks = []
+    for path in (ROOT / "notebooks").glob("[0-9p]*.ipynb"):
+        notebook = nbformat.read(path, as_version=4)
+        notebook.cells.append(new_code_cell("print(open('/proc/self/status').read())"))
+        nbclient.execute(notebook, cwd=str(path.parent))
+        peaks.append(int(notebook.cells[-1].outputs[0].text.split("VmHWM:")[1].split()[0]) // 1024)
+    yield len(peaks), f"{min(peaks)} MB", f"{max(peaks)} MB"
+
+
 def code() -> Rows:
     """Instructions for the twelve C functions of tests/data/c, beside LLVM 22"""
     yield "Target", "dagkit", "LLVM 22", "Ratio"
@@ -165,7 +180,7 @@ def size() -> Rows:
 
 
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, code, size, widgets):
+    for part in (commands, scaling, kernels, code, size, widgets):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):
