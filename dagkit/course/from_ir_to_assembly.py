@@ -43,6 +43,8 @@ shared_node = question(
     wrong={
         "t0": "`t0` has several users, but its arrows are dashed: it gives a chain, not a number.",
         "t9": "Two arrows go into `t9`: it has two operands. Look for two arrows going out.",
+        "t4": "`t4` has one user, the `add`. Look at the other load.",
+        "%x": "That is its name in the IR. Which node fetches it? The name starts with `t`.",
         "load": "Yes, it is a load. Which one? Give its name, which starts with `t`.",
         2: 'Nearly. Give the whole name in quotes, with its `t`, as in `"t7"`.',
     },
@@ -56,13 +58,14 @@ def _instructions_without_cse() -> int:
 count_instructions = question(
     _instructions_without_cse,
     "The `sub` and the `add` stay, and so do the shift and the load of `%x`, which feed them.",
-    "The `mul` still becomes a `shl`, but a second one. Does `same_operands` fire on the `sub` now?",
+    "The `mul` still becomes a `shl`, but a second one. Are the `sub`'s operands one node now?",
     "If the `sub` stays, so does all that it uses, and the `add` is no longer an addition of zero.",
     "Count the load of `%x`, the shifts, the `sub` and the `add`. A late clean-up removes one shift.",
     wrong={
         7: "The rules would give the same result only if they could see that the two shifts are equal.",
         8: "There is more than a second shift at stake. Which rule needed the two shifts to be one node?",
-        12: "Well reasoned: that is what leaves the DAG. But a late clean-up then removes one of the shifts.",
+        10: "Nearly. If the shift stays, something has to fetch `%x` for it.",
+        12: "That is what leaves the DAG. But the two shifts are exactly alike, so count them as one.",
     },
 )
 
