@@ -39,6 +39,8 @@ def _opcodes(result: Result) -> list[str]:
 def double_negation(answer: Any) -> str:
     """Write the rule x - (0 - y)  ->  x + y."""
     rule, inputs = require_rule(answer), 0
+    if "sub" not in rule.opcodes:
+        raise Wrong('Name the node that is to be replaced, the outer subtraction: `@dagkit.rule("sub")`.')
     wanted = [_function(type, "%n = sub 0, %y", "%r = sub %x, %n") for type in ("i32", "i64", "i16")]
     inner = ("sub 5, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
     others = [_function("i32", f"%n = {each}", "%r = sub %x, %n") for each in inner]
@@ -46,6 +48,12 @@ def double_negation(answer: Any) -> str:
     for source in (*wanted, *others):
         result = compile(source, "nvptx", rules=[rule])
         inputs += require_same_behaviour(result, count=8)
+        if source in wanted and not any(step.code is rule.function for step in result.steps):
+            message = (
+                "Your rule returns `None` here, where it should fire. Does it `return` the new value? "
+                "Does it test for zero with `value.constant == 0`?"
+            )
+            raise Wrong(message, source, result.dag("combine"))
         if source in wanted and "sub" in _opcodes(result):
             raise Wrong("A `sub` is still there after your rule has run.", source, result.dag("combine"))
     return f"Your rule fires at three widths and on no look-alike, with no difference on {inputs} inputs."
@@ -106,6 +114,7 @@ needs_clean_bits = question(
     "Work in decimal: you want the last digit, and the tens are rubbish. Try 6 and 2, then 16 and 12.",
     "Can a high bit of an operand change a low bit of the result? Carries only travel upwards.",
     wrong={
+        "": "One of them does. In which can a high bit of an operand change a low bit of the result?",
         "mul udiv": "A product's last digit depends only on the last digits of its factors.",
         "add mul udiv": "Carries travel upwards, so rubbish in the high bits stays in the high bits.",
     },
