@@ -1,5 +1,6 @@
 """The exercises of "Chains and glue"."""
 
+import functools
 import random
 from collections.abc import Iterator
 from itertools import combinations, permutations
@@ -8,7 +9,9 @@ from typing import Any
 from dagkit import example
 from dagkit.api import compile
 from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
-from dagkit.dag.node import Node
+from dagkit.dag.node import Node, Value
+from dagkit.dag.rule import Replacement, Rule
+from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.snapshot import Snapshot, snapshot_after
 from dagkit.dag.types import glue
 
@@ -45,6 +48,7 @@ count_orders = question(
     wrong={
         1: "That is the IR's order. But no path of arrows leads from one load to the other.",
         4: "Look at the second store's first operand: a chain joins the two stores.",
+        24: "That is every order of four things. But the TokenFactor puts both loads before both stores.",
     },
 )
 
@@ -53,6 +57,8 @@ count_glued = question(
     "Two `CopyToReg`, the call, `callseq_end`, and the `CopyFromReg` that fetches the result.",
     "Start at `X86ISD::CALL`, and follow only the dotted pink arrows, up and down.",
     wrong={
+        3: "Those are the call and the two copies above it. The glue goes on below the call.",
+        4: "One more. Count the boxes and not the arrows, and go on to the copy out of `$eax`.",
         6: "`callseq_start` is only chained to the first copy, and so is the last `CopyToReg` to the call.",
         7: "The last `CopyToReg` and the return are a unit of their own. No glue joins them to the call.",
     },
@@ -97,12 +103,29 @@ def _cases() -> Iterator[tuple[str, bool]]:
 )
 def forward_a_store(answer: Any) -> str:
     """Write the rule that replaces a load by the value that was just stored there."""
-    rule, inputs, cases = require_rule(answer), 0, list(_cases())
+    theirs, inputs, cases = require_rule(answer), 0, list(_cases())
+    returned: list[Replacement] = []
+
+    @functools.wraps(theirs.function)
+    def recorded(dag: SelectionDAG, node: Node) -> Replacement:
+        returned.append(theirs(dag, node))
+        return returned[-1]
+
+    rule = Rule(recorded, theirs.opcodes)
     for source, must_fire in cases:
         result = compile(source, "x86", rules=[rule])
+        if any(isinstance(each, Value) for each in returned):
+            raise Wrong(
+                "Your rule returns one value, and a load has two results. Whatever uses its chain keeps "
+                "the load alive, so return a replacement for that too: `return number, chain`."
+            )
         inputs += require_same_behaviour(result, count=16)
         if must_fire and not any(step.code is rule.function for step in result.steps):
-            raise Wrong("Your rule leaves this load alone, but its value is known.", source, result.dag())
+            message = (
+                "Your rule leaves this load alone, but its value is known. Does it `return` its two values? "
+                "Does it give `same_place` the load and the store, and not their addresses?"
+            )
+            raise Wrong(message, source, result.dag("build"))
     return (
         f"Your rule fires where it should in {len(cases)} functions, with no difference on {inputs} inputs."
     )
