@@ -1,6 +1,7 @@
 """The exercises of "Stores of nothing"."""
 
 import random
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,7 +48,10 @@ count_stores = question(
     lambda: _stores(compile(FIRST_ONLY, store_retval_elim=False)),
     "One for each field, whether the field has a value or not.",
     "The back end splits a returned struct into its fields, and stores each by itself.",
-    wrong={1: "That is what we would like. But before the patch, nothing asks whether a field is undef."},
+    wrong={
+        1: "That is what we would like. But before the patch, nothing asks whether a field is undef.",
+        2: "Two fields are undef. The field that is set needs a store as well.",
+    },
 )
 
 
@@ -78,8 +82,17 @@ count_vector_stores = question(
     lambda: _stores(compile(returning("i32", 8, [0, 1, 7], vector=True), "nvptx")),
     "Lanes 0 to 3 are one `StoreRetvalV4` and lanes 4 to 7 another. Each has a defined lane, so both stay.",
     "Eight `i32` lanes are stored as two groups of four.",
-    wrong={3: "The rule removes whole nodes. It never splits a vector store into scalar ones."},
+    wrong={
+        1: "Eight lanes are 32 bytes, too many for one store. Which lanes are set in each group of four?",
+        3: "The rule removes whole nodes. It never splits a vector store into one for each lane.",
+        8: "The lanes of a vector share stores. How many fit in 16 bytes?",
+    },
 )
+
+
+def _without(asm: str, offset: int) -> str:
+    """The PTX, less its store to this offset of the result."""
+    return "".join(line for line in asm.splitlines(keepends=True) if f"[func_retval0+{offset}]" not in line)
 
 
 @exercise(
@@ -89,6 +102,9 @@ count_vector_stores = question(
 )
 def the_test(answer: Any) -> str:
     """Write CHECK lines for `first_only` that pass with the patch and fail without it."""
+    for line in str(answer).splitlines():
+        if re.match(r"[;\s]*check[-_ ]?(not|next)\b", line, re.I) and not re.search("CHECK-[A-Z]+:", line):
+            raise Wrong("FileCheck skips this line. Write `CHECK-NOT:` or `CHECK-NEXT:` exactly so.", line)
     patched, unpatched = (compile(FIRST_ONLY, store_retval_elim=on).asm for on in (True, False))
     if not (checked := filecheck(str(answer), patched)):
         raise Wrong("Your test fails with the patch on.", checked.report)
@@ -96,9 +112,12 @@ def the_test(answer: Any) -> str:
         raise Wrong(
             "Your test passes without the patch too. This is the PTX that it lets through:", unpatched
         )
-    overeager = compile(FIRST_ONLY.replace("i32 %x, 0", "i32 undef, 0")).asm
+    overeager = _without(patched, 0)
     if filecheck(str(answer), overeager):
         raise Wrong(
             "Your test would still pass if a bug dropped the store that matters, like this:", overeager
         )
+    for halfway in (_without(unpatched, 4), _without(unpatched, 8)):
+        if filecheck(str(answer), halfway):
+            raise Wrong("Your test would still pass if one store of undef came back, like this:", halfway)
     return "It passes with the patch, fails without it, and would notice if the real store were lost."
