@@ -40,7 +40,10 @@ smallest_depth = question(
     lambda: next(depth for depth in range(19) if stores(range(4), "none", depth) == 1),
     "The last store has three others to step over on its way to the entry token.",
     "All four must become siblings. Which of them has the longest way to go?",
-    wrong={4: "That is enough, but so is less: a store does not have to step over itself."},
+    wrong={
+        2: "That frees the third store. How many does the fourth have to step over?",
+        4: "That is enough, but so is less: a store does not have to step over itself.",
+    },
 )
 
 
@@ -68,6 +71,7 @@ def the_walk(answer: Any) -> str:
     if not callable(answer):
         raise Wrong("The answer here is a function that takes a store and returns a list of stores.")
     missed: list[str] = []
+    further: list[ChainedStore] = []
 
     def compared(store: ChainedStore) -> Any:
         found, wanted = answer(store), follow_store_chain(store)
@@ -77,6 +81,8 @@ def the_walk(answer: Any) -> str:
                 f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
                 f"and the patch's reaches {_offsets(wanted)}."
             )
+        elif isinstance(found, list | tuple):
+            further.extend(each for each in found if each not in (store, *wanted))
         return found
 
     compared.__name__, inputs = getattr(answer, "__name__", "walk"), 0
@@ -85,16 +91,21 @@ def the_walk(answer: Any) -> str:
         if missed:
             raise Wrong(missed[0], result.source.text, result.dag("build"))
         inputs += require_same_behaviour(result, count=2)
-    return (
+    praise = (
         f"Your walk finds all that the patch's does, with no difference in behaviour on {inputs} inputs. "
         f"It turns 64 ascending stores into {result.stats['stores']}, "
         f"where no walk at all leaves {stores(places, 'none')}."
     )
+    aside = " It also climbs past a higher offset, where the patch's stops. That is safe, but is not D31068."
+    return praise + aside if further else praise
 
 
 descending_winner = question(
     lambda: min(("none", "r346432"), key=lambda strategy: stores(reversed(range(256)), strategy)),
     "On a long descending chain, the newer code does worse than the code that it replaced.",
     "Which way do the offsets go, as `parallelize_chained_stores` climbs a descending chain?",
-    wrong={"r346432": "It stops at the first store that is not below all it has seen. How far does it get?"},
+    wrong={
+        "r346432": "It stops at the first store that is not below all it has seen. How far does it get?",
+        "d31068": 'Choose between `"none"` and `"r346432"`.',
+    },
 )
