@@ -59,6 +59,7 @@ what_hides_it = question(
     wrong={
         "ir_cse": "Then both casts go through the DAG, and become two equal instructions. What runs next?",
         "machine_cse": "Then the DAG is still built from IR that has only one cast left.",
+        "": "That would do at `-O0`. At `-O2` these passes run, and neither needs the CSE map.",
     },
 )
 
@@ -93,12 +94,15 @@ def _cases() -> Iterator[tuple[list[Cast], bool]]:
 
 def _require_merged(result: Result, casts: list[Cast]) -> None:
     if (count := result.asm.count("cvta")) > len(set(casts)):
-        message = f"This needs {len(set(casts))} `cvta`, and gets {count}. Compare your profile with the key."
+        message = (
+            f"This needs {len(set(casts))} `cvta`, and gets {count}. To be found, a cast must have a profile "
+            "that equals its key. Compare their last parts: the key's `[0 -> 3]` is a tuple of two numbers."
+        )
         raise Wrong(message, result.source.text, show.lookups(result, "addrspacecast"))
 
 
 @exercise(
-    "Look at the last part of the keys in the tables above. Your function must give just that.",
+    "Look at the last part of the keys in the tables above. It is a tuple, printed with an arrow.",
     "Two casts can differ in where they come from, as well as in where they go.",
     "The key has the source first: return `(cast.detail.source, cast.detail.destination)`.",
 )
@@ -109,6 +113,8 @@ def the_profile(answer: Any) -> str:
 
     def profile(cast: Node) -> Any:
         part = answer(cast)
+        if part is None:
+            raise Wrong("Your function returns `None`, which adds nothing to the profile. Return a tuple.")
         try:
             hash(part)
         except TypeError:
