@@ -92,6 +92,9 @@ may_be_rewritten = question(
     "A cast to flat is still flat. A loaded pointer keeps its type, wherever it was loaded from.",
     wrong={
         "two-casts": "That one can be. But does a loaded pointer change its type, if the load moves?",
+        "cast-or-loaded": "That one can be. So can the one that you watched in the explorer.",
+        "two-casts foreign-arm": "In `foreign-arm`, `%a` moves to space 4. Does `%other`?",
+        "two-casts foreign-arm cast-or-loaded": "In `foreign-arm`, `%a` moves to space 4. Does `%other`?",
         "two-casts cast-or-loaded loaded-private": "In `loaded-private`, `%a` moves to space 4. Does `%b`?",
     },
 )
@@ -102,6 +105,7 @@ still_crashes = question(
     "The crash needs an arm that was loaded. The patch refuses only if just one arm has a cast.",
     wrong={
         "cast-or-loaded": "That one has a cast on just one side, so the patch leaves it alone.",
+        "two-casts": "Neither of its arms is loaded, so both have a replacement.",
         "foreign-arm": "Its second arm is never collected, so the pass gives up before it rewrites anything.",
     },
 )
@@ -116,16 +120,23 @@ def the_check(answer: Any) -> str:
     """Write the select check. It runs inside PointerReplacer."""
     if not callable(answer):
         raise Wrong("The answer here is a function of `select`, `arms` and `copy`.")
+    verdicts: list[Any] = []
+
+    def check(*arguments: Any) -> Any:
+        verdicts.append(answer(*arguments))
+        return verdicts[-1]
+
     inputs, cases = 0, list(_cases())
     for source in cases:
         try:
-            result = optimize(source, "instcombine", select_check=answer)
+            result = optimize(source, "instcombine", select_check=check)
         except Error as error:
             raise Wrong(
                 "Your check accepts this, and the pass builds invalid IR.", source, str(error)
             ) from None
         if outcome(result) != _outcome(source, "sound"):
-            raise Wrong("Your check keeps a copy that can go.", source, result.missed[-1].reason)
+            how = "returns `None` here, and so " * (verdicts[-1] is None)
+            raise Wrong(f"Your check {how}keeps a copy that can go.", source, result.missed[-1].reason)
         inputs += require_same_behaviour(result, count=2)
     return (
         f"In {len(cases)} functions your check removes every copy that can go, and builds no invalid IR, "
