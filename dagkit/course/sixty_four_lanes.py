@@ -10,6 +10,7 @@ from dagkit.api import compile, wave
 from dagkit.course import Wrong, exercise, question
 from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest, read, table
 from dagkit.course.lanes import INTRINSICS, Event, Mask, Run, Wave, lane_set
+from dagkit.errors import Error
 
 __all__ = [
     "annotate",
@@ -36,6 +37,8 @@ lanes_in_shrink = question(
     "A lane belongs in `shrink` if its own `%big` is true. `sgt` is `>`.",
     wrong={
         (1, 2, 3): "Lane 2 has x = 5, and 5 > 5 is false.",
+        (0, 2): "Those lanes skip `shrink`. Exec holds the lanes that are on.",
+        (2, 4): "Lanes are numbered from 0.",
         (9, 13): "Those are their values of `%x`. Give the lanes' numbers, from 0 to 3.",
         (0, 1, 2, 3): "The wave does go through `shrink`, but not every lane may be changed by it.",
     },
@@ -45,7 +48,11 @@ second_round = question(
     lambda: next(each.exec for each in _events("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
     "Lanes 0 and 3 are done after one round, with 24 and 30. Lane 2 needs two rounds, and lane 1 three.",
     "Double each number once. Which lanes have not reached 20?",
-    wrong={(1,): "That is the third round. Lane 2 has only reached 12 after the first."},
+    wrong={
+        (1,): "That is the third round. Lane 2 has only reached 12 after the first.",
+        (0, 3): "Those lanes are done after the first round. Exec holds the lanes that are still on.",
+        (0, 1, 2, 3): "That is the first round. Which lanes reach 20 in it?",
+    },
 )
 
 
@@ -65,6 +72,21 @@ def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Mask | No
     return call
 
 
+def _in_words(shape: str) -> str:
+    """A shape such as `if around loop`, as a learner would say it."""
+    words = {"if": "an `if`", "else": "an `if` with an `else`", "loop": "a loop"}
+    return ", inside ".join(words[level] for level in reversed(shape.split(" around ")))
+
+
+def _advice(event: Event, wanted: Event, before: Mask) -> str:
+    """Where to look, when a call has left exec other than it should be. `before` is exec before the call."""
+    if event.arguments != wanted.arguments:
+        return "The last call's mask came from an earlier call, so look at what your functions return too."
+    if event.exec == before:
+        return f"Your `{event.name}` left exec as it was. To change it, assign to `wave.exec`."
+    return f"Before that call it was `{lane_set(before)}`."
+
+
 def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
     """Put the functions in place of the real intrinsics. The right lanes must be on at every moment."""
     if not all(map(callable, functions.values())):
@@ -74,17 +96,19 @@ def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
     for shape in shapes:
         module = read(annotate(nest(*shape.split(" around "))))
         for size in sizes:
-            inputs, seen = [(draw.randrange(16),) for _ in range(size)], []
+            inputs, seen, before = [(draw.randrange(16),) for _ in range(size)], [], Mask(range(size))
             right, got = (Run(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
             for wanted, event in zip(right.events(), got.events()):
                 seen.append(event)
                 if event.exec != wanted.exec:
                     raise Wrong(
-                        f"Here is a wave of {size} lanes, in a function with the shape `{shape}`. After the "
-                        f"last row, exec should be `{lane_set(wanted.exec)}`. (A condition here is true for "
-                        "every lane that is off.)",
+                        f"A wave of {size} lanes runs {_in_words(shape)}. After the last row, exec should be "
+                        f"`{lane_set(wanted.exec)}`. {_advice(event, wanted, before)}"
+                        + " (The check puts every lane that is off into `condition`.)"
+                        * (shape not in ("if", "else")),
                         table(seen),
                     )
+                before = event.exec
     return f"The right lanes were on at every moment of {len(shapes) * len(sizes)} waves, of up to 64 lanes."
 
 
@@ -139,13 +163,23 @@ def the_restores(answer: Any) -> str:
     if not isinstance(answer, Mapping):
         raise Wrong('The answer here is a dict, such as `{"halve": "%2"}`.')
     source = unfinished()
+    known = re.findall(r"%(\S+) = (?:phi i64|call i64|extractvalue .*, 1$)", source, re.MULTILINE)
     for block, mask in answer.items():
         block, mask = (str(each).removeprefix("%") for each in (block, mask))
         top = re.search(rf"^{re.escape(block)}:\n(.* = phi .*\n)*", source, re.MULTILINE)
         if top is None:
             raise Wrong(f"There is no block named `{block}`.")
+        if mask not in known:
+            names = ", ".join(f"`%{name}`" for name in known)
+            raise Wrong(f"`%{mask}` is not a mask. A mask is an `i64`, and here those are {names}.")
         source = f"{source[: top.end()]}  call void @llvm.amdgcn.end.cf(i64 %{mask})\n{source[top.end() :]}"
-    result = compile(source)
+    try:
+        result = compile(source)
+    except Error as error:
+        if "dominate" not in error.cause:
+            raise
+        message = "The wave can reach the top of one of your blocks before the mask for it has been computed."
+        raise Wrong(message, str(error)) from None
     for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], [1 + lane % 24 for lane in range(64)]):
         if not result.check(inputs=[(each,) for each in inputs]):
             raise Wrong("With those calls, this wave goes wrong:", wave(source, inputs=inputs))
