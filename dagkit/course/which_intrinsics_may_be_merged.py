@@ -55,7 +55,12 @@ count_ors = question(
     lambda: _ors(compile(example("many-exits"), "amdgpu", annotator="2016")),
     "Five become one. The `or`s in the Flow blocks look alike too, but each turns on a different mask.",
     "Only calls with the same operands can be merged. How many of those go, and how many stay?",
-    wrong={9: "One of the five has to stay.", 1: "The others have different operands."},
+    wrong={
+        9: "One of the five has to stay.",
+        6: "The `or`s in the Flow blocks look alike, but compare their last operands.",
+        4: "That is how many go. How many are left in the whole function?",
+        1: "The others have different operands.",
+    },
 )
 
 lost_lanes = question(
