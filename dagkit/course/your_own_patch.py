@@ -141,7 +141,7 @@ def the_rule(answer: Any) -> str:
             functions += 1
             if divisor in powers and "div." in result.asm:
                 raise Wrong("This function still divides.", source, result.dag("combine"))
-    return f"No power of two is divided by, and {functions} functions behave as before on {inputs} inputs."
+    return f"It fires at all four widths, and {functions} functions behave as before on {inputs} inputs."
 
 
 @exercise(
@@ -152,18 +152,20 @@ def the_rule(answer: Any) -> str:
 def the_test(answer: Any) -> str:
     """Write IR with CHECK lines that pass with the patch, and fail without it or with a broken one."""
     test = str(answer)
+    if "define" not in test:
+        raise Wrong("This test has no function to compile. Put the IR in it too, as `first_test` does.")
     patched = compile(test, "nvptx", rules=[signed_divide_by_power_of_two]).asm
     if not (checked := filecheck(test, patched)):
         raise Wrong("Your test fails with the patch.", checked.report)
-    faults = {
-        "without the patch": [],
-        "with a rule that only shifts": [_without_bias],
-        "with a rule that takes every constant for a power of two": [
-            _for_any_divisor,
-            signed_divide_by_power_of_two,
-        ],
-    }
-    for fault, rules in faults.items():
+    faults = [
+        ("without the patch.", []),
+        ("with a rule that only shifts.", [_without_bias]),
+        (
+            "with a rule that takes every constant for a power of two. Divide by one that is not.",
+            [_for_any_divisor, signed_divide_by_power_of_two],
+        ),
+    ]
+    for fault, rules in faults:
         if filecheck(test, asm := compile(test, "nvptx", rules=rules).asm):
-            raise Wrong(f"Your test also passes {fault}. This is the PTX that it lets through:", asm)
+            raise Wrong(f"Your test also passes {fault} This is the PTX that it lets through:", asm)
     return "It passes with the patch, fails without it, and catches both bugs. This is ready for review."
