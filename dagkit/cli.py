@@ -166,8 +166,9 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
 def _parse(command: Callable[[argparse.Namespace], None], words: Sequence[str]) -> argparse.Namespace:
     parser = _parser(command)
     if command is lab:
-        arguments, extra = parser.parse_known_args(words)
-        arguments.extra = extra
+        # Only the first word can be the folder: a later one may be a flag's value, as in `--port 8890`.
+        arguments, extra = parser.parse_known_args(words[:1])
+        arguments.extra = [*extra, *words[1:]]
         return arguments
     # A leading space keeps an argument such as -1,2 from being taken for a flag.
     words = [f" {word}" if re.match(r"-(\.?\d|inf|nan)", word) else word for word in words]

@@ -60,6 +60,12 @@ def test_lab_opens_the_first_lesson_in_the_learners_folder(tmp_path):
     assert FIRST in json.dumps(config)
 
 
+def test_lab_leaves_a_flags_value_to_jupyter(tmp_path):
+    output = run(sys.executable, "-m", "dagkit", "lab", "--port", "8890", "--show-config-json", cwd=tmp_path)
+    assert int(json.loads(output[output.index("{") :])["ServerApp"]["port"]) == 8890
+    assert [path.name for path in tmp_path.iterdir()] == ["dagkit-course"]
+
+
 def test_a_wheel_holds_the_course_and_compiles_away_from_the_checkout(tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
