@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from judges import DATA
+from judges import DATA, judge
 
 import dagkit
 from dagkit.execute.interpreter import initial_memory
@@ -103,6 +103,8 @@ def test_an_endless_loop_is_no_verdict(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_an_empty_argument_takes_no_value(target):
+    if target == "x86":
+        judge("cc")
     assert dagkit.compile("define i32 @f({} %a, i32 %b) { ret i32 %b }", target).run("f", 7) == 7
 
 
