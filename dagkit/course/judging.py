@@ -1,6 +1,7 @@
 """An exercise is a function that judges an answer, and some hints."""
 
 import functools
+import re
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from dagkit.watchdog import within
 MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
 PACKAGE = Path(__file__).parent.parent
 Judge = Callable[[Any], str]
+SEVERAL = (set, frozenset, list, tuple)
 
 
 class Exercise:
@@ -68,20 +70,24 @@ def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any
         if given == _like(expected, expected):
             return why
         replies = (reply for mistake, reply in wrong.items() if _like(expected, mistake) == given)
-        raise Wrong(next(replies, f"It is not `{answer!r}`."))
+        advice = " Check the spelling." * bool(re.search("[a-z]{2}", repr(answer)))
+        advice += " For a hint, call `.hint()` in place of `.check(...)`." * bool(hints)
+        raise Wrong(next(replies, f"It is not `{answer!r}`.{advice}"))
 
     return Exercise(judge, hints)
 
 
 def _like(model: Any, answer: Any) -> Any:
     """An answer in the form of the right one, so that `" B"` is `"b"`, `"3"` is 3 and a list can be a set."""
-    if isinstance(model, set | frozenset | list | tuple):
-        words = answer.replace(",", " ").split() if isinstance(answer, str) else answer
-        if not isinstance(words, set | frozenset | list | tuple):
-            raise Wrong(f"The answer here is a list, not `{answer!r}`.")
-        parts = [_like("", word) for word in words]
-        return set(parts) if isinstance(model, set | frozenset) else parts
-    return str(answer).strip().lower()
+    if isinstance(model, SEVERAL):
+        kind = set if isinstance(model, set | frozenset) else list
+        if not isinstance(answer, (str, *SEVERAL)) and answer != {}:  # `{}` is meant as the empty set
+            raise Wrong(f"The answer here is a {kind.__name__}, not `{answer!r}`.")
+        parts = [answer] if isinstance(answer, str) else answer
+        return kind(word for part in parts for word in _like("", part).replace(",", " ").split())
+    if isinstance(answer, SEVERAL) and len(answer) == 1:
+        (answer,) = answer
+    return str(answer).strip().lower().removesuffix(".0")
 
 
 def _has_a_blank(answer: Any) -> bool:

@@ -78,7 +78,12 @@ def test_a_question_takes_an_answer_however_it_is_spelled():
     assert all(names.check(each).passed for each in (["loop", "if"], "IF, loop", {"if", "loop"}))
     assert names.check(["if"]).message == "One more."
     assert names.check([...]).status == "not attempted"
-    assert question(lambda: 3, "Yes.").check(" 3").passed
+    assert names.check(["if, loop"]).passed
+    assert "is a set" in names.check(2).message
+    assert question(set, "Yes.").check({}).passed
+    three = question(lambda: 3, "Yes.", "Count them.")
+    assert all(three.check(each).passed for each in (" 3", 3.0, [3]))
+    assert all(".hint()" in three.check(each).message for each in (30, 3.05, [3, 3]))
 
 
 def test_a_learners_text_stays_text():
