@@ -14,9 +14,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from dagkit.dag.types import ValueType, ch, glue
+from dagkit.errors import Error
 from dagkit.ir.layout import common_alignment
 from dagkit.ir.semantics import SHIFTS
 from dagkit.steps import NodeRecord
@@ -202,8 +203,18 @@ class Value:
     def __rshift__(self, other: Value | int) -> Value:
         return self.apply("srl", other)
 
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def __rsub__(self, other: int) -> Value:
+        return self.node.dag.constant(other, self.type) - self
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise Error("a value has no number until the program runs; `.constant` has a constant's, or None")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
     def __invert__(self) -> Value:
         return self ^ -1
 
     def __neg__(self) -> Value:
-        return self.node.dag.constant(0, self.type) - self
+        return 0 - self

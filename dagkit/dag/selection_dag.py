@@ -48,7 +48,7 @@ class SelectionDAG(Graph):
         self, opcode: str, type: ValueType | Sequence[ValueType], *operands: Value, detail: Any = None
     ) -> Value:
         """The first result of a node with this result type, or these types.  In LLVM: getNode."""
-        types = (type,) if isinstance(type, ValueType) else tuple(type)
+        types: tuple[Any, ...] = (type,) if isinstance(type, ValueType | Value | str) else tuple(type)
         if not all(isinstance(each, Value) for each in operands) or not isinstance(types[0], ValueType):
             raise Error(
                 f"dag.node takes an opcode, a type and values, not {(opcode, type, *operands)}; "

@@ -70,6 +70,11 @@ def _common_mistake(lexer: Lexer, previous: Token, token: Token, accepted: set[s
         return Unsupported(f"{feature} ('{token}')", position)
     if ("DEFINE" in accepted or accepted == {"TYPE"}) and token.type in _OPCODES:
         return Error("an instruction belongs in a function, as in 'define i32 @f(i32 %x) { ... }'", position)
+    if token.type == "PRIMITIVE" and "INTEGER" in accepted:
+        return Error(f"expected a value, but found '{token}': here the type is written only once", position)
+    is_assigned = re.compile(r"\s*=").match(text, (token.start_pos or 0) + len(token))
+    if token.type == "WORD" and ("LOCAL_DEFINITION" if is_assigned else "INTEGER") in accepted:
+        return Error(f"did not expect '{token[:40]}'; a value's name starts with %", position)
     was_read_as_type = previous.type == "LOCAL" and "STAR" in accepted
     if was_read_as_type and not re.search(rf"{re.escape(previous)}\s*=\s*type\b", text):
         return Error(missing_type(previous), lexer.position(previous))

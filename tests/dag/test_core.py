@@ -116,6 +116,8 @@ def test_a_rule_that_feeds_itself_is_named():
         (lambda dag, node: dag.node("mull", i32, *node.operands), "no opcode 'mull'"),
         (lambda dag, node: dag.node("add", i32, node.operands[0]), "add:i32 cannot have operands"),
         (lambda dag, node: dag.node("add", i32, node.operands[0], 1), "dag.constant"),
+        (lambda dag, node: dag.node("add", *node.operands), "an opcode, a type and values"),
+        (lambda dag, node: node.operands[0] < 0, "no number until the program runs"),
     ],
 )
 def test_a_malformed_answer_is_refused(answer, complaint):
@@ -137,6 +139,11 @@ def test_after_legalization_a_rule_may_not_bring_back_an_illegal_node():
     result = dagkit.compile(text, "nvptx", rules=[narrow_again])
     assert any("not legal by now" in each.reason for each in result.missed)
     assert result.run("f", 255) == 0
+
+
+def test_a_number_may_stand_on_the_left_of_a_value():
+    rule = dagkit.rule("mul")(lambda dag, node: 100 - (1 ^ (8 | (14 & (3 + node.operands[0])))))
+    assert dagkit.compile(PRODUCT, "nvptx", rules=[rule]).run("f", 2, 0) == 87
 
 
 def test_a_plain_function_is_not_a_rule():
