@@ -88,6 +88,8 @@ class Matrix(Bundled):
         source = self._sources[self._row]
         if self.explorer.source != source.text:
             self._sources[self._row] = source._replace(text=self.explorer.source)
+            for value in self._values:
+                self._buttons[self._row, value].description = "working…"
             self.cells[self._row] = self._outcomes(self._row)
         for (name, value), button in self._buttons.items():
             button.description = button.tooltip = self.cells[name][value]

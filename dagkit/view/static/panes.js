@@ -10,10 +10,12 @@ class Side {
     this.caption = h("div.caption");
     this.listing = h("div.code.listing");
     this.note = h("div.note");
+    this.folding = h("span");
     this.lookups = h("div.lookups");
     this.verdict = h("span.sign");
     this.element = h("div.side", {}, this.caption, this.graph.element, this.listing, this.lookups);
     this.graph.element.append(this.note);
+    this.graph.tools.prepend(this.folding);
   }
 
   show(panel, side, { phase, paired, other, leads }) {
@@ -26,11 +28,12 @@ class Side {
     this.listing.hidden = !!panel?.svg;
     this.showLookups(panel?.lookups);
     if (panel?.svg) {
-      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])]);
       const folded = panel.hidden || Object.keys(panel.folds).length;
       const toggle = this.onUnfold && (folded || panel.unfolded) &&
         button(panel.unfolded ? "Fold" : "Unfold", "Give each node its own box, or not", () => this.onUnfold(!panel.unfolded));
-      fill(this.note, panel.hidden > 0 && h("span", {}, `${panel.hidden} more nodes are farther away`), toggle || null);
+      fill(this.folding, toggle || null);
+      fill(this.note, panel.hidden > 0 && h("span", {}, `${panel.hidden} more nodes are farther away`));
+      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])]);
     } else {
       fill(this.listing, panel ? panel.rows.map((row) => codeRow(row)) : h("pre.error", {}, side.message));
       reveal(this.listing, this.listing.querySelector(".dk-new, .dk-deleted, .dk-focus"));

@@ -153,7 +153,7 @@ class Viewer {
     const pickRow = (row) => ("node" in row ? () => this.pick(this.frame.lead, row.node, true) : null);
     this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))), phase === "ir" ? "IR now" : "DAG as text");
     this.left.revealNews("DAG as text");
-    this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html })));
+    this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html, mark: "wrapped" })));
   }
 
   // What was declined for the selected node comes first, and then the rest of its block's.
