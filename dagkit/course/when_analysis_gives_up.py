@@ -23,10 +23,12 @@ MEASURED = {
 
 def fill(places: Iterable[int], size: int = 1) -> str:
     """A function that stores a constant of `size` bytes at each of these places in an array, in order."""
-    lines = []
-    for number, place in enumerate(places):
-        lines.append(f"  %p{number} = getelementptr i8, ptr %p, i64 {place * size}\n")
-        lines.append(f"  store i{8 * size} {(place * 7 + 1) % 100}, ptr %p{number}\n")
+    lines, seen = [], set()
+    for place in places:
+        if place not in seen:
+            seen.add(place)
+            lines.append(f"  %p{place} = getelementptr i8, ptr %p, i64 {place * size}\n")
+        lines.append(f"  store i{8 * size} {(place * 7 + 1) % 100}, ptr %p{place}\n")
     return f"define void @fill(ptr %p) {{\n{''.join(lines)}  ret void\n}}\n"
 
 
