@@ -73,13 +73,13 @@ class Rewriter:
     def _blame(self, rule: Rule, node: Node, what: str) -> Error:
         return Error(f"rule {rule.name}, on {node} ({node.opcode}), {what}", self.dag.position(node))
 
-    def record(self, code: Callable[..., Any], reason: str = "", name: str = "") -> Edit:
+    def record(self, code: Callable[..., Any], reason: str = "") -> Edit:
         """Close the current edit and make a step of it. The code's docstring is the default reason."""
         dag, edit = self.dag, self.dag.edit
         dag.edit = Edit()
         step = Step(
             self.phase,
-            name or code.__name__,
+            code.__name__,
             reason or explain(code)[0] or f"{code.__name__} fired.",
             dag.function.name,
             dag.block.name,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.values import GlobalValue, GlobalVariable
 from dagkit.machine.assembly import initial_bytes
@@ -25,9 +24,7 @@ def print_variable(
     allow_relative: bool = False,
 ) -> Iterator[str]:
     """In LLVM: AsmPrinter::emitGlobalVariable."""
-    if variable.name in ("llvm.global_ctors", "llvm.global_dtors") or "thread_local" in variable.keywords:
-        raise Unsupported("thread-local variables, constructors and destructors", variable.position)
-    if variable.initializer is None or variable.name.startswith("llvm."):
+    if variable.initializer is None:
         return
     name, (data, relocations) = symbol_name(variable.name), initial_bytes(variable, layout, allow_relative)
     if variable.is_constant:  # the loader must be able to fill in addresses

@@ -26,7 +26,7 @@ KERNARG_REGISTER = physical(4, SREG_64)
 
 
 def kind_of(function: Function) -> Kind:
-    if function.convention not in (*KERNELS, *SHADERS, "", "ccc", "fastcc", "coldcc"):
+    if function.convention not in (*KERNELS, *SHADERS, "", "fastcc", "coldcc"):
         raise Unsupported(f"the calling convention {function.convention} on amdgpu", function.position)
     return (
         "kernel"

@@ -51,8 +51,6 @@ def global_address(value: GlobalValue, to: Register) -> str:
 
 
 def print_variable(variable: GlobalVariable, layout: DataLayout) -> Iterator[str]:
-    if variable.name in ("llvm.used", "llvm.compiler.used"):
-        return
     if home_space(variable) != LOCAL:
         for each in initial_bytes(variable, layout)[1].values():
             if each.size != 8 or home_space(each.target) == LOCAL:

@@ -15,7 +15,7 @@ from dagkit.targets.x86.convention import OUTGOING, stack_bytes, system_v
 from dagkit.targets.x86.registers import RAX, physical
 
 # These pass values just as C does. The GPUs' conventions mean nothing here, so they count as C too.
-_LIKE_C = ("ccc", "fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
+_LIKE_C = ("fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
 
 
 def check_convention(function: ir.Function, position: Position | None) -> None:
