@@ -20,7 +20,7 @@ MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare
 @cache
 def script() -> str:
     """The viewer's JavaScript. Its files are joined, so there is nothing to build."""
-    names = ("dom.js", "graph.js", "timeline.js", "panes.js", "viewer.js")
+    names = ("dom.js", "graph.js", "timeline.js", "panes.js", "viewer.js", "backends.js")
     return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
 
 

@@ -1,4 +1,4 @@
-"""The kernel's end of static/viewer.js."""
+"""The kernel's end of static/backends.js."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
