@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import dagkit
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}
@@ -62,6 +64,15 @@ def assemble(result):
         )
     else:
         run(judge("cc"), "-c", "-x", "assembler", "-o", os.devnull, "-", stdin=result.asm)
+
+
+def checked_on_the_cpu(source, count, **settings):
+    """A compilation for x86-64, which must behave as its IR does on this many inputs."""
+    judge("cc")
+    result = dagkit.compile(source, "x86", **settings)
+    verdict = result.check(count=count)
+    assert verdict and not verdict.notes, verdict
+    return result
 
 
 def load_library(asm, path):

@@ -2,6 +2,8 @@
 
 import random
 
+from dagkit.course.when_analysis_gives_up import fill
+
 
 def chain(length: int) -> list[tuple[str, int, int]]:
     """Each operation takes the last value and one of the eight before it. Values 0 and 1 are arguments."""
@@ -23,11 +25,7 @@ def chain_in_mlir(length: int) -> str:
 
 
 def descending_stores(count: int) -> str:
-    body = "".join(
-        f"  %p{i} = getelementptr i8, ptr %p, i64 {i}\n  store i8 {(i * 7 + 1) % 100}, ptr %p{i}\n"
-        for i in reversed(range(count))
-    )
-    return f"define void @f(ptr %p) {{\n{body}  ret void\n}}\n"
+    return fill(reversed(range(count)))
 
 
 def divergent_blocks(count: int) -> str:

@@ -30,8 +30,11 @@ def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
         return Interpreter(compilation.module)
     if stage == "dag":
         return evaluator_at(compilation, len(compilation.steps), seed)
-    assembly = Assembly(Source("<assembly>", compilation.asm), compilation.original, compilation.symbols)
-    return for_compiled_code(assembly, compilation.target)
+    return for_compiled_code(assembly_of(compilation), compilation.target)
+
+
+def assembly_of(compilation: Compilation) -> Assembly:
+    return Assembly(Source("<assembly>", compilation.asm), compilation.original, compilation.symbols)
 
 
 def evaluator_at(compilation: Compilation, step: int, seed: int = 0) -> DagEvaluator:

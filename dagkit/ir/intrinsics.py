@@ -26,6 +26,7 @@ _HINTS = "dbg. codeview.annotation experimental.noalias.scope.decl fake.use pref
 DROPPED = tuple(f"llvm.{name}" for name in _HINTS.split())
 MEMORY = ("memcpy", "memmove", "memset")
 LIFETIME = ("lifetime.start", "lifetime.end")
+REDUCTIONS = ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
 
 # `int` and `float` stand for one type each time they appear, which may be a vector. `size` is any
 # integer, `ptr` any pointer, `flag` a constant i1 and `classes` a constant i32. The others are in `_fits`.
@@ -36,9 +37,7 @@ _COMPUTATIONS = {
     "int (int, int, int)": "fshl fshr",
     "order (int, int)": "scmp ucmp",
     "overflow (int, int)": " ".join(f"{s}{op}.with.overflow" for s in "su" for op in ("add", "sub", "mul")),
-    "element (int)": " ".join(
-        f"vector.reduce.{op}" for op in ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
-    ),
+    "element (int)": " ".join(f"vector.reduce.{op}" for op in REDUCTIONS),
     "whole (float)": "fptosi.sat fptoui.sat",
     "test (float, classes)": "is.fpclass",
     "float (float)": "fabs sqrt floor ceil trunc rint nearbyint round roundeven",

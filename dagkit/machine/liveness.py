@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from dagkit.ir.cfg import predecessors
 from dagkit.machine.ir import MachineBlock, MachineFunction, MachineInstr, Register
 
 Unit = tuple[str, int]  # a bank and a number: what a physical register occupies
@@ -68,12 +69,10 @@ def _live_out(function: MachineFunction) -> dict[MachineBlock, dict[Register, No
 
     A physical register is never live across an edge, unless it is reserved.
     """
-    predecessors: dict[MachineBlock, list[MachineBlock]] = defaultdict(list)
+    sources = predecessors(function)
     defined_in: dict[Register, dict[MachineBlock, None]] = defaultdict(dict)
     needs: list[tuple[Register, MachineBlock]] = []
     for block in function.blocks:
-        for successor in block.successors:
-            predecessors[successor].append(block)
         for instruction in block.instructions:
             needs += [(r, block) for r in instruction.reads if r.is_virtual and block not in defined_in[r]]
             for register in instruction.defs:
@@ -84,7 +83,7 @@ def _live_out(function: MachineFunction) -> dict[MachineBlock, dict[Register, No
     while needs:
         register, block = needs.pop()
         first_definition = next(iter(defined_in[register]), block)
-        for before in predecessors[block]:
+        for before in sources[block]:
             may_be_defined = position[before] >= earliest[position[first_definition]]
             if may_be_defined and register not in live_out[before]:
                 live_out[before][register] = None

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from dagkit.errors import Source
 from dagkit.execute.arguments import GivenCase
-from dagkit.execute.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes
+from dagkit.execute.executor import STEP_LIMIT, Endless, Fault, Lanes
 from dagkit.execute.interpreter import Interpreter, initial_memory
 from dagkit.execute.loose import refines
 from dagkit.execute.memory import garbage
 from dagkit.execute.reference import Outcome, Reference
+from dagkit.execute.stages import assembly_of
 from dagkit.execute.wave.instructions import BRANCHES
 from dagkit.execute.wave.reader import EXEC, Instruction, Operand, Program
 from dagkit.execute.wave.simulator import WaveSimulator
@@ -73,9 +73,7 @@ class Trace:
 
     def __init__(self, compilation: Any, function: Function, inputs: Sequence[Sequence[Any]]) -> None:
         module, self.function, self.lanes = compilation.original, function, range(len(inputs))
-        symbols = {name: compilation.target.symbol_name(name) for name in module.functions | module.variables}
-        assembly = Assembly(Source("<assembly>", compilation.asm), module, symbols)
-        simulator = WaveSimulator(assembly, self._record)
+        simulator = WaveSimulator(assembly_of(compilation), self._record)
         self._start = simulator.entry(function.name)
         self.blocks = code_blocks(simulator.program, compilation.asm, self._start)
         self.code = [each for block in self.blocks for each in block.instructions]

@@ -4,9 +4,10 @@ Set DAGKIT_SEEDS to try more random programs.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
-from judges import judge, seeds
+from judges import checked_on_the_cpu, seeds
 from random_ir import random_function
 
 import dagkit
@@ -17,12 +18,7 @@ from dagkit.targets.x86 import passes
 SEEDS = seeds(12)
 
 
-def checked(source, **settings):
-    judge("cc")
-    result = dagkit.compile(source, "x86", **settings)
-    verdict = result.check(count=6)
-    assert verdict and not verdict.notes, verdict
-    return result
+checked = partial(checked_on_the_cpu, count=6)
 
 
 def leave_registers(count, monkeypatch):

@@ -1,7 +1,9 @@
 """x86-64: its own lowerings, its instructions, and what it refuses. Behaviour is compared on the CPU."""
 
+from functools import partial
+
 import pytest
-from judges import assemble, judge
+from judges import assemble, checked_on_the_cpu, judge
 
 import dagkit
 from dagkit.targets.x86 import nodes
@@ -14,12 +16,7 @@ def function(body, result="i32", arguments=ARGUMENTS):
     return f"define {result} @f({arguments}) {{\n{body.replace('|', chr(10))}\nret {result} %r\n}}"
 
 
-def checked(source, **settings):
-    judge("cc")
-    result = dagkit.compile(source, "x86", **settings)
-    verdict = result.check(count=16)
-    assert verdict and not verdict.notes, verdict
-    return result
+checked = partial(checked_on_the_cpu, count=16)
 
 
 LOWERED = {

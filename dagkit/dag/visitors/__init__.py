@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from dagkit.dag.node import Value
 from dagkit.dag.visitors import aggregates, arithmetic, control, memory
+from dagkit.ir.intrinsics import REDUCTIONS
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW
 from dagkit.ir.values import Instruction
 
@@ -49,7 +50,7 @@ INTRINSICS: dict[str, Visitor] = {
     **dict.fromkeys(
         ("lifetime.start", "lifetime.end", "assume", "expect", "expect.with.probability"), visit_hint
     ),
-    **{f"vector.reduce.{name}": aggregates.visit_reduction for name in aggregates.REDUCTIONS},
+    **{f"vector.reduce.{name}": aggregates.visit_reduction for name in REDUCTIONS},
     "fmuladd": arithmetic.visit_fmuladd,
     "memcpy": memory.visit_memory_transfer,
     "memmove": memory.visit_memory_transfer,

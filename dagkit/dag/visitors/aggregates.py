@@ -13,8 +13,6 @@ from dagkit.ir import values as ir
 if TYPE_CHECKING:
     from dagkit.dag.builder import Builder
 
-REDUCTIONS = ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
-
 
 def visit_extractvalue(builder: Builder, extract: ir.Instruction) -> list[Value]:
     """A field is some of the aggregate's pieces.  In LLVM: SelectionDAGBuilder::visitExtractValue."""

@@ -3,8 +3,9 @@
 from itertools import count
 
 from dagkit.errors import Error, Unsupported
+from dagkit.ir import intrinsics
 from dagkit.ir.types import I1, I64, VOID, Type
-from dagkit.ir.values import Argument, Block, Constant, Function, Instruction, Value
+from dagkit.ir.values import Block, Constant, Function, Instruction, Value
 from dagkit.passes.context import Context, Pass
 from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
@@ -167,7 +168,7 @@ class Annotator:
         return self.insert(Instruction("extractvalue", type, [pair], indices=[index]), before)
 
     def call(self, name: str, arguments: list[Value], before: Instruction) -> Instruction:
-        callee = self.declare(name)
+        callee = intrinsics.declare(self.context.module, f"llvm.amdgcn.{name}", *SIGNATURES[name])
         return self.insert(Instruction("call", callee.return_type, [*arguments, callee]), before)
 
     def mask_phi(self, stem: str, block: Block) -> Instruction:
@@ -193,16 +194,6 @@ class Annotator:
                 work += phi.operands
                 self.changed[phi.block] = None
                 phi.erase()
-
-    def declare(self, name: str) -> Function:
-        functions, full_name = self.context.module.functions, f"llvm.amdgcn.{name}"
-        if full_name not in functions:
-            result, parameters = SIGNATURES[name]
-            arguments = [Argument(type, str(index), {}) for index, type in enumerate(parameters)]
-            functions[full_name] = Function(
-                full_name, return_type=result, arguments=arguments, intrinsic=f"amdgcn.{name}"
-            )
-        return functions[full_name]
 
     def take_changed(self) -> list[Block]:
         changed, self.changed = list(self.changed), {}

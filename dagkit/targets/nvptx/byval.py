@@ -43,8 +43,8 @@ def _copy_to_stack(argument: Argument, function: Function, context: Context) -> 
     argument.replace_all_uses_with(copy)
     argument.type = PointerType(PARAM)
     operands = [copy, argument, Constant(I64, context.module.layout.size(type)), Constant(I1, 0)]
-    mangled = f"llvm.memcpy.p0.p{PARAM}.i64"
-    memcpy = intrinsics.declare(context.module, mangled, VOID, [operand.type for operand in operands])
+    types = [operand.type for operand in operands]
+    memcpy = intrinsics.declare(context.module, intrinsics.mangle("memcpy", *types[:3]), VOID, types)
     aligned = [{"align": align}, {"align": align}, {}, {}]
     call = Instruction("call", VOID, [*operands, memcpy], argument_attributes=aligned, position=where)  # type: ignore[arg-type]
     function.blocks[0].insert(0, copy)
