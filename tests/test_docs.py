@@ -1,22 +1,17 @@
 """Every example in the docs runs, and what the docs list is there."""
 
-import doctest
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
+from examples import notebook, run_console
 from judges import ROOT
+from pin import PAGES, code_blocks
 
 import dagkit
 import dagkit.course
 from dagkit.api import optimizer_passes
 from dagkit.patches import SWITCHES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 
 
@@ -24,34 +19,14 @@ def read(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
-def blocks(page):
-    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", read(page))
-
-
 @each_page
 def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    shell = InteractiveShell.instance()
-    dagkit.load_ipython_extension(shell)
-    try:
-        for language, text in blocks(page):
+    with notebook(tmp_path, monkeypatch) as run_cell:
+        for language, text in code_blocks(page):
             if language == "python" or text.startswith("%%dagkit"):
-                shell.run_cell(text).raise_error()
+                run_cell(text)
             elif language == "console":
-                run_console(text)
-    finally:
-        InteractiveShell.clear_instance()
-
-
-def run_console(text):
-    for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", text):
-        done = subprocess.run(
-            command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), done.stdout
-        assert done.returncode == ("error:" in expected)
+                run_console(text, tmp_path)
 
 
 @each_page

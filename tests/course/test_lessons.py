@@ -4,12 +4,10 @@ import re
 
 import nbformat
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
-from IPython.utils.capture import capture_output
+from examples import notebook
 from lessons import ROOT, SOURCES, digest, editions, read_cells, role
 from widget_driver import drive
 
-from dagkit import load_ipython_extension
 from dagkit.course import Feedback
 
 EXPECTED = {"stub": "not attempted", "wrong": "wrong", "solution": "passed"}
@@ -18,26 +16,15 @@ each_source = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.s
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    shell = InteractiveShell.instance()
-    load_ipython_extension(shell)
-
-    def run(cell):
-        with capture_output():
-            outcome = shell.run_cell(cell.source)
-        outcome.raise_error()
-        return outcome.result
-
-    yield run
-    InteractiveShell.clear_instance()
+    with notebook(tmp_path, monkeypatch) as run_cell:
+        yield lambda cell: run_cell(cell.source)
 
 
 @each_source
 def test_the_notebooks_are_what_the_source_gives(source):
-    for path, notebook in editions(source).items():
+    for path, edition in editions(source).items():
         saved = nbformat.read(path, as_version=4)
-        assert digest(saved) == digest(notebook), "run `make notebooks`"
+        assert digest(saved) == digest(edition), "run `make notebooks`"
         assert all(cell.execution_count for cell in saved.cells if cell.cell_type == "code")
         assert not any("nbval" in f"{cell.source}{cell.metadata}".lower() for cell in saved.cells)
         for cell in saved.cells:
