@@ -26,7 +26,7 @@ from dagkit.steps import PHASES
 from dagkit.targets import DEFAULT, create_target
 
 if TYPE_CHECKING:
-    from dagkit.execute.verdict import Verdict
+    from dagkit.check.verdict import Verdict
     from dagkit.view.explorer import Explorer
     from dagkit.view.matrix import Matrix
     from dagkit.view.picture import Picture
@@ -54,13 +54,13 @@ class Result(Compilation):
 
     def run(self, function: str, *arguments: Any, stage: str = "asm") -> Any:
         """Call a function as "ir", as "dag" or as "asm". A list of arguments means one call for each."""
-        from dagkit.execute.run import run
+        from dagkit.run.run import run
 
         return run(self, function, *arguments, stage=stage)
 
     def check(self, function: str | None = None, **keywords: Any) -> Verdict:
         """Run every stage on the same inputs, and report the first step that behaves differently."""
-        from dagkit.execute.compare import check
+        from dagkit.check.compare import check
 
         return check(self, function, **keywords)
 
@@ -83,7 +83,7 @@ class Optimized(Transformation):
 
     def check(self, function: str | None = None, **keywords: Any) -> Verdict:
         """Run the IR before and after the passes on the same inputs."""
-        from dagkit.execute.compare import compare_modules
+        from dagkit.check.compare import compare_modules
 
         return compare_modules(
             self.original, self.module, self.target.name, function, steps=self.steps, **keywords

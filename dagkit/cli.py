@@ -41,7 +41,7 @@ def opt(arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Call a function, and print its result."""
     from dagkit.compiler import Transformation
-    from dagkit.execute.run import from_assembly, from_ir, run_words
+    from dagkit.run.run import from_assembly, from_ir, run_words
 
     source, settings, stage = _source(arguments), _settings(arguments), arguments.stage
     wanted = settings.pop("target")

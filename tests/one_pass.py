@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dagkit.execute.compare import compare_modules
+from dagkit.check.compare import compare_modules
 from dagkit.ir.parser import parse
 from dagkit.ir.printer import print_block, print_module
 from dagkit.ir.source import read

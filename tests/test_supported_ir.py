@@ -6,8 +6,8 @@ import pytest
 from judges import DATA, ROOT, assemble, judge, run
 
 import dagkit
-from dagkit.execute import executor, memory, runner
 from dagkit.ir import limits
+from dagkit.run import executor, memory, runner
 
 PAGE = (ROOT / "docs" / "supported-ir.md").read_text("utf-8")
 FEATURES, LIMITS = (

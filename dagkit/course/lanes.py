@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dagkit.execute.arguments import GivenCase
-from dagkit.execute.executor import STEP_LIMIT
-from dagkit.execute.instructions import action_for
-from dagkit.execute.interpreter import Interpreter, initial_memory
-from dagkit.execute.runner import Pieces
 from dagkit.ir.values import Block, Instruction, Local, Module, Value
 from dagkit.passes.edges import incoming
+from dagkit.run.arguments import GivenCase
+from dagkit.run.executor import STEP_LIMIT
+from dagkit.run.instructions import action_for
+from dagkit.run.interpreter import Interpreter, initial_memory
+from dagkit.run.runner import Pieces
 from dagkit.targets.amdgpu.annotate import branch_intrinsic
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 from dagkit.targets.amdgpu.divergence import wave_masks

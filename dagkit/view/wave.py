@@ -8,12 +8,12 @@ import anywidget
 import traitlets
 
 from dagkit.errors import Error, Source
-from dagkit.execute.arguments import Parameter, parameters
-from dagkit.execute.executor import WAVE_SIZE
-from dagkit.execute.memory import Memory
-from dagkit.execute.run import read_number
-from dagkit.execute.runner import definition
 from dagkit.ir.types import PointerType
+from dagkit.run.arguments import Parameter, parameters
+from dagkit.run.executor import WAVE_SIZE
+from dagkit.run.memory import Memory
+from dagkit.run.run import read_number
+from dagkit.run.runner import definition
 from dagkit.view.base import Bundled
 from dagkit.view.controls import Switchboard
 from dagkit.view.graphs import draw_text, render, themed_svg

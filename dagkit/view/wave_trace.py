@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from dagkit.execute.arguments import GivenCase
-from dagkit.execute.executor import STEP_LIMIT, Endless, Fault, Lanes
-from dagkit.execute.interpreter import Interpreter, initial_memory
-from dagkit.execute.loose import refines
-from dagkit.execute.memory import garbage
-from dagkit.execute.reference import Outcome, Reference
-from dagkit.execute.stages import assembly_of
-from dagkit.execute.wave.instructions import BRANCHES
-from dagkit.execute.wave.reader import EXEC, Instruction, Operand, Program
-from dagkit.execute.wave.simulator import WaveSimulator
-from dagkit.execute.wave.state import Wave
-from dagkit.execute.wording import value_text
+from dagkit.check.reference import Outcome, Reference
+from dagkit.check.wording import value_text
 from dagkit.ir.semantics import signed
 from dagkit.ir.values import Function
+from dagkit.run.arguments import GivenCase
+from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
+from dagkit.run.interpreter import Interpreter, initial_memory
+from dagkit.run.loose import refines
+from dagkit.run.memory import garbage
+from dagkit.run.stages import assembly_of
+from dagkit.targets.amdgpu.simulator.instructions import BRANCHES
+from dagkit.targets.amdgpu.simulator.reader import EXEC, Instruction, Operand, Program
+from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
+from dagkit.targets.amdgpu.simulator.state import Wave
 
 MAX_STEPS = 3000  # that are recorded; the wave runs on
 INTERPRETER_STEPS = 200_000  # for all lanes together

@@ -10,7 +10,7 @@ from judges import assemble, judge, run, seeds
 from random_control_flow import c_module, ir_function, lane_inputs
 
 import dagkit
-from dagkit.execute.interpreter import Interpreter, initial_memory
+from dagkit.run.interpreter import Interpreter, initial_memory
 
 SEEDS = seeds(12)
 

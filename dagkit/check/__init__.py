@@ -1,0 +1,1 @@
+"""Does compiled code still do what its source says? Inputs, comparison, shrinking and blame."""

@@ -1,0 +1,189 @@
+"""The behaviour check: does the program still do what its source says, and if not, since which step?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, Any
+
+from dagkit.check import blame
+from dagkit.check.inputs import InputMaker
+from dagkit.check.reference import Difference, Outcome, Reference
+from dagkit.check.sampling import given_outcomes, seeded_outcomes
+from dagkit.check.shrink import shrink
+from dagkit.check.verdict import Verdict, counterexample
+from dagkit.errors import Error, Unsupported
+from dagkit.ir.values import Function, Module
+from dagkit.run import stages
+from dagkit.run.arguments import Case, parameters
+from dagkit.run.evaluator import DagEvaluator
+from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
+from dagkit.run.interpreter import Interpreter, initial_memory
+from dagkit.run.orders import ORDERS
+from dagkit.run.runner import Runner, definition
+from dagkit.steps import Step
+
+if TYPE_CHECKING:
+    from dagkit.compiler import Compilation
+
+COUNT = 32
+STEPS_PER_INPUT = 1000  # the interpreter's, on average. This bounds the work of a check
+# An executor's steps for each of the interpreter's: at first, and before we say that it never ends.
+HASTY, PATIENT = 40, 1000
+NEVER_ENDS = "it never ends"
+_SKIPPED = {
+    "ir": "the IR after the passes was not run",
+    "dag": "the DAG was not run",
+    "asm": "the check stopped at the selected DAG",
+}
+
+Inputs = Sequence[Any] | None  # one row of arguments, as `run` takes them, for each call or lane
+
+
+def check(
+    compilation: Compilation,
+    function: str | None = None,
+    *,
+    inputs: Inputs = None,
+    count: int = COUNT,
+    seed: int = 0,
+) -> Verdict:
+    """Compare one function, or all, with the IR after the passes, the DAGs and the assembly."""
+    target, steps = compilation.target.name, compilation.steps
+    comparison = Comparison(compilation.original, compilation.module, target, steps, seed, compilation)
+    for stage in stages.STAGES:
+        try:
+            if stage != "ir" or any(step.phase == "ir" for step in steps):
+                comparison.executors[stage] = stages.executor(compilation, stage, seed)
+        except (Unavailable, Unsupported) as error:
+            comparison.skip(stage, error)
+    return comparison.verdict(function, inputs, count)
+
+
+def compare_modules(
+    before: Module,
+    after: Module,
+    target: str,
+    function: str | None = None,
+    *,
+    steps: Sequence[Step] = (),
+    inputs: Inputs = None,
+    count: int = COUNT,
+    seed: int = 0,
+) -> Verdict:
+    """Compare two modules. `steps`, if given, are those that led from one to the other."""
+    comparison = Comparison(before, after, target, steps, seed)
+    comparison.executors["ir"] = Interpreter(after)
+    return comparison.verdict(function, inputs, count)
+
+
+class Comparison:
+    """Runs each stage's executor on the inputs for which the interpreter of `before` has an answer."""
+
+    reference: Reference  # for the function whose turn it is
+
+    def __init__(
+        self,
+        before: Module,
+        after: Module,
+        target: str,
+        steps: Sequence[Step],
+        seed: int,
+        compilation: Compilation | None = None,
+    ) -> None:
+        self.before, self.after, self.target = before, after, target
+        self.steps, self.seed, self.compilation = steps, seed, compilation
+        self.interpreter = Interpreter(before)
+        self.executors: dict[str, Executor] = {}
+        self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
+        self.notes: list[str] = []
+
+    def skip(self, stage: str, error: Error) -> None:
+        self.executors.pop(stage, None)
+        self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
+
+    def verdict(self, name: str | None, inputs: Inputs, count: int) -> Verdict:
+        functions = [definition(self.before, name)] if name else self.before.definitions
+        if inputs is not None and len(functions) > 1:
+            raise Error("say which function these inputs are for")
+        share = min(1, 4 / max(len(functions), 1))  # a whole file gets the budget of four functions
+        budget = int(STEPS_PER_INPUT * count * share)
+        for function in functions:
+            compared_before = self.compared
+            try:
+                found = self._check(function, inputs, max(int(count * share), min(count, 8)), budget)
+                if found is not None:
+                    return found
+                reason = self.reference.last_fault.cause if self.reference.last_fault else "there were none"
+            except Unsupported as error:
+                reason = error.cause
+            if self.compared == compared_before:
+                self.notes.append(f"@{function.name} had no usable input: {reason}")
+        return Verdict(self.compared, notes=tuple(self.notes) if functions else ("no function is defined",))
+
+    def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
+        self.reference = Reference(self.interpreter, function)
+        blank = initial_memory(self.before, self.target)
+        blank.answers_calls = True
+        maker = InputMaker(self.before, function, blank, self.seed)
+        order_matters = bool(maker.hints.opcodes & {"store", "call"})
+        seeded = seeded_outcomes(self.reference, maker, count, budget)
+        for outcome in seeded if inputs is None else given_outcomes(self.reference, inputs, blank):
+            orders = ORDERS[:1] if not order_matters else ORDERS if inputs else list(islice(self.orders, 2))
+            for stage, executor in list(self.executors.items()):
+                try:
+                    difference = self._differs(executor, outcome, orders)
+                    found = self._confirm(self._shrink(executor, outcome, difference)) if difference else None
+                    if found is not None:
+                        return found
+                except (Unavailable, Unsupported) as error:
+                    self.skip(stage, error)
+            self.compared += len(outcome.results) if self.executors else 0
+        return None
+
+    def _differs(
+        self, executor: Executor, expected: Outcome, orders: Sequence[str] = ORDERS
+    ) -> Difference | None:
+        limit = min(self.patience * (expected.steps + 30), 2 * STEP_LIMIT)
+        for order in orders if isinstance(executor, DagEvaluator) else orders[:1]:
+            if isinstance(executor, DagEvaluator):
+                executor.order = order
+            memory = expected.case.memory.copy()
+            try:
+                results = executor.run(self.reference.function.name, expected.case.lanes, memory, limit)
+            except Fault as fault:
+                got = NEVER_ENDS if isinstance(fault, Endless) else fault.cause
+                return Difference("how the run ends", "it returns", got, fault.lane)
+            if isinstance(executor, Runner):  # one instruction can have become a long loop
+                self.reference.work += executor.steps * len(results) // 8
+            if found := self.reference.difference(expected, results, memory, executor.sees_volatile):
+                return found
+        return None
+
+    def _shrink(self, executor: Executor, outcome: Outcome, difference: Difference) -> Outcome:
+        def still_fails(case: Case) -> Outcome | None:
+            smaller = self.reference.outcome(case, 2 * outcome.steps + 100)
+            return smaller if smaller and self._differs(executor, smaller) else None
+
+        affordable = 10 + 20 * STEPS_PER_INPUT * len(outcome.results) // outcome.steps
+        attempts = min(affordable, 12 if difference.got == NEVER_ENDS else 200)
+        return shrink(outcome, parameters(self.reference.function, outcome.memory), still_fails, attempts)
+
+    def _confirm(self, outcome: Outcome) -> Verdict | None:
+        """Run every stage again without haste, and blame a step of the first that differs."""
+        self.patience = PATIENT
+        for stage, executor in self.executors.items():
+            if difference := self._differs(executor, outcome):
+                example = counterexample(self.reference.function, outcome, difference)
+                return Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome))
+        return None
+
+    def _blame(self, stage: str, outcome: Outcome) -> blame.Blame:
+        def fails(executor: Executor) -> bool:
+            return self._differs(executor, outcome) is not None
+
+        if stage == "ir":
+            return blame.among_ir_steps(self.after, self.steps, fails)
+        if stage == "dag" and self.compilation:
+            return blame.among_dag_steps(self.compilation, self.reference.function.name, self.seed, fails)
+        return blame.after_selection(len(outcome.results))

@@ -1,0 +1,161 @@
+"""Seeded inputs for a function: small values, edge values, its own constants, and pointers that overlap."""
+
+import math
+import random
+from typing import Any, NamedTuple
+
+from dagkit.ir.addresses import space_of
+from dagkit.ir.semantics import from_float, mask, signed
+from dagkit.ir.types import FloatType, IntType, PointerType, Type
+from dagkit.ir.values import Constant, Function, Module
+from dagkit.run.arguments import Case, Parameter, new_buffer, parameters
+from dagkit.run.memory import Memory
+
+STYLES = ("small", "mixed", "edge", "tiny", "near", "random", "small", "edge", "mixed")
+BUFFER_SIZES = (256, 4096, 65536)
+_ODD_FLOATS = (1.0, -1.0, 0.5, -2.5, -math.inf, 1e-40, 2.0**31, 2.0**63, 3e38)
+_OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
+
+
+class Hints(NamedTuple):
+    """What a function's code says about the inputs that are worth trying."""
+
+    opcodes: set[str]
+    constants: list[int]  # that it compares with
+    tests_pointers: bool  # if so, null is a likely pointer
+    alignments: list[int]  # of its accesses
+    loaded: list[Type]  # the scalars that it reads from memory
+    windows: list[int]  # the address spaces that it casts pointers to
+
+
+def read_hints(module: Module, function: Function) -> Hints:
+    calls = any(each.opcode == "call" and not each.intrinsic for each in function.instructions())
+    code = [each for f in (module.definitions if calls else [function]) for each in f.instructions()]
+    tested = [operand for each in code if each.opcode in ("icmp", "switch") for operand in each.operands]
+    constants = (each for each in tested if isinstance(each, Constant))
+    integers = {signed(each.bits, each.type.bits) for each in constants if isinstance(each.type, IntType)}
+    aligns = [attributes.get("align") for each in code for attributes in each.argument_attributes]
+    aligns += [each.align for each in code if each.opcode in ("load", "store")]
+    loaded = (piece for each in code if each.opcode == "load" for piece in module.layout.pieces(each.type))
+    return Hints(
+        opcodes={each.opcode for each in code},
+        constants=sorted(integers or {-2, -7, 255}),
+        tests_pointers=any(isinstance(each.type, PointerType) for each in tested),
+        alignments=sorted({each for each in aligns if isinstance(each, int) and each} or {1}),
+        loaded=list(dict.fromkeys(piece.type for piece in loaded)),
+        windows=sorted({space_of(each) for each in code if each.opcode == "addrspacecast"} or {0}),
+    )
+
+
+class InputMaker:
+    """Makes one case after another for a function."""
+
+    def __init__(self, module: Module, function: Function, blank: Memory, seed: int) -> None:
+        self.blank, self.layout, self.random = blank, module.layout, random.Random(seed)
+        self.parameters = parameters(function, blank)
+        self.buffer_size = BUFFER_SIZES[0]
+        self.hints = read_hints(module, function)
+        self._decks: dict[object, list[int]] = {}
+        self._shareable: dict[int, list[int]] = {}  # by space: this lane's pointers that others may overlap
+
+    def grow_buffers(self) -> None:
+        self.buffer_size = next((size for size in BUFFER_SIZES if size > self.buffer_size), self.buffer_size)
+
+    def case(self, style: str, lanes: list[int]) -> Case:
+        case = Case({}, self.blank.copy())
+        for lane in lanes:
+            self._shareable, pieces = {}, list[int]()
+            for index, parameter in enumerate(self.parameters):
+                if parameter.is_uniform and case.lanes:
+                    pieces.append(case.lanes[lanes[0]][index])
+                elif isinstance(parameter.type, PointerType) or self._stands_for_pointer(parameter):
+                    pieces.append(self._pointer(parameter, case.memory, lane))
+                else:  # equal arguments are an edge case too
+                    twins = [x for x, each in zip(pieces, self.parameters) if each.type == parameter.type]
+                    if twins and style != "edge" and self.random.random() < 0.15:
+                        pieces.append(self.random.choice(twins))
+                    else:
+                        pieces.append(self._number(parameter.type, style, parameter.name))
+            case.lanes[lane] = tuple(pieces)
+        return case
+
+    def _stands_for_pointer(self, parameter: Parameter) -> bool:
+        could = "inttoptr" in self.hints.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
+        return could and self.random.random() < 0.4
+
+    def _number(self, type: Type, style: str, name: str = "") -> int:
+        """Each name gets all its edge values in turn."""
+        draw, bits = self.random, self.layout.bits(type)
+        style = draw.choice(("small", "edge", "random", "near")) if style == "mixed" else style
+        if isinstance(type, FloatType):
+            if style == "edge":
+                floats = (0.0, -0.0, math.inf, math.nan, draw.choice(_ODD_FLOATS), draw.choice(_ODD_FLOATS))
+                return self._deal((type, name), [from_float(each, bits) for each in floats])
+            if style == "random" and draw.random() < 0.5:
+                return draw.getrandbits(bits)
+            is_rough = style in ("random", "near")
+            return from_float(draw.uniform(-1000, 1000) if is_rough else draw.randint(-40, 40) / 4, bits)
+        if style == "edge":
+            lowest, power = 1 << bits - 1, 1 << draw.randrange(bits)
+            edges = [lowest, lowest - 1, -1, 0, bits - 1, power - draw.randrange(2)]
+            return self._deal((type, name), edges) & mask(bits)
+        if style == "near":
+            constant = self._deal(style, self.hints.constants)
+            return constant + self._deal("offset", [0, 0, 0, 0, 1, -1]) & mask(bits)
+        largest = {"tiny": 4, "small": draw.choice((8, 16, 40))}.get(style, 1 << bits)
+        return draw.randrange(largest) & mask(bits)
+
+    def _deal(self, deck: object, cards: list[int]) -> int:
+        """A random choice that does not come up again until all the others have."""
+        if not self._decks.get(deck):
+            self._decks[deck] = self.random.sample(cards, len(cards))
+        return self._decks[deck].pop()
+
+    def _pointer(self, parameter: Parameter, memory: Memory, lane: int) -> int:
+        draw, attributes, space = self.random, parameter.attributes, parameter.space
+        promised: Any = attributes.get("align") or 1
+        if _OWN_BUFFER.intersection(attributes):
+            return self._buffer(parameter, memory, lane)
+        if self.hints.tests_pointers and draw.random() < 0.1:
+            return 0
+        if not self._shareable.get(space) or draw.random() < 0.35:
+            home = space or (draw.choice(self.hints.windows) if draw.random() < 0.7 else 0)
+            pointer = self._buffer(parameter._replace(space=home), memory, lane)
+            self._shareable.setdefault(space, []).append(memory.cast(pointer, home, space))
+            origin = self._shareable[space][-1]
+        else:
+            origin = draw.choice(self._shareable[space])
+        alignments = self.hints.alignments
+        align = max(promised, alignments[-1] if draw.random() < 0.8 else draw.choice(alignments))
+        if align > 32:
+            return origin
+        return origin + align * draw.choice((0, 0, 0, 0, 0, 1, 1, -1, 2, 3, draw.randint(-8, 8)))
+
+    def _buffer(self, parameter: Parameter, memory: Memory, lane: int, depth: int = 0) -> int:
+        """A pointer some way into a new buffer, so that there is room before it too."""
+        held = parameter.attributes.get("byval") or parameter.attributes.get("byref")
+        before = 0 if held else 256
+        size = self.layout.size(held) if isinstance(held, Type) else before + self.buffer_size
+        name = f"buffer{len(memory.regions) - len(self.blank.regions) + 1}"
+        pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane)
+        region = memory.find(memory.address(parameter.space, pointer, lane), 0)
+        region.origin = before
+        pointers = [each for each in self.hints.loaded if isinstance(each, PointerType)]
+        if self.hints.loaded and self.random.random() < (0.9 if pointers else 0.5):
+            type = self.random.choice(pointers or self.hints.loaded)
+            region.data[:] = (self._words(type, memory, lane, depth) * (size // 64 + 1))[:size]
+        return pointer + before
+
+    def _words(self, type: Type, memory: Memory, lane: int, depth: int) -> bytes:
+        """At least 64 bytes of likely values. Pointers lead to a further buffer, or are null."""
+        size = self.layout.size(type)
+        if not isinstance(type, PointerType):
+            style = self.random.choice(("tiny", "small", "mixed"))
+            words = [self._number(type, style) for _ in range(64 // size + 3)]
+        elif depth < 2:
+            further = self._buffer(Parameter("", type, 0, {}, type.space, False), memory, lane, depth + 1)
+            choices = (*[further] * 5, further + 16, further + 32, 0, self.random.randrange(8))
+            words = self.random.choices(choices, k=64 // size)
+        else:
+            words = [0] * (64 // size)
+        return b"".join(word.to_bytes(size, "little") for word in words)

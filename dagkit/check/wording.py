@@ -1,0 +1,74 @@
+"""How a counterexample speaks of values and places."""
+
+from typing import NamedTuple
+
+from dagkit.ir.semantics import EXPONENT, mask, signed
+from dagkit.ir.types import FloatType, PointerType, Type
+from dagkit.run.arguments import to_text
+from dagkit.run.executor import Fault
+from dagkit.run.loose import free_bits
+from dagkit.run.memory import Event, Memory
+from dagkit.run.regions import Region
+
+MAX_BYTES = 16
+
+
+class Pointee(NamedTuple):
+    region: Region
+    offset: int  # from its origin
+
+    def __str__(self) -> str:
+        return f"{self.region.name}{self.offset:+}" if self.offset else self.region.name
+
+
+def region_at(address: int, memory: Memory) -> Region | None:
+    return next((each for each in memory.regions if 0 <= address - each.start <= len(each.data)), None)
+
+
+def _pointee_at(address: int, memory: Memory) -> Pointee | None:
+    region = region_at(address, memory)
+    return Pointee(region, address - region.start - region.origin) if region else None
+
+
+def pointee(piece: int, type: Type, memory: Memory, lane: int) -> Pointee | None:
+    """What a value points at, if it is a pointer into an object."""
+    if not isinstance(type, PointerType):
+        return None
+    try:
+        return _pointee_at(memory.address(type.space, piece, lane), memory)
+    except Fault:
+        return None
+
+
+def place_text(address: int, memory: Memory) -> str:
+    """`buffer1+8`, or a bare address if it is in no object."""
+    return str(_pointee_at(address, memory) or f"{address:#x}")
+
+
+def value_text(piece: int, type: Type, memory: Memory, lane: int) -> str:
+    bits = memory.layout.bits(type)
+    text = to_text(piece, type, bits)
+    if isinstance(type, PointerType) and text.isdigit():
+        return str(pointee(piece, type, memory, lane) or f"{piece:#x}")
+    if isinstance(type, FloatType):
+        is_odd = text == "nan" or (piece & mask(bits - 1) and not piece & EXPONENT[bits])
+        return f"{text} (bits {int(piece)})" if is_odd else text
+    return str(signed(piece, bits)) if bits > 1 and text.isdigit() else text
+
+
+def _hex(values: list[int] | tuple[int, ...]) -> str:
+    shown = ("??" if free_bits(each) == 0xFF else f"{each:02x}" for each in values[:MAX_BYTES])
+    return " ".join(shown) + " ..." * (len(values) > MAX_BYTES)
+
+
+def bytes_text(region: Region, offsets: range) -> str:
+    return _hex([region.get(offset, 1) for offset in offsets[: MAX_BYTES + 1]])
+
+
+def event_text(event: Event | None, memory: Memory) -> str:
+    if event is None:
+        return "nothing more"
+    if isinstance(event.place, str):
+        return f"a call of @{event.place}({', '.join(map(str, event.values))})"
+    direction = "from" if event.kind == "load" else "to"
+    return f"a {event.kind} of {_hex(event.values)} {direction} {place_text(event.place, memory)}"

@@ -1,0 +1,185 @@
+"""What each IR instruction does: a function from its operands' pieces to its result's pieces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dagkit.errors import Unsupported
+from dagkit.ir.addresses import offset_terms, space_of
+from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, condition_code, mask, signed
+from dagkit.ir.types import Type, VectorType, scalar_of
+from dagkit.ir.values import Function, Instruction
+from dagkit.run import operations
+from dagkit.run.intrinsics import intrinsic_action
+from dagkit.run.loose import CHOSEN, POISON, UNDEF, free_bits, kind_of, loose
+from dagkit.run.operations import Action, depending_on, lanewise, poison, repack
+from dagkit.run.runner import ACCESS_COST, LIBRARY, Pieces, piece_bits
+
+if TYPE_CHECKING:
+    from dagkit.run.interpreter import Interpreter
+
+_RESIZES = dict.fromkeys(("ptrtoint", "ptrtoaddr", "inttoptr"), "zero_extend")
+
+
+def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
+    """None for a call of an ordinary function, which needs the call stack."""
+    opcode, operands = instruction.opcode, instruction.operands
+    if opcode == "call":
+        callee, name = operands[-1], instruction.intrinsic
+        if isinstance(callee, Function) and callee.name in LIBRARY and not callee.blocks:
+            name = callee.name
+        return intrinsic_action(machine, instruction, name) if name else None
+    if opcode in _MAKERS:
+        return _MAKERS[opcode](machine, instruction)
+    bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (operands[0], instruction))
+    name = _RESIZES.get(opcode) or DAG_NAMES.get(opcode, opcode)
+    if opcode in ("icmp", "fcmp"):
+        code, same_sign = condition_code(instruction.predicate), "samesign" in instruction.flags
+        return lanewise(partial(operations.compare, code, bits, opcode == "fcmp", same_sign))
+    if opcode == "bitcast":
+        return lambda value: repack(value, bits, result_bits)
+    if opcode == "freeze":
+        return lanewise(operations.freeze)
+    if name not in OPERATIONS:
+        raise Unsupported(f"running `{opcode}`", instruction.position)
+    flags = [flag for flag in instruction.flags if flag in operations.POISON_FLAGS]
+    return lanewise(partial(operations.operate, name, flags, bits, result_bits))
+
+
+def _packed_bits(machine: Interpreter, type: Type) -> int:
+    """The width of the elements of a vector such as <8 x i1>, which share bytes. Otherwise 0."""
+    bits = machine.layout.bits(scalar_of(type))
+    return bits if isinstance(type, VectorType) and bits % 8 else 0
+
+
+def _fields(machine: Interpreter, type: Type) -> list[tuple[int, int]]:
+    """The offset and width of each separately stored part of a value."""
+    if _packed_bits(machine, type):
+        return [(0, machine.layout.bits(type))]
+    return [(offset, machine.layout.bits(piece)) for piece, offset in machine.layout.pieces(type)]
+
+
+def read(machine: Interpreter, type: Type, address: int) -> Pieces:
+    region = machine.memory.find(address, machine.layout.store_size(type))
+    pieces = []
+    for offset, bits in _fields(machine, type):
+        value = region.get(address - region.start + offset, (bits + 7) // 8)
+        if bits % 8:  # bytes that no store of this type could have left are undef
+            if value >> bits:
+                value = loose(value & mask(bits), mask(bits), max(UNDEF, kind_of(value)))
+            value = loose(value, free_bits(value) & mask(bits), kind_of(value))
+        pieces.append(value)
+    packed = _packed_bits(machine, type)
+    return repack(pieces, machine.layout.bits(type), packed) if packed else pieces
+
+
+def write(machine: Interpreter, type: Type, address: int, pieces: Pieces) -> None:
+    region = machine.memory.find(address, machine.layout.store_size(type), writing=True)
+    if packed := _packed_bits(machine, type):
+        pieces = [operations.freeze(each) for each in repack(pieces, packed, machine.layout.bits(type))]
+    for (offset, bits), value in zip(_fields(machine, type), pieces):
+        size = (bits + 7) // 8
+        if bits % 8:
+            value = loose(value, free_bits(value) | mask(8 * size) & ~mask(bits), kind_of(value) or CHOSEN)
+        region.put(address - region.start + offset, size, value)
+
+
+def _access(machine: Interpreter, instruction: Instruction) -> Action:
+    kind, space = instruction.opcode, space_of(instruction.operands[-1])
+    type = instruction.type if kind == "load" else instruction.operands[0].type
+    fields = [(offset, (bits + 7) // 8) for offset, bits in _fields(machine, type)]
+
+    def access(*operands: Pieces) -> Pieces:
+        if not fields:
+            return []
+        machine.spend(ACCESS_COST * len(fields))
+        address = machine.address(space, operands[-1][0], instruction.align or 1)
+        if kind == "store":
+            write(machine, type, address, operands[0])
+        if instruction.is_volatile:
+            machine.memory.observe(machine.lane, kind, address, machine.layout.store_size(type))
+            if sum(size for _, size in fields) != machine.layout.store_size(type):
+                machine.unsure = f"a volatile {kind} may or may not touch the padding of {type}"
+        return read(machine, type, address) if kind == "load" else []
+
+    return access
+
+
+def _alloca(machine: Interpreter, alloca: Instruction) -> Action:
+    size, space = machine.layout.size(alloca.element_type), space_of(alloca)
+    return lambda count: [machine.push(size * machine.rely_on(count[0], "a size"), alloca.align, space, True)]
+
+
+def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
+    layout, terms = machine.layout, list(offset_terms(gep, machine.layout))
+    widths = [layout.bits(scalar_of(index.type)) for index in gep.operands[1:]]
+    offset = sum(size for index, size in terms if not index)
+    scales = [size if index else 0 for index, size in terms]
+    bits, count = layout.pointer_bits(space_of(gep)), len(layout.pieces(gep.type))
+
+    def address(base: int, *indices: int) -> int:
+        moved = sum(signed(index, width) * scale for index, width, scale in zip(indices, widths, scales))
+        return depending_on((base, *indices), base + offset + moved & mask(bits), bits)
+
+    return lambda *operands: list(map(address, *(_splat(each, count) for each in operands)))
+
+
+def _splat(pieces: Pieces, count: int) -> Pieces:
+    return pieces if len(pieces) == count else [pieces[0]] * count
+
+
+def _addrspacecast(machine: Interpreter, cast: Instruction) -> Action:
+    source, destination = space_of(cast.operands[0]), space_of(cast)
+    bits = machine.layout.pointer_bits(destination)
+    return lanewise(lambda old: depending_on([old], machine.memory.cast(old, source, destination), bits))
+
+
+def _select(machine: Interpreter, select: Instruction) -> Action:
+    widths = piece_bits(machine.module, select.type)
+    return lambda condition, a, b: list(map(operations.select, widths, _splat(condition, len(a)), a, b))
+
+
+def _aggregate_member(machine: Interpreter, instruction: Instruction) -> Action:
+    part = machine.layout.piece_range(instruction.operands[0].type, instruction.indices)
+    if instruction.opcode == "extractvalue":
+        return lambda whole: whole[part]
+    return lambda whole, member: [*whole[: part.start], *member, *whole[part.stop :]]
+
+
+def _vector_element(machine: Interpreter, instruction: Instruction) -> Action:
+    widths = piece_bits(machine.module, instruction.type)
+
+    def extract_or_insert(vector: Pieces, *operands: Pieces) -> Pieces:
+        (index,) = operands[-1]
+        if kind_of(index) == POISON or machine.rely_on(index, "an index") >= len(vector):
+            return list(map(poison, widths))
+        return [*vector[:index], *operands[0], *vector[index + 1 :]] if operands[1:] else [vector[index]]
+
+    return extract_or_insert
+
+
+def _shufflevector(machine: Interpreter, shuffle: Instruction) -> Action:
+    nothing = poison(machine.layout.bits(scalar_of(shuffle.type)))
+
+    def pick(a: Pieces, b: Pieces, indices: Pieces) -> Pieces:
+        both = [*a, *b]
+        return [nothing if kind_of(index) or index >= len(both) else both[index] for index in indices]
+
+    return pick
+
+
+_MAKERS: dict[str, Callable[[Interpreter, Instruction], Action]] = {
+    "load": _access,
+    "store": _access,
+    "alloca": _alloca,
+    "getelementptr": _getelementptr,
+    "addrspacecast": _addrspacecast,
+    "select": _select,
+    "extractvalue": _aggregate_member,
+    "insertvalue": _aggregate_member,
+    "extractelement": _vector_element,
+    "insertelement": _vector_element,
+    "shufflevector": _shufflevector,
+}

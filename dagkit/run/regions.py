@@ -1,0 +1,65 @@
+"""One object in memory: its bytes, and which of their bits are loose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from dagkit.ir.semantics import mask
+from dagkit.run.loose import POISON, UNDEF, Loose, loose
+
+
+@dataclass(slots=True)
+class Region:
+    """`free` and `kinds` say, byte by byte, what is loose. They stay empty until something is."""
+
+    name: str
+    start: int
+    data: bytearray
+    writable: bool = True
+    on_stack: bool = False
+    origin: int = 0  # the offset that messages count from
+    free: bytearray = field(default_factory=bytearray)
+    kinds: bytearray = field(default_factory=bytearray)
+
+    def get(self, offset: int, size: int) -> int:
+        part = slice(offset, offset + size)
+        value = int.from_bytes(self.data[part], "little")
+        if self.kinds and (kind := max(self.kinds[part])):
+            free = mask(8 * size) if kind == POISON else int.from_bytes(self.free[part], "little")
+            return loose(value, free, kind)
+        return value
+
+    def put(self, offset: int, size: int, value: int) -> None:
+        self.data[offset : offset + size] = _bytes(value, size)
+        if isinstance(value, Loose):
+            free = _bytes(value.free, size)
+            self._loosen(offset, free, bytes(value.kind if each else 0 for each in free))
+        elif self.kinds:
+            self._loosen(offset, bytes(size), bytes(size))
+
+    def copy_from(self, offset: int, source: Region, part: slice) -> None:
+        data = source.data[part]
+        self.data[offset : offset + len(data)] = data
+        if source.kinds or self.kinds:
+            nothing = bytes(len(data))
+            self._loosen(offset, source.free[part] or nothing, source.kinds[part] or nothing)
+
+    def forget(self) -> None:
+        """Make every byte undef."""
+        self._loosen(0, b"\xff" * len(self.data), bytes([UNDEF]) * len(self.data))
+
+    def _loosen(self, offset: int, free: bytes | bytearray, kinds: bytes | bytearray) -> None:
+        if not self.kinds:
+            self.free, self.kinds = bytearray(len(self.data)), bytearray(len(self.data))
+        part = slice(offset, offset + len(free))
+        self.free[part], self.kinds[part] = free, kinds
+
+    def copy(self) -> Region:
+        """A constant never changes, so it is shared."""
+        if not self.writable:
+            return self
+        return replace(self, data=self.data[:], free=self.free[:], kinds=self.kinds[:])
+
+
+def _bytes(value: int, size: int) -> bytes:
+    return (value & mask(8 * size)).to_bytes(size, "little")

@@ -1,0 +1,152 @@
+"""What the IR interpreter and the DAG evaluator share: lanes, the call stack and the count of steps."""
+
+from collections.abc import Generator, Sequence
+
+from dagkit.errors import Error
+from dagkit.ir.semantics import mask, signed
+from dagkit.ir.types import PointerType, Type
+from dagkit.ir.values import Attributes, Function, Module
+from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
+from dagkit.run.memory import Memory, garbage
+
+CALL_DEPTH_LIMIT = 10_000
+ACCESS_COST = 2  # the further steps that a load or a store counts as
+LIBRARY = ("memcpy", "memmove", "memset")  # back ends call these, so they must be the real thing
+
+Pieces = Sequence[int]
+# A running function. It yields each call that it makes, is sent that call's results, and returns its own.
+Activation = Generator[tuple[Function, Pieces], Pieces, Pieces]
+
+
+def piece_bits(module: Module, *types: Type) -> list[int]:
+    """The width of each scalar in these types."""
+    return [module.layout.bits(piece.type) for type in types for piece in module.layout.pieces(type)]
+
+
+def argument_bits(module: Module, function: Function) -> list[int]:
+    return piece_bits(module, *(argument.type for argument in function.arguments))
+
+
+def definition(module: Module, name: str) -> Function:
+    function = module.functions.get(name) or module.functions.get(str(name).removeprefix("@"))
+    if function is None or not function.blocks:
+        known = ", ".join(each.name for each in module.definitions) or "none"
+        raise Error(f"no function named {name} is defined. The functions are: {known}")
+    return function
+
+
+def in_register(value: int, bits: int, attributes: Attributes) -> int:
+    """An argument in 64 bits. Only what `signext` or `zeroext` promise is not garbage."""
+    if "signext" in attributes or "zeroext" in attributes:
+        value, bits = signed(value, bits) if "signext" in attributes else value, max(bits, 32)
+    return (garbage(64) << bits | value & mask(bits)) & mask(64)
+
+
+def by_value_space(argument: Type, memory: Memory) -> int:
+    """The space of the caller's pointer, even if a pass has moved the callee's copy elsewhere."""
+    return memory.model.private if argument == PointerType(memory.model.private) else 0
+
+
+def call_outside(module: Module, function: Function, arguments: Pieces, memory: Memory, lane: int) -> Pieces:
+    """Call a function without a body. Where a by-value argument lies is the callee's own business."""
+    hidden = [
+        "byval" in argument.attributes
+        for argument in function.arguments
+        for _ in piece_bits(module, argument.type)
+    ]
+    seen = [0 if is_hidden else piece for piece, is_hidden in zip(arguments, hidden)]
+    return memory.call(function.name, seen, piece_bits(module, function.return_type), lane)
+
+
+class Runner:
+    """Runs one lane after another. A subclass says how to `activate` a function."""
+
+    sees_volatile = True
+    memory: Memory
+
+    def __init__(self, module: Module) -> None:
+        self.module, self.layout = module, module.layout
+        self.lane = self.steps = self.limit = 0
+
+    def activate(self, function: Function, arguments: Pieces) -> Activation:
+        raise NotImplementedError
+
+    def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
+        self.memory, self.limit = memory, limit
+        results = {}
+        for self.lane, arguments in lanes.items():
+            self.steps = 0
+            try:
+                results[self.lane] = self._call(self.module.functions[function], arguments)
+            except Fault as fault:
+                fault.lane = self.lane
+                fault.position = fault.position or self.module.functions[function].position
+                raise
+        return results
+
+    def _call(self, function: Function, arguments: Pieces) -> Pieces:
+        stack = [self._in_frame(function, arguments)]
+        results: Pieces | None = None
+        while stack:
+            try:
+                function, arguments = next(stack[-1]) if results is None else stack[-1].send(results)
+            except StopIteration as stop:
+                results = stop.value
+                stack.pop()
+                continue
+            if len(stack) == CALL_DEPTH_LIMIT:
+                raise Fault(f"calls are nested {CALL_DEPTH_LIMIT:,} deep: is there an endless recursion?")
+            stack.append(self._in_frame(function, arguments))
+            results = None
+        return results or []
+
+    def _in_frame(self, function: Function, arguments: Pieces) -> Activation:
+        self.spend(4)
+        if not function.blocks:
+            return call_outside(self.module, function, arguments, self.memory, self.lane)
+        top = self.memory.top(self.lane)
+        results = yield from self.activate(function, arguments)
+        self.memory.pop_to(top, self.lane)
+        return results
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self.limit:
+            raise Endless(self.limit)
+
+    def load(self, space: int, pointer: int, size: int, align: int = 1, volatile: bool = False) -> int:
+        self.spend(ACCESS_COST)
+        return self.memory.load(space, pointer, size, self.lane, align, volatile)
+
+    def store(
+        self, space: int, pointer: int, size: int, value: int, align: int = 1, volatile: bool = False
+    ) -> None:
+        self.spend(ACCESS_COST)
+        self.memory.store(space, pointer, size, value, self.lane, align, volatile)
+
+    def stack_save(self, space: int) -> int:
+        return self.memory.cast(self.memory.top(self.lane), self.memory.model.private, space)
+
+    def stack_restore(self, space: int, pointer: int) -> None:
+        self.memory.pop_to(self.memory.cast(pointer, space, self.memory.model.private), self.lane)
+
+    def function_at(self, address: int) -> Function:
+        for name, function in self.module.functions.items():
+            if self.memory.globals.get(name) == address:
+                return function
+        raise Fault(f"a call goes to {address:#x}, where there is no function")
+
+    def push(self, size: int, align: int, space: int, undefined: bool = False) -> int:
+        """A pointer in `space` to a temporary object: on the stack, if that space can see it."""
+        memory = self.memory
+        self.spend(size // 1024)
+        if space and memory.base(space) != memory.base(memory.model.private):
+            pointer = memory.allocate("an argument", space, size, align, self.lane)
+            memory.find(memory.address(space, pointer, self.lane), 0).on_stack = True
+            return pointer
+        return memory.cast(memory.push(size, align, self.lane, undefined), memory.model.private, space)
+
+    def copy_by_value(self, argument: Type, pointer: int, space: int, to: int, size: int) -> None:
+        """Copy what a `byval` argument of this type points at, to a pointer in `space`."""
+        source = self.memory.address(by_value_space(argument, self.memory), pointer, self.lane)
+        self.memory.move(self.memory.address(space, to, self.lane), source, size)

@@ -1,0 +1,104 @@
+"""Loads and stores. Each family of instructions has its own way to form an address."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from dagkit.ir.semantics import mask, signed
+from dagkit.run.executor import WAVE_SIZE, Fault
+from dagkit.targets.amdgpu.simulator.reader import Instruction, Operand
+from dagkit.targets.amdgpu.simulator.state import WORD, Wave
+
+FLAT, GLOBAL, LOCAL, PRIVATE = 0, 1, 3, 5
+_SPACES = {"flat": FLAT, "global": GLOBAL, "ds": LOCAL, "buffer": PRIVATE}
+_SIZES = {
+    "byte": 1, "ubyte": 1, "sbyte": 1, "short": 2, "ushort": 2, "sshort": 2,
+    "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16,
+    "b8": 1, "u8": 1, "i8": 1, "b16": 2, "u16": 2, "i16": 2, "b32": 4, "b64": 8, "b96": 12, "b128": 16,
+}  # fmt: skip
+_SIGNED = {"sbyte", "sshort", "i8", "i16"}
+
+
+def action_for(name: str) -> Callable[[Wave, Instruction], None] | None:
+    if re.fullmatch(r"s_load_dword(x2|x4|x8|x16)?", name):
+        return _scalar_load
+    if re.fullmatch(r"ds_(read|write)2_b(32|64)", name):
+        return _two_accesses
+    found = re.fullmatch(r"(flat|global|buffer|ds)_(load|store|read|write)_([a-z0-9]+)(_d16_hi)?", name)
+    if not found or found[3] not in _SIZES:
+        return None
+    space, size = _SPACES[found[1]], _SIZES[found[3]]
+    if found[2] in ("store", "write"):
+        return partial(_store, space, size, 16 if found[4] else 0)
+    return None if found[4] else partial(_load, space, size, found[3] in _SIGNED)
+
+
+def _pointers(wave: Wave, instruction: Instruction, space: int, operands: list[Operand]) -> list[int]:
+    """Where each active lane's access goes. `operands` are all but the data."""
+    offset = int(instruction.modifiers.get("offset", "0"), 0)
+    if space == PRIVATE:
+        # The lanes' stacks are interleaved, so a scalar offset such as s32 is 64 times a lane's offset.
+        offset += (wave.scalar(operands[2]) & WORD) // WAVE_SIZE
+    elif space == GLOBAL and operands[1].literal != "off":
+        offset += wave.scalar(operands[1])
+    starts = [0] * len(wave.active) if operands[0].literal == "off" else wave.column(operands[0])
+    return [start + offset & mask(64 if space in (FLAT, GLOBAL) else 32) for start in starts]
+
+
+def _each_lane(
+    wave: Wave, space: int, pointers: list[int], access: Callable[[int, int], int | None]
+) -> list[int]:
+    results = []
+    for lane, pointer in zip(wave.active, pointers):
+        try:
+            if space == GLOBAL and pointer >> 32 << 32 in wave.memory.model.windows.values():
+                raise Fault(f"{pointer:#x} is a flat address that is not in global memory")
+            results.append(int(access(pointer, lane) or 0))
+        except Fault as fault:
+            fault.lane = lane
+            raise
+    return results
+
+
+def _load(space: int, size: int, is_signed: bool, wave: Wave, instruction: Instruction) -> None:
+    result, *address = instruction.operands
+    pointers = _pointers(wave, instruction, space, address)
+    values = _each_lane(wave, space, pointers, lambda at, lane: wave.memory.load(space, at, size, lane))
+    wave.set_column(result, [signed(each, 8 * size) for each in values] if is_signed else values)
+
+
+def _store(space: int, size: int, shift: int, wave: Wave, instruction: Instruction) -> None:
+    """If several lanes store to one address, the highest lane wins."""
+    address = list(instruction.operands)
+    data = dict(zip(wave.active, wave.column(address.pop(0 if space == PRIVATE else 1))))
+    pointers = _pointers(wave, instruction, space, address)
+    _each_lane(
+        wave, space, pointers, lambda at, lane: wave.memory.store(space, at, size, data[lane] >> shift, lane)
+    )
+
+
+def _two_accesses(wave: Wave, instruction: Instruction) -> None:
+    """`ds_read2` and `ds_write2` reach two elements, `offset0` and `offset1` elements from one address."""
+    size, is_read = _SIZES[instruction.name[-3:]], "read" in instruction.name
+    first, *rest = instruction.operands
+    starts, halves = wave.column(rest[0] if is_read else first), []
+    for half in (0, 1):
+        offset = size * int(instruction.modifiers.get(f"offset{half}", "0"), 0)
+        if is_read:
+            pointers = [start + offset & WORD for start in starts]
+            halves.append(
+                _each_lane(wave, LOCAL, pointers, lambda at, lane: wave.memory.load(LOCAL, at, size, lane))
+            )
+        else:
+            single = instruction._replace(operands=[first, rest[half]], modifiers={"offset": str(offset)})
+            _store(LOCAL, size, 0, wave, single)
+    if is_read:
+        wave.set_column(first, [low | high << 8 * size for low, high in zip(*halves)])
+
+
+def _scalar_load(wave: Wave, instruction: Instruction) -> None:
+    """One load for the whole wave. The hardware ignores the two low bits of its address."""
+    result, base, *offsets = instruction.operands
+    offset = sum(signed(wave.scalar(each) & WORD, 32) for each in offsets)
+    pointer = wave.scalar(base) + offset + int(instruction.modifiers.get("offset", "0"), 0)
+    wave.set_scalar(result, wave.memory.load(GLOBAL, pointer & ~3, 4 * result.size))

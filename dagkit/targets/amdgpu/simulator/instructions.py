@@ -1,0 +1,212 @@
+"""What an instruction does to a wave: scalar and vector arithmetic, and jumps."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from dagkit.errors import Unsupported
+from dagkit.ir.semantics import mask, signed
+from dagkit.run.executor import WAVE_SIZE, Fault
+from dagkit.targets.amdgpu.simulator import access
+from dagkit.targets.amdgpu.simulator.arithmetic import ARITHMETIC, comparison, kinds
+from dagkit.targets.amdgpu.simulator.reader import SPECIAL, Instruction, Operand
+from dagkit.targets.amdgpu.simulator.state import CODE_ADDRESS, INSTRUCTION_SIZE, WORD, Kind, Wave
+
+Action = Callable[[Wave, Instruction], None]
+FINISHED = -1  # the program counter of a wave that has ended
+
+BRANCHES: dict[str, Callable[[Wave], object]] = {
+    "s_branch": lambda wave: True,
+    "s_cbranch_scc0": lambda wave: not wave.scc,
+    "s_cbranch_scc1": lambda wave: wave.scc,
+    "s_cbranch_vccz": lambda wave: not wave.scalar(SPECIAL["vcc"]),
+    "s_cbranch_vccnz": lambda wave: wave.scalar(SPECIAL["vcc"]),
+    "s_cbranch_execz": lambda wave: not wave.exec,
+    "s_cbranch_execnz": lambda wave: wave.exec,
+}
+# The offset and width of the part of a register that a `src0_sel` or `dst_sel` modifier names.
+_PARTS = {
+    "DWORD": (0, 32),
+    "WORD_0": (0, 16),
+    "WORD_1": (16, 16),
+    **{f"BYTE_{n}": (8 * n, 8) for n in range(4)},
+}
+_MODIFIERS = {"offset", "offset0", "offset1", "offen", "glc", "slc", "clamp"}
+_MODIFIERS |= {"src0_sel", "src1_sel", "dst_sel", "dst_unused"}
+
+# What a scalar instruction leaves in scc, by the word after `s_`. Those not listed leave it alone.
+_SCC_IS_OVERFLOW = {"add", "addc", "addk", "sub", "subb"}
+_SCC_IS_NONZERO = {"and", "or", "xor", "not", "andn2", "orn2", "nand", "nor", "xnor"}
+_SCC_IS_NONZERO |= {"lshl", "lshr", "ashr", "bfe", "bcnt1", "abs"}
+
+
+def action_for(instruction: Instruction) -> Action:
+    name = instruction.name
+    for modifier in instruction.modifiers:
+        if modifier not in _MODIFIERS:
+            raise Unsupported(f"running the GCN modifier `{modifier}`")
+    if name in _OTHERS:
+        return _OTHERS[name]
+    if name in ARITHMETIC:
+        return _vector if name.startswith("v_") else _scalar
+    if comparison(name):
+        return _vector_compare if name.startswith("v_") else _scalar_compare
+    if "_saveexec" in name and name.replace("_saveexec", "") in ARITHMETIC:
+        return _save_exec
+    if action := access.action_for(name):
+        return action
+    raise Unsupported(f"running the GCN instruction `{instruction.text.split()[0]}`")
+
+
+def _scalar_sources(wave: Wave, name: str, sources: list[Operand]) -> list[Any]:
+    return [kind.decode([wave.scalar(each, kind)])[0] for each, kind in zip(sources, kinds(name)[1:])]
+
+
+def _scalar(wave: Wave, instruction: Instruction) -> None:
+    """The scalar unit works once for the whole wave, whatever is in exec."""
+    name, (result, *sources) = instruction.name, instruction.operands
+    stem, kind = name.split("_")[1], kinds(name)[0]
+    reads_result = stem in ("addk", "mulk", "bitset0", "bitset1")
+    values = _scalar_sources(wave, name, instruction.operands if reads_result else sources)
+    exact = ARITHMETIC[name](*values, *([wave.scc] if stem in ("addc", "subb", "cselect") else []))
+    wave.set_scalar(result, exact)
+    if stem in _SCC_IS_NONZERO:
+        wave.scc = exact & mask(kind.bits) != 0
+    elif stem in _SCC_IS_OVERFLOW:
+        wave.scc = kind.clamp(exact) != exact
+    elif stem in ("min", "max"):
+        wave.scc = exact != values[1]
+
+
+def _scalar_compare(wave: Wave, instruction: Instruction) -> None:
+    test = comparison(instruction.name)
+    assert test
+    wave.scc = test(*_scalar_sources(wave, instruction.name, instruction.operands))
+
+
+def _save_exec(wave: Wave, instruction: Instruction) -> None:
+    """`s_and_saveexec_b64 saved, m`:  saved = exec, then exec = m & exec."""
+    (saved, source), old = instruction.operands, wave.exec
+    new = ARITHMETIC[instruction.name.replace("_saveexec", "")](wave.scalar(source), old)
+    wave.set_scalar(saved, old)
+    wave.set_scalar(SPECIAL["exec"], new)
+    wave.scc = wave.exec != 0
+
+
+def _vector_sources(wave: Wave, instruction: Instruction, sources: list[Operand]) -> list[list[Any]]:
+    """Each source's numbers in the active lanes, after its modifiers."""
+    columns = []
+    for index, (operand, kind) in enumerate(zip(sources, kinds(instruction.name)[1:])):
+        column, sign = wave.column(operand, kind), 1 << kind.bits - 1
+        if instruction.modifiers:
+            offset, width = _PARTS[instruction.modifiers.get(f"src{index}_sel", "DWORD")]
+            column = column if width == 32 else [each >> offset & mask(width) for each in column]
+            column = [signed(each, width) & WORD for each in column] if "sext" in operand.changes else column
+        if "abs" in operand.changes:
+            column = [each & ~sign for each in column]
+        if "neg" in operand.changes:
+            column = [each ^ sign for each in column]
+        columns.append(kind.decode(column))
+    return columns
+
+
+@cache
+def _uses_masks(name: str) -> tuple[bool, bool]:
+    """Whether the second operand is a lane mask that is written, and the last is one that is read."""
+    return bool(re.search("_co_|mad_.64|div_scale", name)), bool(re.search("cndmask|addc|subb", name))
+
+
+def _vector(wave: Wave, instruction: Instruction) -> None:
+    """The vector unit works in each active lane."""
+    name, (result, *sources) = instruction.name, instruction.operands
+    kind, (writes_mask, reads_mask) = kinds(name)[0], _uses_masks(name)
+    carry = sources.pop(0) if writes_mask else None
+    extra = [wave.flags(sources.pop())] if reads_mask else [wave.active] if "mbcnt" in name else []
+    columns = _vector_sources(wave, instruction, [*sources, result] if name == "v_mac_f32" else sources)
+    exact = list(map(ARITHMETIC[name], *columns, *extra))
+    values = kind.encode(list(map(kind.clamp, exact)) if "clamp" in instruction.modifiers else exact)
+    if "dst_sel" in instruction.modifiers:
+        values = [_place(new, old, instruction) for new, old in zip(values, wave.column(result))]
+    wave.set_column(result, values)
+    if carry:
+        wave.set_flags(carry, (_overflows(each, kind) for each in exact))
+
+
+def _overflows(exact: Any, kind: Kind) -> bool:
+    return kind.letter != "f" and (
+        kind.clamp(exact) != exact if kind.letter == "i" else exact >> kind.bits != 0
+    )
+
+
+def _place(new: int, old: int, instruction: Instruction) -> int:
+    """Put a result in one part of its register."""
+    (offset, width), unused = (
+        _PARTS[instruction.modifiers["dst_sel"]],
+        instruction.modifiers.get("dst_unused"),
+    )
+    part = signed(new & mask(width), width) if unused == "UNUSED_SEXT" else new & mask(width)
+    return part << offset | (0 if unused in ("UNUSED_PAD", "UNUSED_SEXT") else old & ~(mask(width) << offset))
+
+
+def _vector_compare(wave: Wave, instruction: Instruction) -> None:
+    test, (result, *sources) = comparison(instruction.name), instruction.operands
+    assert test
+    wave.set_flags(result, map(test, *_vector_sources(wave, instruction, sources)))
+    if instruction.name.startswith("v_cmpx"):
+        wave.set_scalar(SPECIAL["exec"], wave.scalar(result))
+
+
+def _read_lane(wave: Wave, instruction: Instruction) -> None:
+    """`v_readlane` names its lane. `v_readfirstlane` takes the first that is active, or else lane 0."""
+    result, source, *named = instruction.operands
+    lane = wave.scalar(named[0]) % WAVE_SIZE if named else min(wave.active, default=0)
+    wave.set_scalar(result, wave.vectors[source.number][lane] if source.bank == "v" else wave.scalar(source))
+
+
+def _write_lane(wave: Wave, instruction: Instruction) -> None:
+    result, source, lane = instruction.operands
+    wave.vectors[result.number][wave.scalar(lane) % WAVE_SIZE] = wave.scalar(source, Kind("b", 32))
+
+
+def _jump(wave: Wave, instruction: Instruction) -> None:
+    address = wave.scalar(instruction.operands[-1])
+    if address < wave.address(FINISHED) or address % INSTRUCTION_SIZE:
+        raise Fault(f"a jump goes to {address:#x}, where there is no code")
+    wave.next_pc = (address - CODE_ADDRESS) // INSTRUCTION_SIZE
+
+
+def _branch(wave: Wave, instruction: Instruction) -> None:
+    if BRANCHES[instruction.name](wave):
+        _jump(wave, instruction)
+
+
+def _get_pc(wave: Wave, instruction: Instruction) -> None:
+    wave.set_scalar(instruction.operands[0], wave.address(wave.pc + 1))
+
+
+def _call(wave: Wave, instruction: Instruction) -> None:
+    _jump(wave, instruction)
+    _get_pc(wave, instruction)
+
+
+def _end(wave: Wave, instruction: Instruction) -> None:
+    wave.next_pc = FINISHED
+
+
+def _trap(wave: Wave, instruction: Instruction) -> None:
+    raise Fault("the program traps")
+
+
+_OTHERS: dict[str, Action] = {
+    **dict.fromkeys(BRANCHES, _branch),
+    **dict.fromkeys(("s_nop", "s_waitcnt", "s_barrier", "s_sleep", "buffer_wbinvl1_vol"), lambda *_: None),
+    "v_readlane_b32": _read_lane,
+    "v_readfirstlane_b32": _read_lane,
+    "v_writelane_b32": _write_lane,
+    "s_setpc_b64": _jump,
+    "s_getpc_b64": _get_pc,
+    "s_swappc_b64": _call,
+    "s_endpgm": _end,
+    "s_trap": _trap,
+}

@@ -1,0 +1,116 @@
+"""The assembly that is linked around x86-64 code so that `native` can drive it.
+
+Each function and variable keeps its body under another name. Its own name moves to the address that the model
+gives it: a function's leads to a jump, and a variable's to a copy.
+"""
+
+import re
+
+from dagkit.run.executor import Assembly
+from dagkit.run.memory import MEMORY_LIMIT, Memory
+from dagkit.run.models import FIRST_FUNCTION, FIRST_OBJECT, FLAT
+from dagkit.run.runner import LIBRARY
+
+REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
+TIMER = REGISTERS + 16 * 32
+MAPPED = range(FLAT.stack, REGISTERS + 4096)
+RETURNED = FIRST_FUNCTION - 16  # where a function returns to
+
+_NAMES = [
+    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
+    *(f"r{number}" for number in range(8, 16)),
+    *(f"xmm{number}" for number in range(16)),
+]
+
+_DRIVER = """
+        .text
+        .globl  dagkit.start
+dagkit.start:
+        mov     $9, %eax                # mmap(start, size, read and write, shared and fixed, file, 0)
+        mov     ${mapped.start}, %edi
+        mov     ${size}, %esi
+        mov     $3, %edx
+        mov     $0x11, %r10d
+        mov     ${file}, %r8d
+        xor     %r9d, %r9d
+        syscall
+{copy_variables}
+dagkit.wait:                            # %r11 says why
+{save}
+        mov     $1, %eax                # write(stdout, anything, 1)
+        mov     $1, %edi
+        mov     ${timer} + 32, %esi
+        mov     $1, %edx
+        syscall
+        xor     %eax, %eax              # read(stdin, anywhere, 1)
+        xor     %edi, %edi
+        syscall
+        test    %rax, %rax
+        jle     dagkit.exit
+        mov     $38, %eax               # setitimer(processor time, timer, null)
+        mov     $1, %edi
+        mov     ${timer}, %esi
+        xor     %edx, %edx
+        syscall
+{load}
+        ret
+dagkit.exit:
+        mov     $60, %eax
+        syscall
+        .section .dagkit.functions, "ax", @progbits
+        mov     ${returned}, %r11d
+        jmp     dagkit.wait
+{functions}
+        .section .dagkit.variables, "aw", @nobits
+{variables}
+        .zero   1
+        .section .note.GNU-stack, "", @progbits
+"""
+
+
+def slot(register: str) -> int:
+    """Where a register is kept. `eax` and `al` are parts of `rax`, and `r8d` of `r8`."""
+    whole = re.sub(r"^e?([abcd])[xl]$", r"r\1x", re.sub(r"^e?(si|di|bp|sp)l?$", r"r\1", register))
+    return REGISTERS + 16 * _NAMES.index(re.sub(r"(?<=\d)[dwb]$", "", whole))
+
+
+def harness(assembly: Assembly, model: Memory, file: int) -> tuple[str, list[str]]:
+    """The whole program's text, and the flags to link it with. `file` is the shared memory's descriptor."""
+    module = assembly.module
+    bodies = {assembly.symbol(name): f"dagkit.body.{index}" for index, name in enumerate(model.globals)}
+    moved: set[str] = set()
+
+    def rename(definition: re.Match[str]) -> str:
+        moved.add(definition[2])
+        return definition[1] + bodies.get(definition[2], definition[2])
+
+    text = re.sub(r"(?m)^\s*\.size\b.*", "", assembly.source.text)
+    text = re.sub(r'(?m)^(\s*\.l?comm\s+|)("[^"]*"|[^\s:,]+)(?=[:,])', rename, text)
+    functions, variables, copies = [], [], []
+    for name, address in model.globals.items():
+        symbol = assembly.symbol(name)
+        if name in module.variables:
+            variables += [f".org {address - FIRST_OBJECT}", f"{symbol}:"]
+            size = module.layout.size(module.variables[name].value_type)
+            copy = f"lea {bodies[symbol]}(%rip), %rsi; mov ${address}, %edi; mov ${size}, %ecx; rep movsb"
+            copies += [copy] if symbol in moved else []
+        elif symbol in moved or name not in LIBRARY:
+            body = f"jmp {bodies[symbol]}" if symbol in moved else f"mov ${address}, %r11d; jmp dagkit.wait"
+            functions += [f".org {address - RETURNED}", f"{symbol}: {body}"]
+    moves = [("movups" if name.startswith("x") else "mov", name, slot(name)) for name in _NAMES]
+    text += _DRIVER.format(
+        mapped=MAPPED,
+        size=len(MAPPED),
+        file=file,
+        timer=TIMER,
+        returned=RETURNED,
+        copy_variables="\n".join(copies),
+        save="\n".join(f"{move} %{name}, {address}" for move, name, address in moves),
+        load="\n".join(f"{move} {address}, %{name}" for move, name, address in moves),
+        functions="\n".join(functions),
+        variables="\n".join(variables),
+    )
+    starts = (
+        f"--section-start=.dagkit.functions={RETURNED:#x},--section-start=.dagkit.variables={FIRST_OBJECT:#x}"
+    )
+    return text, ["-no-pie", "-nostartfiles", f"-Wl,-e,dagkit.start,{starts}"]

@@ -1,0 +1,176 @@
+"""Runs x86-64 code on this machine's CPU, in a child process.
+
+The child maps the model's memory at the model's addresses, shared with us, so pointers mean the same on both
+sides. It is a coroutine: it saves its registers there, waits for us, loads them again and does `ret`.
+"""
+
+import mmap
+import os
+import platform
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from dagkit.dag.convention import Convention, Place
+from dagkit.errors import Error
+from dagkit.ir.values import Function
+from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
+from dagkit.run.interpreter import initial_memory
+from dagkit.run.memory import GAP, GARBAGE, Memory
+from dagkit.run.models import FIRST_OBJECT
+from dagkit.run.places import gather, scatter
+from dagkit.run.runner import Pieces, argument_bits, call_outside, piece_bits
+from dagkit.targets.x86.harness import MAPPED, REGISTERS, RETURNED, TIMER, harness, slot
+
+SECONDS_AT_STEP_LIMIT = 3
+CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+FENCE = GARBAGE * GAP
+
+
+class NativeExecutor:
+    sees_volatile = False
+
+    def __init__(self, assembly: Assembly, convention: Callable[[Function], Convention]) -> None:
+        if (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("cc"):
+            raise Unavailable("running x86-64 code needs x86-64 Linux and a C compiler named `cc`")
+        self.module, self.convention = assembly.module, convention
+        self._cleanup = ExitStack()
+        self.close = weakref.finalize(self, self._cleanup.close)
+        self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
+        self._file = os.open(self._folder / "memory", os.O_RDWR | os.O_CREAT)
+        self._cleanup.callback(os.close, self._file)
+        os.ftruncate(self._file, len(MAPPED))
+        self._shared = self._cleanup.enter_context(mmap.mmap(self._file, len(MAPPED)))
+        model = initial_memory(self.module, "x86")
+        self._link(*harness(assembly, model, self._file))
+        self._child = self._start()
+        self._first_values = {
+            name: self._read(model.globals[name], self.module.layout.size(variable.value_type))
+            for name, variable in self.module.variables.items()
+            if variable.initializer is not None
+        }
+        self._arguments = 0  # the address of the first argument on the stack
+
+    def _link(self, text: str, flags: list[str]) -> None:
+        (self._folder / "program.s").write_text(text, encoding="utf-8")
+        command = ["cc", "program.s", "-o", "program", *flags]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise Error(f"cc could not assemble and link the code:\n{done.stderr[:2000].strip()}")
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        pipe, program = subprocess.PIPE, self._folder / "program"
+        try:
+            child = subprocess.Popen(
+                [program], 0, stdin=pipe, stdout=pipe, cwd=self._folder, pass_fds=[self._file]
+            )
+        except OSError as error:
+            raise Unavailable(
+                f"this machine does not run programs from {self._folder.parent}: {error}"
+            ) from error
+        self._cleanup.enter_context(child)
+        self._cleanup.callback(child.kill)
+        if not (child.stdout and child.stdout.read(1)):
+            raise Unavailable("the linked program does not start on this machine")
+        return child
+
+    def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
+        if self._child.poll() is not None:
+            self._child = self._start()
+        for name, data in self._first_values.items():
+            memory.initialize(name, data)
+        for region in memory.regions:
+            self._write(region.start, region.data + FENCE)
+        callee = self.module.functions[function]
+        results = {
+            lane: self._call(callee, arguments, memory, lane, limit) for lane, arguments in lanes.items()
+        }
+        for region in memory.regions:
+            data = self._read(region.start, len(region.data) + GAP)
+            if not data.endswith(FENCE) or not (region.writable or data.startswith(region.data)):
+                raise Fault(f"a store goes {'past the end of' if region.writable else 'into'} {region.name}")
+            region.data[:] = data[:-GAP]
+        return results
+
+    def _call(self, function: Function, arguments: Pieces, memory: Memory, lane: int, limit: int) -> Pieces:
+        convention = self.convention(function)
+        needed = max((place.offset + place.byval for place in convention.arguments), default=0)
+        self._arguments = top = FIRST_OBJECT - needed - 4096 & -4096
+        self._write(top - 8192, GARBAGE * 12288)
+        self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
+        for index, name in enumerate(CALLEE_SAVED):
+            self._write(slot(name), bytes([index]))
+        scatter(self, convention.arguments, arguments, argument_bits(self.module, function))
+        self._write(top - 16, struct.pack("<QQ", memory.globals[function.name], RETURNED))
+        self._write(slot("rsp"), struct.pack("<Q", top - 16))
+        expected = {"rsp": top, **{name: self._register(name) for name in CALLEE_SAVED}}
+        for _ in range(limit // 20 + 1):
+            if (reason := self._resume(limit)) == RETURNED:
+                break
+            self._answer(
+                next(f for name, f in self.module.functions.items() if memory.globals.get(name) == reason),
+                memory,
+                lane,
+            )
+        else:
+            raise Endless(limit)
+        if changed := [name for name, value in expected.items() if self._register(name) != value]:
+            raise Fault(f"the function returns with %{changed[0]} changed")
+        return gather(self, convention.results, piece_bits(self.module, function.return_type))
+
+    def _answer(self, callee: Function, memory: Memory, lane: int) -> None:
+        """Play the part of a function that has no body, and spoil every register that it may."""
+        convention, self._arguments = self.convention(callee), self._register("rsp") + 8
+        if self._arguments % 16:
+            raise Fault(f"the stack is not aligned at the call of @{callee.name}")
+        arguments = gather(self, convention.arguments, argument_bits(self.module, callee))
+        results = call_outside(self.module, callee, arguments, memory, lane)
+        kept = {name: self._read(slot(name), 8) for name in ("rsp", *CALLEE_SAVED)}
+        self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
+        for name, data in kept.items():
+            self._write(slot(name), data)
+        scatter(self, convention.results, results, piece_bits(self.module, callee.return_type))
+
+    def _resume(self, limit: int) -> int:
+        """Let the child run until it returns or calls out. Gives the address that it came to."""
+        microseconds = 20_000 + SECONDS_AT_STEP_LIMIT * 1_000_000 * limit // STEP_LIMIT
+        self._write(TIMER, struct.pack("<4Q", 0, 0, *divmod(microseconds, 1_000_000)))
+        assert self._child.stdin and self._child.stdout
+        try:
+            self._child.stdin.write(b".")
+            if self._child.stdout.read(1):
+                return self._register("r11")
+        except KeyboardInterrupt:
+            self._child.kill()
+            raise
+        if (status := -self._child.wait()) == signal.SIGVTALRM:
+            raise Endless(limit, f"{microseconds / 1e6:.2g} s")
+        raise Fault(f"the CPU stops the program: {signal.strsignal(status) if status > 0 else 'it exits'}")
+
+    def get(self, place: Place) -> int:
+        address = slot(place.register.name) if place.register else self._arguments + place.offset
+        return address if place.byval else int.from_bytes(self._read(address, place.type.size), "little")
+
+    def put(self, place: Place, value: int) -> None:
+        address = slot(place.register.name) if place.register else self._arguments + place.offset
+        self._write(
+            address,
+            self._read(value, place.byval) if place.byval else value.to_bytes(place.type.size, "little"),
+        )
+
+    def _register(self, name: str) -> int:
+        return int.from_bytes(self._read(slot(name), 8), "little")
+
+    def _read(self, address: int, size: int) -> bytes:
+        if address not in MAPPED:
+            raise Fault(f"{address:#x} is outside every object")
+        return self._shared[address - MAPPED.start : address - MAPPED.start + size]
+
+    def _write(self, address: int, data: bytes | bytearray) -> None:
+        self._shared[address - MAPPED.start : address - MAPPED.start + len(data)] = data
