@@ -52,3 +52,6 @@ class Unsupported(Error):
 
     def __init__(self, feature: str, position: Position | None = None) -> None:
         super().__init__(f"unsupported: {feature}", position)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nnote: `dagkit view --llvm` shows real LLVM's DAGs for this input"

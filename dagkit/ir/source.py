@@ -2,11 +2,21 @@
 
 import os
 import re
+import unicodedata
 
 from dagkit.errors import Error, Position, Source
 from dagkit.ir.limits import MAX_FILE_BYTES
 
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+SAVE_AS_UTF8 = "this is not UTF-8 text, but perhaps UTF-16 or Latin-1; save the file as UTF-8"
+
+# What comes along when IR is copied from a page, a chat or a terminal.
+STRAY_MARKS = {
+    r"\0": SAVE_AS_UTF8,
+    r"\x1b": "this text has a terminal's colour codes in it; print it again without colour",
+    r"```|~~~": "this is a Markdown fence; keep only the IR between the fences",
+    r"[“”]": 'this is a curly quote; IR takes straight ones (")',
+}
 
 
 def position_at(source: Source, offset: int) -> Position:
@@ -43,5 +53,18 @@ def decode(name: str, data: bytes) -> Source:
     except UnicodeDecodeError as problem:
         source = Source(name, problem.object.decode(errors="replace").replace("\0", ""))
         position = position_at(source, len(problem.object[: problem.start].decode()))
-        raise Error("this is not UTF-8 text; save the file as UTF-8", position) from None
+        raise Error(SAVE_AS_UTF8, position) from None
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def stray_mark(source: Source) -> Error | None:
+    """Something foreign to IR, to blame for a syntax error. Comments and strings may hold anything."""
+    code = re.sub(r'"[^"\n\0]*"|;[^\n\0]*', lambda found: " " * len(found[0]), source.text)
+    for pattern, cause in STRAY_MARKS.items():
+        if found := re.search(pattern, code):
+            return Error(cause, position_at(source, found.start()))
+    for found in re.finditer(r"[^\x00-\x7f]", code):
+        if unicodedata.category(found[0]) == "Cf":
+            cause = f"there is an invisible character here ({unicodedata.name(found[0])}); delete it"
+            return Error(cause, position_at(source, found.start()))
+    return None

@@ -12,6 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.lexer import Lexer
 from dagkit.ir.opcodes import UNSUPPORTED
+from dagkit.ir.source import stray_mark
 
 Node = Any  # a lark Tree or Token, or None where an optional part is left out
 
@@ -51,7 +52,7 @@ def syntax_tree(lexer: Lexer) -> Tree[Token]:
             previous = token
     except UnexpectedToken:
         accepted = parser.accepts()
-        error = _common_mistake(lexer, previous, token, accepted)
+        error = stray_mark(lexer.source) or _common_mistake(lexer, previous, token, accepted)
         raise error or _syntax_error(lexer, token, accepted, literals) from None
     return tree
 

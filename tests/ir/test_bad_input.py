@@ -69,7 +69,17 @@ INVALID = [
     ("// twice\nunsigned f(unsigned x) { return 2 * x; }", "1:1", "clang -S -emit-llvm"),
     (b"BC\xc0\xde\x35\x14", "1:1", "llvm-dis"),
     ("; ok\n; größe".encode("latin-1"), "2:5", "UTF-8"),
-    ("define".encode("utf-16"), "1:1", "UTF-8"),
+    ("define".encode("utf-16"), "1:1", "UTF-16"),
+    (body("ret i32 0").encode("utf-16-le"), "1:2", "UTF-16"),
+    ("; a comment\n".encode("utf-16-le") + body("ret i32 0").encode("utf-16-le"), "1:2", "UTF-16"),
+    (body("ret i32 0").encode("utf-16-be"), "1:1", "UTF-16"),
+    ("```llvm\n" + body("ret i32 0") + "\n```", "1:1", "Markdown fence"),
+    ("It fails on this:\n```\n" + body("ret i32 0") + "\n```", "2:1", "Markdown fence"),
+    (body("\x1b[0;32mret\x1b[0m i32 0"), "2:1", "colour codes"),
+    (body("re\u200bt i32 0"), "2:3", "ZERO WIDTH SPACE"),
+    (body("ret i32 %a\u2060"), "2:11", "WORD JOINER"),
+    ("target triple = “x86_64”", "1:17", "curly quote"),
+    ("; ```\u200b“\n" + body("%b = ad i32 %a, %a"), "3:6", "found 'ad'"),
 ]
 
 
@@ -104,6 +114,7 @@ def test_unsupported_features_are_named(feature):
     error = refusal(UNSUPPORTED[feature])
     assert isinstance(error, Unsupported) and error.position
     assert feature in error.cause
+    assert "dagkit view --llvm" in str(error)
 
 
 def named_types(count, definition):
