@@ -54,9 +54,10 @@ class Result(Compilation):
 
     def run(self, function: str, *arguments: Any, stage: str = "asm") -> Any:
         """Call a function as "ir", as "dag" or as "asm". A list of arguments means one call for each."""
-        from dagkit.run.run import run
+        from dagkit.check.stages import runnable
+        from dagkit.run.invoke import run
 
-        return run(self, function, *arguments, stage=stage)
+        return run(runnable(self, stage), function, *arguments)
 
     def check(self, function: str | None = None, **keywords: Any) -> Verdict:
         """Run every stage on the same inputs, and report the first step that behaves differently."""

@@ -40,8 +40,9 @@ def opt(arguments: argparse.Namespace) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Call a function, and print its result."""
+    from dagkit.check.stages import runnable
     from dagkit.compiler import Transformation
-    from dagkit.run.run import from_assembly, from_ir, run_words
+    from dagkit.run.invoke import from_assembly, from_ir, run_words
 
     source, settings, stage = _source(arguments), _settings(arguments), arguments.stage
     wanted = settings.pop("target")
@@ -49,13 +50,13 @@ def run(arguments: argparse.Namespace) -> None:
     if source.name.endswith((".ptx", ".s")):
         if not wanted and source.name.endswith(".s"):
             raise Error("say which target this assembly is for, as in -mtriple=amdgcn")
-        subject = from_assembly(source, find_target(wanted or "nvptx")[0])
+        subject = from_assembly(source, find_target(wanted or "nvptx")[0], stage)
     elif stage == "ir":
         parsed = Transformation(source, api.make_target(source, wanted, **settings), not wanted)
         subject = from_ir(parsed.module, parsed.target.name)
     else:
-        subject = api.compile(source, wanted, **settings)
-    for line in run_words(subject, arguments.function, arguments.arguments, stage):
+        subject = runnable(api.compile(source, wanted, **settings), stage)
+    for line in run_words(subject, arguments.function, arguments.arguments):
         print(line)
 
 

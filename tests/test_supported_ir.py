@@ -7,7 +7,7 @@ from judges import DATA, ROOT, assemble, judge, run
 
 import dagkit
 from dagkit.ir import limits
-from dagkit.run import executor, memory, runner
+from dagkit.run import executor, memory, sequential
 
 PAGE = (ROOT / "docs" / "supported-ir.md").read_text("utf-8")
 FEATURES, LIMITS = (
@@ -48,7 +48,7 @@ def test_cell(feature, target):
 
 
 def test_the_limits():
-    actual = vars(limits) | vars(executor) | vars(memory) | vars(runner)
+    actual = vars(limits) | vars(executor) | vars(memory) | vars(sequential)
     for _, stated, name in LIMITS[2:]:
         number, _, unit = stated.replace(",", "").partition(" ")
         assert int(number) << {"": 0, "MiB": 20}[unit] == actual[name.strip("`")], name

@@ -6,9 +6,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from dagkit.check.stages import evaluator_at, interpreter_at
 from dagkit.ir.values import Module
 from dagkit.run.executor import Executor
-from dagkit.run.stages import evaluator_at, interpreter_at
 from dagkit.steps import Step
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
-from dagkit.check import blame
+from dagkit.check import blame, stages
 from dagkit.check.inputs import InputMaker
 from dagkit.check.reference import Difference, Outcome, Reference
 from dagkit.check.sampling import given_outcomes, seeded_outcomes
@@ -14,13 +14,13 @@ from dagkit.check.shrink import shrink
 from dagkit.check.verdict import Verdict, counterexample
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.values import Function, Module
-from dagkit.run import stages
 from dagkit.run.arguments import Case, parameters
+from dagkit.run.calls import definition
 from dagkit.run.evaluator import DagEvaluator
 from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
 from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.orders import ORDERS
-from dagkit.run.runner import Runner, definition
+from dagkit.run.sequential import SequentialExecutor
 from dagkit.steps import Step
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class Comparison:
             except Fault as fault:
                 got = NEVER_ENDS if isinstance(fault, Endless) else fault.cause
                 return Difference("how the run ends", "it returns", got, fault.lane)
-            if isinstance(executor, Runner):  # one instruction can have become a long loop
+            if isinstance(executor, SequentialExecutor):  # one instruction can have become a long loop
                 self.reference.work += executor.steps * len(results) // 8
             if found := self.reference.difference(expected, results, memory, executor.sees_volatile):
                 return found

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
-from dagkit.check.wording import MAX_BYTES, bytes_text, event_text, place_text, value_text
+from dagkit.check.wording import MAX_BYTES, bytes_text, effect_text, place_text, value_text
 from dagkit.ir.semantics import mask
 from dagkit.ir.values import Function
 from dagkit.run.arguments import Case
 from dagkit.run.executor import Fault, Lanes
 from dagkit.run.interpreter import Interpreter
 from dagkit.run.loose import kind_of, refines
-from dagkit.run.memory import Event, Memory
+from dagkit.run.memory import Memory, SideEffect
 from dagkit.run.regions import Region
 
 STACK_SHIFT = 0x41_4151  # changes every byte of a stack address that depends on the executor
@@ -110,9 +110,9 @@ class Reference:
         for region in expected.memory.regions:
             if not region.on_stack:
                 yield from _in_memory(expected, region, regions[region.start])
-        if expected.memory.events or memory.events:
+        if expected.memory.effects or memory.effects:
             for lane in expected.results:
-                yield from _in_events(expected.memory, memory, lane, volatile)
+                yield from _in_effects(expected.memory, memory, lane, volatile)
 
 
 def _note_accesses(outcome: Outcome, lane: int, accesses: list[tuple[int, int, bool]]) -> None:
@@ -153,32 +153,32 @@ def _in_memory(expected: Outcome, wanted: Region, got: Region) -> Iterator[Diffe
         yield Difference(what, *texts, expected.writers.get(address), address)
 
 
-def _in_events(wanted: Memory, got: Memory, lane: int, volatile: bool) -> Iterator[Difference]:
+def _in_effects(wanted: Memory, got: Memory, lane: int, volatile: bool) -> Iterator[Difference]:
     """An access may be split into several, and those may come in any order."""
     expected, seen = (
-        [event for event in memory.events if event.lane == lane and (volatile or event.kind == "call")]
+        [effect for effect in memory.effects if effect.lane == lane and (volatile or effect.kind == "call")]
         for memory in (wanted, got)
     )
     parts = iter(seen)
-    for number, event in enumerate([*expected, None], 1):
-        other = _join(parts, len(event.values) if event else 0)
-        if event and other and event[:3] == other[:3] and len(event.values) == len(other.values):
-            pairs = enumerate(zip(other.values, event.values) if event.kind != "load" else ())
+    for number, effect in enumerate([*expected, None], 1):
+        other = _join(parts, len(effect.values) if effect else 0)
+        if effect and other and effect[:3] == other[:3] and len(effect.values) == len(other.values):
+            pairs = enumerate(zip(other.values, effect.values) if effect.kind != "load" else ())
             keys = [(lane, number, index) for index, pair in pairs if not refines(*pair)]
         else:
-            keys = [(lane, number, -1)] if event or other else []
+            keys = [(lane, number, -1)] if effect or other else []
         for key in keys:
             what = f"volatile access or call number {number}"
-            yield Difference(what, event_text(event, wanted), event_text(other, wanted), lane, key)
+            yield Difference(what, effect_text(effect, wanted), effect_text(other, wanted), lane, key)
 
 
-def _join(events: Iterator[Event], size: int) -> Event | None:
-    """The next event or, if the next few accesses cover `size` adjacent bytes, those as one."""
-    first = next(events, None)
+def _join(effects: Iterator[SideEffect], size: int) -> SideEffect | None:
+    """The next effect or, if the next few accesses cover `size` adjacent bytes, those as one."""
+    first = next(effects, None)
     if first is None or first.kind == "call":
         return first
     parts = [first]
-    while sum(len(each.values) for each in parts) < size and (part := next(events, None)):
+    while sum(len(each.values) for each in parts) < size and (part := next(effects, None)):
         parts.append(part)
     if any(each.kind != first.kind for each in parts):
         return first

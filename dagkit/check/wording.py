@@ -7,7 +7,7 @@ from dagkit.ir.types import FloatType, PointerType, Type
 from dagkit.run.arguments import to_text
 from dagkit.run.executor import Fault
 from dagkit.run.loose import free_bits
-from dagkit.run.memory import Event, Memory
+from dagkit.run.memory import Memory, SideEffect
 from dagkit.run.regions import Region
 
 MAX_BYTES = 16
@@ -65,10 +65,10 @@ def bytes_text(region: Region, offsets: range) -> str:
     return _hex([region.get(offset, 1) for offset in offsets[: MAX_BYTES + 1]])
 
 
-def event_text(event: Event | None, memory: Memory) -> str:
-    if event is None:
+def effect_text(effect: SideEffect | None, memory: Memory) -> str:
+    if effect is None:
         return "nothing more"
-    if isinstance(event.place, str):
-        return f"a call of @{event.place}({', '.join(map(str, event.values))})"
-    direction = "from" if event.kind == "load" else "to"
-    return f"a {event.kind} of {_hex(event.values)} {direction} {place_text(event.place, memory)}"
+    if isinstance(effect.place, str):
+        return f"a call of @{effect.place}({', '.join(map(str, effect.values))})"
+    direction = "from" if effect.kind == "load" else "to"
+    return f"a {effect.kind} of {_hex(effect.values)} {direction} {place_text(effect.place, memory)}"

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from dagkit.ir.values import Block, Instruction, Local, Module, Value
 from dagkit.passes.edges import incoming
 from dagkit.run.arguments import GivenCase
+from dagkit.run.calls import Pieces
 from dagkit.run.executor import STEP_LIMIT
 from dagkit.run.instructions import action_for
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.runner import Pieces
 from dagkit.targets.amdgpu.annotate import branch_intrinsic
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 from dagkit.targets.amdgpu.divergence import wave_masks

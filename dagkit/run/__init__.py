@@ -1,13 +1,11 @@
-"""Everything runs: IR, the DAG at any step, and the final code.
+"""Everything runs: IR, the DAG at any step, and the final code. Whatever runs code is an `Executor`.
 
-| Part                    | Start with    | Then                                                            |
-|-------------------------|---------------|-----------------------------------------------------------------|
-| What all of them share  | `executor`    | `memory`, `regions`, `loose`, `runner`, `places`                |
-| The IR interpreter      | `interpreter` | `instructions`, `intrinsics`, `operations`                      |
-| The DAG evaluator       | `evaluator`   | `frame`, `nodes`, `orders`                                      |
-| Each target's code      | `simulators`  | `models`, `ptx/`, `wave/`, `native` with its `harness`          |
-| Calling a function      | `run`         | `arguments`, `stages`                                           |
-| The behaviour check     | `compare`     | `sampling`, `inputs`, `reference`, `shrink`, `blame`, `verdict` |
+| Part                    | Start with    | Then                                                |
+|-------------------------|---------------|-----------------------------------------------------|
+| What all of them share  | `executor`    | `memory`, `regions`, `calls`, `sequential`          |
+| The IR interpreter      | `interpreter` | `instructions`, `intrinsics`                        |
+| The DAG evaluator       | `evaluator`   | `running_function`, `nodes`, `orders`               |
+| Calling a function      | `invoke`      | `arguments`                                         |
 
-Only the files in the fourth row name a target.
+The executor of a target's assembly is in that target's folder.
 """

@@ -21,12 +21,12 @@ from dagkit.dag.types import ch
 from dagkit.ir.values import Function, Module
 from dagkit.machine.ir import FrameObject
 from dagkit.run import nodes
+from dagkit.run.calls import Pieces, argument_bits, gather, piece_bits, scatter
 from dagkit.run.executor import STEP_LIMIT, Lanes
-from dagkit.run.frame import Frame
 from dagkit.run.memory import Memory
 from dagkit.run.orders import ORDERS, in_some_order
-from dagkit.run.places import gather, scatter
-from dagkit.run.runner import Activation, Pieces, Runner, argument_bits, piece_bits
+from dagkit.run.running_function import RunningFunction
+from dagkit.run.sequential import Activation, SequentialExecutor
 from dagkit.steps import NodeRecord, Ref, Step
 
 _ADDRESSES = ("FrameIndex", "GlobalAddress", "ExternalSymbol")
@@ -48,7 +48,7 @@ def dags_at(steps: Sequence[Step], index: int) -> Dags:
 class Task(NamedTuple):
     """A node, with its chains left out."""
 
-    semantics: Callable[[Frame, Operation], Sequence[Any]]
+    semantics: Callable[[RunningFunction, Operation], Sequence[Any]]
     operation: Operation  # whose operands are still references
     results: list[Ref]
 
@@ -59,7 +59,7 @@ class Plan(NamedTuple):
     tasks: list[Task]
 
 
-class DagEvaluator(Runner):
+class DagEvaluator(SequentialExecutor):
     """`order` is one of `orders.ORDERS`. `seed` decides the garbage, and the order that is shuffled."""
 
     def __init__(
@@ -77,7 +77,7 @@ class DagEvaluator(Runner):
 
     def activate(self, function: Function, arguments: Pieces) -> Activation:
         lowering = self.functions[function.name]
-        frame = Frame(self, lowering)
+        frame = RunningFunction(self, lowering)
         scatter(frame, lowering.convention.arguments, arguments, argument_bits(self.module, function))
         for physical, copy in lowering.machine.live_ins.items():
             if physical in frame.registers:
@@ -89,7 +89,7 @@ class DagEvaluator(Runner):
             yield from self._run_block(frame, self._plan(function.name, block))
         return gather(frame, lowering.convention.results, piece_bits(self.module, function.return_type))
 
-    def _run_block(self, frame: Frame, plan: Plan) -> Activation:
+    def _run_block(self, frame: RunningFunction, plan: Plan) -> Activation:
         self.spend(len(plan.tasks) + 1)
         values = dict(plan.leaves)
         for leaf in plan.addresses:

@@ -12,10 +12,11 @@ from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, condition_code, mask, sig
 from dagkit.ir.types import Type, VectorType, scalar_of
 from dagkit.ir.values import Function, Instruction
 from dagkit.run import operations
+from dagkit.run.calls import LIBRARY, Pieces, piece_bits
 from dagkit.run.intrinsics import intrinsic_action
 from dagkit.run.loose import CHOSEN, POISON, UNDEF, free_bits, kind_of, loose
 from dagkit.run.operations import Action, depending_on, lanewise, poison, repack
-from dagkit.run.runner import ACCESS_COST, LIBRARY, Pieces, piece_bits
+from dagkit.run.sequential import ACCESS_COST
 
 if TYPE_CHECKING:
     from dagkit.run.interpreter import Interpreter

@@ -25,12 +25,13 @@ from dagkit.ir.values import (
     Value,
     Zero,
 )
+from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.run.instructions import action_for, write
 from dagkit.run.loose import POISON, UNDEF, Loose, loose
 from dagkit.run.memory import Memory, garbage
 from dagkit.run.models import FIRST_FUNCTION
-from dagkit.run.runner import Activation, Pieces, Runner, piece_bits
+from dagkit.run.sequential import Activation, SequentialExecutor
 
 Operand = Value | tuple[int, ...]  # a local value to look up, or a constant's pieces
 
@@ -44,7 +45,7 @@ class Plan(NamedTuple):
     cost: int
 
 
-class Interpreter(Runner):
+class Interpreter(SequentialExecutor):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.unsure = ""  # why another executor need not do what the last run did

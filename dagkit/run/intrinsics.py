@@ -11,10 +11,10 @@ from dagkit.ir.intrinsics import PURE
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask, signed
 from dagkit.ir.types import PointerType, scalar_of
 from dagkit.ir.values import Instruction
+from dagkit.run.calls import Pieces
 from dagkit.run.executor import Fault
 from dagkit.run.models import target_intrinsic
 from dagkit.run.operations import Action, depending_on, lanewise, operate, poison, repack
-from dagkit.run.runner import Pieces
 
 if TYPE_CHECKING:
     from dagkit.run.interpreter import Interpreter

@@ -23,7 +23,7 @@ GAP = 64  # between two objects, so that running off one does not reach the next
 GARBAGE = b"\xcd"
 
 
-class Event(NamedTuple):
+class SideEffect(NamedTuple):
     """What the outside world sees: a volatile `load` or `store`, or a `call` that leaves the module."""
 
     lane: int
@@ -39,7 +39,7 @@ class Memory:
         self.target, self.model, self.layout = target, MODELS.get(target, FLAT), layout or DataLayout()
         self.regions: list[Region] = []
         self.globals: dict[str, int] = {}
-        self.events: list[Event] = []
+        self.effects: list[SideEffect] = []
         self.stack_pointer: dict[int, int] = {}
         self.answers_calls = False  # whether a function without a body gets a made-up result
         self.accesses: list[tuple[int, int, bool]] | None = None  # if wanted: address, size, is a store
@@ -126,7 +126,7 @@ class Memory:
         region = self.regions[bisect_right(self._starts, address) - 1]
         if not region.on_stack:
             values = tuple(region.get(address - region.start + index, 1) for index in range(size))
-            self.events.append(Event(lane, kind, address, values))
+            self.effects.append(SideEffect(lane, kind, address, values))
 
     def call(
         self, name: str, arguments: Sequence[int], result_bits: Sequence[int], lane: int = 0
@@ -135,7 +135,7 @@ class Memory:
         if not self.answers_calls:
             raise Fault(f"@{name} is called, but has no body in this file")
         count = self._calls = self._calls + 1
-        self.events.append(Event(lane, "call", name, tuple(arguments)))
+        self.effects.append(SideEffect(lane, "call", name, tuple(arguments)))
         draws = (zlib.crc32(f"{name} {count} {index}".encode()) for index in range(len(result_bits)))
         return [(draw if draw & 4 else draw >> 30) & mask(bits) for draw, bits in zip(draws, result_bits)]
 

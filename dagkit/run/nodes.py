@@ -14,12 +14,12 @@ from dagkit.ir.semantics import mask, signed
 from dagkit.run.executor import Fault
 
 if TYPE_CHECKING:
-    from dagkit.run.frame import Frame
+    from dagkit.run.running_function import RunningFunction
 
 Typed = tuple[Any, ValueType]
 
 
-def generic(frame: Frame, operation: Operation) -> Sequence[Any]:
+def generic(frame: RunningFunction, operation: Operation) -> Sequence[Any]:
     """A generic node's results, chains left out. Bits that nobody has promised are garbage."""
     opcode, types, operands, operand_types, _ = operation
     if opcode in _RESULTS:
@@ -41,7 +41,7 @@ def plain_opcode(tree: Tree | Operand) -> str:
     return tree.opcode if is_plain else ""
 
 
-def selected(tree: Tree | Operand, frame: Frame, operation: Operation) -> Sequence[Any]:
+def selected(tree: Tree | Operand, frame: RunningFunction, operation: Operation) -> Sequence[Any]:
     """A selected node's results. `operation` holds its machine operands, in the leaves' order."""
     supply = iter(zip(operation.operands, operation.operand_types))
     if isinstance(tree, Operand):
@@ -50,7 +50,9 @@ def selected(tree: Tree | Operand, frame: Frame, operation: Operation) -> Sequen
     return frame.perform(_operation(tree.opcode, operation.types, operands, operation.detail))
 
 
-def _rebuild(frame: Frame, tree: Tree | Operand, supply: Iterator[Typed], otherwise: ValueType) -> Typed:
+def _rebuild(
+    frame: RunningFunction, tree: Tree | Operand, supply: Iterator[Typed], otherwise: ValueType
+) -> Typed:
     if isinstance(tree, Tree):
         operands = [_rebuild(frame, each, supply, tree.type) for each in tree.operands]
         return frame.perform(_operation(tree.opcode, (tree.type,), operands, None))[0], tree.type
@@ -65,45 +67,47 @@ def _operation(opcode: str, types: tuple[ValueType, ...], operands: list[Typed],
     return Operation(opcode, types, [each for each, _ in operands], [type for _, type in operands], detail)
 
 
-def _extend(frame: Frame, value: int, bits: int, type: ValueType, how: str = "any_extend") -> int:
+def _extend(frame: RunningFunction, value: int, bits: int, type: ValueType, how: str = "any_extend") -> int:
     if how == "any_extend":
         return (frame.garbage(type) << bits | value) & type.ones
     return (signed(value, bits) if how == "sign_extend" else value) & type.ones
 
 
-def _load(frame: Frame, load: Operation, address: int) -> list[int]:
+def _load(frame: RunningFunction, load: Operation, address: int) -> list[int]:
     stored = load.detail.type
     value = frame.read(address, load.detail)
     return [_extend(frame, value, stored.bits * stored.lanes, load.types[0], load.detail.extension)]
 
 
-def _store(frame: Frame, store: Operation, value: int, address: int) -> list[int]:
+def _store(frame: RunningFunction, store: Operation, value: int, address: int) -> list[int]:
     frame.write(address, store.detail, value)
     return []
 
 
-def _copy_to_reg(frame: Frame, copy: Operation, register: Any, value: int, *glue: Any) -> Sequence[Any]:
+def _copy_to_reg(
+    frame: RunningFunction, copy: Operation, register: Any, value: int, *glue: Any
+) -> Sequence[Any]:
     frame.registers[register] = value
     return glue
 
 
-def _copy_from_reg(frame: Frame, copy: Operation, register: Any, *glue: Any) -> Sequence[Any]:
+def _copy_from_reg(frame: RunningFunction, copy: Operation, register: Any, *glue: Any) -> Sequence[Any]:
     value = frame.registers.get(register)
     return [frame.garbage(copy.types[0]) if value is None else value & copy.types[0].ones, *glue]
 
 
-def _brcond(frame: Frame, branch: Operation, condition: int, block: Any) -> list[int]:
+def _brcond(frame: RunningFunction, branch: Operation, condition: int, block: Any) -> list[int]:
     if condition:
         frame.jump(block)
     return []
 
 
-def _setcc(frame: Frame, setcc: Operation, a: int, b: int, code: str) -> list[int]:
+def _setcc(frame: RunningFunction, setcc: Operation, a: int, b: int, code: str) -> list[int]:
     type = setcc.operand_types[0]
     return [int(semantics.compare(code, a, b, type.bits, type.is_float))]
 
 
-def _extract_vector_elt(frame: Frame, extract: Operation, vector: int, index: int) -> list[int]:
+def _extract_vector_elt(frame: RunningFunction, extract: Operation, vector: int, index: int) -> list[int]:
     type = extract.operand_types[0]
     if index >= type.lanes:
         return [frame.garbage(extract.types[0])]
@@ -111,14 +115,14 @@ def _extract_vector_elt(frame: Frame, extract: Operation, vector: int, index: in
     return [_extend(frame, lane, type.bits, extract.types[0])]
 
 
-def _build_vector(frame: Frame, build: Operation, *lanes: int) -> list[int]:
+def _build_vector(frame: RunningFunction, build: Operation, *lanes: int) -> list[int]:
     bits = build.types[0].bits
     return [sum((lane & mask(bits)) << bits * index for index, lane in enumerate(lanes))]
 
 
-def _stack(frame: Frame, operation: Operation, *operands: int) -> list[int]:
+def _stack(frame: RunningFunction, operation: Operation, *operands: int) -> list[int]:
     """The stack's three nodes speak of the IR's alloca space until the legalizer gives them a detail."""
-    runner = frame.runner
+    runner = frame.evaluator
     space = frame.lowering.target.stack_space if operation.detail else runner.layout.alloca_space
     if operation.opcode == "dynamic_stackalloc":
         return [runner.push(operands[0], operands[1] or 16, space)]
@@ -128,7 +132,7 @@ def _stack(frame: Frame, operation: Operation, *operands: int) -> list[int]:
     return []
 
 
-def _trap(frame: Frame, trap: Operation) -> list[int]:
+def _trap(frame: RunningFunction, trap: Operation) -> list[int]:
     raise Fault("the program traps")
 
 
@@ -140,7 +144,7 @@ _RESULTS: dict[str, Callable[..., Sequence[Any]]] = {
     "sign_extend_inreg": lambda frame, op, a, low: [signed(a & low.ones, low.bits) & op.types[0].ones],
     "extract_element": lambda frame, op, a, half: [a >> op.types[0].bits * half & op.types[0].ones],
     "select": lambda frame, op, condition, a, b: [a if condition else b],
-    "addrspacecast": lambda frame, op, a: [frame.runner.memory.cast(a, *op.detail)],
+    "addrspacecast": lambda frame, op, a: [frame.evaluator.memory.cast(a, *op.detail)],
     "br": lambda frame, op, block: _brcond(frame, op, 1, block),
     "brcond": _brcond,
     "setcc": _setcc,

@@ -10,10 +10,10 @@ import traitlets
 from dagkit.errors import Error, Source
 from dagkit.ir.types import PointerType
 from dagkit.run.arguments import Parameter, parameters
+from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE
+from dagkit.run.invoke import read_number
 from dagkit.run.memory import Memory
-from dagkit.run.run import read_number
-from dagkit.run.runner import definition
 from dagkit.view.base import Bundled
 from dagkit.view.controls import Switchboard
 from dagkit.view.graphs import draw_text, render, themed_svg

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from dagkit.check.reference import Outcome, Reference
+from dagkit.check.stages import assembly_of
 from dagkit.check.wording import value_text
 from dagkit.ir.semantics import signed
 from dagkit.ir.values import Function
@@ -15,7 +16,6 @@ from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
 from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.loose import refines
 from dagkit.run.memory import garbage
-from dagkit.run.stages import assembly_of
 from dagkit.targets.amdgpu.simulator.instructions import BRANCHES
 from dagkit.targets.amdgpu.simulator.reader import EXEC, Instruction, Operand, Program
 from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator

@@ -8,8 +8,8 @@ import pytest
 from judges import DATA, judge
 
 import dagkit
+from dagkit.check.stages import evaluator_at
 from dagkit.run.interpreter import initial_memory
-from dagkit.run.stages import evaluator_at
 
 EXAMPLES = Path(dagkit.__file__).parent / "examples"
 TARGETS = ["nvptx", "amdgpu", "x86"]

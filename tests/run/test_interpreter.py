@@ -9,7 +9,7 @@ from dagkit.ir.parser import parse
 from dagkit.ir.source import read
 from dagkit.run.executor import Endless, Fault
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.run import from_ir, run, run_words
+from dagkit.run.invoke import from_ir, run, run_words
 
 
 def program(text, target="x86"):

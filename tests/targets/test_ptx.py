@@ -4,7 +4,7 @@ import pytest
 
 from dagkit.errors import Error, Source, Unsupported
 from dagkit.run.executor import Fault
-from dagkit.run.run import from_assembly, run
+from dagkit.run.invoke import from_assembly, run
 
 
 def function(body):

@@ -6,7 +6,7 @@ from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.parser import parse
 from dagkit.run.executor import Assembly, Endless, Fault
 from dagkit.run.interpreter import initial_memory
-from dagkit.run.run import from_assembly, run
+from dagkit.run.invoke import from_assembly, run
 from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
 
 GARBAGE, ALL = 0xCDCDCDCD, 0xFFFFFFFF

@@ -6,10 +6,10 @@ gives it: a function's leads to a jump, and a variable's to a copy.
 
 import re
 
+from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
 from dagkit.run.memory import MEMORY_LIMIT, Memory
 from dagkit.run.models import FIRST_FUNCTION, FIRST_OBJECT, FLAT
-from dagkit.run.runner import LIBRARY
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32

@@ -20,12 +20,11 @@ from pathlib import Path
 from dagkit.dag.convention import Convention, Place
 from dagkit.errors import Error
 from dagkit.ir.values import Function
+from dagkit.run.calls import Pieces, argument_bits, call_outside, gather, piece_bits, scatter
 from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.memory import GAP, GARBAGE, Memory
 from dagkit.run.models import FIRST_OBJECT
-from dagkit.run.places import gather, scatter
-from dagkit.run.runner import Pieces, argument_bits, call_outside, piece_bits
 from dagkit.targets.x86.harness import MAPPED, REGISTERS, RETURNED, TIMER, harness, slot
 
 SECONDS_AT_STEP_LIMIT = 3

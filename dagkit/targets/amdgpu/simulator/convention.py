@@ -10,8 +10,8 @@ from dagkit.ir.layout import align_to
 from dagkit.ir.semantics import mask
 from dagkit.ir.types import FloatType, PointerType, Type
 from dagkit.ir.values import Argument, Function, Module
+from dagkit.run.calls import in_register, piece_bits
 from dagkit.run.executor import WAVE_SIZE, Lanes
-from dagkit.run.runner import in_register, piece_bits
 from dagkit.targets.amdgpu.simulator.access import GLOBAL, PRIVATE
 from dagkit.targets.amdgpu.simulator.instructions import FINISHED
 from dagkit.targets.amdgpu.simulator.reader import Operand

@@ -10,10 +10,11 @@ from dagkit.errors import Error, Unsupported
 from dagkit.ir.semantics import mask
 from dagkit.ir.types import Type
 from dagkit.ir.values import Argument, Function
+from dagkit.run.calls import Pieces, in_register
 from dagkit.run.executor import STEP_LIMIT, Assembly, Fault, Lanes
 from dagkit.run.memory import Memory, garbage
 from dagkit.run.models import special_register
-from dagkit.run.runner import Activation, Pieces, Runner, in_register
+from dagkit.run.sequential import Activation, SequentialExecutor
 from dagkit.targets.nvptx.simulator.arithmetic import Kind, arithmetic, kind_of
 from dagkit.targets.nvptx.simulator.reader import SPACES, Body, Program, Statement, Variable
 
@@ -24,7 +25,7 @@ Registers = dict[str, int]  # and the addresses of variables, and the values of 
 Action = Callable[[Registers], int | None]  # returns where to jump, if anywhere
 
 
-class PtxSimulator(Runner):
+class PtxSimulator(SequentialExecutor):
     def __init__(self, assembly: Assembly) -> None:
         super().__init__(assembly.module)
         self.assembly, self.program = assembly, Program(assembly.source)

@@ -1,58 +1,65 @@
 """Calls a function on a user's arguments: `dagkit run` and `Result.run`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from dagkit.errors import Error, Source
 from dagkit.ir.semantics import from_float
 from dagkit.ir.types import IntType, Type
 from dagkit.ir.values import Function, Module
-from dagkit.run import simulators, stages
+from dagkit.run import simulators
 from dagkit.run.arguments import GivenCase, to_python, to_text
+from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.runner import definition
-
-if TYPE_CHECKING:
-    from dagkit.compiler import Compilation
 
 
-class Standalone(NamedTuple):
-    """Code that runs without being compiled: IR, or GPU assembly."""
+class Runnable(NamedTuple):
+    """Code that is ready to be called."""
 
     target: str
-    code: Module | Source
+    module: Module  # gives the signatures and the global variables
+    executor: Executor
 
 
-def from_ir(module: Module, target: str) -> Standalone:
-    return Standalone(target, module)
+class AssemblyFile(NamedTuple):
+    """GPU assembly that comes without its IR."""
+
+    target: str
+    source: Source
+
+    def runnable(self, function: str, argument_count: int) -> Runnable:
+        module = simulators.signatures(self.source, self.target, function, argument_count)
+        return Runnable(self.target, module, simulators.simulator(Assembly(self.source, module), self.target))
 
 
-def from_assembly(source: Source, target: str) -> Standalone:
-    return Standalone(target, source)
+def from_ir(module: Module, target: str) -> Runnable:
+    return Runnable(target, module, Interpreter(module))
 
 
-def run(subject: Compilation | Standalone, function: str, *arguments: Any, stage: str = "asm") -> Any:
+def from_assembly(source: Source, target: str, stage: str = "asm") -> AssemblyFile:
+    if stage != "asm":
+        raise Error(f"{source.name} is assembly, so it has no `{stage}` stage")
+    return AssemblyFile(target, source)
+
+
+def run(subject: Runnable | AssemblyFile, function: str, *arguments: Any) -> Any:
     """The function's result: an unsigned integer, a float, a tuple of pieces, or None.
 
     If any argument is a list, there is one call or lane for each position, and a list of results. A struct or
     vector is a tuple. A pointer may be a bytearray, which then shows what was stored.
     """
     arguments = tuple(each.tolist() if hasattr(each, "tolist") else each for each in arguments)  # from NumPy
-    calls = [[to_python(*piece) for piece in call] for call in _call(subject, function, arguments, stage)]
+    calls = [[to_python(*piece) for piece in call] for call in _call(subject, function, arguments)]
     results = [tuple(call) if call[1:] else next(iter(call), None) for call in calls]
     return results if any(isinstance(each, list | range) for each in arguments) else results[0]
 
 
-def run_words(
-    subject: Compilation | Standalone, function: str, words: Sequence[str], stage: str = "asm"
-) -> list[str]:
+def run_words(subject: Runnable | AssemblyFile, function: str, words: Sequence[str]) -> list[str]:
     """The same for the command line, where a list has commas. Gives a line for each result."""
     columns = [[read_number(each) for each in word.removesuffix(",").split(",")] for word in words]
-    calls = _call(subject, function, [column if column[1:] else column[0] for column in columns], stage)
+    calls = _call(subject, function, [column if column[1:] else column[0] for column in columns])
     return [" ".join(to_text(*piece) for piece in call) for call in calls if call]
 
 
@@ -65,14 +72,17 @@ def read_number(word: str) -> int | float:
 
 
 def _call(
-    subject: Compilation | Standalone, name: str, arguments: Sequence[Any], stage: str
+    subject: Runnable | AssemblyFile, name: str, arguments: Sequence[Any]
 ) -> list[list[tuple[int, Type, int]]]:
     """For each call, each piece of its result with that piece's type and width."""
-    target, module, executor = _prepare(subject, name, len(arguments), stage)
+    is_bare = isinstance(subject, AssemblyFile)
+    target, module, executor = (
+        subject.runnable(name, len(arguments)) if isinstance(subject, AssemblyFile) else subject
+    )
     function, memory, rows = definition(module, name), initial_memory(module, target), _rows(arguments)
     if memory.model.is_wave and len(rows) > WAVE_SIZE:
         raise Error(f"a wave has {WAVE_SIZE} lanes, but the lists have {len(rows)} entries")
-    if isinstance(subject, Standalone) and isinstance(subject.code, Source):
+    if is_bare:
         rows = [_floats_as_bits(row, function) for row in rows]
     given = GivenCase(function, rows, memory)
     try:
@@ -85,21 +95,6 @@ def _call(
     types = [piece.type for piece in module.layout.pieces(function.return_type)]
     widths = list(map(module.layout.bits, types))
     return [list(zip(results[lane], types, widths)) for lane in given.case.lanes]
-
-
-def _prepare(
-    subject: Compilation | Standalone, name: str, count: int, stage: str
-) -> tuple[str, Module, Executor]:
-    if not isinstance(subject, Standalone):
-        definition(subject.original, name)
-        return subject.target.name, subject.original, stages.executor(subject, stage)
-    target, code = subject
-    if isinstance(code, Module):
-        return target, code, Interpreter(code)
-    if stage != "asm":
-        raise Error(f"{code.name} is assembly, so it has no `{stage}` stage")
-    module = simulators.signatures(code, target, name, count)
-    return target, module, simulators.simulator(Assembly(code, module), target)
 
 
 def _rows(arguments: Sequence[Any]) -> list[list[Any]]:

@@ -13,6 +13,7 @@ from dagkit.ir.values import Module
 from dagkit.run.evaluator import DagEvaluator, dags_at
 from dagkit.run.executor import Assembly, Executor
 from dagkit.run.interpreter import Interpreter
+from dagkit.run.invoke import Runnable
 from dagkit.run.simulators import for_compiled_code
 from dagkit.steps import Step, listing_at
 
@@ -31,6 +32,10 @@ def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
     if stage == "dag":
         return evaluator_at(compilation, len(compilation.steps), seed)
     return for_compiled_code(assembly_of(compilation), compilation.target)
+
+
+def runnable(compilation: Compilation, stage: str) -> Runnable:
+    return Runnable(compilation.target.name, compilation.original, executor(compilation, stage))
 
 
 def assembly_of(compilation: Compilation) -> Assembly:

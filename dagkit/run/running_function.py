@@ -20,19 +20,19 @@ if TYPE_CHECKING:
     from dagkit.run.evaluator import DagEvaluator
 
 
-class Frame:
+class RunningFunction:
     """One running function. This is the `dag.target.Machine` that a target's semantics are given."""
 
-    def __init__(self, runner: DagEvaluator, lowering: FunctionLowering) -> None:
-        self.runner, self.lowering, self.lane = runner, lowering, runner.lane
+    def __init__(self, evaluator: DagEvaluator, lowering: FunctionLowering) -> None:
+        self.evaluator, self.lowering, self.lane = evaluator, lowering, evaluator.lane
         self.registers: dict[Register, int] = {}
         self.has_left = False
         self.pending_call: tuple[Function, Convention] | None = None
         self._next: MachineBlock | None = None
         self._addresses: dict[FrameObject | Symbol, int] = {}
-        for each, (size, align) in runner.storage(lowering.name).items():
+        for each, (size, align) in evaluator.storage(lowering.name).items():
             space = each.space if isinstance(each, Symbol) else lowering.target.stack_space
-            self._addresses[each] = runner.push(size, align, space)
+            self._addresses[each] = evaluator.push(size, align, space)
 
     def perform(self, operation: Operation) -> Sequence[Any]:
         return self.lowering.target.semantics.get(operation.opcode, nodes.generic)(self, operation)
@@ -41,20 +41,20 @@ class Frame:
         return nodes.generic(self, operation)
 
     def garbage(self, type: ValueType) -> int:
-        return self.runner.random.getrandbits(type.bits * type.lanes)
+        return self.evaluator.random.getrandbits(type.bits * type.lanes)
 
     def address(self, symbol: Symbol | FrameObject) -> int:
         if isinstance(symbol, Symbol) and symbol.is_global:
-            return self.runner.memory.globals[symbol.name] - self.runner.memory.base(symbol.space)
+            return self.evaluator.memory.globals[symbol.name] - self.evaluator.memory.base(symbol.space)
         return self._addresses.get(symbol, 0)
 
     def read(self, address: int, memory: MemOperand) -> int:
-        bits = self.runner.load(memory.space, address, memory.type.size, memory.align, memory.volatile)
+        bits = self.evaluator.load(memory.space, address, memory.type.size, memory.align, memory.volatile)
         return bits & memory.type.ones
 
     def write(self, address: int, memory: MemOperand, bits: int) -> None:
         bits &= memory.type.ones
-        self.runner.store(memory.space, address, memory.type.size, bits, memory.align, memory.volatile)
+        self.evaluator.store(memory.space, address, memory.type.size, bits, memory.align, memory.volatile)
 
     def jump(self, block: MachineBlock) -> None:
         self._next = self._next or block
@@ -64,7 +64,7 @@ class Frame:
 
     def call(self, callee: int, convention: Convention) -> None:
         """The call happens as soon as this node is done."""
-        self.pending_call = (self.runner.function_at(callee), convention)
+        self.pending_call = (self.evaluator.function_at(callee), convention)
 
     def follow_jump(self, source: str) -> str:
         """Go along the edge that the block took, filling all the phis at once."""
@@ -81,7 +81,7 @@ class Frame:
         if place.area is None:
             return self.registers.get(place.register, 0) if place.register else 0
         address = self.address(place.area) + place.offset
-        return address if place.byval else self.runner.load(place.area.space, address, place.type.size)
+        return address if place.byval else self.evaluator.load(place.area.space, address, place.type.size)
 
     def put(self, place: Place, value: int) -> None:
         if place.register is not None:
@@ -89,6 +89,6 @@ class Frame:
         elif place.area is not None:
             space, address = place.area.space, self.address(place.area) + place.offset
             if place.byval:
-                self.runner.copy_by_value(PointerType(space), value, space, address, place.byval)
+                self.evaluator.copy_by_value(PointerType(space), value, space, address, place.byval)
             else:
-                self.runner.store(space, address, place.type.size, value)
+                self.evaluator.store(space, address, place.type.size, value)

@@ -1,64 +1,21 @@
-"""What the IR interpreter and the DAG evaluator share: lanes, the call stack and the count of steps."""
+"""What the executors that run one lane after another share: the call stack and the count of steps."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 
-from dagkit.errors import Error
-from dagkit.ir.semantics import mask, signed
-from dagkit.ir.types import PointerType, Type
-from dagkit.ir.values import Attributes, Function, Module
+from dagkit.ir.types import Type
+from dagkit.ir.values import Function, Module
+from dagkit.run.calls import Pieces, by_value_space, call_outside
 from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
-from dagkit.run.memory import Memory, garbage
+from dagkit.run.memory import Memory
 
 CALL_DEPTH_LIMIT = 10_000
 ACCESS_COST = 2  # the further steps that a load or a store counts as
-LIBRARY = ("memcpy", "memmove", "memset")  # back ends call these, so they must be the real thing
 
-Pieces = Sequence[int]
 # A running function. It yields each call that it makes, is sent that call's results, and returns its own.
 Activation = Generator[tuple[Function, Pieces], Pieces, Pieces]
 
 
-def piece_bits(module: Module, *types: Type) -> list[int]:
-    """The width of each scalar in these types."""
-    return [module.layout.bits(piece.type) for type in types for piece in module.layout.pieces(type)]
-
-
-def argument_bits(module: Module, function: Function) -> list[int]:
-    return piece_bits(module, *(argument.type for argument in function.arguments))
-
-
-def definition(module: Module, name: str) -> Function:
-    function = module.functions.get(name) or module.functions.get(str(name).removeprefix("@"))
-    if function is None or not function.blocks:
-        known = ", ".join(each.name for each in module.definitions) or "none"
-        raise Error(f"no function named {name} is defined. The functions are: {known}")
-    return function
-
-
-def in_register(value: int, bits: int, attributes: Attributes) -> int:
-    """An argument in 64 bits. Only what `signext` or `zeroext` promise is not garbage."""
-    if "signext" in attributes or "zeroext" in attributes:
-        value, bits = signed(value, bits) if "signext" in attributes else value, max(bits, 32)
-    return (garbage(64) << bits | value & mask(bits)) & mask(64)
-
-
-def by_value_space(argument: Type, memory: Memory) -> int:
-    """The space of the caller's pointer, even if a pass has moved the callee's copy elsewhere."""
-    return memory.model.private if argument == PointerType(memory.model.private) else 0
-
-
-def call_outside(module: Module, function: Function, arguments: Pieces, memory: Memory, lane: int) -> Pieces:
-    """Call a function without a body. Where a by-value argument lies is the callee's own business."""
-    hidden = [
-        "byval" in argument.attributes
-        for argument in function.arguments
-        for _ in piece_bits(module, argument.type)
-    ]
-    seen = [0 if is_hidden else piece for piece, is_hidden in zip(arguments, hidden)]
-    return memory.call(function.name, seen, piece_bits(module, function.return_type), lane)
-
-
-class Runner:
+class SequentialExecutor:
     """Runs one lane after another. A subclass says how to `activate` a function."""
 
     sees_volatile = True

@@ -1,0 +1,84 @@
+"""Both sides of a call: values as scalar pieces, put where a calling convention wants them and taken out."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from dagkit.dag.convention import Place
+from dagkit.errors import Error
+from dagkit.ir.semantics import mask, signed
+from dagkit.ir.types import PointerType, Type
+from dagkit.ir.values import Attributes, Function, Module
+from dagkit.run.memory import Memory, garbage
+
+LIBRARY = ("memcpy", "memmove", "memset")  # back ends call these, so they must be the real thing
+
+Pieces = Sequence[int]
+
+
+def piece_bits(module: Module, *types: Type) -> list[int]:
+    """The width of each scalar in these types."""
+    return [module.layout.bits(piece.type) for type in types for piece in module.layout.pieces(type)]
+
+
+def argument_bits(module: Module, function: Function) -> list[int]:
+    return piece_bits(module, *(argument.type for argument in function.arguments))
+
+
+def definition(module: Module, name: str) -> Function:
+    function = module.functions.get(name) or module.functions.get(str(name).removeprefix("@"))
+    if function is None or not function.blocks:
+        known = ", ".join(each.name for each in module.definitions) or "none"
+        raise Error(f"no function named {name} is defined. The functions are: {known}")
+    return function
+
+
+def in_register(value: int, bits: int, attributes: Attributes) -> int:
+    """An argument in 64 bits. Only what `signext` or `zeroext` promise is not garbage."""
+    if "signext" in attributes or "zeroext" in attributes:
+        value, bits = signed(value, bits) if "signext" in attributes else value, max(bits, 32)
+    return (garbage(64) << bits | value & mask(bits)) & mask(64)
+
+
+def by_value_space(argument: Type, memory: Memory) -> int:
+    """The space of the caller's pointer, even if a pass has moved the callee's copy elsewhere."""
+    return memory.model.private if argument == PointerType(memory.model.private) else 0
+
+
+def call_outside(module: Module, function: Function, arguments: Pieces, memory: Memory, lane: int) -> Pieces:
+    """Call a function without a body. Where a by-value argument lies is the callee's own business."""
+    hidden = [
+        "byval" in argument.attributes
+        for argument in function.arguments
+        for _ in piece_bits(module, argument.type)
+    ]
+    seen = [0 if is_hidden else piece for piece, is_hidden in zip(arguments, hidden)]
+    return memory.call(function.name, seen, piece_bits(module, function.return_type), lane)
+
+
+class ArgumentStore(Protocol):
+    """Registers and argument areas. For a `byval` place the value is a pointer to the bytes."""
+
+    def get(self, place: Place) -> int: ...
+    def put(self, place: Place, value: int) -> None: ...
+
+
+def scatter(machine: ArgumentStore, places: Sequence[Place], pieces: Pieces, widths: Sequence[int]) -> None:
+    for place in places:
+        lanes = (_extend(pieces[index], widths[index], place) for index in place.pieces)
+        machine.put(place, sum(lane << place.type.bits * position for position, lane in enumerate(lanes)))
+
+
+def _extend(piece: int, bits: int, place: Place) -> int:
+    extended = {"sign_extend": signed(piece, bits), "zero_extend": piece}
+    return extended.get(place.extension, garbage(64) << bits | piece) & mask(place.type.bits)
+
+
+def gather(machine: ArgumentStore, places: Sequence[Place], widths: Sequence[int]) -> list[int]:
+    """The first pieces that these places hold, one for each width."""
+    held = {
+        index: value >> place.type.bits * position
+        for place in places
+        for value in [machine.get(place)]
+        for position, index in enumerate(place.pieces)
+    }
+    return [held.get(index, garbage(64)) & mask(bits) for index, bits in enumerate(widths)]
