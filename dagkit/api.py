@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dagkit import patches
 from dagkit.compiler import Compilation, Transformation
 from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import snapshot_after
@@ -18,6 +17,7 @@ from dagkit.errors import Error, Source
 from dagkit.ir.parser import find_target_line
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
+from dagkit.options import resolve_switches
 from dagkit.passes.context import Pass
 from dagkit.passes.cse import early_cse
 from dagkit.passes.instcombine import instcombine
@@ -205,7 +205,7 @@ def make_target(
 ) -> Target:
     if opt_level not in range(4):
         raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
-    options = {**patches.resolve(switches), "opt_level": opt_level, "record_lookups": record_lookups}
+    options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
     return create_target(triple or DEFAULT, cpu, features, options, position)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from dagkit import api
-from dagkit.dag.dump import dump
+from dagkit.dag.snapshot import dump
 from dagkit.errors import Error, Source
 from dagkit.ir.limits import MAX_FILE_BYTES
 from dagkit.ir.parser import find_triple
 from dagkit.ir.source import decode, read
-from dagkit.patches import SWITCHES
+from dagkit.options import SWITCHES
 from dagkit.targets import find_target
 
 # LLVM's flags that are accepted, and change nothing here.

@@ -21,7 +21,7 @@ from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_memory_intrinsics import lower_memory_intrinsics
 from dagkit.passes.lower_switch import lower_switch
-from dagkit.steps import Listing, Trace
+from dagkit.steps import Listing, StepLog
 
 
 class Transformation:
@@ -32,8 +32,8 @@ class Transformation:
         if use_file_layout:
             target.layout = DataLayout(_merged_layout(target.data_layout, find_layout(source)))
         self.module = parse(source, target.layout)
-        self.trace = Trace()
-        self.steps, self.missed = self.trace.steps, self.trace.missed
+        self.log = StepLog()
+        self.steps, self.missed = self.log.steps, self.log.missed
 
     @cached_property
     def original(self) -> Module:
@@ -41,7 +41,7 @@ class Transformation:
         return parse(self.source, self.target.layout)
 
     def run_passes(self, function: Function, passes: Sequence[Pass]) -> None:
-        listing = Listing(self.trace, "ir", function.name, lambda: function.blocks, print_block)
+        listing = Listing(self.log, "ir", function.name, lambda: function.blocks, print_block)
         listing.step(parse, "This is the function as it was read.")
         for each in passes:
             each(function, Context(self.module, self.target.spaces, self.options, listing))
@@ -72,9 +72,9 @@ class Compilation(Transformation):
     def _compile(self, function: Function, rules: Sequence[Rule]) -> None:
         self.run_passes(function, self._ir_passes())
         lowering = self.functions[function.name] = FunctionLowering(function, self.module, self.target)
-        lower_function(lowering, rules, self.trace)
+        lower_function(lowering, rules, self.log)
         machine = lowering.machine
-        listing = Listing(self.trace, "machine", function.name, lambda: machine.blocks, MachineBlock.text)
+        listing = Listing(self.log, "machine", function.name, lambda: machine.blocks, MachineBlock.text)
         listing.step(FunctionLowering.connect_blocks)
         clean_up = [machine_cse] if self.options["opt_level"] and self.options["machine_cse"] else []
         for each in (*clean_up, *self.target.machine_passes()):

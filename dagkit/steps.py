@@ -113,7 +113,7 @@ def _halves(docstring: str) -> tuple[str, str]:
 
 
 @dataclass
-class Trace:
+class StepLog:
     """All the steps of one compilation, in order."""
 
     steps: list[Step] = field(default_factory=list)
@@ -128,13 +128,13 @@ class Listing:
 
     def __init__(
         self,
-        trace: Trace,
+        log: StepLog,
         phase: str,
         function: str,
         blocks: Callable[[], Iterable[Any]],
         show: Callable[[Any], str],
     ) -> None:
-        self.trace, self.phase, self.function = trace, phase, function
+        self.log, self.phase, self.function = log, phase, function
         self._blocks, self._show = blocks, show
         self._texts: dict[str, str] = {}
 
@@ -158,11 +158,11 @@ class Listing:
         if texts or order or focus:
             step = Step(self.phase, rule.__name__, reason or explain(rule)[0], self.function, block, rule)
             step.texts, step.order, step.focus = texts, order, tuple(focus)
-            self.trace.steps.append(step)
+            self.log.steps.append(step)
 
     def decline(self, rule: Callable[..., Any], reason: str, block: str = "") -> None:
-        when = len(self.trace.steps)
-        self.trace.missed.append(Missed(rule.__name__, reason, self.phase, self.function, block, None, when))
+        when = len(self.log.steps)
+        self.log.missed.append(Missed(rule.__name__, reason, self.phase, self.function, block, None, when))
 
 
 def listing_at(steps: Sequence[Step], index: int) -> dict[str, str]:

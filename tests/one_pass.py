@@ -9,7 +9,7 @@ from dagkit.ir.source import read
 from dagkit.ir.values import Module
 from dagkit.ir.verifier import verify
 from dagkit.passes.context import AddressSpaces, Context
-from dagkit.steps import Listing, Trace
+from dagkit.steps import Listing, StepLog
 
 SPACES = AddressSpaces({0: "flat", 1: "global", 3: "local", 4: "constant", 5: "private"}, 0, frozenset({4}))
 
@@ -17,7 +17,7 @@ SPACES = AddressSpaces({0: "flat", 1: "global", 3: "local", 4: "constant", 5: "p
 class Outcome(NamedTuple):
     before: Module
     after: Module
-    trace: Trace
+    log: StepLog
 
     @property
     def text(self):
@@ -29,9 +29,9 @@ class Outcome(NamedTuple):
 
 
 def run_pass(ir_pass, source, **options):
-    module, trace = parse(read(source)), Trace()
+    module, log = parse(read(source)), StepLog()
     for function in module.definitions:
-        listing = Listing(trace, "ir", function.name, lambda f=function: f.blocks, print_block)
+        listing = Listing(log, "ir", function.name, lambda f=function: f.blocks, print_block)
         ir_pass(function, Context(module, SPACES, options, listing))
         verify(function, module)
-    return Outcome(parse(read(source)), module, trace)
+    return Outcome(parse(read(source)), module, log)

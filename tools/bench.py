@@ -24,7 +24,7 @@ from nbformat.v4 import new_code_cell
 
 import dagkit
 from dagkit.llvm.runner import run_llvm
-from dagkit.patches import SWITCHES
+from dagkit.options import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
 from dagkit.view.wave import WaveView

@@ -6,8 +6,7 @@ from typing import Any
 
 from dagkit.api import compile
 from dagkit.course import Wrong, exercise, question, require_same_behaviour
-from dagkit.patches.chain_walk import ChainedStore, Walk
-from dagkit.patches.store_merging import follow_store_chain
+from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
 
 # The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.
 LENGTHS = [16, 24, 32, 64, 128, 256]

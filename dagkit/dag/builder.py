@@ -32,7 +32,7 @@ class Builder:
         if dag.block is source.blocks[0]:
             dag.line = source.position.line if source.position else 0
             self.lower_arguments()
-            dag.rewriter.record(Builder.lower_arguments)
+            dag.record(Builder.lower_arguments)
         for instruction in dag.block.instructions:
             if instruction.opcode == "phi" or instruction in self.function.allocas:
                 continue
@@ -43,7 +43,7 @@ class Builder:
                 self.export_to_phis()
             visit = visitor_for(instruction)
             self.define(instruction, visit(self, instruction))
-            dag.rewriter.record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
+            dag.record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
 
     def lower_arguments(self) -> None:
         """Each argument is fetched from where the calling convention puts it.

@@ -42,11 +42,11 @@ def remove_dead_nodes(dag: SelectionDAG) -> None:
     """Nothing uses these nodes, so they are deleted.  In LLVM: SelectionDAG::RemoveDeadNodes."""
     dag.remove_dead_nodes(dag.nodes.values())
     if dag.edit.deleted:
-        dag.rewriter.record(remove_dead_nodes)
+        dag.record(remove_dead_nodes)
 
 
 def _endless(dag: SelectionDAG, node: Node) -> Error:
-    names = sorted({step.rule for step in dag.rewriter.trace.steps[-MAX_GENERATIONS // 2 :]})
+    names = sorted({step.rule for step in dag.rewriter.log.steps[-MAX_GENERATIONS // 2 :]})
     culprits = (
         f"rules {' and '.join(names)} undo each other" if names[1:] else f"rule {names[0]} feeds itself"
     )

@@ -13,16 +13,16 @@ from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.selector import select_instructions
 from dagkit.dag.verifier import verify
 from dagkit.machine.ir import MachineBlock
-from dagkit.steps import Listing, Trace
+from dagkit.steps import Listing, StepLog
 
 
-def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], trace: Trace) -> None:
+def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], log: StepLog) -> None:
     """Fill `function.machine` with instructions. A user's own rules are tried before all others."""
     target = function.target
     rules = by_opcode([*own_rules, *rules_for(target), *target.rules])
-    listing = Listing(trace, "schedule", function.name, lambda: function.machine.blocks, MachineBlock.text)
+    listing = Listing(log, "schedule", function.name, lambda: function.machine.blocks, MachineBlock.text)
     for block in function.source.blocks:
-        dag = SelectionDAG(function, block, trace)
+        dag = SelectionDAG(function, block, log)
         Builder(dag).build()
         dag.rewriter.phase = "combine"
         combine(dag, rules)

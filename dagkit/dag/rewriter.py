@@ -10,15 +10,15 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, Rule
 from dagkit.dag.verifier import check_node
 from dagkit.errors import Error
-from dagkit.steps import Missed, Step, Trace, explain
+from dagkit.steps import Missed, Step, StepLog, explain
 
 if TYPE_CHECKING:
     from dagkit.dag.selection_dag import SelectionDAG
 
 
 class Rewriter:
-    def __init__(self, dag: SelectionDAG, trace: Trace) -> None:
-        self.dag, self.trace = dag, trace
+    def __init__(self, dag: SelectionDAG, log: StepLog) -> None:
+        self.dag, self.log = dag, log
         self.phase = "build"
         self.reason = ""  # what the running rule has said with `dag.because`
         self._running: tuple[str, int | None] = ("", None)
@@ -92,7 +92,7 @@ class Rewriter:
         )
         if dag.cse and dag.cse.log:
             step.lookups, dag.cse.log = tuple(dag.cse.log), []
-        self.trace.steps.append(step)
+        self.log.steps.append(step)
         return edit
 
     def decline(self, reason: str) -> None:
@@ -100,8 +100,8 @@ class Rewriter:
         name, node = self._running
         if (name, node, reason) not in self._declined:
             self._declined.add((name, node, reason))
-            where = (self.phase, self.dag.function.name, self.dag.block.name, node, len(self.trace.steps))
-            self.trace.missed.append(Missed(name, reason, *where))
+            where = (self.phase, self.dag.function.name, self.dag.block.name, node, len(self.log.steps))
+            self.log.missed.append(Missed(name, reason, *where))
 
 
 def _used(value: Value) -> bool:

@@ -14,7 +14,7 @@ from dagkit.errors import Error, Position
 from dagkit.ir.semantics import SHIFTS, signed
 from dagkit.ir.values import Block
 from dagkit.machine.ir import Register
-from dagkit.steps import Trace
+from dagkit.steps import StepLog
 
 if TYPE_CHECKING:
     from dagkit.dag.function import FunctionLowering
@@ -23,17 +23,20 @@ MAX_PARALLEL_CHAINS = 64  # editing a node costs its width, so a wider TokenFact
 
 
 class SelectionDAG(Graph):
-    def __init__(self, function: FunctionLowering, block: Block, trace: Trace) -> None:
+    def __init__(self, function: FunctionLowering, block: Block, log: StepLog) -> None:
         self.function, self.block = function, block
         self.target, self.options = function.target, function.target.options
         cse = CSEMap(self.options["addrspacecast_cse"], self.options["record_lookups"])
         super().__init__(cse if self.options["cse"] else None)
-        self.rewriter = Rewriter(self, trace)
+        self.rewriter = Rewriter(self, log)
         self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
         self.examined: set[Hashable] = set()  # what long searches have been through in vain, in this combine
 
     def position(self, node: Node) -> Position | None:
         return self.positions.get(node.order, self.function.source.position)
+
+    def record(self, code: Any, reason: str = "") -> None:
+        self.rewriter.record(code, reason)
 
     def because(self, reason: str) -> None:
         """Give the running rule's step this reason, in place of its docstring."""

@@ -39,7 +39,7 @@ def select(dag: SelectionDAG, node: Node) -> None:
         dag.update(node, tuple(operands))
         node.opcode, node.instruction = pattern.desc.name, pattern
         dag.remove_dead_nodes([*dag.edit.added, *dag.edit.released])
-        dag.rewriter.record(select, f"{opcode} matches the pattern of {node.opcode}.")
+        dag.record(select, f"{opcode} matches the pattern of {node.opcode}.")
         return
     types, inputs = ",".join(map(str, node.types)), ", ".join(map(str, node.operands))
     shape = f"{node}: {types} = {label(node.record())} {inputs}"

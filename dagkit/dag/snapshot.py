@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from dagkit.ir.semantics import signed, to_float
 from dagkit.steps import PHASES, NodeRecord, Ref, Step
@@ -123,3 +124,35 @@ def snapshot_after(steps: Sequence[Step], phase: str, function: str, block: str)
 
 def _same_block(a: Step, b: Step) -> bool:
     return a.root is not None and (a.function, a.block) == (b.function, b.block)
+
+
+def dump(steps: Sequence[Step], with_combines: bool = False) -> Iterator[str]:
+    """The DAG under its banner after each phase and, if asked, each rewrite on the way."""
+    last_function, number = None, 0
+    for (function, block), group in groupby((s for s in steps if s.root), lambda s: (s.function, s.block)):
+        if function != last_function:
+            last_function, number = function, 0
+            yield f"=== {function}\n"
+        yield from _dump_block(Snapshot(function, block), list(group), number, with_combines)
+        number += 1
+
+
+def _dump_block(snapshot: Snapshot, steps: list[Step], number: int, with_combines: bool) -> Iterator[str]:
+    name = "" if snapshot.block.isdecimal() else snapshot.block
+    for phase, banner in PHASES.items():
+        if not banner or (
+            phase == "combine-lt" and not any(step.phase == "legalize-types" for step in steps)
+        ):
+            continue
+        if phase == "select":
+            yield f"===== Instruction selection begins: %bb.{number} '{name}'\n"
+        for step in (each for each in steps if each.phase == phase):
+            shown = with_combines and phase.startswith("combine") and step.replaced
+            if shown:
+                yield f"Combining: {snapshot.node_text(snapshot.nodes[step.replaced[0][0][0]])}"
+            snapshot.apply(step)
+            if shown and (new := snapshot.nodes.get(step.replaced[0][1][0])):
+                yield f" ... into: {snapshot.node_text(new)}\n"
+        if phase == "select":
+            yield "===== Instruction selection ends:\n"
+        yield f"{banner}: %bb.{number} '{snapshot.function}:{name}'\n{snapshot}\n\n"

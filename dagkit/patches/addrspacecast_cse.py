@@ -21,9 +21,6 @@ def nothing(cast: Node) -> Hashable:
 
 
 SWITCHES = [
-    Switch("cse", "The DAG's CSE map: a node that already exists is not made again."),
-    Switch("ir_cse", "Merge equal IR instructions before the DAG is built. Not run at -O0."),
-    Switch("machine_cse", "Merge equal machine instructions after selection. Not run at -O0."),
     Switch(
         "addrspacecast_cse",
         "#122912: a cast's two address spaces are part of its profile in the CSE map.",

@@ -4,6 +4,8 @@ Only siblings are merged, and chain analysis gives up on a long chain before it 
 Each setting of `store_chains` is a list of rules, which are tried on every store in that order.
 """
 
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from dagkit.dag.alias import is_plain_access, locate
@@ -11,10 +13,75 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.rules.any_order import merge_stores_of_any_size, parallelize_any_order
 from dagkit.dag.rules.chains import find_better_chain, improve_chain, move_up, on_chain
-from dagkit.dag.rules.store_merging import is_worth_a_search, merge_consecutive_stores, merge_stores
+from dagkit.dag.rules.store_merging import (
+    Candidate,
+    as_candidate,
+    is_worth_a_search,
+    merge_consecutive_stores,
+    merge_stores,
+)
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.patches.chain_walk import ChainedStore, Walk, guarded, walk_from
+from dagkit.errors import Error
 from dagkit.switches import Switch
+from dagkit.watchdog import within
+
+LINES_PER_NODE = 1000  # a walk that runs more lines of Python than this, for each node of the DAG, is stopped
+
+
+class ChainedStore:
+    """A store, as a walk sees it: it writes `size` bytes at `offset`, and comes right after `previous`."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.node, self._kind = candidate.store, candidate.kind
+        self.offset, self.size = candidate.location.offset, candidate.location.size
+
+    def __repr__(self) -> str:
+        return f"<store {self.node} at offset {self.offset}>"
+
+    @cached_property
+    def previous(self) -> "ChainedStore | None":
+        """The store that is this one's chain, if it has the same base, size and kind of value."""
+        above = as_candidate(self.node.dag, self.node.operands[0].node)
+        if above and (above.kind, above.location.size) == (self._kind, self.size):
+            return ChainedStore(above)
+        return None
+
+
+Walk = Callable[[ChainedStore], Iterable[ChainedStore]]
+
+
+def walk_from(store: Node, walk: Walk) -> list[Node]:
+    """A candidate store and those that the walk finds above it, each once and topmost last."""
+    candidate = as_candidate(store.dag, store)
+    assert candidate is not None
+    here = ChainedStore(candidate)
+    found, chain = set(walk(here)) - {here}, [store]
+    while found and here.previous:
+        here = here.previous
+        if here in found:
+            found.remove(here)
+            chain.append(here.node)
+    return chain
+
+
+def guarded(walk: Walk) -> Walk:
+    """The same walk, but one that fails, never ends or returns nonsense is refused by name."""
+
+    def checked(store: ChainedStore) -> list[ChainedStore]:
+        dag = store.node.dag
+        blame = f"the chain walk {getattr(walk, '__name__', walk)}, given {store},"
+        try:
+            found = within(LINES_PER_NODE * len(dag.nodes), lambda: walk(store))
+        except TimeoutError:
+            raise Error(f"{blame} never ends: does it move on to store.previous?") from None
+        except Exception as error:
+            raise Error(f"{blame} raised {type(error).__name__}: {error}") from error
+        if not isinstance(found, list | tuple) or not all(isinstance(each, ChainedStore) for each in found):
+            raise Error(f"{blame} must return a list of the stores that it reached, not {found!r:.100}")
+        return list(found)
+
+    return checked
+
 
 # Before either patch
 
@@ -123,8 +190,5 @@ SWITCHES = [
             "none": [improve_neighbor_chains, improve_chain, merge_consecutive_stores],
         },
         takes_function=True,
-    ),
-    Switch(
-        "alias_depth", "How many steps chain analysis may take before it gives up.", kind="number", number=18
     ),
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets
 
 from dagkit.errors import Error
-from dagkit.patches import SWITCHES
+from dagkit.options import SWITCHES
 from dagkit.switches import Switch
 
 OWN_FUNCTION = "yours"  # the choice that stands for a function that the learner passed in

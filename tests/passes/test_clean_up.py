@@ -49,7 +49,7 @@ def test_cse_leaves_loads_control_flow_intrinsics_and_different_operations():
 }""",
     )
     assert len(names(outcome)) == 10
-    assert not outcome.trace.steps
+    assert not outcome.log.steps
 
 
 def test_unreachable_blocks_leave_their_phis():

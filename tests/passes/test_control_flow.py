@@ -18,7 +18,7 @@ from dagkit.passes.context import AddressSpaces, Context
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.passes.structure import unstructured_block
 from dagkit.patches.control_flow_intrinsics import SWITCHES
-from dagkit.steps import Listing, Trace, listing_at
+from dagkit.steps import Listing, StepLog, listing_at
 from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
 from dagkit.targets.amdgpu.attributes import attributes, control_intrinsic
 from dagkit.targets.amdgpu.divergence import divergent_values
@@ -31,10 +31,10 @@ def options(**settings):
     return {each.name: each.resolve(settings.get(each.name, each.default)) for each in SWITCHES}
 
 
-def transform(text, passes=PASSES, trace=None, **settings):
+def transform(text, passes=PASSES, log=None, **settings):
     module = parse(Source("test.ll", text))
     for function in module.definitions:
-        listing = Listing(trace or Trace(), "ir", function.name, lambda f=function: f.blocks, print_block)
+        listing = Listing(log or StepLog(), "ir", function.name, lambda f=function: f.blocks, print_block)
         listing.step(parse)
         for name in passes:
             PASSES[name](function, Context(module, AddressSpaces({}), options(**settings), listing))
@@ -89,9 +89,9 @@ def test_the_2016_annotator_writes_valid_ir_that_is_right_for_one_lane():
 
 def test_the_steps_replay_to_the_result():
     for seed in range(15):
-        trace = Trace()
-        function = only_function(ir_function(seed), trace=trace)
-        shown = listing_at(trace.steps, len(trace.steps) - 1)
+        log = StepLog()
+        function = only_function(ir_function(seed), log=log)
+        shown = listing_at(log.steps, len(log.steps) - 1)
         assert list(shown.items()) == [(block.name, print_block(block)) for block in function.blocks]
 
 
@@ -135,9 +135,9 @@ def test_if_else_takes_one_flow_block_and_an_else():
 
 @pytest.mark.parametrize("header", ["i32 @f(i32 inreg %a, i32 %b)", "amdgpu_ps i32 @f(i32 inreg %a, i32 %b)"])
 def test_a_uniform_branch_gets_no_intrinsic_and_says_why(header):
-    trace = Trace()
-    assert intrinsics(only_function(body(*DIAMOND, header=header), trace=trace)) == []
-    assert "the same way" in trace.missed[0].reason
+    log = StepLog()
+    assert intrinsics(only_function(body(*DIAMOND, header=header), log=log)) == []
+    assert "the same way" in log.missed[0].reason
 
 
 def test_a_counter_is_uniform_in_a_divergent_loop_but_not_after_it():

@@ -121,7 +121,7 @@ def test_the_patch_keeps_only_the_first_alloca_of_its_own_test(variant):
 def test_an_alloca_that_is_more_than_a_copy_stays(source, reason):
     outcome = replace(source)
     assert "alloca" in outcome.text
-    assert reason in outcome.trace.missed[0].reason
+    assert reason in outcome.log.missed[0].reason
 
 
 def test_a_loop_over_the_copy_and_a_copy_out_of_it():
@@ -156,7 +156,7 @@ define i32 @f(i1 %c, ptr %other) {
 
 
 def test_the_walk_is_recorded():
-    steps = replace(case("two-casts")).trace.steps
+    steps = replace(case("two-casts")).log.steps
     walk = [(step.rule, step.focus[0]) for step in steps if step.rule in ("collect", "postpone")]
     assert walk[:7] == [
         *[("collect", "g2"), ("collect", "b"), ("postpone", "s")],
@@ -170,7 +170,7 @@ def test_many_copies_do_not_each_record_the_whole_function():
     copy += "%v{0} = load volatile i32, ptr %p\n%w{0} = load i32, ptr %m{0}\nstore i32 %w{0}, ptr %p\n"
     body = "".join(map(copy.format, range(100)))
     outcome = replace(f"@t = constant i32 1\ndefine void @f(ptr %p) {{\n{body}ret void\n}}")
-    (step,) = [step for step in outcome.trace.steps if step.texts]
+    (step,) = [step for step in outcome.log.steps if step.texts]
     assert "alloca" not in step.texts["0"] and step.texts["0"].count("ptr @t") == 100
 
 
