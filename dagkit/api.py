@@ -23,7 +23,7 @@ from dagkit.passes.cse import early_cse
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.steps import PHASES
-from dagkit.targets import DEFAULT, create_target
+from dagkit.targets import DEFAULT, Wanted, built_in, find_target
 
 if TYPE_CHECKING:
     from dagkit.check.verdict import Verdict
@@ -87,16 +87,16 @@ class Optimized(Transformation):
         from dagkit.check.compare import compare_modules
 
         return compare_modules(
-            self.original, self.module, self.target.name, function, steps=self.steps, **keywords
+            self.original, self.module, self.target.memory_model, function, steps=self.steps, **keywords
         )
 
 
 def compile(
-    source: Input, target: str | None = None, *, rules: Iterable[Rule] = (), **settings: Any
+    source: Input, target: Wanted | None = None, *, rules: Iterable[Rule] = (), **settings: Any
 ) -> Result:
     """Compile LLVM IR, given as text or as a Path.
 
-    `target` is "nvptx", "amdgpu", "x86" or a triple; without it, the file's triple decides, or else x86.
+    `target` is a name, a triple or a subclass of `Target`; by default, the file's triple or else x86.
     `rules` are tried before dagkit's own. Other keywords are switches, `opt_level`, `cpu` and `features`.
     """
     rules = list(rules)
@@ -110,7 +110,7 @@ def compile(
 
 
 def optimize(
-    source: Input, passes: str | Sequence[str], target: str | None = None, **settings: Any
+    source: Input, passes: str | Sequence[str], target: Wanted | None = None, **settings: Any
 ) -> Optimized:
     """Run IR passes alone, as `opt` does. `passes` is a list of names, or names with commas between."""
     known = optimizer_passes()
@@ -179,14 +179,14 @@ def _runner(passes: str | Sequence[str]) -> Callable[..., Any]:
 
 def optimizer_passes() -> dict[str, Pass]:
     """The passes that `optimize` and `dagkit opt` know, under LLVM's names."""
-    from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
-
-    return {
+    passes: dict[str, Pass] = {
         "instcombine": instcombine,
         "early-cse": early_cse,
         "lower-switch": lower_switch,
-        **CONTROL_FLOW_PASSES,
     }
+    for target in built_in():
+        passes.update(target.named_passes)
+    return passes
 
 
 def as_source(source: Input) -> Source:
@@ -195,7 +195,7 @@ def as_source(source: Input) -> Source:
 
 def make_target(
     source: Source,
-    wanted: str | None,
+    wanted: Wanted | None,
     *,
     opt_level: int = 2,
     cpu: str = "",
@@ -207,7 +207,8 @@ def make_target(
         raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
     options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
-    return create_target(triple or DEFAULT, cpu, features, options, position)
+    target, triple = find_target(triple or DEFAULT, position)
+    return target(triple, cpu, features, options)
 
 
 @contextmanager

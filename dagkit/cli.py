@@ -14,7 +14,6 @@ from dagkit.ir.limits import MAX_FILE_BYTES
 from dagkit.ir.parser import find_triple
 from dagkit.ir.source import decode, read
 from dagkit.options import SWITCHES
-from dagkit.targets import find_target
 
 # LLVM's flags that are accepted, and change nothing here.
 IGNORED = re.compile(
@@ -50,10 +49,10 @@ def run(arguments: argparse.Namespace) -> None:
     if source.name.endswith((".ptx", ".s")):
         if not wanted and source.name.endswith(".s"):
             raise Error("say which target this assembly is for, as in -mtriple=amdgcn")
-        subject = from_assembly(source, find_target(wanted or "nvptx")[0], stage)
+        subject = from_assembly(source, api.make_target(source, wanted or "nvptx", **settings), stage)
     elif stage == "ir":
         parsed = Transformation(source, api.make_target(source, wanted, **settings), not wanted)
-        subject = from_ir(parsed.module, parsed.target.name)
+        subject = from_ir(parsed.module, parsed.target)
     else:
         subject = runnable(api.compile(source, wanted, **settings), stage)
     for line in run_words(subject, arguments.function, arguments.arguments):

@@ -55,3 +55,7 @@ class Unsupported(Error):
 
     def __str__(self) -> str:
         return f"{super().__str__()}\nnote: `dagkit view --llvm` shows real LLVM's DAGs for this input"
+
+
+class Unavailable(Error):
+    """This machine cannot run that code."""

@@ -12,6 +12,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import dagkit
+from dagkit.api import make_target
+from dagkit.errors import Source
 
 
 @contextmanager
@@ -49,3 +51,7 @@ def run_console(text, folder):
         )
         assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), done.stdout
         assert done.returncode == ("error:" in expected)
+
+
+def target_named(name):
+    return make_target(Source("", ""), name)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from examples import target_named
+
 from dagkit.check.compare import compare_modules
 from dagkit.ir.parser import parse
 from dagkit.ir.printer import print_block, print_module
@@ -24,7 +26,7 @@ class Outcome(NamedTuple):
         return print_module(self.after)
 
     def assert_same_behaviour(self, **keywords):
-        verdict = compare_modules(self.before, self.after, "amdgpu", **keywords)
+        verdict = compare_modules(self.before, self.after, target_named("amdgpu").memory_model, **keywords)
         assert verdict.ok and verdict.inputs, f"{verdict}\n{print_module(self.before)}\n{self.text}"
 
 

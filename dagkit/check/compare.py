@@ -12,6 +12,7 @@ from dagkit.check.reference import Difference, Outcome, Reference
 from dagkit.check.sampling import given_outcomes, seeded_outcomes
 from dagkit.check.shrink import shrink
 from dagkit.check.verdict import Verdict, counterexample
+from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.values import Function, Module
 from dagkit.run.arguments import Case, parameters
@@ -49,8 +50,8 @@ def check(
     seed: int = 0,
 ) -> Verdict:
     """Compare one function, or all, with the IR after the passes, the DAGs and the assembly."""
-    target, steps = compilation.target.name, compilation.steps
-    comparison = Comparison(compilation.original, compilation.module, target, steps, seed, compilation)
+    model, steps = compilation.target.memory_model, compilation.steps
+    comparison = Comparison(compilation.original, compilation.module, model, steps, seed, compilation)
     for stage in stages.STAGES:
         try:
             if stage != "ir" or any(step.phase == "ir" for step in steps):
@@ -63,7 +64,7 @@ def check(
 def compare_modules(
     before: Module,
     after: Module,
-    target: str,
+    model: MemoryModel,
     function: str | None = None,
     *,
     steps: Sequence[Step] = (),
@@ -72,7 +73,7 @@ def compare_modules(
     seed: int = 0,
 ) -> Verdict:
     """Compare two modules. `steps`, if given, are those that led from one to the other."""
-    comparison = Comparison(before, after, target, steps, seed)
+    comparison = Comparison(before, after, model, steps, seed)
     comparison.executors["ir"] = Interpreter(after)
     return comparison.verdict(function, inputs, count)
 
@@ -86,12 +87,12 @@ class Comparison:
         self,
         before: Module,
         after: Module,
-        target: str,
+        model: MemoryModel,
         steps: Sequence[Step],
         seed: int,
         compilation: Compilation | None = None,
     ) -> None:
-        self.before, self.after, self.target = before, after, target
+        self.before, self.after, self.model = before, after, model
         self.steps, self.seed, self.compilation = steps, seed, compilation
         self.interpreter = Interpreter(before)
         self.executors: dict[str, Executor] = {}
@@ -123,7 +124,7 @@ class Comparison:
 
     def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
         self.reference = Reference(self.interpreter, function)
-        blank = initial_memory(self.before, self.target)
+        blank = initial_memory(self.before, self.model)
         blank.answers_calls = True
         maker = InputMaker(self.before, function, blank, self.seed)
         order_matters = bool(maker.hints.opcodes & {"store", "call"})

@@ -14,7 +14,6 @@ from dagkit.run.evaluator import DagEvaluator, dags_at
 from dagkit.run.executor import Assembly, Executor
 from dagkit.run.interpreter import Interpreter
 from dagkit.run.invoke import Runnable
-from dagkit.run.simulators import for_compiled_code
 from dagkit.steps import Step, listing_at
 
 if TYPE_CHECKING:
@@ -31,11 +30,11 @@ def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
         return Interpreter(compilation.module)
     if stage == "dag":
         return evaluator_at(compilation, len(compilation.steps), seed)
-    return for_compiled_code(assembly_of(compilation), compilation.target)
+    return compilation.target.executor(assembly_of(compilation))
 
 
 def runnable(compilation: Compilation, stage: str) -> Runnable:
-    return Runnable(compilation.target.name, compilation.original, executor(compilation, stage))
+    return Runnable(compilation.target, compilation.original, executor(compilation, stage))
 
 
 def assembly_of(compilation: Compilation) -> Assembly:

@@ -14,6 +14,7 @@ from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.targets.amdgpu.annotate import branch_intrinsic
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 from dagkit.targets.amdgpu.divergence import wave_masks
+from dagkit.targets.amdgpu.target import AMDGPU
 
 Mask = frozenset[int]
 
@@ -94,7 +95,7 @@ class Run:
         left_overs: bool = False,
     ) -> None:
         self.function, self.intrinsics, self.left_overs = module.definitions[0], intrinsics, left_overs
-        self.machine, memory = Interpreter(module), initial_memory(module, "amdgpu")
+        self.machine, memory = Interpreter(module), initial_memory(module, AMDGPU.memory_model)
         lanes, self.machine.memory = GivenCase(self.function, inputs, memory).case
         self.machine.limit = STEP_LIMIT
         self.lanes, self.wave = Mask(lanes), Wave(Mask(lanes))

@@ -1,4 +1,5 @@
-"""What generic code may ask of a target.  In LLVM: TargetLowering, and a little of TargetMachine."""
+"""A target is one value: all that generic code may ask of it is here.
+In LLVM: TargetLowering and TargetMachine."""
 
 from __future__ import annotations
 
@@ -12,7 +13,7 @@ from dagkit.dag.opcodes import MATERIALIZED, STRUCTURAL
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.types import ValueType, ch, glue, i32
-from dagkit.errors import Unsupported
+from dagkit.errors import Error, Source, Unavailable, Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout
 from dagkit.machine.assembly import Line
@@ -24,6 +25,7 @@ from dagkit.switches import Options
 if TYPE_CHECKING:
     from dagkit.dag.builder import Builder
     from dagkit.dag.function import FunctionLowering
+    from dagkit.run.executor import Assembly, Executor
 
 MachinePass = Callable[[MachineFunction, Listing], None]
 
@@ -57,10 +59,34 @@ class Machine(Protocol):
 Semantics = Callable[[Machine, Operation], Sequence[Any]]
 
 
+class MemoryModel(NamedTuple):
+    """Where address spaces lie when code is run. One without a window sees generic addresses as they are."""
+
+    windows: Mapping[int, int] = {}  # each window's base
+    private: int = 0  # the space that holds the stack. Each lane has its own
+    default: int = 0  # the space that holds an object which was declared generic
+    null: int = 0  # what generic null is in a window
+    is_wave: bool = False  # whether the lanes run together, rather than one after another
+
+    @property
+    def stack(self) -> int:
+        """Where in the private space the stack starts. Without a window, it lies just below the objects."""
+        return 0x100 if self.private in self.windows else 0x0F80_0000
+
+
 class Target(ABC):
     """A target is a few tables and a few decisions. One is made for each compilation."""
 
     name: str
+    triple: str  # the one that the name stands for
+    architectures: tuple[str, ...] = ()  # how its other triples begin
+    cpu = ""  # the processor, unless another is asked for
+    default_features = ""  # what real LLVM must be told about that processor, to assume what we do
+    switches: tuple[str, ...] = ("cse",)  # those that the explorer offers
+    lexer = "gas"  # Pygments' name for the assembly language
+    memory_model = MemoryModel()
+    named_passes: Mapping[str, Pass] = {}  # its IR passes that `dagkit opt` can run alone
+
     data_layout: str
     spaces = AddressSpaces({0: "generic"})
     stack_space = 0  # where frame objects are
@@ -68,7 +94,7 @@ class Target(ABC):
     shift_amount_type = i32
     prefers_fallthrough = True  # whether a branch to the next block is inverted
     widest_merged_store = 0  # in bytes, for integers; with 0, stores are not merged
-    patterns: Sequence[Pattern]  # tried in order; an operation is legal if it has one
+    patterns: Sequence[Pattern] = ()  # tried in order; an operation is legal if it has one
     rules: Sequence[Rule] = ()  # combines, tried after the generic ones.  In LLVM: PerformDAGCombine
     type_lowerings: Sequence[Rule] = ()  # tried first by the type legalizer.  In LLVM: ReplaceNodeResults
     lowerings: Sequence[Rule] = ()  # tried first by the operation legalizer.  In LLVM: LowerOperation
@@ -76,7 +102,7 @@ class Target(ABC):
     semantics: Mapping[str, Semantics] = {}  # and what each computes
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
-        self.triple, self.cpu, self.features, self.options = triple, cpu, features, options
+        self.triple, self.cpu, self.features, self.options = triple, cpu or self.cpu, features, options
         self.layout = DataLayout(self.data_layout)  # the compiler puts the module's own in its place
         self.custom_types, self.custom = by_opcode(self.type_lowerings), by_opcode(self.lowerings)
         self._legal_types = {*self.register_classes, ch, glue}
@@ -84,6 +110,20 @@ class Target(ABC):
         for pattern in self.patterns:
             for opcode in pattern.opcodes:
                 self._patterns.setdefault((opcode, pattern.tree.type), []).append(pattern)
+
+    @classmethod
+    def triple_for(cls, wanted: str) -> str | None:
+        """The triple that a name, an architecture or a triple stands for, if it is this target's."""
+        if wanted == cls.name:
+            return cls.triple
+        own = (cls.triple.partition("-")[0], *cls.architectures)
+        return wanted if any(f"{wanted}-".startswith(f"{each}-") for each in own) else None
+
+    @classmethod
+    def check_complete(cls) -> None:
+        lacking = [each for each in ("name", "triple", "register_classes") if not hasattr(cls, each)]
+        if lacking := [*lacking, *sorted(cls.__abstractmethods__)]:
+            raise Error(f"the target {cls.__name__} must still define {', '.join(lacking)}")
 
     # What is legal
 
@@ -167,3 +207,15 @@ class Target(ABC):
     def symbol_name(self, name: str) -> str:
         """What a global is called in the assembly."""
         return name
+
+    # Running the text
+
+    def executor(self, assembly: Assembly) -> Executor:
+        """A simulator, or the processor itself. It reads only the text, so it can catch a wrong pattern."""
+        raise Unavailable(f"there is no simulator for {self.name}")
+
+    def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
+        """How to call a function in assembly that comes without its IR."""
+        raise Error(
+            f"{self.name} assembly does not say how to call its functions: run the IR that it came from"
+        )

@@ -3,19 +3,19 @@
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dagkit.errors import Unsupported
 from dagkit.llvm.dump import read_dump
 from dagkit.steps import Step
+from dagkit.targets import DEFAULT, find_target
 
 CHILD = Path(__file__).with_name("child.py")
 TRIPLE = re.compile(r'^\s*target\s+triple\s*=\s*"([^"]+)"', re.MULTILINE)
 COMPLAINT = re.compile(r"^.*(?:LLVM ERROR|error: |Assertion |UNREACHABLE|^\w*Error: ).*", re.MULTILINE)
-DEFAULT_TRIPLE = "x86_64-unknown-linux-gnu"
-# For an architecture, the processor and the features that dagkit also assumes.
-DEFAULTS = {"nvptx": ("sm_80", "+ptx73"), "nvptx64": ("sm_80", "+ptx73"), "amdgcn": ("gfx900", "")}
 NO_DUMPS = (
     "LLVM printed no DAG. Either the IR defines no function, or this llvmlite was built without "
     "assertions, as conda-forge's is: `pip install --force-reinstall llvmlite==0.50.*` gets one that prints."
@@ -37,8 +37,11 @@ class LlvmRun:
 
 def run_llvm(ir: str, triple: str = "", cpu: str = "", opt_level: int = 2, timeout: float = 30) -> LlvmRun:
     """Compile for this triple, else for the file's, else for x86-64."""
-    triple = triple or next(iter(TRIPLE.findall(ir)), DEFAULT_TRIPLE)
-    default_cpu, features = DEFAULTS.get(triple.partition("-")[0], ("", ""))
+    triple = triple or next(iter(TRIPLE.findall(ir)), "") or find_target(DEFAULT)[1]
+    default_cpu = features = ""
+    with suppress(Unsupported):  # real LLVM has more targets
+        target, triple = find_target(triple)
+        default_cpu, features = target.cpu, target.default_features
     features = features if cpu in ("", default_cpu) else ""
     arguments = [triple, cpu or default_cpu, features, str(opt_level)]
     command = [sys.executable, "-P", "-X", "utf8", str(CHILD), *arguments]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from dagkit.errors import Error, Source
+from dagkit.errors import Unavailable as Unavailable
 from dagkit.ir.values import Module
 
 if TYPE_CHECKING:
@@ -30,10 +31,6 @@ class Endless(Fault):
     def __init__(self, limit: int, time: str = "") -> None:
         spent = time or f"{limit:,} steps"
         super().__init__(f"still running after {spent}: is there an endless loop?")
-
-
-class Unavailable(Error):
-    """This machine cannot run that code."""
 
 
 class Assembly(NamedTuple):

@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
+from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.semantics import mask
 from dagkit.ir.types import PointerType, Type, VectorType
@@ -29,8 +30,7 @@ from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.run.instructions import action_for, write
 from dagkit.run.loose import POISON, UNDEF, Loose, loose
-from dagkit.run.memory import Memory, garbage
-from dagkit.run.models import FIRST_FUNCTION
+from dagkit.run.memory import FIRST_FUNCTION, Memory, garbage
 from dagkit.run.sequential import Activation, SequentialExecutor
 
 Operand = Value | tuple[int, ...]  # a local value to look up, or a constant's pieces
@@ -162,10 +162,10 @@ class Interpreter(SequentialExecutor):
         return address
 
 
-def initial_memory(module: Module, target: str) -> Memory:
+def initial_memory(module: Module, model: MemoryModel) -> Memory:
     """Memory as a program finds it: each global at its address, with its first value."""
     interpreter = Interpreter(module)
-    interpreter.memory = memory = Memory(target, module.layout)
+    interpreter.memory = memory = Memory(model, module.layout)
     functions = (name for name, function in module.functions.items() if not function.intrinsic)
     memory.globals.update({name: FIRST_FUNCTION + 16 * index for index, name in enumerate(functions)})
     for name, variable in module.variables.items():

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from dagkit.dag.target import Target
 from dagkit.errors import Error, Source
 from dagkit.ir.semantics import from_float
 from dagkit.ir.types import IntType, Type
 from dagkit.ir.values import Function, Module
-from dagkit.run import simulators
 from dagkit.run.arguments import GivenCase, to_python, to_text
 from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault
@@ -18,7 +18,7 @@ from dagkit.run.interpreter import Interpreter, initial_memory
 class Runnable(NamedTuple):
     """Code that is ready to be called."""
 
-    target: str
+    target: Target
     module: Module  # gives the signatures and the global variables
     executor: Executor
 
@@ -26,19 +26,19 @@ class Runnable(NamedTuple):
 class AssemblyFile(NamedTuple):
     """GPU assembly that comes without its IR."""
 
-    target: str
+    target: Target
     source: Source
 
     def runnable(self, function: str, argument_count: int) -> Runnable:
-        module = simulators.signatures(self.source, self.target, function, argument_count)
-        return Runnable(self.target, module, simulators.simulator(Assembly(self.source, module), self.target))
+        module = self.target.signatures(self.source, function, argument_count)
+        return Runnable(self.target, module, self.target.executor(Assembly(self.source, module)))
 
 
-def from_ir(module: Module, target: str) -> Runnable:
+def from_ir(module: Module, target: Target) -> Runnable:
     return Runnable(target, module, Interpreter(module))
 
 
-def from_assembly(source: Source, target: str, stage: str = "asm") -> AssemblyFile:
+def from_assembly(source: Source, target: Target, stage: str = "asm") -> AssemblyFile:
     if stage != "asm":
         raise Error(f"{source.name} is assembly, so it has no `{stage}` stage")
     return AssemblyFile(target, source)
@@ -79,7 +79,8 @@ def _call(
     target, module, executor = (
         subject.runnable(name, len(arguments)) if isinstance(subject, AssemblyFile) else subject
     )
-    function, memory, rows = definition(module, name), initial_memory(module, target), _rows(arguments)
+    function, rows = definition(module, name), _rows(arguments)
+    memory = initial_memory(module, target.memory_model)
     if memory.model.is_wave and len(rows) > WAVE_SIZE:
         raise Error(f"a wave has {WAVE_SIZE} lanes, but the lists have {len(rows)} entries")
     if is_bare:

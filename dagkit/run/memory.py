@@ -11,13 +11,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error
 from dagkit.ir.layout import DataLayout, align_to
 from dagkit.ir.semantics import mask
 from dagkit.run.executor import Fault
-from dagkit.run.models import FIRST_OBJECT, FLAT, MODELS, STACK_SIZE, WINDOW_SIZE
 from dagkit.run.regions import Region
 
+WINDOW_SIZE = 1 << 28
+STACK_SIZE = 1 << 23
+FIRST_FUNCTION, FIRST_OBJECT = 0x0E00_0000, 0x1000_0000
 MEMORY_LIMIT = 1 << 26
 GAP = 64  # between two objects, so that running off one does not reach the next
 GARBAGE = b"\xcd"
@@ -35,8 +38,8 @@ class SideEffect(NamedTuple):
 class Memory:
     """The objects that a program can reach. `globals` holds their addresses, by IR name."""
 
-    def __init__(self, target: str, layout: DataLayout | None = None) -> None:
-        self.target, self.model, self.layout = target, MODELS.get(target, FLAT), layout or DataLayout()
+    def __init__(self, model: MemoryModel, layout: DataLayout | None = None) -> None:
+        self.model, self.layout = model, layout or DataLayout()
         self.regions: list[Region] = []
         self.globals: dict[str, int] = {}
         self.effects: list[SideEffect] = []
@@ -48,7 +51,7 @@ class Memory:
         self._ends: dict[int, int] = {}  # for each window's base, where its last object ends
 
     def copy(self) -> Memory:
-        twin = Memory(self.target, self.layout)
+        twin = Memory(self.model, self.layout)
         twin.regions, twin._starts = [region.copy() for region in self.regions], self._starts[:]
         twin.globals, twin._ends = dict(self.globals), dict(self._ends)
         twin.answers_calls = self.answers_calls

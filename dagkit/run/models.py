@@ -1,33 +1,10 @@
-"""What running code must know of each target: where its address spaces lie, and what a lane can ask."""
+"""What the targets' intrinsics give to one lane."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from dagkit.ir.semantics import mask
 from dagkit.run.executor import WAVE_SIZE
-
-WINDOW_SIZE = 1 << 28
-STACK_SIZE = 1 << 23
-FIRST_FUNCTION, FIRST_OBJECT = 0x0E00_0000, 0x1000_0000
-
-
-class Model(NamedTuple):
-    """A target's address spaces. A space without a window sees generic addresses as they are."""
-
-    windows: Mapping[int, int]  # each window's base
-    private: int = 0  # the space that holds the stack. Each lane has its own
-    default: int = 0  # the space that holds an object which was declared generic
-    null: int = 0  # what generic null is in a window
-    stack: int = 0x100  # where in the private space the stack starts
-    is_wave: bool = False  # whether the lanes run together, rather than one after another
-
-
-FLAT = Model({}, stack=FIRST_OBJECT - STACK_SIZE)  # a CPU's, and that of any target that is not listed
-MODELS = {
-    "nvptx": Model({1: 1 << 28, 3: 3 << 28, 4: 4 << 28, 5: 5 << 28, 101: 6 << 28}, private=5, default=1),
-    "amdgpu": Model({3: 3 << 32, 5: 5 << 32}, private=5, null=mask(32), is_wave=True),
-}
 
 
 def special_register(name: str, lane: int) -> int | None:

@@ -1,43 +1,36 @@
-"""The targets, each a folder. Only the one in use is imported."""
+"""The built-in targets, each a folder. Only the one in use is imported."""
 
+from collections.abc import Iterator, Sequence
 from importlib import import_module
-from typing import NamedTuple
+from itertools import chain
 
 from dagkit.dag.target import Target
-from dagkit.errors import Position, Unsupported
-from dagkit.switches import Options
+from dagkit.errors import Error, Position, Unsupported
 
-
-class Entry(NamedTuple):
-    class_name: str  # in the folder's target.py
-    triple: str  # the one meant when only the target's name is given
-    architectures: tuple[str, ...]  # how its triples begin, and what -march calls it
-
-
-TARGETS = {
-    "nvptx": Entry("NVPTX", "nvptx64-nvidia-cuda", ("nvptx64", "nvptx")),
-    "amdgpu": Entry("AMDGPU", "amdgcn-amd-amdhsa", ("amdgcn",)),
-    "x86": Entry("X86", "x86_64-unknown-linux-gnu", ("x86_64", "x86-64", "amd64")),
-}
+BUILT_IN = {"nvptx": "NVPTX", "amdgpu": "AMDGPU", "x86": "X86"}  # each folder, and the class in its target.py
 DEFAULT = "x86"
 
+Wanted = str | type[Target]  # a target's name, an architecture, a triple, or the target itself
 
-def find_target(wanted: str, position: Position | None = None) -> tuple[str, str]:
-    """A target's name and triple, from its name, an architecture or a triple."""
-    for name, entry in TARGETS.items():
-        if wanted in (name, "x86-64" if name == DEFAULT else name):
-            return name, entry.triple
-        if wanted.partition("-")[0] in entry.architectures:
-            return name, wanted
-    known = ", ".join(f"{name} ({entry.triple})" for name, entry in TARGETS.items())
+
+def built_in(likely: str = "") -> Iterator[type[Target]]:
+    """The targets, each imported when its turn comes. One whose name begins as `likely` does comes first."""
+    for name in sorted(BUILT_IN, key=lambda name: name[:3] != likely[:3]):
+        yield getattr(import_module(f"dagkit.targets.{name}.target"), BUILT_IN[name])
+
+
+def find_target(
+    wanted: Wanted, position: Position | None = None, own: Sequence[type[Target]] = ()
+) -> tuple[type[Target], str]:
+    """The target and its triple. The caller's `own` targets are asked before the built-in ones."""
+    if isinstance(wanted, type) and issubclass(wanted, Target):
+        wanted.check_complete()
+        return wanted, wanted.triple
+    if not isinstance(wanted, str):
+        raise Error(f"a target is a name, a triple or a subclass of Target, not {wanted!r}")
+    for target in chain(own, built_in(wanted)):
+        if triple := target.triple_for(wanted):
+            return target, triple
+    known = ", ".join(f"{each.name} ({each.triple})" for each in chain(own, built_in()))
     hint = "; name one (-mtriple) to override the file's" if position else ""
     raise Unsupported(f"the target {wanted[:60]!r}; the targets are {known}{hint}", position)
-
-
-def create_target(
-    wanted: str, cpu: str, features: str, options: Options, position: Position | None = None
-) -> Target:
-    name, triple = find_target(wanted, position)
-    module = import_module(f"dagkit.targets.{name}.target")
-    target: Target = getattr(module, TARGETS[name].class_name)(triple, cpu, features, options)
-    return target

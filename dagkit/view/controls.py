@@ -13,12 +13,7 @@ from dagkit.switches import Switch
 OWN_FUNCTION = "yours"  # the choice that stands for a function that the learner passed in
 PRESET = "cf_cse"  # the switch that gives each "set" switch its members, until the learner picks others
 SLIDER_END = 80
-TELLING = {  # the switches that are offered if none are asked for
-    "nvptx": ("cse", "addrspacecast_cse", "store_retval_elim"),
-    "amdgpu": ("cse", "select_check", "annotator", "cf_cse"),
-    "passes": ("select_check", "annotator"),
-    "x86": ("cse", "store_chains", "alias_depth"),
-}
+PASS_SWITCHES = ("select_check", "annotator")  # those that are offered for IR passes alone
 OnFlip = Callable[[str, str], None]  # is told the setting that changed, spelled as it was and as it is
 
 
@@ -43,9 +38,7 @@ class Switchboard:
     @staticmethod
     def for_target(result: Any, keywords: Mapping[str, Any], on_flip: OnFlip) -> "Switchboard":
         """The switches that matter for a result's target, and any that the keywords set."""
-        telling = (
-            TELLING.get(result.target.name if hasattr(result, "asm") else "passes", ()) if result else ()
-        )
+        telling = result.target.switches if hasattr(result, "asm") else PASS_SWITCHES if result else ()
         return Switchboard(
             [name for name in SWITCHES if name in telling or name in keywords], keywords, on_flip
         )

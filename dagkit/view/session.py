@@ -1,13 +1,14 @@
 """What an explorer remembers: the IR, the settings, the runs that it has made, and the learner's place."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dagkit.errors import Error, Source
 from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import run_llvm
-from dagkit.targets import TARGETS
+from dagkit.targets import find_target
 from dagkit.view.panel import Data, panel
 from dagkit.view.recording import Place, Recording
 from dagkit.view.stage import Stage
@@ -95,4 +96,6 @@ class Session:
         if target:
             return target.triple, target.cpu
         wanted = self._keywords.get("target") or ""
-        return TARGETS[wanted].triple if wanted in TARGETS else wanted, self._keywords.get("cpu", "")
+        with suppress(Error):
+            wanted = find_target(wanted)[1]
+        return wanted, self._keywords.get("cpu", "")

@@ -53,10 +53,12 @@ class WaveView(Bundled):
         self._compile = lru_cache(maxsize=8)(lambda settings: compile(source, **keywords | dict(settings)))
         self.result = self._compile(self._board.settings())
         module = self.result.original
-        if self.result.target.name != "amdgpu":
+        if not self.result.target.memory_model.is_wave:
             raise Error(f"only AMDGPU code runs on a wave, and this is for {self.result.target.name}")
         self._name = definition(module, function or next((each.name for each in module.definitions), "")).name
-        self._parameters = parameters(module.functions[self._name], Memory("amdgpu", module.layout))
+        self._parameters = parameters(
+            module.functions[self._name], Memory(self.result.target.memory_model, module.layout)
+        )
         self._known_rows: dict[int, list[Any]] = {}  # also of the lanes that have been taken away
         self._player = Player()
         self._player.on_msg(lambda _player, message, _buffers: self._receive(message))

@@ -20,6 +20,7 @@ from dagkit.targets.amdgpu.simulator.instructions import BRANCHES
 from dagkit.targets.amdgpu.simulator.reader import EXEC, Instruction, Operand, Program
 from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
 from dagkit.targets.amdgpu.simulator.state import Wave
+from dagkit.targets.amdgpu.target import AMDGPU
 
 MAX_STEPS = 3000  # that are recorded; the wave runs on
 INTERPRETER_STEPS = 200_000  # for all lanes together
@@ -81,7 +82,7 @@ class Trace:
         self.length = self.last_exec = 0
         self._masks: dict[str, Operand] = {}  # the registers that now hold lane masks
 
-        case = GivenCase(function, inputs, initial_memory(module, "amdgpu")).case
+        case = GivenCase(function, inputs, initial_memory(module, AMDGPU.memory_model)).case
         case.memory.answers_calls = True
         self._reference = Reference(Interpreter(module), function)
         self._outcome = self._reference.outcome(case, INTERPRETER_STEPS // len(inputs))

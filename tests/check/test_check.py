@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+from examples import target_named
 from judges import DATA, judge
 
 import dagkit
@@ -116,7 +117,7 @@ def test_numpy_arguments():
 def test_unspecified_bits_are_garbage():
     result = dagkit.compile(WIDEN, "nvptx", rules=[extend_with_anything])
     step = next(index for index, each in enumerate(result.steps) if each.rule == "extend_with_anything")
-    memory = initial_memory(result.original, "nvptx")
+    memory = initial_memory(result.original, target_named("nvptx").memory_model)
     assert evaluator_at(result, step - 1).run("f", {0: [0]}, memory.copy()) == {0: [1]}
     assert evaluator_at(result, step).run("f", {0: [0]}, memory.copy())[0][0] > 1
 
@@ -162,7 +163,7 @@ def test_the_dag_runs_at_every_step(target):
     result = dagkit.compile(text, target)
     with open(DATA / "c" / "expected.tsv", encoding="utf-8") as table:
         last_rows = {row[0]: list(map(int, row[1:])) for row in list(csv.reader(table, delimiter="\t"))[1:]}
-    memory = initial_memory(result.original, target)
+    memory = initial_memory(result.original, target_named(target).memory_model)
     changes = [index for index, step in enumerate(result.steps) if step.root and step.phase != "build"]
     for index in changes[:: len(changes) // 60]:
         name = result.steps[index].function

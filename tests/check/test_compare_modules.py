@@ -1,6 +1,7 @@
 """The behaviour check, on pairs of hand-made modules: it finds real differences, and no others."""
 
 import pytest
+from examples import target_named
 
 from dagkit.check.compare import compare_modules
 from dagkit.ir.parser import parse
@@ -11,7 +12,7 @@ def compared(header, before, after, target="x86", **keywords):
     modules = (
         parse(read(f"declare i32 @g(ptr)\ndefine {header} {{\n{body}\n}}")) for body in (before, after)
     )
-    return compare_modules(*modules, target, **keywords)
+    return compare_modules(*modules, target_named(target).memory_model, **keywords)
 
 
 INTEGER = "i32 @f(i32 %x)"

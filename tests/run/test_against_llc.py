@@ -4,6 +4,7 @@ import csv
 
 import judges
 import pytest
+from examples import target_named
 
 from dagkit.api import make_target
 from dagkit.check.compare import Comparison
@@ -36,12 +37,14 @@ def llc(text, *flags):
 
 @pytest.mark.parametrize("file", ["x86", "x86-O0-debug", "nvptx", "amdgpu"])
 def test_the_interpreter_on_clangs_ir(file):
-    assert_right_answers(from_ir(parse(read(C / f"{file}.ll")), file.partition("-")[0]))
+    assert_right_answers(from_ir(parse(read(C / f"{file}.ll")), target_named(file.partition("-")[0])))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_ptx_without_its_ir(level):
-    assert_right_answers(from_assembly(llc((C / "nvptx.ll").read_text("utf-8"), *NVPTX, level), "nvptx"))
+    assert_right_answers(
+        from_assembly(llc((C / "nvptx.ll").read_text("utf-8"), *NVPTX, level), target_named("nvptx"))
+    )
 
 
 def operations():
@@ -181,7 +184,7 @@ def test_a_crash_or_an_endless_loop_ends_only_that_run():
     end: ret i32 7
     }"""
     module, executor = on_the_cpu(text)
-    memory = initial_memory(module, "x86")
+    memory = initial_memory(module, target_named("x86").memory_model)
     pointer = memory.allocate("zero", 0, 4)
     with pytest.raises(Fault, match="Segmentation fault"):
         executor.run("f", {0: [0, 0]}, memory)

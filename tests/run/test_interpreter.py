@@ -3,6 +3,7 @@
 import struct
 
 import pytest
+from examples import target_named
 
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.parser import parse
@@ -13,7 +14,7 @@ from dagkit.run.invoke import from_ir, run, run_words
 
 
 def program(text, target="x86"):
-    return from_ir(parse(read(text)), target)
+    return from_ir(parse(read(text)), target_named(target))
 
 
 def returning(type, body, target="x86"):
@@ -122,7 +123,7 @@ def test_deep_recursion_runs_and_endless_recursion_is_refused():
 def test_an_endless_loop_is_refused():
     module = parse(read("define void @f() {\ne: br label %l\nl: br label %l\n}"))
     with pytest.raises(Endless, match="1,000 steps"):
-        Interpreter(module).run("f", {0: []}, initial_memory(module, "x86"), 1000)
+        Interpreter(module).run("f", {0: []}, initial_memory(module, target_named("x86").memory_model), 1000)
 
 
 def test_calls_without_a_body_and_unknown_intrinsics_are_named():

@@ -6,6 +6,7 @@ Set DAGKIT_SEEDS to try more programs.
 import re
 
 import pytest
+from examples import target_named
 from judges import assemble, judge, run, seeds
 from random_control_flow import c_module, ir_function, lane_inputs
 
@@ -19,7 +20,9 @@ def compare(source, seed, inreg=False, reference=None, **settings):
     result = dagkit.compile(source, "amdgpu", **settings)
     rows = [(a, seed % 4 if inreg else b) for a, b in lane_inputs(seed, 64 if seed % 8 == 0 else 16)]
     module = dagkit.optimize(reference, "", "amdgpu").module if reference else result.original
-    expected = Interpreter(module).run(f"f{seed}", dict(enumerate(rows)), initial_memory(module, "amdgpu"))
+    expected = Interpreter(module).run(
+        f"f{seed}", dict(enumerate(rows)), initial_memory(module, target_named("amdgpu").memory_model)
+    )
     for stage in ("dag", "asm"):
         assert result.run(f"f{seed}", *map(list, zip(*rows)), stage=stage) == [
             x for (x,) in expected.values()

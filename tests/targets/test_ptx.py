@@ -1,6 +1,7 @@
 """Where PTX differs from the IR, and what the simulator says about text that it cannot run."""
 
 import pytest
+from examples import target_named
 
 from dagkit.errors import Error, Source, Unsupported
 from dagkit.run.executor import Fault
@@ -21,7 +22,7 @@ def function(body):
   st.param.b32 [func_retval0+0], %r;
   ret;
 }}"""
-    return from_assembly(Source("f.ptx", text), "nvptx")
+    return from_assembly(Source("f.ptx", text), target_named("nvptx"))
 
 
 @pytest.mark.parametrize(
@@ -63,4 +64,4 @@ def test_refusals_point_at_the_line(body, kind, cause):
 
 def test_other_text_is_refused():
     with pytest.raises(Error, match="not PTX"):
-        run(from_assembly(Source("f.ptx", "define i32 @f() { ret i32 0 }"), "nvptx"), "f")
+        run(from_assembly(Source("f.ptx", "define i32 @f() { ret i32 0 }"), target_named("nvptx")), "f")

@@ -1,6 +1,7 @@
 """The wave simulator on handwritten assembly: where the hardware differs from what one might guess."""
 
 import pytest
+from examples import target_named
 
 from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.parser import parse
@@ -17,7 +18,7 @@ def source(code):
 
 
 def wave(code, *arguments):
-    return run(from_assembly(source(code), "amdgpu"), "f", *arguments)
+    return run(from_assembly(source(code), target_named("amdgpu")), "f", *arguments)
 
 
 @pytest.mark.parametrize(
@@ -94,11 +95,11 @@ def test_a_refusal_points_at_its_line(code, error, message):
 
 def test_an_unknown_function_lists_the_known():
     with pytest.raises(Error, match=r"does not define g. Its functions are: f"):
-        run(from_assembly(source("s_nop 0"), "amdgpu"), "g")
+        run(from_assembly(source("s_nop 0"), target_named("amdgpu")), "g")
 
 
 def test_a_wave_that_never_ends_is_reported():
     module = parse(Source("f.ll", "define void @f() { ret void }"))
     simulator = WaveSimulator(Assembly(source("s_cbranch_execnz f"), module))
     with pytest.raises(Endless, match=r"test.s:2:3"):
-        simulator.run("f", {0: []}, initial_memory(module, "amdgpu"), limit=100)
+        simulator.run("f", {0: []}, initial_memory(module, target_named("amdgpu").memory_model), limit=100)

@@ -4,6 +4,7 @@ import csv
 import random
 
 import pytest
+from examples import target_named
 from judges import DATA, judge, run
 
 from dagkit.check.inputs import STYLES, InputMaker
@@ -37,13 +38,18 @@ def test_c_programs_give_the_expected_results(programs, function):
     rows = {3 * index: row for index, row in enumerate(row for row in ROWS if row["function"] == function)}
     lanes = {lane: [int(row["a"]), int(row["b"])] for lane, row in rows.items()}
     expected = {lane: [int(row["result"])] for lane, row in rows.items()}
-    assert simulator.run(function, lanes, initial_memory(module, "amdgpu")) == expected
+    assert (
+        simulator.run(function, lanes, initial_memory(module, target_named("amdgpu").memory_model))
+        == expected
+    )
 
 
 def assert_agrees_with_interpreter(ir, *flags):
     module, simulator = simulate(HEADER + ir, *flags)
     for function in module.definitions:
-        maker = InputMaker(module, function, initial_memory(module, "amdgpu"), seed=0)
+        maker = InputMaker(
+            module, function, initial_memory(module, target_named("amdgpu").memory_model), seed=0
+        )
         reference, compared = Reference(Interpreter(module), function), 0
         for style in STYLES:
             case = maker.case(style, sorted(random.Random(style).sample(range(64), 6)))
@@ -179,5 +185,9 @@ def test_a_shader_runs_off_its_end():
            define i32 @next() { ret i32 0 }""",
         "-mtriple=amdgcn",
     )
-    case = GivenCase(module.functions["shader"], [[1.0, 6], [-2.0, 6]], initial_memory(module, "amdgpu")).case
+    case = GivenCase(
+        module.functions["shader"],
+        [[1.0, 6], [-2.0, 6]],
+        initial_memory(module, target_named("amdgpu").memory_model),
+    ).case
     assert simulator.run("shader", case.lanes, case.memory) == {0: [7, 0x4000_0000], 1: [7, 0xC080_0000]}

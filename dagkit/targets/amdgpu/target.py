@@ -1,15 +1,21 @@
 """AMDGPU, as generic code sees it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Value
-from dagkit.dag.target import MachinePass, Target
-from dagkit.errors import Unsupported
+from dagkit.dag.patterns import Pattern
+from dagkit.dag.target import MachinePass, MemoryModel, Target
+from dagkit.errors import Source, Unsupported
 from dagkit.ir import values as ir
+from dagkit.ir.layout import DataLayout
+from dagkit.ir.types import I32
 from dagkit.machine.assembly import Line
 from dagkit.machine.clean_up import propagate_copies, remove_dead_instructions
 from dagkit.machine.coalescer import coalesce_copies
@@ -37,9 +43,16 @@ from dagkit.targets.amdgpu.printer import FunctionPrinter
 from dagkit.targets.amdgpu.registers import CLASSES, PRIVATE, SPACES, SREG_64
 from dagkit.targets.amdgpu.sink_calls import sink_into_arm
 
+if TYPE_CHECKING:
+    from dagkit.run.executor import Assembly, Executor
+
 
 class AMDGPU(Target):
     name = "amdgpu"
+    triple, cpu = "amdgcn-amd-amdhsa", "gfx900"
+    switches = ("cse", "select_check", "annotator", "cf_cse")
+    memory_model = MemoryModel({3: 3 << 32, 5: 5 << 32}, PRIVATE, null=0xFFFF_FFFF, is_wave=True)
+    named_passes = CONTROL_FLOW_PASSES
     data_layout = (
         "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-v48:64"
         "-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1"
@@ -48,6 +61,7 @@ class AMDGPU(Target):
     stack_space = PRIVATE
     register_classes = CLASSES
     prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
+    patterns: Sequence[Pattern] = (*instructions.PATTERNS, *memory.PATTERNS)
     lowerings = LOWERINGS
     meanings = nodes.MEANINGS
     semantics = nodes.SEMANTICS
@@ -55,8 +69,8 @@ class AMDGPU(Target):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         if cpu not in ("", "gfx900"):
             raise Unsupported(f"the processor '{cpu}'; amdgpu code is for gfx900")
-        self.patterns = [*instructions.PATTERNS, *memory.PATTERNS, *control_patterns(attributes(options))]
-        super().__init__(triple, "gfx900", features, options)
+        self.patterns = [*self.patterns, *control_patterns(attributes(options))]
+        super().__init__(triple, cpu, features, options)
 
     def allows_access(self, access: MemOperand) -> bool:
         return memory.allows_access(access)
@@ -107,3 +121,14 @@ class AMDGPU(Target):
             text for each in module.variables.values() for text in symbols.print_variable(each, self.layout)
         )
         return [*code[1:], *map(Line, data)]
+
+    def executor(self, assembly: Assembly) -> Executor:
+        from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
+
+        return WaveSimulator(assembly)
+
+    def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
+        """GCN text gives no signatures, so each argument and the result are one register."""
+        arguments = [ir.Argument(I32, str(index), {}) for index in range(argument_count)]
+        guess = ir.Function(function, return_type=I32, arguments=arguments, blocks=[ir.Block("")])
+        return ir.Module(layout=DataLayout("p3:32:32-p5:32:32-A5"), functions={function: guess})

@@ -1,15 +1,18 @@
 """NVPTX, as generic code sees it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Value
-from dagkit.dag.target import MachinePass, Target
+from dagkit.dag.target import MachinePass, MemoryModel, Target
 from dagkit.dag.types import ch, i32, i64
-from dagkit.errors import Error
+from dagkit.errors import Error, Source
 from dagkit.ir import values as ir
 from dagkit.ir.types import I32, VOID
 from dagkit.machine.assembly import Line, safe_name
@@ -24,6 +27,9 @@ from dagkit.targets.nvptx.instructions import instruction_table
 from dagkit.targets.nvptx.printer import FunctionPrinter
 from dagkit.targets.nvptx.registers import LOCAL, REGISTER_CLASSES, SPACES
 
+if TYPE_CHECKING:
+    from dagkit.run.executor import Assembly, Executor
+
 # The first version of PTX that knows each processor, ten times over.
 PTX_VERSIONS = {80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
 OLDEST_PTX, PTX_WITH_STACK = 63, 73
@@ -31,6 +37,13 @@ OLDEST_PTX, PTX_WITH_STACK = 63, 73
 
 class NVPTX(Target):
     name = "nvptx"
+    triple, architectures = "nvptx64-nvidia-cuda", ("nvptx",)
+    cpu, default_features = "sm_80", "+ptx73"
+    switches = ("cse", "addrspacecast_cse", "store_retval_elim")
+    lexer = "ptx"
+    memory_model = MemoryModel(
+        {1: 1 << 28, 3: 3 << 28, 4: 4 << 28, 5: 5 << 28, 101: 6 << 28}, LOCAL, default=1
+    )
     spaces = SPACES
     stack_space = LOCAL
     register_classes = REGISTER_CLASSES
@@ -42,9 +55,10 @@ class NVPTX(Target):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.pointer = i64 if triple.startswith("nvptx64") else i32
         self.data_layout = f"e-{'p:32:32-' * (self.pointer == i32)}i64:64-i128:128-v16:16-v32:32-n16:32:64"
-        self.patterns = instruction_table(self.pointer)
-        self.rules = [lowering.drop_undefined_result] if options["store_retval_elim"] else []
-        super().__init__(triple, cpu or "sm_80", features, options)
+        self.patterns = [*self.patterns, *instruction_table(self.pointer)]
+        if options["store_retval_elim"]:
+            self.rules = [*self.rules, lowering.drop_undefined_result]
+        super().__init__(triple, cpu, features, options)
         if not (found := re.fullmatch(r"sm_(\d+)[af]?", self.cpu)):
             raise Error(f"unknown processor '{self.cpu}' for nvptx; it looks like sm_80")
         self.generation = int(found[1])
@@ -105,3 +119,13 @@ class NVPTX(Target):
             80 * self.cpu.endswith("a"),
         ]
         return max(*needed, *map(int, re.findall(r"\+ptx(\d+)", self.features)))
+
+    def executor(self, assembly: Assembly) -> Executor:
+        from dagkit.targets.nvptx.simulator.simulator import PtxSimulator
+
+        return PtxSimulator(assembly)
+
+    def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
+        from dagkit.targets.nvptx.simulator.reader import Program
+
+        return Program(source).signatures()

@@ -8,12 +8,11 @@ import re
 
 from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
-from dagkit.run.memory import MEMORY_LIMIT, Memory
-from dagkit.run.models import FIRST_FUNCTION, FIRST_OBJECT, FLAT
+from dagkit.run.memory import FIRST_FUNCTION, FIRST_OBJECT, MEMORY_LIMIT, STACK_SIZE, Memory
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
-MAPPED = range(FLAT.stack, REGISTERS + 4096)
+MAPPED = range(FIRST_OBJECT - STACK_SIZE, REGISTERS + 4096)
 RETURNED = FIRST_FUNCTION - 16  # where a function returns to
 
 _NAMES = [

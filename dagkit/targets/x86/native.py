@@ -13,18 +13,17 @@ import struct
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from dagkit.dag.convention import Convention, Place
+from dagkit.dag.convention import Place
+from dagkit.dag.target import Target
 from dagkit.errors import Error
 from dagkit.ir.values import Function
 from dagkit.run.calls import Pieces, argument_bits, call_outside, gather, piece_bits, scatter
 from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
 from dagkit.run.interpreter import initial_memory
-from dagkit.run.memory import GAP, GARBAGE, Memory
-from dagkit.run.models import FIRST_OBJECT
+from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, Memory
 from dagkit.targets.x86.harness import MAPPED, REGISTERS, RETURNED, TIMER, harness, slot
 
 SECONDS_AT_STEP_LIMIT = 3
@@ -35,10 +34,10 @@ FENCE = GARBAGE * GAP
 class NativeExecutor:
     sees_volatile = False
 
-    def __init__(self, assembly: Assembly, convention: Callable[[Function], Convention]) -> None:
+    def __init__(self, assembly: Assembly, target: Target) -> None:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("cc"):
             raise Unavailable("running x86-64 code needs x86-64 Linux and a C compiler named `cc`")
-        self.module, self.convention = assembly.module, convention
+        self.module, self.convention = assembly.module, target.convention
         self._cleanup = ExitStack()
         self.close = weakref.finalize(self, self._cleanup.close)
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
@@ -46,7 +45,7 @@ class NativeExecutor:
         self._cleanup.callback(os.close, self._file)
         os.ftruncate(self._file, len(MAPPED))
         self._shared = self._cleanup.enter_context(mmap.mmap(self._file, len(MAPPED)))
-        model = initial_memory(self.module, "x86")
+        model = initial_memory(self.module, target.memory_model)
         self._link(*harness(assembly, model, self._file))
         self._child = self._start()
         self._first_values = {

@@ -1,7 +1,10 @@
 """x86-64, as generic code sees it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
@@ -22,9 +25,14 @@ from dagkit.targets.x86.instructions import PATTERNS
 from dagkit.targets.x86.lowering import LOWERINGS
 from dagkit.targets.x86.registers import CLASSES
 
+if TYPE_CHECKING:
+    from dagkit.run.executor import Assembly, Executor
+
 
 class X86(Target):
     name = "x86"
+    triple, architectures = "x86_64-unknown-linux-gnu", ("amd64",)
+    switches = ("cse", "store_chains", "alias_depth")
     data_layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
     register_classes = CLASSES
     shift_amount_type = i8
@@ -40,6 +48,10 @@ class X86(Target):
                 f"the target '{triple}'; x86 code is for System V and ELF, as in x86_64-linux-gnu"
             )
         super().__init__(triple, cpu, features, options)
+
+    @classmethod
+    def triple_for(cls, wanted: str) -> str | None:
+        return cls.triple if wanted == "x86-64" else super().triple_for(wanted)
 
     def allows_access(self, memory: MemOperand) -> bool:
         """Whatever fits a register exactly can be touched at any alignment."""
@@ -66,3 +78,8 @@ class X86(Target):
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
         return printer.Printer(module).print_module([each.machine for each in functions])
+
+    def executor(self, assembly: Assembly) -> Executor:
+        from dagkit.targets.x86.native import NativeExecutor
+
+        return NativeExecutor(assembly, self)
