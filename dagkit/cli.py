@@ -20,11 +20,19 @@ IGNORED = re.compile(
     r"--?(verify-.*|asm-verbose|disable-verify|relocation-model|fast-isel|global-isel|O[sz]|opaque-pointers"
     r"|enable-misched|frame-pointer|disable-fp-elim|x86-asm-syntax=att|filetype=asm|fp-contract|stats)(=.*)?"
 )
+# The values of -march that mean something else as a triple, or nothing.
+MARCH = {
+    "x86": "i386-unknown-linux-gnu",
+    "x86-64": "x86_64-unknown-linux-gnu",
+    "nvptx": "nvptx-nvidia-cuda",
+    "amdgpu": "amdgcn-amd-amdhsa",
+}
 
 
 def llc(arguments: argparse.Namespace) -> None:
     """Compile LLVM IR to assembly."""
-    result = api.compile(_source(arguments), **_settings(arguments))
+    source = _source(arguments)
+    result = api.compile(source, **_settings(arguments, source))
     topics = arguments.debug_only.split(",")
     if {"isel", "isel-dump", "dagcombine"} & set(topics):
         print(*dump(result.steps, "dagcombine" in topics), sep="\n", file=sys.stderr)
@@ -33,7 +41,8 @@ def llc(arguments: argparse.Namespace) -> None:
 
 def opt(arguments: argparse.Namespace) -> None:
     """Run IR passes, and print the IR."""
-    result = api.optimize(_source(arguments), ",".join(arguments.passes), **_settings(arguments))
+    source = _source(arguments)
+    result = api.optimize(source, ",".join(arguments.passes), **_settings(arguments, source))
     _write(arguments.output, result.ir)
 
 
@@ -43,7 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
     from dagkit.compiler import Transformation
     from dagkit.run.invoke import from_assembly, from_ir, run_words
 
-    source, settings, stage = _source(arguments), _settings(arguments), arguments.stage
+    source, stage = _source(arguments), arguments.stage
+    settings = _settings(arguments, source)
     wanted = settings.pop("target")
     subject: Any
     if source.name.endswith((".ptx", ".s")):
@@ -62,9 +72,11 @@ def run(arguments: argparse.Namespace) -> None:
 def view(arguments: argparse.Namespace) -> None:
     """Write one HTML page that steps through a compilation, or through a dump from real LLVM."""
     from dagkit.llvm.dump import is_dump
+    from dagkit.llvm.runner import Flags
     from dagkit.view.page import write_dump_page, write_llvm_page
 
-    source, settings = _source(arguments), _settings(arguments)
+    source = _source(arguments)
+    settings = _settings(arguments, source)
     if is_dump(source.text):
         write_dump_page(arguments.output, source)
         return
@@ -73,8 +85,7 @@ def view(arguments: argparse.Namespace) -> None:
     except Error as refusal:
         if not arguments.llvm or (refusal.position is None and not refusal.cause.startswith("unsupported")):
             raise
-        triple = settings["target"] or find_triple(source.text)
-        write_llvm_page(arguments.output, source, triple, arguments.mcpu, arguments.opt_level)
+        write_llvm_page(arguments.output, source, Flags.among(settings))
         print(f"note: the page shows real LLVM alone, since dagkit says: {refusal.cause}", file=sys.stderr)
     else:
         result.save(arguments.output, arguments.llvm)
@@ -93,18 +104,24 @@ def _source(arguments: argparse.Namespace) -> Source:
     return read(Path(arguments.file))
 
 
-def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
+def _target(arguments: argparse.Namespace, source: Source) -> str | None:
+    """As in llc, -march takes the place of the triple's first part."""
+    if not arguments.march:
+        return arguments.mtriple or None
+    triple = MARCH.get(arguments.march, arguments.march)
+    _, dash, system = (arguments.mtriple or find_triple(source.text)).partition("-")
+    return triple.partition("-")[0] + dash + system if system else triple
+
+
+def _settings(arguments: argparse.Namespace, source: Source) -> dict[str, Any]:
     switches = {}
     for setting in arguments.set:
         name, equals, switches[name] = setting.partition("=")
         if name not in SWITCHES or not equals:
             raise Error(f"--set takes NAME=VALUE, not '{setting}'; the switches are {', '.join(SWITCHES)}")
-    target = arguments.mtriple or arguments.march
-    if target == "nvptx":  # as an architecture, this is the 32-bit one
-        target = "nvptx-nvidia-cuda"
     features = ",".join(arguments.mattr)
     return {
-        "target": target,
+        "target": _target(arguments, source),
         "cpu": arguments.mcpu,
         "features": features,
         "opt_level": arguments.opt_level,
@@ -172,8 +189,12 @@ def _parse(command: Callable[[argparse.Namespace], None], words: Sequence[str]) 
         return arguments
     # A leading space keeps an argument such as -1,2 from being taken for a flag.
     words = [f" {word}" if re.match(r"-(\.?\d|inf|nan)", word) else word for word in words]
-    words = [re.sub(r"^--O(\d)$", r"-O\1", word) for word in words if not IGNORED.fullmatch(word)]
-    return parser.parse_intermixed_args(words)
+    ignored = [word for word in words if IGNORED.fullmatch(word)]
+    words = [re.sub(r"^--O(\d)$", r"-O\1", word) for word in words if word not in ignored]
+    arguments = parser.parse_intermixed_args(words)
+    if getattr(arguments, "llvm", False) and ignored:
+        print(f"note: real LLVM runs without {' '.join(ignored)}", file=sys.stderr)
+    return arguments
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -23,7 +23,7 @@ from lessons import ROOT, SOURCES, read_cells, role
 from nbformat.v4 import new_code_cell
 
 import dagkit
-from dagkit.llvm.runner import run_llvm
+from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.options import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
@@ -73,7 +73,7 @@ def _widgets() -> Iterator[Explorer | WaveView]:
 def _peer(result: Any) -> float:
     text = result.source.text
     graph = (result if hasattr(result, "asm") else dagkit.compile(text)).dag().to_graphviz()
-    return side_by_side(lambda: (run_llvm(text, result.target.triple), render(graph, "svg")))[0]
+    return side_by_side(lambda: (run_llvm(text, Flags.of(result.target)), render(graph, "svg")))[0]
 
 
 def _actions(widget: Explorer | WaveView) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -153,7 +153,7 @@ def code() -> Rows:
     yield "Target", "dagkit", "LLVM 22", "Ratio"
     for target in ("nvptx", "amdgpu", "x86"):
         text = (ROOT / f"tests/data/c/{target}.ll").read_text()
-        ours, theirs = (_instructions(asm) for asm in (dagkit.compile(text).asm, run_llvm(text).asm))
+        ours, theirs = (_instructions(asm) for asm in (dagkit.compile(text).asm, run_llvm(text, Flags()).asm))
         yield target, ours, theirs, ours / theirs
 
 

@@ -12,7 +12,7 @@ from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.errors import Error
 from dagkit.ir.semantics import SHIFTS
-from dagkit.llvm.runner import run_llvm
+from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.view import show
 
 INSTRUCTION = re.compile(r"^\s+(?:@\S+\s+)?(?!ld\.param|st\.param|ret)([a-z][\w.]*)", re.MULTILINE)
@@ -28,7 +28,7 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
     rows, rules = [], list(rules)
     for source in sources:
         ours = compile(source, "nvptx", rules=rules)
-        theirs = run_llvm(source, ours.target.triple)
+        theirs = run_llvm(source, Flags.of(ours.target))
         if not theirs.asm:
             raise Error(theirs.message)
         rows.append((", ".join(ours.functions), _arithmetic(ours.asm), _arithmetic(theirs.asm)))

@@ -3,6 +3,7 @@
 It has a process of its own because LLVM's options are process-wide, and a failed assertion aborts.
 """
 
+import re
 import sys
 
 import llvmlite.binding as llvm
@@ -14,8 +15,11 @@ def main(triple: str, cpu: str, features: str, opt_level: str) -> None:
     llvm.initialize_native_asmparser()
     llvm.set_option("", "--debug-only=isel,isel-dump,dagcombine")
     llvm.set_option("", "--fast-isel=false")  # or -O0 would bypass the DAG
+    ir = sys.stdin.buffer.read().decode()
+    if features:  # a function's own list would hide them, so they join it, as in llc
+        ir = re.sub(r'("target-features"\s*=\s*"[^"]*)', lambda own: f"{own[1]},{features}", ir)
     try:
-        module = llvm.parse_assembly(sys.stdin.buffer.read().decode())
+        module = llvm.parse_assembly(ir)
         module.verify()
         target = llvm.Target.from_triple(triple)
     except RuntimeError as error:

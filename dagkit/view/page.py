@@ -8,7 +8,7 @@ from typing import Any
 
 from dagkit.errors import Error, Source
 from dagkit.llvm.dump import read_dump
-from dagkit.llvm.runner import run_llvm
+from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.view.panel import Data, panel
 from dagkit.view.recording import Recording
 from dagkit.view.stage import Stage, script, style
@@ -40,15 +40,13 @@ def write_page(path: FilePath, compilation: Any, llvm: bool = False) -> None:
     """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
     sides = [Recording.of_result(compilation)]
     if llvm:
-        sides.append(_llvm_beside(compilation))
+        sides.append(Recording.of_llvm(run_llvm(compilation.source.text, Flags.of(compilation.target))))
     _write(path, compilation.source.name, compilation.source.text, sides)
 
 
-def write_llvm_page(
-    path: FilePath, source: Source, triple: str | None = None, cpu: str | None = None, opt_level: int = 2
-) -> None:
+def write_llvm_page(path: FilePath, source: Source, flags: Flags) -> None:
     """Real LLVM's steps alone, for any IR that it takes."""
-    run = run_llvm(source.text, triple or "", cpu or "", opt_level)
+    run = run_llvm(source.text, flags)
     if not run.steps:
         raise Error(run.message)
     _write(path, source.name, source.text, [Recording.of_llvm(run)])
@@ -60,14 +58,6 @@ def write_dump_page(path: FilePath, source: Source) -> None:
     if not steps:
         raise Error(f"{source.name} has no DAG in it; `llc -debug-only=isel,isel-dump` prints them")
     _write(path, source.name, "", [Recording("LLVM", steps)])
-
-
-def _llvm_beside(compilation: Any) -> Recording:
-    """Real LLVM on the same IR, for the same machine."""
-    target = compilation.target
-    return Recording.of_llvm(
-        run_llvm(compilation.source.text, target.triple, target.cpu, compilation.options["opt_level"])
-    )
 
 
 def _write(path: FilePath, title: str, ir: str, sides: list[Recording]) -> None:

@@ -1,14 +1,12 @@
 """What an explorer remembers: the IR, the settings, the runs that it has made, and the learner's place."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dagkit.errors import Error, Source
 from dagkit.llvm.dump import is_dump, read_dump
-from dagkit.llvm.runner import run_llvm
-from dagkit.targets import find_target
+from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.view.panel import Data, panel
 from dagkit.view.recording import Place, Recording
 from dagkit.view.stage import Stage
@@ -53,7 +51,7 @@ class Session:
             titles = [f"Before: {self.titles[0]}", f"Now: {self.titles[1]}"]
             self.stage = Stage(text, [before, now], titles, main=1)
         elif self.beside == "llvm":
-            real = self._llvm(text, *self._machine(), self._keywords.get("opt_level", 2))
+            real = self._llvm(text, Flags.among(self._keywords))
             self.stage = Stage(text, [now, real], [now.title, real.title])
         else:
             self.stage = Stage(text, [now], [now.title])
@@ -89,13 +87,3 @@ class Session:
             refusal.__cause__ = crash
             return Run(None, refusal, Recording.of_refusal(refusal))
         return Run(result, None, Recording.of_result(result))
-
-    def _machine(self) -> tuple[str, str]:
-        """The triple and the processor to give real LLVM, which also takes IR that dagkit refuses."""
-        target = getattr(self.run.result, "target", None)
-        if target:
-            return target.triple, target.cpu
-        wanted = self._keywords.get("target") or ""
-        with suppress(Error):
-            wanted = find_target(wanted)[1]
-        return wanted, self._keywords.get("cpu", "")

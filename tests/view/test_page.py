@@ -7,6 +7,7 @@ import pytest
 
 import dagkit
 from dagkit.errors import Source
+from dagkit.llvm.runner import Flags
 from dagkit.view import page
 
 
@@ -42,5 +43,5 @@ def test_what_has_no_dags_is_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(dagkit.Error, match="no DAG"):
         page.write_dump_page(tmp_path / "page.html", Source("notes.txt", "hello"))
     with pytest.raises(dagkit.Error, match="expected top-level entity"):
-        page.write_llvm_page(tmp_path / "page.html", Source("notes.txt", "hello"))
+        page.write_llvm_page(tmp_path / "page.html", Source("notes.txt", "hello"), Flags())
     assert not list(tmp_path.iterdir())
