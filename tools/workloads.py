@@ -52,3 +52,30 @@ after{i + 1}:
         for i in range(loops)
     )
     return f"define i32 @f(i32 %y0, i32 %limit) {{\nafter0:\n  br label %head0\n{body}}}\n"
+
+
+def long_lived_values(count: int) -> str:
+    """Values that are all made in the first block, and added up after as many blocks again."""
+    made = "".join(f"  %v{i} = mul i32 %x, {2 * i + 3}\n" for i in range(count))
+    blocks = "".join(
+        f"b{i}:\n  %c{i} = icmp eq i32 %x, {i}\n  br i1 %c{i}, label %out, label %b{i + 1}\n" for i in range(count)
+    )
+    used = "".join(f"  %s{i + 1} = xor i32 %s{i}, %v{i}\n" for i in range(count))
+    end = f"b{count}:\n{used}  ret i32 %s{count}\nout:\n  ret i32 0\n"
+    return f"define i32 @f(i32 %x, i32 %s0) {{\n{made}  br label %b0\n{blocks}{end}}}\n"
+
+
+def nested_loops(count: int) -> str:
+    """Loops one inside another, each with a counter of its own."""
+    heads = "".join(
+        f"head{i + 1}:\n  %i{i + 1} = phi i32 [0, %head{i}], [%next{i + 1}, %latch{i + 1}]\n"
+        f"  br label %{f'head{i + 2}' if i + 1 < count else f'latch{count}'}\n"
+        for i in range(count)
+    )
+    latches = "".join(
+        f"latch{i}:\n  %next{i} = add i32 %i{i}, 1\n  %more{i} = icmp ult i32 %next{i}, %limit\n"
+        f"  br i1 %more{i}, label %head{i}, label %latch{i - 1}\n"
+        for i in range(count, 0, -1)
+    )
+    end = "latch0:\n  ret i32 %next1\n"
+    return f"define i32 @f(i32 %limit) {{\nhead0:\n  br label %head1\n{heads}{latches}{end}}}\n"
