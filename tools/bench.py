@@ -120,6 +120,8 @@ def scaling() -> Rows:
     for name, make, size, target in (
         ("1,000 operations", workloads.chain_in_llvm, 1000, "nvptx"),
         ("512 descending byte stores", workloads.descending_stores, 512, "x86"),
+        ("250 values live across 250 blocks", workloads.long_lived_values, 250, "x86"),
+        ("200 nested loops", workloads.nested_loops, 200, "x86"),
         ("30 divergent blocks", workloads.divergent_blocks, 30, "amdgpu"),
     ):
         works = [partial(dagkit.compile, make(each), target) for each in (size, 10 * size)]

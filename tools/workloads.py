@@ -58,7 +58,8 @@ def long_lived_values(count: int) -> str:
     """Values that are all made in the first block, and added up after as many blocks again."""
     made = "".join(f"  %v{i} = mul i32 %x, {2 * i + 3}\n" for i in range(count))
     blocks = "".join(
-        f"b{i}:\n  %c{i} = icmp eq i32 %x, {i}\n  br i1 %c{i}, label %out, label %b{i + 1}\n" for i in range(count)
+        f"b{i}:\n  %c{i} = icmp eq i32 %x, {i}\n  br i1 %c{i}, label %out, label %b{i + 1}\n"
+        for i in range(count)
     )
     used = "".join(f"  %s{i + 1} = xor i32 %s{i}, %v{i}\n" for i in range(count))
     end = f"b{count}:\n{used}  ret i32 %s{count}\nout:\n  ret i32 0\n"

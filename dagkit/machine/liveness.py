@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
+from operator import or_
 from typing import NamedTuple
 
 from dagkit.ir.cfg import predecessors
@@ -35,20 +36,33 @@ def write_slot(index: int, instruction: MachineInstr) -> int:
 
 
 def live_ranges(function: MachineFunction) -> dict[Register | Unit, list[Segment]]:
-    """The sorted segments of each virtual register and of each physical unit. The phis must be gone."""
+    """The sorted segments of each virtual register and of each physical unit. The phis must be gone.
+
+    The walk goes backwards. A register that stays live from one block into the next costs nothing there.
+    """
     ranges: dict[Register | Unit, list[Segment]] = defaultdict(list)
-    live_out = _live_out(function)
+    flow = _Flow(function)
+    ends: dict[Register | Unit, int] = {}  # of the segments that are open
+    live_below = 0
     index = sum(len(block.instructions) for block in function.blocks)
     for block in reversed(function.blocks):
-        ends: dict[Register | Unit, int] = dict.fromkeys(live_out[block], 2 * index)
+        for register in flow.members(live_below & ~flow.live_out[block]):
+            _prepend(ranges[register], 2 * index, ends.pop(register))
+        ends.update(dict.fromkeys(flow.members(flow.live_out[block] & ~live_below), 2 * index))
+        units: list[Unit] = []
         for instruction in reversed(block.instructions):
             index -= 1
             for each in _tracked(instruction.writes):
                 _prepend(ranges[each], write_slot(index, instruction), ends.pop(each, 2 * index + 2))
             for each in _tracked(instruction.reads):
                 ends.setdefault(each, 2 * index + 1)
-        for each, end in ends.items():
-            _prepend(ranges[each], 2 * index, end)
+                units += [] if isinstance(each, Register) else [each]
+        for unit in units:  # one that is not reserved is never live across an edge
+            if unit in ends:
+                _prepend(ranges[unit], 2 * index, ends.pop(unit))
+        live_below = flow.live_in(block)
+    for each, end in ends.items():
+        _prepend(ranges[each], 0, end)
     return {each: segments[::-1] for each, segments in ranges.items()}
 
 
@@ -64,32 +78,58 @@ def _prepend(backwards: list[Segment], start: int, end: int) -> None:
         backwards.append(Segment(start, end))
 
 
-def _live_out(function: MachineFunction) -> dict[MachineBlock, dict[Register, None]]:
-    """From each use of a virtual register, walk back along every path to a definition.
+class _Flow:
+    """The virtual registers that are live between blocks.  In LLVM: LiveVariables.
 
-    A physical register is never live across an edge, unless it is reserved.
+    A set of registers is an integer with a bit for each, so that thousands cross an edge in one operation.
     """
-    sources = predecessors(function)
-    defined_in: dict[Register, dict[MachineBlock, None]] = defaultdict(dict)
-    needs: list[tuple[Register, MachineBlock]] = []
-    for block in function.blocks:
+
+    def __init__(self, function: MachineFunction) -> None:
+        self.sources = predecessors(function)
+        self.registers: dict[int, Register] = {}
+        self.needs, self.writes, self.live_out = (dict.fromkeys(function.blocks, 0) for _ in range(3))
+        for block in function.blocks:
+            self._summarize(block)
+        self.may_be_defined = self._defined_before(function)
+        # One sweep settles all but the loops. It leaves the outermost on top of the stack, and that loop's
+        # registers then travel through the inner ones together with theirs.
+        changed = [each for block in reversed(function.blocks) for each in self._pass_back(block)]
+        while changed:
+            changed += self._pass_back(changed.pop())
+
+    def live_in(self, block: MachineBlock) -> int:
+        return self.needs[block] | self.live_out[block] & ~self.writes[block]
+
+    def members(self, bits: int) -> Iterator[Register]:
+        while bits:
+            number = bits.bit_length() - 1
+            bits ^= 1 << number
+            yield self.registers[number]
+
+    def _summarize(self, block: MachineBlock) -> None:
+        """What a block writes, and what it reads before it has written it."""
+        written: set[Register] = set()
         for instruction in block.instructions:
-            needs += [(r, block) for r in instruction.reads if r.is_virtual and block not in defined_in[r]]
-            for register in instruction.defs:
-                defined_in[register][block] = None
-    position = {block: index for index, block in enumerate(function.blocks)}
-    earliest = _earliest_reachable(function)
-    live_out: dict[MachineBlock, dict[Register, None]] = {block: {} for block in function.blocks}
-    while needs:
-        register, block = needs.pop()
-        first_definition = next(iter(defined_in[register]), block)
-        for before in sources[block]:
-            may_be_defined = position[before] >= earliest[position[first_definition]]
-            if may_be_defined and register not in live_out[before]:
-                live_out[before][register] = None
-                if before not in defined_in[register]:
-                    needs.append((register, before))
-    return live_out
+            for register in instruction.reads:
+                if register.is_virtual and register not in written:
+                    self.registers[register.number] = register
+                    self.needs[block] |= 1 << register.number
+            written.update(each for each in instruction.defs if each.is_virtual)
+        self.writes[block] = sum(1 << register.number for register in written)
+
+    def _defined_before(self, function: MachineFunction) -> dict[MachineBlock, int]:
+        """What each block's end may have a value for. On a path without one, a register is not live."""
+        written = list(accumulate(self.writes.values(), or_))
+        return {block: written[last] for block, last in zip(function.blocks, _last_to_reach(function))}
+
+    def _pass_back(self, block: MachineBlock) -> list[MachineBlock]:
+        """What is live into a block is live out of its predecessors. Gives those to which that is news."""
+        live_in, changed = self.live_in(block), []
+        for source in self.sources[block]:
+            if news := live_in & self.may_be_defined[source] & ~self.live_out[source]:
+                self.live_out[source] |= news
+                changed.append(source)
+        return changed
 
 
 def _backward_branches(function: MachineFunction) -> Iterator[tuple[int, int]]:
@@ -99,13 +139,13 @@ def _backward_branches(function: MachineFunction) -> Iterator[tuple[int, int]]:
     yield from {header: latch for header, latch in edges if header <= latch}.items()
 
 
-def _earliest_reachable(function: MachineFunction) -> list[int]:
-    """For each block, a position before which nothing can be reached from it."""
-    latches, earliest, reach = dict(_backward_branches(function)), [0], -1
-    for index in range(len(function.blocks)):
-        earliest.append(earliest[-1] if index <= reach else index)
-        reach = max(reach, latches.get(index, -1))
-    return earliest[1:]
+def _last_to_reach(function: MachineFunction) -> list[int]:
+    """For each block, a position after which no block can reach it."""
+    latches = dict(_backward_branches(function))
+    last = list(accumulate((latches.get(index, index) for index in range(len(function.blocks))), max))
+    for index in reversed(range(len(last))):
+        last[index] = last[last[index]]
+    return last
 
 
 def loop_depths(function: MachineFunction) -> list[int]:
