@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagkit.compiler import Compilation, Transformation
@@ -67,9 +68,9 @@ class Result(Compilation):
 
     def save(self, path: str | os.PathLike[str], llvm: bool = False) -> None:
         """Write the steps as one HTML page that works offline, with real LLVM's beside them if asked."""
-        from dagkit.view.page import write_page
+        from dagkit.view.page import compilation_page
 
-        write_page(path, self, llvm)
+        Path(path).write_text(compilation_page(self, llvm), encoding="utf-8")
 
 
 class Optimized(Transformation):
@@ -99,7 +100,7 @@ def compile(
     `target` is a name, a triple or a subclass of `Target`; by default, the file's triple or else x86.
     `rules` are tried before dagkit's own. Other keywords are switches, `opt_level`, `cpu` and `features`.
     """
-    rules = list(rules)
+    rules = _listed(rules)
     for each in rules:
         if not isinstance(each, Rule):
             name = getattr(each, "__name__", repr(each))
@@ -114,7 +115,7 @@ def optimize(
 ) -> Optimized:
     """Run IR passes alone, as `opt` does. `passes` is a list of names, or names with commas between."""
     known = optimizer_passes()
-    names = passes.split(",") if isinstance(passes, str) else passes
+    names = _with_commas("passes", passes).split(",")
     chosen = [known[_choose("pass", name.strip(), list(known))] for name in names if name]
     text = as_source(source)
     result = Optimized(text, make_target(text, target, **settings), target is None)
@@ -199,16 +200,35 @@ def make_target(
     *,
     opt_level: int = 2,
     cpu: str = "",
-    features: str = "",
+    features: str | Sequence[str] = "",
     record_lookups: bool = False,
     **switches: Any,
 ) -> Target:
     if opt_level not in range(4):
         raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
+    if not isinstance(cpu or "", str):
+        raise Error(f'cpu is a name, such as "sm_80", not {cpu!r}')
+    if not isinstance(wanted or "", str | type):
+        raise Error(f'target is a name or a triple, such as "nvptx", not {wanted!r}')
+    features = _with_commas("features", features)
     options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
     target, triple = find_target(triple or DEFAULT, position)
     return target(triple, cpu, features, options)
+
+
+def _listed(things: Any) -> list[Any]:
+    """A list, from one thing or from several."""
+    is_several = isinstance(things, Iterable) and not isinstance(things, str)
+    return list(things) if is_several else [things]
+
+
+def _with_commas(what: str, names: Any) -> str:
+    """Names with commas between, from such a text or from a list."""
+    listed = _listed(names or "")
+    if not all(isinstance(name, str) for name in listed):
+        raise Error(f"{what} takes names, in a list or with commas between, not {names!r}")
+    return ",".join(listed)
 
 
 @contextmanager

@@ -1,24 +1,31 @@
-"""The `dagkit` command. Flags are spelled as in LLVM, so a test's RUN line works with `dagkit` in front."""
+"""The `dagkit` command. Flags are spelled as in LLVM, so `dagkit` can go in front of a RUN line."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from dagkit import api
 from dagkit.dag.snapshot import dump
-from dagkit.errors import Error, Source
+from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.limits import MAX_FILE_BYTES
 from dagkit.ir.parser import find_triple
 from dagkit.ir.source import decode, read
 from dagkit.options import SWITCHES
 
-# LLVM's flags that are accepted, and change nothing here.
-IGNORED = re.compile(
-    r"--?(verify-.*|asm-verbose|disable-verify|relocation-model|fast-isel|global-isel|O[sz]|opaque-pointers"
-    r"|enable-misched|frame-pointer|disable-fp-elim|x86-asm-syntax=att|filetype=asm|fp-contract|stats)(=.*)?"
+# LLVM's flags that ask for nothing, or for what dagkit does anyway.
+HARMLESS = re.compile(
+    r"--?((verify-.*|asm-verbose|disable-verify|opaque-pointers)(=.*)?|x86-asm-syntax=att|filetype=asm"
+    r"|relocation-model=pic|fp-contract=off|(fast-isel|global-isel|enable-misched)=(0|false))"
+)
+# Those that would change LLVM's output. dagkit's is right without them, so it only warns.
+NOT_APPLIED = re.compile(
+    r"--?(relocation-model|fp-contract|fast-isel|global-isel|enable-misched|O[sz]|frame-pointer"
+    r"|disable-fp-elim|stats)(=.*)?"
 )
 # The values of -march that mean something else as a triple, or nothing.
 MARCH = {
@@ -73,22 +80,22 @@ def view(arguments: argparse.Namespace) -> None:
     """Write one HTML page that steps through a compilation, or through a dump from real LLVM."""
     from dagkit.llvm.dump import is_dump
     from dagkit.llvm.runner import Flags
-    from dagkit.view.page import write_dump_page, write_llvm_page
+    from dagkit.view.page import compilation_page, dump_page, llvm_page
 
     source = _source(arguments)
     settings = _settings(arguments, source)
     if is_dump(source.text):
-        write_dump_page(arguments.output, source)
+        _write(arguments.output, dump_page(source))
         return
     try:
         result = api.compile(source, **settings)
     except Error as refusal:
-        if not arguments.llvm or (refusal.position is None and not refusal.cause.startswith("unsupported")):
+        if not arguments.llvm or (refusal.position is None and not isinstance(refusal, Unsupported)):
             raise
-        write_llvm_page(arguments.output, source, Flags.among(settings))
+        _write(arguments.output, llvm_page(source, Flags.among(settings)))
         print(f"note: the page shows real LLVM alone, since dagkit says: {refusal.cause}", file=sys.stderr)
     else:
-        result.save(arguments.output, arguments.llvm)
+        _write(arguments.output, compilation_page(result, arguments.llvm))
 
 
 def lab(arguments: argparse.Namespace) -> None:
@@ -99,6 +106,7 @@ def lab(arguments: argparse.Namespace) -> None:
 
 
 def _source(arguments: argparse.Namespace) -> Source:
+    _keep_input(arguments.file, getattr(arguments, "output", "-"))
     if arguments.file == "-":
         return decode("<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
     return read(Path(arguments.file))
@@ -111,6 +119,15 @@ def _target(arguments: argparse.Namespace, source: Source) -> str | None:
     triple = MARCH.get(arguments.march, arguments.march)
     _, dash, system = (arguments.mtriple or find_triple(source.text)).partition("-")
     return triple.partition("-")[0] + dash + system if system else triple
+
+
+def _keep_input(file: str, output: str) -> None:
+    """Refuse an output that is the input, under whatever name."""
+    if output == "-" or not os.path.isfile(output):
+        return
+    with suppress(OSError):  # reading the input will say what is wrong with it
+        if os.path.samestat(os.stat(sys.stdin.fileno() if file == "-" else file), os.stat(output)):
+            raise Error(f"-o {output} would overwrite the input; choose another name")
 
 
 def _settings(arguments: argparse.Namespace, source: Source) -> dict[str, Any]:
@@ -189,12 +206,10 @@ def _parse(command: Callable[[argparse.Namespace], None], words: Sequence[str]) 
         return arguments
     # A leading space keeps an argument such as -1,2 from being taken for a flag.
     words = [f" {word}" if re.match(r"-(\.?\d|inf|nan)", word) else word for word in words]
-    ignored = [word for word in words if IGNORED.fullmatch(word)]
-    words = [re.sub(r"^--O(\d)$", r"-O\1", word) for word in words if word not in ignored]
-    arguments = parser.parse_intermixed_args(words)
-    if getattr(arguments, "llvm", False) and ignored:
-        print(f"note: real LLVM runs without {' '.join(ignored)}", file=sys.stderr)
-    return arguments
+    words = [re.sub(r"^--O(\d)$", r"-O\1", word) for word in words if not HARMLESS.fullmatch(word)]
+    if not_applied := " ".join(filter(NOT_APPLIED.fullmatch, words)):
+        print(f"dagkit: warning: not applied: {not_applied}; llc's output would differ", file=sys.stderr)
+    return parser.parse_intermixed_args([word for word in words if not NOT_APPLIED.fullmatch(word)])
 
 
 def main(words: Sequence[str] | None = None) -> int:

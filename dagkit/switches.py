@@ -1,6 +1,6 @@
 """What a switch is. The switches themselves are declared in `patches/`, each beside its patch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -54,8 +54,9 @@ class Switch:
         if self.kind == "set":
             if setting is None:
                 return None
-            names = setting.replace(",", " ").split() if isinstance(setting, str) else setting
-            return frozenset(self._known(name) for name in names)
+            is_list = isinstance(setting, Iterable) and not isinstance(setting, str)
+            names = setting if is_list else str(setting).replace(",", " ").split()
+            return frozenset(self._known(str(name)) for name in names)
         if callable(setting) and self.takes_function:
             return setting
         if isinstance(setting, bool) and self.is_boolean:

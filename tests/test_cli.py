@@ -29,6 +29,7 @@ def dagkit(capsys, monkeypatch, tmp_path):
         ("--mtriple nvptx64-nvidia-cuda -O3", ".address_size 64"),
         ("-march=nvptx -mcpu=sm_90 -mattr=+ptx80", ".version 8.0\n.target sm_90\n.address_size 32"),
         ("-march=amdgcn -o -", "s_setpc_b64"),
+        ("-march=nvptx -mtriple=nvptx64-nvidia-cuda", ".address_size 32"),
     ],
 )
 def test_flags_choose_the_target(dagkit, flags, mark):
@@ -64,6 +65,9 @@ def test_a_refusal_is_positioned_and_touches_no_output(dagkit, tmp_path):
         ("opt add.ll -S -passes=gvn", "instcombine"),
         ("run add.ll g 1 2", "f"),
         ("frob", "unknown command"),
+        ("llc add.ll -march=x86", "'i386-"),
+        ("llc add.ll -march=x86 -mtriple=x86_64-linux", "'i386-linux'"),
+        ("view -o page.html", "nothing to show"),
     ],
 )
 def test_mistakes_get_a_message(dagkit, line, message):
@@ -116,3 +120,31 @@ def test_opt_takes_both_spellings(dagkit):
 def test_view_writes_one_page(dagkit, tmp_path, line):
     assert dagkit(f"{line} -o page.html")[0] == 0
     assert "EntryToken" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["llc", "opt", "view"])
+@pytest.mark.parametrize("output", ["add.ll", "./add.ll", "link.ll"])
+def test_no_command_writes_over_its_input(dagkit, tmp_path, command, output):
+    (tmp_path / "link.ll").symlink_to("add.ll")
+    status, _, err = dagkit(f"{command} add.ll -o {output}")
+    assert status == 1 and "would overwrite the input" in err
+    assert (tmp_path / "add.ll").read_text() == ADD
+
+
+def test_nor_over_the_file_that_is_its_stdin(dagkit, tmp_path, monkeypatch):
+    with open("add.ll") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert main(["llc", "-o", "add.ll"]) == 1
+    assert (tmp_path / "add.ll").read_text() == ADD
+
+
+def test_a_flag_that_would_change_llvms_output_is_not_dropped_in_silence(dagkit):
+    status, out, err = dagkit("llc add.ll -relocation-model=static -Os")
+    assert (status, out) == dagkit("llc add.ll")[:2]
+    assert "not applied: -relocation-model=static -Os" in err
+
+
+def test_view_writes_to_stdout(dagkit, tmp_path):
+    status, out, _ = dagkit("view add.ll -o -")
+    assert status == 0 and out.startswith("<!DOCTYPE html>")
+    assert not (tmp_path / "-").exists()

@@ -1,4 +1,7 @@
-"""LLVM's own tests of 2016: the real assembler accepts what each compiles to, or it is refused by name."""
+"""LLVM's own tests of 2016, as inputs: the real assembler accepts what each compiles to, or it is refused.
+
+Their RUN and CHECK lines are not run. Those expect the processors and the exact code of 2016.
+"""
 
 import pytest
 from judges import assemble, shared
@@ -22,7 +25,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("folder", TARGETS)
-def test_upstream(folder, subtests):
+def test_each_input_assembles_or_is_refused_by_name(folder, subtests):
     (triple, cpu), files = TARGETS[folder], sorted(shared(f"upstream/{folder}").glob("*.ll"))
     assert sum(file.name not in REFUSED for file in files) > 0.7 * len(files)
     for file in files:

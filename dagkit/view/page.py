@@ -2,8 +2,6 @@
 
 import json
 from html import escape
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from dagkit.errors import Error, Source
@@ -16,7 +14,6 @@ from dagkit.view.stage import Stage, script, style
 MAX_STEPS = 500  # for each side
 MIN_STEPS = 12
 WORK = 150_000  # the most steps times nodes per step, which bounds the time that a page takes
-FilePath = str | PathLike[str]
 
 PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -36,35 +33,36 @@ showPage(document.body, JSON.parse(document.getElementById("data").textContent))
 """
 
 
-def write_page(path: FilePath, compilation: Any, llvm: bool = False) -> None:
+def compilation_page(compilation: Any, llvm: bool = False) -> str:
     """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
+    if not compilation.steps:
+        raise Error(f"{compilation.source.name} defines no function, so there is nothing to show")
     sides = [Recording.of_result(compilation)]
     if llvm:
         sides.append(Recording.of_llvm(run_llvm(compilation.source.text, Flags.of(compilation.target))))
-    _write(path, compilation.source.name, compilation.source.text, sides)
+    return _page(compilation.source.name, compilation.source.text, sides)
 
 
-def write_llvm_page(path: FilePath, source: Source, flags: Flags) -> None:
+def llvm_page(source: Source, flags: Flags) -> str:
     """Real LLVM's steps alone, for any IR that it takes."""
     run = run_llvm(source.text, flags)
     if not run.steps:
         raise Error(run.message)
-    _write(path, source.name, source.text, [Recording.of_llvm(run)])
+    return _page(source.name, source.text, [Recording.of_llvm(run)])
 
 
-def write_dump_page(path: FilePath, source: Source) -> None:
+def dump_page(source: Source) -> str:
     """The steps in a dump that some LLVM printed."""
     steps = read_dump(source.text)
     if not steps:
         raise Error(f"{source.name} has no DAG in it; `llc -debug-only=isel,isel-dump` prints them")
-    _write(path, source.name, "", [Recording("LLVM", steps)])
+    return _page(source.name, "", [Recording("LLVM", steps)])
 
 
-def _write(path: FilePath, title: str, ir: str, sides: list[Recording]) -> None:
+def _page(title: str, ir: str, sides: list[Recording]) -> str:
     data = _page_data(Stage(ir, sides, [side.title for side in sides]))
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    page = PAGE.format(title=escape(f"{title} - dagkit"), style=style(), data=text, script=script())
-    Path(path).write_text(page, encoding="utf-8")
+    return PAGE.format(title=escape(f"{title} - dagkit"), style=style(), data=text, script=script())
 
 
 def _page_data(stage: Stage) -> Data:

@@ -42,7 +42,7 @@ def test_the_flags_of_view(tmp_path, ir, flags, expected):
 
 def test_a_flag_that_llvm_does_not_get_is_named(tmp_path, capsys):
     view(tmp_path, MULTIPLY, "-frame-pointer=all")
-    assert "real LLVM runs without -frame-pointer=all" in capsys.readouterr().err
+    assert "not applied: -frame-pointer=all" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

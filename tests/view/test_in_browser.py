@@ -11,7 +11,7 @@ from widget_driver import BRANCH
 
 import dagkit
 from dagkit.errors import Source
-from dagkit.view.page import write_dump_page
+from dagkit.view.page import dump_page
 
 # ruff: noqa: F811
 HOSTILE = "<img src=x onerror=1>|{"
@@ -226,7 +226,7 @@ def test_a_hostile_name_in_the_exported_page(page, tmp_path):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_dump_can_be_zoomed_panned_and_saved(page, tmp_path, scheme):
     dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
-    write_dump_page(tmp_path / "page.html", Source("dump.txt", dump))
+    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
     page.emulate_media(color_scheme=scheme)
     page.goto((tmp_path / "page.html").as_uri())
     ink = node(page, "sdiv").locator("text", has_text="sdiv")

@@ -22,7 +22,7 @@ def additions(count):
 
 def test_a_short_compilation_has_every_step_and_needs_no_network(tmp_path):
     result = dagkit.compile(additions(3), target="nvptx")
-    page.write_page(tmp_path / "page.html", result)
+    result.save(tmp_path / "page.html")
     assert len(data_of(tmp_path / "page.html")["frames"]) == len(result.steps)
     assert not re.search(
         r"""(src|href)=["']http|import .* from""", (tmp_path / "page.html").read_text("utf-8")
@@ -32,7 +32,7 @@ def test_a_short_compilation_has_every_step_and_needs_no_network(tmp_path):
 def test_a_long_compilation_keeps_the_end_of_each_phase(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "MAX_STEPS", 15)
     result = dagkit.compile(additions(60), target="nvptx")
-    page.write_page(tmp_path / "page.html", result)
+    result.save(tmp_path / "page.html")
     (side,) = data_of(tmp_path / "page.html")["overview"]["sides"]
     ends = {step.phase: index for index, step in enumerate(result.steps)}
     assert len(side["steps"]) == 15 and side["total"] == len(result.steps)
@@ -41,7 +41,7 @@ def test_a_long_compilation_keeps_the_end_of_each_phase(tmp_path, monkeypatch):
 
 def test_what_has_no_dags_is_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(dagkit.Error, match="no DAG"):
-        page.write_dump_page(tmp_path / "page.html", Source("notes.txt", "hello"))
+        page.dump_page(Source("notes.txt", "hello"))
     with pytest.raises(dagkit.Error, match="expected top-level entity"):
-        page.write_llvm_page(tmp_path / "page.html", Source("notes.txt", "hello"), Flags())
+        page.llvm_page(Source("notes.txt", "hello"), Flags())
     assert not list(tmp_path.iterdir())
