@@ -47,10 +47,15 @@ def locate(access: Node) -> Location:
     base, offset = _split_offset(access.operands[-1])
     index = None
     if base.opcode == "add":
-        (base, first), (index, second) = map(_split_offset, base.operands)
-        offset += first + second
-    object, bits = _object_at(base), base.type.bits
-    family = (access.detail.space, None if object else _identity(base), _identity(index) if index else None)
+        left, right = base.operands
+        base, left_offset = _split_offset(left)
+        index, right_offset = _split_offset(right)
+        offset += left_offset + right_offset
+    object = _object_at(base)
+    unknown_base = None if object else _identity(base)
+    unknown_index = _identity(index) if index else None
+    family = (access.detail.space, unknown_base, unknown_index)
+    bits = base.type.bits
     return Location(family, object, signed(offset % 2**bits, bits), access.detail.type.size, bits)
 
 
@@ -71,7 +76,7 @@ def _object_at(base: Value) -> Hashable:
     if base.opcode == "addrspacecast":
         base = base.operands[0]
     if base.opcode == "GlobalAddress":
-        module = base.node.dag.function.module
+        module = base.node.dag.module
         variable = module.variables.get(base.detail.name)
         # Arrays of no declared size, such as a GPU's dynamic shared memory, can start at the same address.
         return _identity(base) if variable and module.layout.size(variable.value_type) else None
@@ -89,8 +94,9 @@ class Footprint:
     def __init__(self) -> None:
         self._families: dict[Hashable, set[Byte]] = {}
 
-    def add(self, location: Location) -> None:
-        self._families.setdefault(location.family, set()).update(location.bytes())
+    def add(self, locations: list[Location]) -> None:
+        for location in locations:
+            self._families.setdefault(location.family, set()).update(location.bytes())
 
     def may_overlap(self, location: Location) -> bool:
         return any(

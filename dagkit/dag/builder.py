@@ -5,24 +5,24 @@ flattened here, and no later phase meets them. This file keeps the books; `visit
 for each kind of instruction.
 """
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dagkit.dag.convention import address_of, unpack
 from dagkit.dag.node import MemOperand, Symbol, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, value_types
-from dagkit.dag.visitors import visitor_for
 from dagkit.ir import values as ir
 from dagkit.ir.printer import print_instruction
 from dagkit.ir.types import PointerType, Type
 from dagkit.machine.ir import Register
 
+Visitor = Callable[["Builder", ir.Instruction], list[Value]]  # gives the pieces of an instruction's result
+
 
 class Builder:
-    def __init__(self, dag: SelectionDAG) -> None:
+    def __init__(self, dag: SelectionDAG, visitor_for: Callable[[ir.Instruction], Visitor]) -> None:
         self.dag, self.function, self.layout = dag, dag.function, dag.function.layout
+        self.visitor_for = visitor_for
         self.values: dict[ir.Value, list[Value]] = {}
         self.pending_loads: list[Value] = []  # chains of loads, which need no order among themselves
         self.pending_exports: list[Value] = []  # chains of copies for other blocks
@@ -38,10 +38,11 @@ class Builder:
                 continue
             dag.order += 1
             if instruction.position:
-                dag.line, dag.positions[dag.order] = instruction.position.line, instruction.position
+                dag.line = instruction.position.line
+                dag.positions[dag.order] = instruction.position
             if instruction.opcode in ir.TERMINATORS:
                 self.export_to_phis()
-            visit = visitor_for(instruction)
+            visit = self.visitor_for(instruction)
             self.define(instruction, visit(self, instruction))
             dag.record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
 
@@ -103,12 +104,10 @@ class Builder:
             slot = dag.node("FrameIndex", dag.pointer_type(stack), detail=self.function.allocas[value])
             return [dag.address_space_cast(slot, stack, self.space(value))]
         if value in self.function.registers:
-            return [
-                dag.resize(dag.copy_from_reg(dag.entry, register, dag.target.register_type(type))[0], type)
-                for register, type in zip(self.function.registers[value], self.types(value.type))
-            ]
+            registers = self.function.registers[value]
+            return [self._import(*each) for each in zip(registers, self.types(value.type))]
         assert isinstance(value, ir.Instruction)
-        return visitor_for(value)(self, value)
+        return self.visitor_for(value)(self, value)
 
     def space(self, pointer: ir.Value) -> int:
         assert isinstance(pointer.type, PointerType)
@@ -118,6 +117,11 @@ class Builder:
         self.values[value] = pieces
         if value in self.function.registers:
             self._export(pieces, self.function.registers[value])
+
+    def _import(self, register: Register, type: ValueType) -> Value:
+        dag = self.dag
+        held, _ = dag.copy_from_reg(dag.entry, register, dag.target.register_type(type))
+        return dag.resize(held, type)
 
     def _export(self, pieces: Sequence[Value], registers: Sequence[Register]) -> None:
         dag = self.dag
@@ -144,7 +148,8 @@ class Builder:
     def root(self) -> Value:
         """The chain for something that writes: it comes after every load so far.  In LLVM: getRoot."""
         if self.pending_loads:
-            self.dag.root, self.pending_loads = self.dag.token_factor(self.pending_loads), []
+            self.dag.root = self.dag.token_factor(self.pending_loads)
+            self.pending_loads = []
         return self.dag.root
 
     def control_root(self) -> Value:

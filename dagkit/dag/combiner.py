@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from dagkit.dag.graph import Edit
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Rule
+from dagkit.dag.rule import Rule, apply
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.errors import Error
 
@@ -25,8 +25,9 @@ def combine(
         for rule in rules.get(node.opcode, ()):
             if node.deleted:
                 break
-            if edit := dag.rewriter.apply(rule, node, allowed):
-                generation = ancestry.pop(node, 0) + (len(edit.added) >= len(edit.deleted))
+            if edit := apply(rule, dag, node, allowed):
+                has_shrunk = len(edit.added) < len(edit.deleted)
+                generation = ancestry.pop(node, 0) + (0 if has_shrunk else 1)
                 if generation > limit:
                     raise _endless(dag, node)
                 ancestry.update(dict.fromkeys(edit.added, generation))
@@ -46,8 +47,9 @@ def remove_dead_nodes(dag: SelectionDAG) -> None:
 
 
 def _endless(dag: SelectionDAG, node: Node) -> Error:
-    names = sorted({step.rule for step in dag.rewriter.log.steps[-MAX_GENERATIONS // 2 :]})
-    culprits = (
-        f"rules {' and '.join(names)} undo each other" if names[1:] else f"rule {names[0]} feeds itself"
-    )
+    recent = dag.log.steps[-MAX_GENERATIONS // 2 :]
+    names = sorted({step.rule for step in recent})
+    culprits = f"rule {names[0]} feeds itself"
+    if len(names) > 1:
+        culprits = f"rules {' and '.join(names)} undo each other"
     return Error(f"the combiner would never finish: {culprits}", dag.position(node))

@@ -6,13 +6,15 @@ each of its pieces.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from dagkit.dag.types import value_types
 from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Module, Value
 from dagkit.machine.ir import COPY, PHI, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a target is made of rules and builders, which need a DAG, which needs this
     from dagkit.dag.target import Target
 
 
@@ -27,9 +29,7 @@ class FunctionLowering:
         self.allocas: dict[Value, FrameObject] = {}
         self.registers: dict[Value, list[Register]] = {}
         # For each block's name and each of its phi registers: the register that each predecessor fills.
-        self.phis: dict[str, dict[Register, dict[str, Register]]] = {
-            block.name: {} for block in source.blocks
-        }
+        self.phis: dict[str, dict[Register, dict[str, Register]]] = defaultdict(dict)
         for block, machine_block in self.blocks.items():
             machine_block.successors = [self.blocks[each] for each in dict.fromkeys(block.successors)]
         for argument in source.arguments:
@@ -67,11 +67,10 @@ class FunctionLowering:
         In LLVM: FinishBasicBlock and EmitLiveInCopies."""
         by_name = {block.name: block for block in self.machine.blocks}
         for block in self.machine.blocks:
-            block.instructions[:0] = [
-                MachineInstr(
-                    PHI, [result], [x for name, each in incoming.items() for x in (each, by_name[name])]
-                )
-                for result, incoming in self.phis[block.name].items()
-            ]
+            phis = []
+            for result, incoming in self.phis[block.name].items():
+                pairs = [(register, by_name[name]) for name, register in incoming.items()]
+                phis.append(MachineInstr(PHI, [result], list(chain.from_iterable(pairs))))
+            block.instructions[:0] = phis
         copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]
         self.machine.blocks[0].instructions[:0] = copies

@@ -4,23 +4,72 @@ Three things hold between edits. Each node knows its users. No two nodes in the 
 There is no cycle.
 """
 
-from __future__ import annotations
-
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
-from dagkit.dag.cse import CSEMap
-from dagkit.dag.node import Node, Value
+from dagkit.dag.node import Node, Owner, Value
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
-
-if TYPE_CHECKING:
-    from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.steps import Lookup
 
 HEAD_START = 8  # nodes ruled out for each node searched, in `depends_on`
+
+Key = tuple[str, tuple[ValueType, ...], tuple[Value, ...], Any]  # opcode, types, operands, detail
+
+
+class CSEMap:
+    """Finds an existing node that is the same as the one wanted.  In LLVM: FoldingSet.
+
+    Like LLVM's, it keeps no keys. The key of a node in the map, its *profile*, is worked out afresh for
+    each comparison. So the code that asks for a node and the code that profiles one must agree.
+    """
+
+    def __init__(self, cast_profile: Callable[[Node], Hashable], keep_log: bool) -> None:
+        self._cast_profile = cast_profile
+        self._buckets: dict[int, list[Node]] = {}
+        self._bucket_of: dict[Node, int] = {}
+        self.log: list[Lookup] | None = [] if keep_log else None
+
+    def profile(self, node: Node) -> Key:
+        """Everything that makes a node what it is.  In LLVM: AddNodeIDNode and AddNodeIDCustom."""
+        detail = self._cast_profile(node) if node.opcode == "addrspacecast" else node.detail
+        return node.opcode, node.types, node.operands, detail
+
+    def find(self, key: Key, purpose: str) -> Node | None:
+        """The node in the key's bucket whose profile is the key.  In LLVM: FindNodeOrInsertPos."""
+        residents = self._buckets.get(hash(key), ())
+        found = None
+        for node in residents:
+            if self.profile(node) == key:
+                found = node
+                break
+        if self.log is not None:
+            profiles = tuple((node.id, _text(self.profile(node))) for node in residents)
+            self.log.append(Lookup(purpose, _text(key), profiles, found.id if found else None))
+        return found
+
+    def insert(self, node: Node, key: Key) -> None:
+        """Put a node in the bucket where a search for `key` has just failed."""
+        self._bucket_of[node] = bucket = hash(key)
+        self._buckets.setdefault(bucket, []).append(node)
+
+    def remove(self, node: Node) -> None:
+        bucket = self._bucket_of.pop(node, None)
+        if bucket is not None:
+            self._buckets[bucket].remove(node)
+            if not self._buckets[bucket]:
+                del self._buckets[bucket]
+
+
+def _text(key: Key) -> str:
+    opcode, types, operands, detail = key
+    if hasattr(detail, "suffix"):
+        detail = detail.suffix(types[0]).strip()
+    parts = [str(part) for part in (opcode, *types, *operands, detail) if part is not None]
+    return f"({', '.join(parts)})"
 
 
 @dataclass(slots=True)
@@ -34,12 +83,12 @@ class Edit:
     released: list[Node] = field(default_factory=list)  # nodes that lost a user
 
 
-class Graph:
+class Graph(Owner):
     def __init__(self, cse: CSEMap | None) -> None:
         self.nodes: dict[int, Node] = {}
         self.cse = cse
         self.edit = Edit()
-        self.line = self.order = 0  # where new nodes are said to come from
+        self.line = self.order = 0
         self._next_id = 0
         self.entry = self.root = self.get_node("EntryToken", (ch,), (), None).results[0]
 
@@ -51,7 +100,7 @@ class Graph:
         cse = self.cse if types[-1] != glue else None
         if cse and (twin := cse.find(key, "create")):
             return twin
-        node = Node(cast("SelectionDAG", self), self._next_id, opcode, types, detail)
+        node = Node(self, self._next_id, opcode, types, detail)
         self._next_id += 1
         self.nodes[node.id] = node
         self.edit.added[node] = None
@@ -75,9 +124,9 @@ class Graph:
                 self.update(user, tuple([replacements.get(each, each) for each in user.operands]))
             twins = {user: twin for user in users if (twin := self._reinsert(user))}
             merged.update(twins)
-            replacements = {
-                old: new for user, twin in twins.items() for old, new in zip(user.results, twin.results)
-            }
+            replacements = {}
+            for user, twin in twins.items():
+                replacements.update(zip(user.results, twin.results))
 
     def update(self, node: Node, operands: tuple[Value, ...]) -> None:
         """Edit a node in place. Its profile changes, so it leaves the CSE map."""
@@ -162,7 +211,8 @@ def depends_on(starts: Iterable[Node], target: Node) -> bool:
 
 def _upwards(starts: Iterable[Node], avoiding: Container[Node]) -> Iterator[Node]:
     """The starts and all that they use, nearest first."""
-    queue, seen = deque(starts), set[Node]()
+    queue = deque(starts)
+    seen: set[Node] = set()
     while queue:
         node = queue.popleft()
         if node not in seen and node not in avoiding:

@@ -13,18 +13,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.ir.layout import common_alignment
 from dagkit.ir.semantics import SHIFTS
+from dagkit.ir.values import Module
 from dagkit.steps import NodeRecord
 
-if TYPE_CHECKING:
-    from dagkit.dag.patterns import Pattern
-    from dagkit.dag.selection_dag import SelectionDAG
+_SHORT_NAMES = {"any_extend": "anyext", "zero_extend": "zext", "sign_extend": "sext"}
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,17 @@ class MemOperand:
         return replace(self, type=type, align=common_alignment(self.align, offset), pointer=pointer)
 
     def suffix(self, result: ValueType) -> str:
-        text = f"{'volatile ' * self.volatile}{'invariant ' * self.invariant}{self.action}"
-        text += f" (s{self.type.bits * self.type.lanes})"
+        qualities = [name for name in ("volatile", "invariant") if getattr(self, name)]
+        text = " ".join([*qualities, self.action, f"(s{self.type.bits * self.type.lanes})"])
         if self.pointer:
             text += f" {'from' if self.action == 'load' else 'into'} %ir.{self.pointer}"
-        text += f", align {self.align}" * (self.align != self.type.size)
-        text += f", addrspace {self.space}" * bool(self.space)
-        how = {"any_extend": "anyext", "zero_extend": "zext", "sign_extend": "sext"}[self.extension]
-        extends = self.action == "load" and result.bits > self.type.bits
-        return f"<({text}){f', {how} from {self.type}' * extends}>"
+        if self.align != self.type.size:
+            text += f", align {self.align}"
+        if self.space:
+            text += f", addrspace {self.space}"
+        if self.action == "load" and result.bits > self.type.bits:
+            return f"<({text}), {_SHORT_NAMES[self.extension]} from {self.type}>"
+        return f"<({text})>"
 
 
 class CastSpaces(NamedTuple):
@@ -82,6 +84,18 @@ class Symbol(NamedTuple):
         return f"<@{self.name}>" if self.is_global else f"'{self.name}'"
 
 
+class Owner(Protocol):
+    """What a node knows of the DAG that it is in."""
+
+    module: Module
+    shift_amount_type: ValueType
+    line: int  # of the IR instruction that new nodes are said to come from
+    order: int  # and that instruction's place in its block
+
+    def node(self, opcode: str, type: ValueType, *operands: Value, detail: Any = None) -> Value: ...
+    def constant(self, bits: int, type: ValueType) -> Value: ...
+
+
 class Node:
     """An operation: it takes values as operands and gives one or more results.  In LLVM: SDNode."""
 
@@ -90,15 +104,13 @@ class Node:
         "types", "users",
     )  # fmt: skip
 
-    def __init__(
-        self, dag: SelectionDAG, id: int, opcode: str, types: tuple[ValueType, ...], detail: Any
-    ) -> None:
+    def __init__(self, dag: Owner, id: int, opcode: str, types: tuple[ValueType, ...], detail: Any) -> None:
         self.dag, self.id, self.opcode, self.types, self.detail = dag, id, opcode, types, detail
         self.results = tuple(Value(self, index) for index in range(len(types)))
         self.operands: tuple[Value, ...] = ()
         self.users: dict[Node, None] = {}
-        self.line, self.order = dag.line, dag.order  # of the IR instruction that it came from
-        self.instruction: Pattern | None = None  # set when the node is selected
+        self.line, self.order = dag.line, dag.order
+        self.instruction: Any = None  # the Pattern that selected the node
         self.deleted = False
 
     def __repr__(self) -> str:
@@ -112,9 +124,8 @@ class Node:
     @property
     def chain(self) -> Value | None:
         """The incoming chain of a node that takes part in the order of side effects."""
-        return (
-            self.operands[0] if ch in self.types and self.operands and self.operands[0].type == ch else None
-        )
+        is_chained = ch in self.types and self.operands and self.operands[0].type == ch
+        return self.operands[0] if is_chained else None
 
     @property
     def glued_to(self) -> Node | None:
@@ -126,6 +137,10 @@ class Node:
         return NodeRecord(
             self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction
         )
+
+
+def _operator(opcode: str) -> Callable[[Value, Value | int], Value]:
+    return lambda value, other: value.apply(opcode, other)
 
 
 class Value:
@@ -166,44 +181,30 @@ class Value:
     @property
     def users(self) -> list[Node]:
         """The nodes that use this result, rather than another result of the same node."""
-        return [user for user in self.node.users if len(self.node.types) == 1 or self in user.operands]
+        if len(self.node.types) == 1:
+            return list(self.node.users)
+        return [user for user in self.node.users if self in user.operands]
 
     @property
     def has_one_use(self) -> bool:
-        return len(self.node.users if len(self.node.types) == 1 else self.users) == 1
+        users = self.node.users if len(self.node.types) == 1 else self.users
+        return len(users) == 1
 
     def apply(self, opcode: str, *others: Value | int) -> Value:
         """A node of this value's type: `x.apply("sra", 31)`."""
         dag = self.node.dag
-        type = dag.target.shift_amount_type if opcode in SHIFTS else self.type
-        operands = (dag.constant(each, type) if isinstance(each, int) else each for each in others)
+        type = dag.shift_amount_type if opcode in SHIFTS else self.type
+        operands = [dag.constant(each, type) if isinstance(each, int) else each for each in others]
         return dag.node(opcode, self.type, self, *operands)
 
-    def __add__(self, other: Value | int) -> Value:
-        return self.apply("add", other)
-
-    def __sub__(self, other: Value | int) -> Value:
-        return self.apply("sub", other)
-
-    def __mul__(self, other: Value | int) -> Value:
-        return self.apply("mul", other)
-
-    def __and__(self, other: Value | int) -> Value:
-        return self.apply("and", other)
-
-    def __or__(self, other: Value | int) -> Value:
-        return self.apply("or", other)
-
-    def __xor__(self, other: Value | int) -> Value:
-        return self.apply("xor", other)
-
-    def __lshift__(self, other: Value | int) -> Value:
-        return self.apply("shl", other)
-
-    def __rshift__(self, other: Value | int) -> Value:
-        return self.apply("srl", other)
-
-    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+    __add__ = __radd__ = _operator("add")
+    __sub__ = _operator("sub")
+    __mul__ = __rmul__ = _operator("mul")
+    __and__ = __rand__ = _operator("and")
+    __or__ = __ror__ = _operator("or")
+    __xor__ = __rxor__ = _operator("xor")
+    __lshift__ = _operator("shl")
+    __rshift__ = _operator("srl")
 
     def __rsub__(self, other: int) -> Value:
         return self.node.dag.constant(other, self.type) - self

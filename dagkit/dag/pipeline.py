@@ -12,6 +12,7 @@ from dagkit.dag.scheduler import Emitter, schedule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.selector import select_instructions
 from dagkit.dag.verifier import verify
+from dagkit.dag.visitors import visitor_for
 from dagkit.machine.ir import MachineBlock
 from dagkit.steps import Listing, StepLog
 
@@ -23,19 +24,19 @@ def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], log: S
     listing = Listing(log, "schedule", function.name, lambda: function.machine.blocks, MachineBlock.text)
     for block in function.source.blocks:
         dag = SelectionDAG(function, block, log)
-        Builder(dag).build()
-        dag.rewriter.phase = "combine"
+        Builder(dag, visitor_for).build()
+        dag.phase = "combine"
         combine(dag, rules)
-        dag.rewriter.phase = "legalize-types"
+        dag.phase = "legalize-types"
         if legalize_types(dag):
-            dag.rewriter.phase = "combine-lt"
+            dag.phase = "combine-lt"
             combine(dag, rules, allowed=target.has_legal_types)
-        dag.rewriter.phase = "legalize"
+        dag.phase = "legalize"
         legalize_operations(dag)
-        dag.rewriter.phase = "combine2"
+        dag.phase = "combine2"
         combine(dag, rules, allowed=target.is_legal)
         verify(dag)
-        dag.rewriter.phase = "select"
+        dag.phase = "select"
         select_instructions(dag)
         emitter = Emitter(dag)
         for node in schedule(dag):

@@ -17,10 +17,8 @@ def schedule(dag: SelectionDAG) -> list[Node]:
     Glued nodes move as one unit. A constant waits until just before its first user, and branches go last.
     """
     units = _glued_units(dag)
-    starts = sorted(
-        (node for node in dag.nodes.values() if not _is_constant(node)),
-        key=lambda node: (_ends_block(node), node.order, node.id),
-    )
+    starts = [node for node in dag.nodes.values() if not _is_constant(node)]
+    starts.sort(key=lambda node: (_ends_block(node), node.order, node.id))
     order: list[Node] = []
     seen: set[Node] = set()
     stack = [(node, False) for node in reversed(starts)]

@@ -1,51 +1,72 @@
 """One basic block's DAG, and the ways to make nodes in it. This is the `dag` that a rule is given."""
 
-from __future__ import annotations
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
-
-from dagkit.dag.cse import CSEMap
-from dagkit.dag.graph import Graph
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.graph import CSEMap, Edit, Graph
 from dagkit.dag.node import CastSpaces, MemOperand, Node, Value
-from dagkit.dag.rewriter import Rewriter
 from dagkit.dag.types import ValueType, ch, glue, i1, integer
 from dagkit.errors import Error, Position
 from dagkit.ir.semantics import SHIFTS, signed
 from dagkit.ir.values import Block
 from dagkit.machine.ir import Register
-from dagkit.steps import StepLog
-
-if TYPE_CHECKING:
-    from dagkit.dag.function import FunctionLowering
+from dagkit.steps import Missed, Step, StepLog, explain
 
 MAX_PARALLEL_CHAINS = 64  # editing a node costs its width, so a wider TokenFactor is built as a tree
 
 
 class SelectionDAG(Graph):
     def __init__(self, function: FunctionLowering, block: Block, log: StepLog) -> None:
-        self.function, self.block = function, block
-        self.target, self.options = function.target, function.target.options
+        self.function, self.block, self.log = function, block, log
+        self.module = function.module
+        self.target = function.target
+        self.options = self.target.options
+        self.shift_amount_type = self.target.shift_amount_type
         cse = CSEMap(self.options["addrspacecast_cse"], self.options["record_lookups"])
         super().__init__(cse if self.options["cse"] else None)
-        self.rewriter = Rewriter(self, log)
         self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
         self.examined: set[Hashable] = set()  # what long searches have been through in vain, in this combine
+        self.phase = "build"
+        self.running: tuple[str, int | None] = ("", None)  # the rule that is being tried, and its node's id
+        self.reason = ""  # what that rule has said with `because`
+        self._declined: set[Hashable] = set()
 
     def position(self, node: Node) -> Position | None:
         return self.positions.get(node.order, self.function.source.position)
 
-    def record(self, code: Any, reason: str = "") -> None:
-        self.rewriter.record(code, reason)
+    # The step record
 
     def because(self, reason: str) -> None:
         """Give the running rule's step this reason, in place of its docstring."""
-        self.rewriter.reason = reason
+        self.reason = reason
 
     def decline(self, reason: str) -> Value | None:
-        """`return dag.decline("why")` leaves the node alone, and says why in `result.missed`."""
-        self.rewriter.decline(reason)
+        """`return dag.decline("why")` leaves the node alone, and says why, once, in `result.missed`."""
+        rule, node = self.running
+        if (rule, node, reason) not in self._declined:
+            self._declined.add((rule, node, reason))
+            where = (self.phase, self.function.name, self.block.name, node)
+            self.log.missed.append(Missed(rule, reason, *where, step=len(self.log.steps)))
         return None
+
+    def record(self, code: Callable[..., Any], reason: str = "") -> Edit:
+        """Close the current edit and make a step of it. The code's docstring is the default reason."""
+        edit, self.edit = self.edit, Edit()
+        reason = reason or explain(code)[0] or f"{code.__name__} fired."
+        step = Step(self.phase, code.__name__, reason, self.function.name, self.block.name, code)
+        step.added = tuple([node.record() for node in edit.added])
+        step.changed = tuple([node.record() for node in edit.changed if node not in edit.added])
+        step.replaced = tuple([(old.ref, new.ref) for old, new in edit.replaced.items()])
+        step.deleted = tuple([node.id for node in edit.deleted])
+        step.root = self.root.ref
+        if self.cse and self.cse.log:
+            step.lookups = tuple(self.cse.log)
+            self.cse.log.clear()
+        self.log.steps.append(step)
+        return edit
+
+    # Making nodes
 
     def node(
         self, opcode: str, type: ValueType | Sequence[ValueType], *operands: Value, detail: Any = None
@@ -58,7 +79,8 @@ class SelectionDAG(Graph):
                 "dag.constant(number, type) makes a value of a number"
             )
         if opcode in SHIFTS and len(operands) == 2:
-            operands = (operands[0], self.resize(operands[1], self.target.shift_amount_type, "zero_extend"))
+            value, amount = operands
+            operands = (value, self.resize(amount, self.shift_amount_type, "zero_extend"))
         return self.get_node(opcode, types, operands, detail).results[0]
 
     def constant(self, bits: int, type: ValueType) -> Value:
@@ -80,8 +102,9 @@ class SelectionDAG(Graph):
         """An integer at another width: truncated, extended, or as it is.  In LLVM: getZExtOrTrunc."""
         if value.type == type:
             return value
-        if (bits := value.constant) is not None:
-            return self.constant(signed(bits, value.type.bits) if extension == "sign_extend" else bits, type)
+        if value.constant is not None:
+            number = signed(value.constant, value.type.bits) if extension == "sign_extend" else value.constant
+            return self.constant(number, type)
         if value.is_undef and extension == "any_extend":
             return self.undef(type)
         return self.node("truncate" if type.bits < value.type.bits else extension, type, value)
@@ -115,8 +138,9 @@ class SelectionDAG(Graph):
 
     def offset(self, address: Value, bytes: int) -> Value:
         """An address so many bytes further on.  In LLVM: getMemBasePlusOffset."""
-        if bytes and address.opcode == "add" and (earlier := address.operands[1].constant) is not None:
-            address, bytes = address.operands[0], (earlier + bytes) & address.type.ones
+        if bytes and address.opcode == "add" and address.operands[1].constant is not None:
+            address, earlier = address.operands
+            bytes = (earlier.detail + bytes) & address.type.ones
         return address + bytes if bytes else address
 
     def load(self, type: ValueType, chain: Value, address: Value, memory: MemOperand) -> tuple[Value, ...]:
@@ -130,8 +154,8 @@ class SelectionDAG(Graph):
         """A chain that comes after all of these, and says nothing of their order among themselves."""
         level = list(dict.fromkeys(chains)) or [self.entry]
         while len(level) > 1:
-            groups = (level[i : i + MAX_PARALLEL_CHAINS] for i in range(0, len(level), MAX_PARALLEL_CHAINS))
-            level = [self.node("TokenFactor", ch, *group) if group[1:] else group[0] for group in groups]
+            groups = [level[i : i + MAX_PARALLEL_CHAINS] for i in range(0, len(level), MAX_PARALLEL_CHAINS)]
+            level = [self.node("TokenFactor", ch, *group) if len(group) > 1 else group[0] for group in groups]
         return level[0]
 
     def register(self, register: Register, type: ValueType) -> Value:

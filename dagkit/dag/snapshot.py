@@ -1,6 +1,4 @@
-"""A block's DAG at one step: rebuilt from the step record, and printed in LLVM's notation."""
-
-from __future__ import annotations
+"""A block's DAG at one step: rebuilt from the step record, and printed as `llc -debug-only=isel` would."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -102,8 +100,9 @@ def _detail_text(node: NodeRecord) -> str:
 
 def snapshot_at(steps: Sequence[Step], index: int) -> Snapshot:
     """The DAG after a step that changes a DAG. A block's steps follow each other without a gap."""
-    last, first = steps[index], index
-    while first and _same_block(steps[first - 1], last):
+    last = steps[index]
+    first = index
+    while first and steps[first - 1].root and _block_of(steps[first - 1]) == _block_of(last):
         first -= 1
     snapshot = Snapshot(last.function, last.block)
     for step in steps[first : index + 1]:
@@ -113,46 +112,47 @@ def snapshot_at(steps: Sequence[Step], index: int) -> Snapshot:
 
 def snapshot_after(steps: Sequence[Step], phase: str, function: str, block: str) -> Snapshot:
     """A block's DAG at the end of a phase."""
-    phases = list(PHASES)[: list(PHASES).index(phase) + 1]
+    phases = list(PHASES)
+    so_far = phases[: phases.index(phase) + 1]
     snapshot = Snapshot(function, block)
     for step in steps:
-        if step.root and step.phase in phases and (step.function, step.block) == (function, block):
+        if step.root and step.phase in so_far and _block_of(step) == (function, block):
             snapshot.apply(step)
     snapshot.phase = phase
     return snapshot
 
 
-def _same_block(a: Step, b: Step) -> bool:
-    return a.root is not None and (a.function, a.block) == (b.function, b.block)
+def _block_of(step: Step) -> tuple[str, str]:
+    return step.function, step.block
 
 
 def dump(steps: Sequence[Step], with_combines: bool = False) -> Iterator[str]:
     """The DAG under its banner after each phase and, if asked, each rewrite on the way."""
-    last_function, number = None, 0
-    for (function, block), group in groupby((s for s in steps if s.root), lambda s: (s.function, s.block)):
-        if function != last_function:
-            last_function, number = function, 0
-            yield f"=== {function}\n"
-        yield from _dump_block(Snapshot(function, block), list(group), number, with_combines)
-        number += 1
+    on_dags = [step for step in steps if step.root]
+    for function, of_function in groupby(on_dags, lambda step: step.function):
+        yield f"=== {function}\n"
+        blocks = groupby(of_function, lambda step: step.block)
+        for number, (block, of_block) in enumerate(blocks):
+            yield from _dump_block(Snapshot(function, block), list(of_block), number, with_combines)
 
 
 def _dump_block(snapshot: Snapshot, steps: list[Step], number: int, with_combines: bool) -> Iterator[str]:
     name = "" if snapshot.block.isdecimal() else snapshot.block
+    had_illegal_types = any(step.phase == "legalize-types" for step in steps)
     for phase, banner in PHASES.items():
-        if not banner or (
-            phase == "combine-lt" and not any(step.phase == "legalize-types" for step in steps)
-        ):
+        if not banner or (phase == "combine-lt" and not had_illegal_types):
             continue
         if phase == "select":
             yield f"===== Instruction selection begins: %bb.{number} '{name}'\n"
         for step in (each for each in steps if each.phase == phase):
-            shown = with_combines and phase.startswith("combine") and step.replaced
-            if shown:
-                yield f"Combining: {snapshot.node_text(snapshot.nodes[step.replaced[0][0][0]])}"
-            snapshot.apply(step)
-            if shown and (new := snapshot.nodes.get(step.replaced[0][1][0])):
-                yield f" ... into: {snapshot.node_text(new)}\n"
+            if with_combines and phase.startswith("combine") and step.replaced:
+                (old, _), (new, _) = step.replaced[0]
+                yield f"Combining: {snapshot.node_text(snapshot.nodes[old])}"
+                snapshot.apply(step)
+                if new in snapshot.nodes:
+                    yield f" ... into: {snapshot.node_text(snapshot.nodes[new])}\n"
+            else:
+                snapshot.apply(step)
         if phase == "select":
             yield "===== Instruction selection ends:\n"
         yield f"{banner}: %bb.{number} '{snapshot.function}:{name}'\n{snapshot}\n\n"

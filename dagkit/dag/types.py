@@ -16,7 +16,8 @@ class ValueType(NamedTuple):
     lanes: int = 1
 
     def __repr__(self) -> str:
-        return f"{f'v{self.lanes}' if self.is_vector else ''}{self.kind}{self.bits or ''}"
+        scalar = f"{self.kind}{self.bits or ''}"
+        return f"v{self.lanes}{scalar}" if self.is_vector else scalar
 
     def suffix(self, type: object) -> str:
         return f":{self}"
@@ -45,7 +46,7 @@ class ValueType(NamedTuple):
     @property
     def ones(self) -> int:
         """The value with every bit set."""
-        return (1 << self.bits * self.lanes) - 1
+        return (1 << (self.bits * self.lanes)) - 1
 
 
 def integer(bits: int) -> ValueType:

@@ -1,7 +1,7 @@
 """The profile of a cast gains its two address spaces: https://github.com/llvm/llvm-project/pull/122912
 
-The patch is in what dag/cse.py adds to a resident cast's profile. Nothing else differs: with it or
-without, whoever makes a cast asks the CSE map with both spaces in the key.
+The patch is in what `CSEMap.profile` adds for a cast that is in the map. Nothing else differs: with it
+or without, whoever makes a cast asks the CSE map with both spaces in the key.
 """
 
 from collections.abc import Hashable

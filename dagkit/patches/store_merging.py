@@ -11,14 +11,14 @@ from typing import Any
 from dagkit.dag.alias import is_plain_access, locate
 from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, Rule, rule
-from dagkit.dag.rules.any_order import merge_stores_of_any_size, parallelize_any_order
-from dagkit.dag.rules.chains import find_better_chain, improve_chain, move_up, on_chain
+from dagkit.dag.rules.chains import find_better_chain, improve_chain, move_up, on_chain, parallelize_any_order
 from dagkit.dag.rules.store_merging import (
     Candidate,
     as_candidate,
     is_worth_a_search,
     merge_consecutive_stores,
     merge_stores,
+    merge_stores_of_any_size,
 )
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.errors import Error
@@ -31,8 +31,8 @@ LINES_PER_NODE = 1000  # a walk that runs more lines of Python than this, for ea
 class ChainedStore:
     """A store, as a walk sees it: it writes `size` bytes at `offset`, and comes right after `previous`."""
 
-    def __init__(self, candidate: Candidate) -> None:
-        self.node, self._kind = candidate.store, candidate.kind
+    def __init__(self, dag: SelectionDAG, candidate: Candidate) -> None:
+        self.dag, self.node, self._kind = dag, candidate.store, candidate.kind
         self.offset, self.size = candidate.location.offset, candidate.location.size
 
     def __repr__(self) -> str:
@@ -41,21 +41,22 @@ class ChainedStore:
     @cached_property
     def previous(self) -> "ChainedStore | None":
         """The store that is this one's chain, if it has the same base, size and kind of value."""
-        above = as_candidate(self.node.dag, self.node.operands[0].node)
+        above = as_candidate(self.dag, self.node.operands[0].node)
         if above and (above.kind, above.location.size) == (self._kind, self.size):
-            return ChainedStore(above)
+            return ChainedStore(self.dag, above)
         return None
 
 
 Walk = Callable[[ChainedStore], Iterable[ChainedStore]]
 
 
-def walk_from(store: Node, walk: Walk) -> list[Node]:
+def walk_from(dag: SelectionDAG, store: Node, walk: Walk) -> list[Node]:
     """A candidate store and those that the walk finds above it, each once and topmost last."""
-    candidate = as_candidate(store.dag, store)
+    candidate = as_candidate(dag, store)
     assert candidate is not None
-    here = ChainedStore(candidate)
-    found, chain = set(walk(here)) - {here}, [store]
+    here = ChainedStore(dag, candidate)
+    found = set(walk(here)) - {here}
+    chain = [store]
     while found and here.previous:
         here = here.previous
         if here in found:
@@ -68,10 +69,9 @@ def guarded(walk: Walk) -> Walk:
     """The same walk, but one that fails, never ends or returns nonsense is refused by name."""
 
     def checked(store: ChainedStore) -> list[ChainedStore]:
-        dag = store.node.dag
         blame = f"the chain walk {getattr(walk, '__name__', walk)}, given {store},"
         try:
-            found = within(LINES_PER_NODE * len(dag.nodes), lambda: walk(store))
+            found = within(LINES_PER_NODE * len(store.dag.nodes), lambda: walk(store))
         except TimeoutError:
             raise Error(f"{blame} never ends: does it move on to store.previous?") from None
         except Exception as error:
@@ -94,16 +94,17 @@ def improve_neighbor_chains(dag: SelectionDAG, node: Node) -> Replacement:
         return None
     stores = _stores_to_one_base(node)
     replacements: dict[Value, Value] = {}
-    for store in stores[-max(dag.options["alias_depth"], 0) - 1 :]:  # from further down, analysis gives up
+    reach = max(dag.options["alias_depth"], 0) + 1  # from further down, chain analysis gives up
+    for store in stores[-reach:]:
         better = find_better_chain(dag, store, store.operands[0])
         if better is not store.chain:
             replacements |= move_up(dag, store, better)
-    if len(replacements) < 2 and (not replacements or node.results[0] in replacements):
+    moves_another = any(old.node is not node for old in replacements)
+    if not moves_another:  # `improve_chain` sees to this store itself
         dag.examined.update(stores)
         return None
-    dag.because(
-        f"Chain analysis finds a better chain for {len(replacements)} of {len(stores)} chained stores."
-    )
+    moved = f"{len(replacements)} of {len(stores)}"
+    dag.because(f"Chain analysis finds a better chain for {moved} chained stores.")
     return replacements
 
 
@@ -137,7 +138,7 @@ def merging_along(walk: Walk) -> list[Rule]:
     def merge_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
         """Stores to neighbouring bytes, whether siblings or found by a walk up the chain  ->  one wide store.
         In LLVM: getStoreMergeCandidates, as D31068 would have had it."""
-        return merge_stores(dag, walk_from(node, walk)) if is_worth_a_search(dag, node) else None
+        return merge_stores(dag, walk_from(dag, node, walk)) if is_worth_a_search(dag, node) else None
 
     return [improve_neighbor_chains, improve_chain, merge_chained_stores]
 
@@ -184,7 +185,11 @@ SWITCHES = [
         "How a chain of stores that is too long for chain analysis gets merged: in any order, "
         "as by r346432, as by D31068, or as before them both.",
         {
-            "any_order": [merge_stores_of_any_size, parallelize_any_order, improve_chain],
+            "any_order": [
+                merge_stores_of_any_size,
+                parallelize_any_order,
+                improve_chain,
+            ],
             "r346432": [parallelize_chained_stores, improve_chain, merge_consecutive_stores],
             "d31068": merging_along(follow_store_chain),
             "none": [improve_neighbor_chains, improve_chain, merge_consecutive_stores],

@@ -8,17 +8,16 @@ from collections.abc import Callable, Iterator
 
 from dagkit.dag.legalizer import expand_arithmetic, expand_bits, expand_floats, expand_pairs, memory, promote
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Rule, by_opcode
+from dagkit.dag.rule import Rule, apply, by_opcode, rules_of
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Target
 from dagkit.dag.types import i1
 from dagkit.errors import Error
 
-MEMORY = by_opcode(memory.RULES)
-PROMOTIONS = by_opcode(promote.RULES)
-EXPANSIONS = by_opcode(
-    [*expand_pairs.RULES, *expand_arithmetic.RULES, *expand_bits.RULES, *expand_floats.RULES]
-)
+MEMORY = by_opcode(rules_of(memory))
+PROMOTIONS = by_opcode(rules_of(promote))
+PAIRS = by_opcode(rules_of(expand_pairs))
+EXPANSIONS = by_opcode(rules_of(expand_arithmetic, expand_bits, expand_floats))
 
 
 def legalize_types(dag: SelectionDAG) -> bool:
@@ -47,8 +46,10 @@ def _operation_actions(target: Target, node: Node) -> Iterator[Rule]:
     yield from target.custom.get(node.opcode, ())
     if not target.is_legal(node):
         wider = target.wider_type(node.type) if node.type.is_integer else None
-        promotes = wider is not None and (node.type == i1 or target.patterns_for(node.opcode, wider))
-        for table in (MEMORY, PROMOTIONS, EXPANSIONS) if promotes else (MEMORY, EXPANSIONS, PROMOTIONS):
+        prefers_wider = wider and (node.type == i1 or target.patterns_for(node.opcode, wider))
+        expansions = [PAIRS, EXPANSIONS] if expand_pairs.is_on_pairs(target, node) else [EXPANSIONS]
+        tables = [PROMOTIONS, *expansions] if prefers_wider else [*expansions, PROMOTIONS]
+        for table in (MEMORY, *tables):
             yield from table.get(node.opcode, ())
 
 
@@ -65,11 +66,11 @@ def _legalize(dag: SelectionDAG, actions: Callable[[Target, Node], Iterator[Rule
             stack += [node, *waiting]
             continue
         for action in actions(dag.target, node):
-            if edit := dag.rewriter.apply(action, node):
-                depth = rewrites[node] = rewrites.get(node, 0) + 1
+            if edit := apply(action, dag, node):
+                depth = rewrites.get(node, 0) + 1
                 if depth > len(dag.nodes) + 100:
                     raise Error(f"the legalizer would never finish with {action.name}", dag.position(node))
-                rewrites.update(dict.fromkeys(edit.added, depth))
+                rewrites.update(dict.fromkeys([node, *edit.added], depth))
                 stack += [node, *reversed(edit.added)]
                 break
         else:

@@ -1,9 +1,9 @@
 """Integer arithmetic that a target lacks, spelled out in simpler operations. Each works at any width."""
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.types import i64, integer
+from dagkit.dag.types import i1, i64, integer
 from dagkit.ir.semantics import mask
 
 
@@ -32,7 +32,8 @@ def expand_three_way_compare(dag: SelectionDAG, node: Node) -> Replacement:
     """cmp(a, b)  ->  (a > b) - (a < b).  In LLVM: TargetLowering::expandCMP."""
     a, b = node.operands
     code = "setlt" if node.opcode == "scmp" else "setult"
-    above, below = (dag.resize(dag.setcc(x, code, y), node.type, "zero_extend") for x, y in ((b, a), (a, b)))
+    above = dag.resize(dag.setcc(b, code, a), node.type, "zero_extend")
+    below = dag.resize(dag.setcc(a, code, b), node.type, "zero_extend")
     return above - below
 
 
@@ -45,7 +46,9 @@ def expand_add_with_overflow(dag: SelectionDAG, node: Node) -> Replacement:
     result = a + b if adds else a - b
     if node.opcode.startswith("u"):
         return result, dag.setcc(result, "setult" if adds else "setugt", a)
-    return result, dag.setcc(result, "setlt", a) ^ dag.setcc(b, "setlt" if adds else "setgt", 0)
+    went_down = dag.setcc(result, "setlt", a)
+    should_go_down = dag.setcc(b, "setlt" if adds else "setgt", 0)
+    return result, went_down ^ should_go_down
 
 
 @rule("umulo", "smulo")
@@ -62,16 +65,20 @@ def expand_multiply_with_overflow(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_saturating(dag: SelectionDAG, node: Node) -> Replacement:
     """On overflow, take the limit that was passed.  In LLVM: TargetLowering::expandAddSubSat."""
     opcode = node.opcode.replace("sat", "o")
-    result, overflowed = dag.node(opcode, (node.type, integer(1)), *node.operands).node.results
+    result, overflowed = dag.node(opcode, (node.type, i1), *node.operands).node.results
     if opcode.startswith("u"):
-        return dag.select(overflowed, dag.constant(-1 if opcode == "uaddo" else 0, node.type), result)
-    return dag.select(overflowed, sign_of(result) ^ 1 << node.type.bits - 1, result)
+        limit = dag.constant(-1 if opcode == "uaddo" else 0, node.type)
+    else:
+        lowest = 1 << (node.type.bits - 1)
+        limit = sign_of(result) ^ lowest  # a result that overflowed has the wrong sign
+    return dag.select(overflowed, limit, result)
 
 
 @rule("ushlsat", "sshlsat")
 def expand_saturating_shift(dag: SelectionDAG, node: Node) -> Replacement:
     """If shifting back does not restore the value, take the limit.  In LLVM: TargetLowering::expandShlSat."""
-    (a, amount), is_signed = node.operands, node.opcode == "sshlsat"
+    a, amount = node.operands
+    is_signed = node.opcode == "sshlsat"
     limit = sign_of(a) ^ mask(a.type.bits - 1) if is_signed else dag.constant(-1, a.type)
     restored = (a << amount).apply("sra" if is_signed else "srl", amount)
     return dag.select(dag.setcc(restored, "seteq", a), a << amount, limit)
@@ -92,10 +99,14 @@ def expand_unsigned_high_product(dag: SelectionDAG, node: Node) -> Replacement:
     bits = node.type.bits
     wide = integer(2 * bits) if bits <= 32 else i64
     a, b = (dag.resize(each, wide, "zero_extend") for each in node.operands)
+    if bits <= 32:
+        return dag.resize((a * b) >> bits, node.type)
     if bits < 64:
-        return dag.resize(a * b >> bits if bits <= 32 else (a << 64 - bits).apply("mulhu", b), node.type)
-    (a_high, a_low), (b_high, b_low) = ((each >> 32, each & mask(32)) for each in (a, b))
-    first = a_high * b_low + (a_low * b_low >> 32)
+        at_the_top = a << (64 - bits)
+        return dag.resize(at_the_top.apply("mulhu", b), node.type)
+    a_high, a_low = a >> 32, a & mask(32)
+    b_high, b_low = b >> 32, b & mask(32)
+    first = a_high * b_low + ((a_low * b_low) >> 32)
     second = a_low * b_high + (first & mask(32))
     return a_high * b_high + (first >> 32) + (second >> 32)
 
@@ -104,7 +115,8 @@ def expand_unsigned_high_product(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_remainder(dag: SelectionDAG, node: Node) -> Replacement:
     """a % b  ->  a - a / b * b.  In LLVM: TargetLowering::expandREM."""
     a, b = node.operands
-    return a - a.apply(node.opcode.replace("rem", "div"), b) * b
+    quotient = a.apply(node.opcode.replace("rem", "div"), b)
+    return a - quotient * b
 
 
 @rule("sdiv")
@@ -112,7 +124,5 @@ def expand_signed_division(dag: SelectionDAG, node: Node) -> Replacement:
     """Divide the sizes, then put the sign back.  In LLVM: AMDGPUTargetLowering::LowerSDIVREM."""
     a, b = node.operands
     sign = sign_of(a ^ b)
-    return (a.apply("abs").apply("udiv", b.apply("abs")) ^ sign) - sign
-
-
-RULES = rules_in(globals())
+    size = a.apply("abs").apply("udiv", b.apply("abs"))
+    return (size ^ sign) - sign

@@ -1,14 +1,10 @@
 """Bit manipulation that a target lacks, spelled out in shifts and masks. Each works at any width."""
 
-import functools
-
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.node import Node
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.types import i64, integer
+from dagkit.dag.types import integer
 from dagkit.ir.layout import next_power_of_two
-
-_EACH_BYTE = i64.ones // 0xFF  # 0x0101...01
 
 
 @rule("sign_extend_inreg")
@@ -28,9 +24,12 @@ def expand_funnel_shift(dag: SelectionDAG, node: Node) -> Replacement:
     bits = node.type.bits
     if bits == 1:
         return high if node.opcode == "fshl" else low
-    amount = amount & bits - 1 if bits.bit_count() == 1 else amount.apply("urem", bits)
-    rest = dag.constant(bits - 1, node.type) - amount
-    return high << amount | low >> 1 >> rest if node.opcode == "fshl" else high << 1 << rest | low >> amount
+    is_power_of_two = bits.bit_count() == 1
+    amount = amount & (bits - 1) if is_power_of_two else amount.apply("urem", bits)
+    rest = (bits - 1) - amount
+    if node.opcode == "fshl":
+        return (high << amount) | ((low >> 1) >> rest)
+    return ((high << 1) << rest) | (low >> amount)
 
 
 @rule("ctpop")
@@ -38,10 +37,11 @@ def expand_population_count(dag: SelectionDAG, node: Node) -> Replacement:
     """Count the bits of each pair, each nibble and each byte at once, then add up the bytes.
     In LLVM: TargetLowering::expandCTPOP."""
     x = node.operands[0]
-    x = x - (x >> 1 & 0x55 * _EACH_BYTE)
-    x = (x & 0x33 * _EACH_BYTE) + (x >> 2 & 0x33 * _EACH_BYTE)
-    x = x + (x >> 4) & 0x0F * _EACH_BYTE
-    return x * _EACH_BYTE >> node.type.bits - 8
+    pairs = x - ((x >> 1) & 0x5555555555555555)
+    nibbles = (pairs & 0x3333333333333333) + ((pairs >> 2) & 0x3333333333333333)
+    bytes = (nibbles + (nibbles >> 4)) & 0x0F0F0F0F0F0F0F0F
+    sums = bytes * 0x0101010101010101  # the top byte is the sum of them all
+    return sums >> (node.type.bits - 8)
 
 
 @rule("ctlz")
@@ -57,16 +57,21 @@ def expand_leading_zeros(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_trailing_zeros(dag: SelectionDAG, node: Node) -> Replacement:
     """cttz(x)  ->  ctpop(~x & (x - 1)).  In LLVM: TargetLowering::expandCTTZ."""
     x = node.operands[0]
-    return (~x & x - 1).apply("ctpop")
+    trailing = ~x & (x - 1)  # a one for each zero below the lowest set bit
+    return trailing.apply("ctpop")
 
 
 @rule("bswap")
 def expand_byte_swap(dag: SelectionDAG, node: Node) -> Replacement:
     """Move each byte to its mirror place.  In LLVM: TargetLowering::expandBSWAP."""
-    x, top = node.operands[0], node.type.bits - 8
-    return functools.reduce(
-        Value.__or__, ((x >> start & 0xFF) << top - start for start in range(0, top + 1, 8))
-    )
+    x = node.operands[0]
+    top = node.type.bits - 8
+    swapped = None
+    for start in range(0, node.type.bits, 8):
+        byte = (x >> start) & 0xFF
+        moved = byte << (top - start)
+        swapped = moved if swapped is None else swapped | moved
+    return swapped
 
 
 @rule("bitreverse")
@@ -74,10 +79,10 @@ def expand_bit_reverse(dag: SelectionDAG, node: Node) -> Replacement:
     """Swap neighbouring bits, then pairs, then nibbles, and so on.  In LLVM: expandBITREVERSE."""
     bits = next_power_of_two(node.type.bits)
     x = dag.resize(node.operands[0], integer(bits), "zero_extend")
-    for width in (1 << power for power in range(bits.bit_length() - 1)):
-        lower_halves = x.type.ones // ((1 << width) + 1)
-        x = x >> width & lower_halves | (x & lower_halves) << width
-    return dag.resize(x >> bits - node.type.bits, node.type)
-
-
-RULES = rules_in(globals())
+    for power in range(bits.bit_length() - 1):
+        width = 1 << power
+        lower_halves = x.type.ones // ((1 << width) + 1)  # 0x55..., then 0x33..., then 0x0F...
+        moved_down = (x >> width) & lower_halves
+        moved_up = (x & lower_halves) << width
+        x = moved_down | moved_up
+    return dag.resize(x >> (bits - node.type.bits), node.type)

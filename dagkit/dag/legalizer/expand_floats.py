@@ -1,7 +1,7 @@
 """Floating-point operations that a target lacks."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import i64
 from dagkit.ir.semantics import float_classes, from_float, integer_range
@@ -11,7 +11,8 @@ from dagkit.ir.semantics import float_classes, from_float, integer_range
 def expand_sign_operation(dag: SelectionDAG, node: Node) -> Replacement:
     """A float's sign is its top bit, so integer logic can change it.
     In LLVM: ExpandFCOPYSIGN, and its like."""
-    x, sign = dag.as_integer(node.operands[0]), 1 << node.type.bits - 1
+    x = dag.as_integer(node.operands[0])
+    sign = 1 << (node.type.bits - 1)
     x = x ^ sign if node.opcode == "fneg" else x & ~sign
     if node.opcode == "fcopysign":
         x |= dag.as_integer(node.operands[1]) & sign
@@ -33,10 +34,9 @@ def expand_unsigned_to_float(dag: SelectionDAG, node: Node) -> Replacement:
     x = node.operands[0]
     if x.type != i64:
         return None
-    half = dag.node("sint_to_fp", node.type, x >> 1 | x & 1)
-    return dag.select(
-        dag.setcc(x, "setlt", 0), half.apply("fadd", half), dag.node("sint_to_fp", node.type, x)
-    )
+    half = dag.node("sint_to_fp", node.type, (x >> 1) | (x & 1))
+    is_large = dag.setcc(x, "setlt", 0)
+    return dag.select(is_large, half.apply("fadd", half), dag.node("sint_to_fp", node.type, x))
 
 
 @rule("fp_to_uint")
@@ -47,18 +47,21 @@ def expand_float_to_unsigned(dag: SelectionDAG, node: Node) -> Replacement:
     if node.type != i64:
         return None
     limit = dag.constant(from_float(2.0**63, x.type.bits), x.type)
-    small, large = (dag.node("fp_to_sint", i64, each) for each in (x, x.apply("fsub", limit)))
-    return dag.select(dag.setcc(x, "setolt", limit), small, large ^ 1 << 63)
+    reduced = x.apply("fsub", limit)
+    small = dag.node("fp_to_sint", i64, x)
+    large = dag.node("fp_to_sint", i64, reduced)
+    return dag.select(dag.setcc(x, "setolt", limit), small, large ^ (1 << 63))
 
 
 @rule("fp_to_sint_sat", "fp_to_uint_sat")
 def expand_saturating_conversion(dag: SelectionDAG, node: Node) -> Replacement:
     """Convert, and put a limit in the place of what is out of range, and 0 in that of a NaN.
     In LLVM: TargetLowering::expandFP_TO_INT_SAT."""
-    x, (lowest, highest) = node.operands[0], integer_range(node.type.bits, "sint" in node.opcode)
+    x = node.operands[0]
+    lowest, highest = integer_range(node.type.bits, "sint" in node.opcode)
     result = dag.node(node.opcode.removesuffix("_sat"), node.type, x)
     for code, bound, limit in (("setolt", lowest, lowest), ("setoge", highest + 1, highest), ("setuo", 0, 0)):
-        beyond = dag.setcc(x, code, dag.constant(from_float(bound, x.type.bits), x.type))
+        beyond = dag.setcc(x, code, from_float(bound, x.type.bits))
         result = dag.select(beyond, dag.constant(limit, node.type), result)
     return result
 
@@ -72,6 +75,3 @@ def expand_class_test(dag: SelectionDAG, node: Node) -> Replacement:
     for patterns in float_classes(x.type.bits, wanted):
         found |= dag.setcc(x - patterns.start, "setult", patterns.stop - patterns.start)
     return found
-
-
-RULES = rules_in(globals())

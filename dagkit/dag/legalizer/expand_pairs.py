@@ -6,8 +6,9 @@ The result's halves are joined by a `build_pair`. When its user is expanded in i
 
 from dagkit.dag.node import Node, Value
 from dagkit.dag.opcodes import EXTENSIONS
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.target import Target
 from dagkit.dag.types import f32, f64, i1, i32, i64
 from dagkit.ir.semantics import from_float
 
@@ -19,9 +20,9 @@ def halves(value: Value) -> tuple[Value, Value]:
         return dag.constant(value.constant, i32), dag.constant(value.constant >> 32, i32)
     if value.opcode == "build_pair":
         return value.operands[0], value.operands[1]
-    low, high = (
-        dag.node("extract_element", i32, dag.as_integer(value), dag.constant(n, i32)) for n in (0, 1)
-    )
+    whole = value if value.type == i64 else dag.node("bitcast", i64, value)
+    low = dag.node("extract_element", i32, whole, dag.constant(0, i32))
+    high = dag.node("extract_element", i32, whole, dag.constant(1, i32))
     return low, high
 
 
@@ -29,55 +30,46 @@ def pair(low: Value, high: Value) -> Value:
     return low.node.dag.node("build_pair", i64, low, high)
 
 
-def real(like: Value, number: float) -> Value:
-    """A constant of the same floating-point type."""
-    return like.node.dag.constant(from_float(number, like.type.bits), like.type)
-
-
-def _is_pair(node: Node, value: Value | None = None) -> bool:
-    """Whether the node's result, or else this operand, is held in a pair."""
-    target = node.dag.target
-    has_pairs = bool(target.patterns_for("build_pair", i64))
-    return has_pairs and (value or node).type.bits == 64 and target.has_legal_types(node)
+def is_on_pairs(target: Target, node: Node) -> bool:
+    """Whether the node makes a value that is held in a pair, or converts one to something else."""
+    converts = node.opcode in ("truncate", "sint_to_fp", "uint_to_fp")
+    type = node.operands[0].type if converts else node.type
+    return type.bits == 64 and bool(target.patterns_for("build_pair", i64))
 
 
 @rule("and", "or", "xor")
 def expand_logic(dag: SelectionDAG, node: Node) -> Replacement:
     """a & b  ->  (a.low & b.low, a.high & b.high).  In LLVM: ExpandIntRes_Logical."""
-    if not _is_pair(node):
-        return None
-    return pair(*(a.apply(node.opcode, b) for a, b in zip(*map(halves, node.operands))))
+    (a_low, a_high), (b_low, b_high) = map(halves, node.operands)
+    return pair(a_low.apply(node.opcode, b_low), a_high.apply(node.opcode, b_high))
 
 
 @rule("select")
 def expand_select(dag: SelectionDAG, node: Node) -> Replacement:
     """Each half gets a `select` of its own.  In LLVM: SplitRes_Select."""
-    if not _is_pair(node):
-        return None
     condition, *arms = node.operands
-    return dag.bitcast(pair(*(dag.select(condition, a, b) for a, b in zip(*map(halves, arms)))), node.type)
+    (a_low, a_high), (b_low, b_high) = map(halves, arms)
+    chosen = pair(dag.select(condition, a_low, b_low), dag.select(condition, a_high, b_high))
+    return dag.bitcast(chosen, node.type)
 
 
 @rule("add", "sub")
 def expand_add(dag: SelectionDAG, node: Node) -> Replacement:
     """The low halves are added, and their carry goes into the sum of the high halves.
     In LLVM: ExpandIntRes_ADDSUB."""
-    if not _is_pair(node):
-        return None
     (a_low, a_high), (b_low, b_high) = map(halves, node.operands)
     low, carry = dag.node(f"u{node.opcode}o", (i32, i1), a_low, b_low).node.results
-    return pair(
-        low, a_high.apply(node.opcode, b_high).apply(node.opcode, dag.node("zero_extend", i32, carry))
-    )
+    high = a_high.apply(node.opcode, b_high)
+    return pair(low, high.apply(node.opcode, dag.node("zero_extend", i32, carry)))
 
 
 @rule("mul")
 def expand_multiply(dag: SelectionDAG, node: Node) -> Replacement:
     """Long multiplication in two 32-bit digits.  In LLVM: ExpandIntRes_MUL."""
-    if not _is_pair(node):
-        return None
     (a_low, a_high), (b_low, b_high) = map(halves, node.operands)
-    return pair(a_low * b_low, a_low.apply("mulhu", b_low) + a_low * b_high + a_high * b_low)
+    low = a_low * b_low
+    carry = a_low.apply("mulhu", b_low)
+    return pair(low, carry + a_low * b_high + a_high * b_low)
 
 
 @rule("shl", "srl", "sra")
@@ -85,19 +77,19 @@ def expand_long_shift(dag: SelectionDAG, node: Node) -> Replacement:
     """x >> 40  ->  (x.high >> 8, 0): a shift by 32 or more needs only one half.
     In LLVM: ExpandShiftByConstant."""
     amount = node.operands[1].constant
-    if amount is None or not 32 <= amount < 64 or not _is_pair(node):
+    if amount is None or not 32 <= amount < 64 or node.type != i64:
         return None
-    (low, high), zero = halves(node.operands[0]), dag.constant(0, i32)
+    low, high = halves(node.operands[0])
+    zero = dag.constant(0, i32)
     if node.opcode == "shl":
-        return pair(zero, low << amount - 32)
-    return pair(high.apply(node.opcode, amount - 32), high.apply("sra", 31) if node.opcode == "sra" else zero)
+        return pair(zero, low << (amount - 32))
+    shifted = high.apply(node.opcode, amount - 32)
+    return pair(shifted, high.apply("sra", 31) if node.opcode == "sra" else zero)
 
 
 @rule(*EXTENSIONS)
 def expand_extension(dag: SelectionDAG, node: Node) -> Replacement:
     """The high half is zero, or copies of the sign.  In LLVM: ExpandIntRes_ZERO_EXTEND, and its like."""
-    if not _is_pair(node):
-        return None
     low = dag.resize(node.operands[0], i32, node.opcode)
     return pair(low, low.apply("sra", 31) if node.opcode == "sign_extend" else dag.constant(0, i32))
 
@@ -105,18 +97,18 @@ def expand_extension(dag: SelectionDAG, node: Node) -> Replacement:
 @rule("truncate")
 def expand_truncate(dag: SelectionDAG, node: Node) -> Replacement:
     """trunc x  ->  x.low.  In LLVM: ExpandIntOp_TRUNCATE."""
-    whole = node.operands[0]
-    return dag.resize(halves(whole)[0], node.type) if _is_pair(node, whole) else None
+    low, _ = halves(node.operands[0])
+    return dag.resize(low, node.type)
 
 
 @rule("ctpop", "ctlz", "cttz")
 def expand_count(dag: SelectionDAG, node: Node) -> Replacement:
     """Bits are counted in each half. A run of zeros goes on into the second only if it fills the first.
     In LLVM: ExpandIntRes_CTPOP, ExpandIntRes_CTLZ and ExpandIntRes_CTTZ."""
-    if not _is_pair(node):
-        return None
-    first, second = halves(node.operands[0])[:: -1 if node.opcode == "ctlz" else 1]
-    count, more, zero = first.apply(node.opcode), second.apply(node.opcode), dag.constant(0, i32)
+    low, high = halves(node.operands[0])
+    first, second = (high, low) if node.opcode == "ctlz" else (low, high)
+    count, more = first.apply(node.opcode), second.apply(node.opcode)
+    zero = dag.constant(0, i32)
     if node.opcode != "ctpop":
         more = dag.select(dag.setcc(first, "seteq", 0), more, zero)
     return pair(count + more, zero)
@@ -125,8 +117,6 @@ def expand_count(dag: SelectionDAG, node: Node) -> Replacement:
 @rule("bswap", "bitreverse")
 def expand_reverse(dag: SelectionDAG, node: Node) -> Replacement:
     """Each half is reversed, and they change places.  In LLVM: ExpandIntRes_BSWAP."""
-    if not _is_pair(node):
-        return None
     low, high = halves(node.operands[0])
     return pair(high.apply(node.opcode), low.apply(node.opcode))
 
@@ -137,14 +127,14 @@ def expand_pair_to_float(dag: SelectionDAG, node: Node) -> Replacement:
 
     A float must be rounded only once. So the low bits that a double might lose are first folded into one.
     """
-    if not _is_pair(node, node.operands[0]):
-        return None
     low, high = halves(node.operands[0])
     if node.type == f32:
-        is_long = dag.setcc(high + (1 << 20 if node.opcode == "sint_to_fp" else 0), "setuge", 1 << 21)
-        low = dag.select(is_long, (low | (low & 0x7FF) + 0x7FF) & ~0x7FF, low)
-    upper = dag.node(node.opcode, f64, high)
-    total = upper.apply("fmul", real(upper, 2.0**32)).apply("fadd", dag.node("uint_to_fp", f64, low))
+        bias = 1 << 20 if node.opcode == "sint_to_fp" else 0
+        is_long = dag.setcc(high + bias, "setuge", 1 << 21)
+        sticky = (low & 0x7FF) + 0x7FF  # bit 11 is set if any bit below it was
+        low = dag.select(is_long, (low | sticky) & ~0x7FF, low)
+    upper = _times(dag.node(node.opcode, f64, high), 2.0**32)
+    total = upper.apply("fadd", dag.node("uint_to_fp", f64, low))
     return total if node.type == f64 else dag.node("fp_round", f32, total)
 
 
@@ -152,14 +142,16 @@ def expand_pair_to_float(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_float_to_pair(dag: SelectionDAG, node: Node) -> Replacement:
     """The high half is how often 2^32 goes into the number's size, and the low half is what is left.
     In LLVM: AMDGPUTargetLowering::LowerFP_TO_INT64."""
-    if not _is_pair(node):
-        return None
-    x = node.operands[0] if node.operands[0].type == f64 else dag.node("fp_extend", f64, *node.operands)
+    x = node.operands[0]
+    if x.type != f64:
+        x = dag.node("fp_extend", f64, x)
     size = x.apply("fabs") if node.opcode == "fp_to_sint" else x
-    high = dag.node("fp_to_uint", i32, size.apply("fmul", real(x, 2.0**-32)))
-    rest = size.apply("fsub", dag.node("uint_to_fp", f64, high).apply("fmul", real(x, 2.0**32)))
+    high = dag.node("fp_to_uint", i32, _times(size, 2.0**-32))
+    upper = _times(dag.node("uint_to_fp", f64, high), 2.0**32)
+    rest = size.apply("fsub", upper)
     whole = pair(dag.node("fp_to_uint", i32, rest), high)
     return whole if size is x else dag.select(dag.setcc(x, "setolt", 0), -whole, whole)
 
 
-RULES = rules_in(globals())
+def _times(double: Value, factor: float) -> Value:
+    return double.apply("fmul", from_float(factor, 64))

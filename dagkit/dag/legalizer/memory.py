@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dagkit.dag.node import MemOperand, Node
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import integer
 from dagkit.ir.layout import next_power_of_two
@@ -35,12 +35,14 @@ def split_load(dag: SelectionDAG, node: Node) -> Replacement:
     """A load that the target cannot make  ->  two smaller loads, joined.  In LLVM: expandUnalignedLoad."""
     if not (halves := _halves(dag, node.detail)):
         return None
-    (before, address), (first, second), type = node.operands, halves, integer(node.type.bits)
+    before, address = node.operands
+    first, second = halves
+    type = integer(node.type.bits)
     low, after_low = dag.load(type, before, address, replace(first, extension="zero_extend"))
-    high, after_high = dag.load(
-        type, after_low if first.volatile else before, address + first.type.size, second
-    )
-    return dag.bitcast(high << first.type.bits | low, node.type), dag.token_factor([after_low, after_high])
+    before_high = after_low if first.volatile else before
+    high, after_high = dag.load(type, before_high, address + first.type.size, second)
+    whole = (high << first.type.bits) | low
+    return dag.bitcast(whole, node.type), dag.token_factor([after_low, after_high])
 
 
 @rule("store")
@@ -48,13 +50,10 @@ def split_store(dag: SelectionDAG, node: Node) -> Replacement:
     """A store that the target cannot make  ->  two smaller stores.  In LLVM: expandUnalignedStore."""
     if not (halves := _halves(dag, node.detail)):
         return None
-    (before, value, address), (first, second) = node.operands, halves
+    before, value, address = node.operands
+    first, second = halves
     bits = dag.as_integer(value)
     low = dag.store(before, bits, address, first)
-    high = dag.store(
-        low if first.volatile else before, bits >> first.type.bits, address + first.type.size, second
-    )
+    before_high = low if first.volatile else before
+    high = dag.store(before_high, bits >> first.type.bits, address + first.type.size, second)
     return dag.token_factor([low, high])
-
-
-RULES = rules_in(globals())

@@ -6,7 +6,7 @@ The wide result is truncated back, so the DAG means the same after every step. W
 
 from dagkit.dag.node import Node, Value
 from dagkit.dag.opcodes import EXTENSIONS
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, ch
 
@@ -57,12 +57,12 @@ def promote_count(dag: SelectionDAG, node: Node) -> Replacement:
     In LLVM: PromoteIntRes_CTLZ and PromoteIntRes_CTTZ."""
     if not (wide := _wider(dag, node.type)):
         return None
-    value, bits = widen(dag, node.operands[0], wide, "zero_extend"), node.type.bits
-    count = (
-        value.apply("ctlz") - (wide.bits - bits)
-        if node.opcode == "ctlz"
-        else (value | 1 << bits).apply("cttz")
-    )
+    value = widen(dag, node.operands[0], wide, "zero_extend")
+    if node.opcode == "ctlz":
+        count = value.apply("ctlz") - (wide.bits - node.type.bits)
+    else:
+        stop = 1 << node.type.bits
+        count = (value | stop).apply("cttz")
     return dag.resize(count, node.type)
 
 
@@ -83,8 +83,9 @@ def promote_compare(dag: SelectionDAG, node: Node) -> Replacement:
     """A comparison's operands are extended in a way that keeps their order, or its result is widened.
     In LLVM: PromoteSetCCOperands and PromoteIntRes_SETCC."""
     a, b, code = node.operands
-    if not dag.target.is_type_legal(node.type) and dag.target.is_type_legal(a.type):
-        return dag.resize(dag.setcc(a, code.detail, b, dag.target.register_type(node.type)), node.type)
+    if dag.target.is_type_legal(a.type) and not dag.target.is_type_legal(node.type):
+        wide_result = dag.setcc(a, code.detail, b, dag.target.register_type(node.type))
+        return dag.resize(wide_result, node.type)
     if not (wide := _wider(dag, a.type)):
         return None
     extension = "sign_extend" if code.detail in ("setlt", "setle", "setgt", "setge") else "zero_extend"
@@ -100,7 +101,8 @@ def promote_select(dag: SelectionDAG, node: Node) -> Replacement:
         return dag.select(_legal(dag, condition, "zero_extend"), *arms)
     if not (wide := _wider(dag, node.type)):
         return None
-    return dag.resize(dag.select(condition, *(widen(dag, arm, wide) for arm in arms)), node.type)
+    wide_arms = [widen(dag, arm, wide) for arm in arms]
+    return dag.resize(dag.select(condition, *wide_arms), node.type)
 
 
 @rule("brcond")
@@ -141,6 +143,3 @@ def promote_store(dag: SelectionDAG, node: Node) -> Replacement:
     """A store of a narrow value  ->  a truncating store of the wide one.  In LLVM: PromoteIntOp_STORE."""
     chain, value, address = node.operands
     return dag.store(chain, _legal(dag, value), address, node.detail) if value.type.is_integer else None
-
-
-RULES = rules_in(globals())

@@ -4,18 +4,11 @@ A rule need not ask what is legal. After legalization, the combiner declines any
 node the target cannot select.
 """
 
-from dagkit.dag.rule import Rule
+from dagkit.dag.rule import Rule, rules_of
 from dagkit.dag.rules import algebra, chains, constants, extensions, memory, selects
 from dagkit.dag.target import Target
 
-RULES = [
-    *constants.RULES,
-    *algebra.RULES,
-    *selects.RULES,
-    *extensions.RULES,
-    *memory.RULES,
-    chains.simplify_token_factor,
-]
+RULES = [*rules_of(constants, algebra, selects, extensions, memory), chains.simplify_token_factor]
 
 
 def rules_for(target: Target) -> list[Rule]:

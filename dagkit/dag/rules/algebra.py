@@ -2,22 +2,12 @@
 
 from dagkit.dag.known_bits import known_zeros
 from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.ir.semantics import compute
 
-_IDENTITY = {
-    "add": 0,
-    "sub": 0,
-    "or": 0,
-    "xor": 0,
-    "shl": 0,
-    "srl": 0,
-    "sra": 0,
-    "mul": 1,
-    "udiv": 1,
-    "and": -1,
-}
+_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "srl", "sra"), 0)
+_IDENTITY |= {"mul": 1, "udiv": 1, "and": -1}
 _ABSORBING = {"mul": 0, "and": 0, "or": -1, "mulhu": 0}
 
 
@@ -29,13 +19,13 @@ def _log2(value: Value) -> int | None:
 
 def _nested_constants(node: Node) -> tuple[Value, int, int] | None:
     """x, c1 and c2, if the node is (x op c1) op c2."""
-    inner, c2 = node.operands[0], node.operands[1].constant
-    if c2 is None or inner.opcode != node.opcode or (c1 := inner.operands[1].constant) is None:
+    inner, c2 = node.operands
+    if c2.constant is None or inner.opcode != node.opcode or inner.operands[1].constant is None:
         return None
-    x = inner.operands[0]
+    x, c1 = inner.operands
     if not inner.has_one_use and x.opcode == node.opcode and x.operands[1].constant is not None:
         return None  # the shared node folds first, or else each of its users would climb the whole chain
-    return x, c1, c2
+    return x, c1.detail, c2.detail
 
 
 @rule(*_IDENTITY)
@@ -43,7 +33,7 @@ def drop_identity(dag: SelectionDAG, node: Node) -> Replacement:
     """x + 0  ->  x, x * 1  ->  x, and their like: the operation changes nothing.
     In LLVM: DAGCombiner::visitADDLike, and each other operation's visitor."""
     x, c = node.operands
-    return x if c.constant == _IDENTITY[node.opcode] & c.type.ones else None
+    return x if c.constant == (_IDENTITY[node.opcode] & c.type.ones) else None
 
 
 @rule(*_ABSORBING)
@@ -51,7 +41,7 @@ def absorb(dag: SelectionDAG, node: Node) -> Replacement:
     """x * 0  ->  0, and x | -1  ->  -1: the constant decides alone.
     In LLVM: DAGCombiner::visitMUL and visitOR."""
     c = node.operands[1]
-    return c if c.constant == _ABSORBING[node.opcode] & c.type.ones else None
+    return c if c.constant == (_ABSORBING[node.opcode] & c.type.ones) else None
 
 
 @rule("sub", "xor", "and", "or")
@@ -117,7 +107,9 @@ def drop_redundant_mask(dag: SelectionDAG, node: Node) -> Replacement:
     """x & mask  ->  x, when every bit that the mask clears is known to be zero.
     In LLVM: TargetLowering::SimplifyDemandedBits."""
     x, mask = node.operands
-    return x if mask.constant is not None and mask.constant | known_zeros(x) == node.type.ones else None
+    if mask.constant is None:
+        return None
+    return x if (mask.constant | known_zeros(x)) == node.type.ones else None
 
 
 @rule("mul")
@@ -134,7 +126,7 @@ def divide_by_power_of_two(dag: SelectionDAG, node: Node) -> Replacement:
     x, c = node.operands
     if (k := _log2(c)) is None:
         return None
-    return x >> k if node.opcode == "udiv" else x & (1 << k) - 1
+    return x >> k if node.opcode == "udiv" else x & (2**k - 1)
 
 
 @rule("udiv", "urem")
@@ -148,13 +140,12 @@ def divide_by_constant(dag: SelectionDAG, node: Node) -> Replacement:
     if not dag.target.patterns_for("mulhu", node.type):
         return dag.decline(f"{dag.target.name} cannot take the high half of an {node.type} product")
     shift = (c - 1).bit_length()
-    scale = 1 << bits + shift - 1
-    if -scale % c <= 1 << shift - 1:  # rounding 1/c up adds too little to reach the next quotient
-        quotient = x.apply("mulhu", (scale + c - 1) // c) >> shift - 1
+    scale = 2 ** (bits + shift - 1)
+    excess = -scale % c  # what rounding 1/c up adds
+    if excess <= 2 ** (shift - 1):  # too little to reach the next quotient
+        high = x.apply("mulhu", (scale + excess) // c)
     else:  # it takes one more bit, which does not fit: adding x stands for it
-        high = x.apply("mulhu", 2 * scale // c + 1)
-        quotient = ((x - high >> 1) + high) >> shift - 1
+        partial = x.apply("mulhu", 2 * scale // c + 1)
+        high = ((x - partial) >> 1) + partial
+    quotient = high >> (shift - 1)
     return quotient if node.opcode == "udiv" else x - quotient * divisor
-
-
-RULES = rules_in(globals())

@@ -1,7 +1,7 @@
 """Chain analysis. The builder orders every store after everything before it; these rules keep only the
 order that matters."""
 
-from dagkit.dag.alias import is_plain_access, locate
+from dagkit.dag.alias import Footprint, Location, is_plain_access, locate
 from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import MAX_PARALLEL_CHAINS, SelectionDAG
@@ -30,10 +30,11 @@ def simplify_token_factor(dag: SelectionDAG, node: Node) -> Replacement:
 def gather_aliases(dag: SelectionDAG, access: Node, start: Value) -> list[Value] | None:
     """Walk up from `start`, stepping over what cannot alias, and list what the access must wait for.
     None means that the walk gave up.  In LLVM: DAGCombiner::GatherAllAliases."""
-    location, limit = locate(access), dag.options["alias_depth"]
-    aliases, seen, stack, depth, passed_any = [], set(), [start], 0, False
+    location = locate(access)
+    aliases, seen, stack = [], set(), [start]
+    depth, passed_any = 0, False
     while stack:
-        if depth > limit:
+        if depth > dag.options["alias_depth"]:
             return None
         chain = stack.pop()
         if chain in seen or chain is dag.entry:
@@ -42,19 +43,25 @@ def gather_aliases(dag: SelectionDAG, access: Node, start: Value) -> list[Value]
         if chain.opcode == "TokenFactor" and len(chain.operands) <= WIDEST_SEARCHED:
             stack += reversed(chain.operands)
             depth += 1
-        elif chain.opcode in ("load", "store") and (
-            chain.opcode == access.opcode == "load" or not location.may_overlap(locate(chain.node))
-        ):
+        elif _may_pass(access, location, chain.node):
             stack.append(chain.operands[0])
-            depth, passed_any = depth + 1, True
+            depth += 1
+            passed_any = True
         else:
             aliases.append(chain)
     return aliases if passed_any else [start]
 
 
+def _may_pass(access: Node, location: Location, earlier: Node) -> bool:
+    if access.opcode == earlier.opcode == "load":
+        return True
+    return earlier.opcode in ("load", "store") and not location.may_overlap(locate(earlier))
+
+
 def find_better_chain(dag: SelectionDAG, access: Node, start: Value) -> Value:
     """The earliest chain that the access can have in place of `start`.  In LLVM: FindBetterChain."""
-    return dag.token_factor(aliases) if (aliases := gather_aliases(dag, access, start)) is not None else start
+    aliases = gather_aliases(dag, access, start)
+    return start if aliases is None else dag.token_factor(aliases)
 
 
 def on_chain(dag: SelectionDAG, access: Node, chain: Value) -> Node:
@@ -69,7 +76,8 @@ def move_up(dag: SelectionDAG, access: Node, chain: Value) -> dict[Value, Value]
     """What came after the access must now wait both for it and for its old chain.
     In LLVM: DAGCombiner::replaceStoreChain."""
     *values, after = on_chain(dag, access, chain).results
-    return dict(zip(access.results, [*values, dag.token_factor([access.operands[0], after])]))
+    after_both = dag.token_factor([access.operands[0], after])
+    return dict(zip(access.results, [*values, after_both]))
 
 
 @rule("load", "store")
@@ -95,9 +103,68 @@ def forward_distant_store(dag: SelectionDAG, node: Node) -> Replacement:
     """A load of what was stored a while ago, with nothing since that may alias  ->  the stored value.
     In LLVM: FindBetterChain, and then ForwardStoreValueToDirectLoad."""
     aliases = gather_aliases(dag, node, node.operands[0]) if is_plain_access(node) else None
-    if not aliases or aliases[1:] or aliases[0].opcode != "store" or not is_plain_access(aliases[0].node):
+    if not aliases or len(aliases) > 1:
         return None
     store = aliases[0].node
+    if store.opcode != "store" or store.detail.volatile:
+        return None
     stored = store.operands[1]
     is_whole = stored.type == store.detail.type == node.detail.type == node.type
     return (stored, node.operands[0]) if is_whole and locate(store) == locate(node) else None
+
+
+@rule("store")
+def parallelize_any_order(dag: SelectionDAG, node: Node) -> Replacement:
+    """A chain of loads and stores that cannot affect each other  ->  siblings, joined by a TokenFactor.
+    In LLVM: DAGCombiner::parallelizeChainedStores, which follows only stores, and only in rising order.
+
+    Chain analysis walks up once for each store, so it has to give up somewhere. Here one walk serves them
+    all: it remembers the bytes that it has passed, and stops at the first access that touches one of them.
+    """
+    run = _independent_run(node) if is_plain_access(node) else []
+    if len(run) < 2:
+        return None
+    top = run[0].operands[0]
+    moved = {old: on_chain(dag, old, top) for old in run}
+    dag.because(f"None of these {len(run)} accesses can affect another, so they all hang from {top}.")
+    loaded = {old.results[0]: new.results[0] for old, new in moved.items() if old.opcode == "load"}
+    return loaded | {node.results[0]: dag.token_factor(new.results[-1] for new in moved.values())}
+
+
+def _independent_run(last: Node) -> list[Node]:
+    """The longest stretch of chain that ends here, in which nothing writes what another access touches."""
+    read, written = Footprint(), Footprint()
+    run: list[Node] = []
+    layer = [last]
+    while layer:
+        loaded = [locate(access) for access in layer if access.opcode == "load"]
+        stored = [locate(access) for access in layer if access.opcode == "store"]
+        if any(map(written.may_overlap, loaded + stored)) or any(map(read.may_overlap, stored)):
+            break
+        read.add(loaded)
+        written.add(stored)
+        run += reversed(layer)
+        layer = _layer_above(layer)
+    return run[::-1]
+
+
+def _layer_above(layer: list[Node]) -> list[Node]:
+    """The access before this layer, or the siblings that a TokenFactor joins, if nothing else uses them."""
+    chain = layer[0].operands[0]
+    if not _has_users(chain, len(layer)):
+        return []
+    above, stack = [], [chain]
+    while stack:
+        each = stack.pop()
+        if each is not chain and not _has_users(each, 1):
+            return []
+        if each.opcode == "TokenFactor":
+            stack += reversed(dict.fromkeys(each.operands))
+        else:
+            above.append(each.node)
+    are_siblings = all(is_plain_access(each) and each.chain is above[0].chain for each in above)
+    return above if are_siblings else []
+
+
+def _has_users(chain: Value, count: int) -> bool:
+    return len(chain.users if chain.opcode == "load" else chain.node.users) == count

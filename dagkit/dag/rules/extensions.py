@@ -3,7 +3,7 @@
 from dagkit.dag.known_bits import known_zeros
 from dagkit.dag.node import Node
 from dagkit.dag.opcodes import EXTENSIONS
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.ir.semantics import signed
 
@@ -13,9 +13,8 @@ def extend_once(dag: SelectionDAG, node: Node) -> Replacement:
     """zext (zext x)  ->  zext x: one extension does the work of two.
     In LLVM: DAGCombiner::visitZERO_EXTEND."""
     inner = node.operands[0]
-    if inner.opcode == "zero_extend" or (
-        inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")
-    ):
+    agrees = inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")
+    if agrees or inner.opcode == "zero_extend":
         return dag.resize(inner.operands[0], node.type, inner.opcode)
     return None
 
@@ -40,9 +39,9 @@ def extend_in_place(dag: SelectionDAG, node: Node) -> Replacement:
     wide = narrow.operands[0]
     if node.opcode == "any_extend":
         return wide
-    return (
-        wide & narrow.type.ones if node.opcode == "zero_extend" else dag.sign_extend_inreg(wide, narrow.type)
-    )
+    if node.opcode == "zero_extend":
+        return wide & narrow.type.ones
+    return dag.sign_extend_inreg(wide, narrow.type)
 
 
 @rule("sign_extend_inreg")
@@ -55,7 +54,7 @@ def drop_sign_extension(dag: SelectionDAG, node: Node) -> Replacement:
     is_extended = (
         (x.opcode == "sign_extend" and x.operands[0].type <= narrow)
         or (x.opcode == "sign_extend_inreg" and x.operands[1].detail <= narrow)
-        or known_zeros(x) | narrow.ones >> 1 == node.type.ones
+        or (known_zeros(x) | (narrow.ones >> 1)) == node.type.ones
     )
     return x if is_extended else None
 
@@ -83,10 +82,6 @@ def build_what_was_extracted(dag: SelectionDAG, node: Node) -> Replacement:
     if any(part.opcode not in ("extract_vector_elt", "extract_element") for part in parts):
         return None
     whole = parts[0].operands[0]
-    in_order = all(
-        part.operands[0] is whole and part.operands[1].constant == i for i, part in enumerate(parts)
-    )
+    sources = [(part.operands[0], part.operands[1].constant) for part in parts]
+    in_order = sources == [(whole, index) for index in range(len(parts))]
     return whole if in_order and whole.type == node.type else None
-
-
-RULES = rules_in(globals())

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 
 _VOLATILE = "a volatile access must happen as it was written"
@@ -11,10 +11,8 @@ _VOLATILE = "a volatile access must happen as it was written"
 
 def _same_place(a: Node, b: Node) -> bool:
     """Whether two loads or stores touch exactly the same bytes. The address is the last operand of each."""
-    return a.operands[-1] is b.operands[-1] and (a.detail.space, a.detail.type) == (
-        b.detail.space,
-        b.detail.type,
-    )
+    same_address = a.operands[-1] is b.operands[-1] and a.detail.space == b.detail.space
+    return same_address and a.detail.type == b.detail.type
 
 
 @rule("load")
@@ -101,6 +99,3 @@ def _extending_load(dag: SelectionDAG, node: Node, load: Value, extension: str) 
     chain, address = load.operands
     value, after = dag.load(node.type, chain, address, replace(load.detail, extension=extension))
     return {node.results[0]: value, load.node.results[1]: after}
-
-
-RULES = rules_in(globals())

@@ -1,7 +1,7 @@
 """Comparisons and selects."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
@@ -62,6 +62,3 @@ def select_of_booleans(dag: SelectionDAG, node: Node) -> Replacement:
     if if_false.constant == 0:
         return condition & if_true
     return condition | if_false if if_true.constant == 1 else None
-
-
-RULES = rules_in(globals())

@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
 
 
 def as_candidate(dag: SelectionDAG, node: Node) -> Candidate | None:
-    """In LLVM: CandidateMatch, in getStoreMergeCandidates."""
+    """A store as a candidate, if its value could be merged.  In LLVM: getStoreMergeCandidates."""
     if node.opcode != "store" or node.detail.volatile or node.detail.type.bits % 8:
         return None
     location = locate(node)
@@ -53,10 +53,11 @@ def siblings(store: Node) -> list[Node]:
     """The stores that hang from the same root as this one, itself included.
     In LLVM: DAGCombiner::getStoreMergeCandidates."""
     root = chain_root(store)
-    chains = [root, *(user.results[1] for user in root.users if user.opcode == "load" and user.chain is root)]
-    return [
-        user for chain in chains for user in chain.users if user.opcode == "store" and user.chain is chain
-    ]
+    loads = [user for user in root.users if user.opcode == "load" and user.chain is root]
+    found = []
+    for chain in (root, *(load.results[1] for load in loads)):
+        found += [user for user in chain.users if user.opcode == "store" and user.chain is chain]
+    return found
 
 
 def groups_among(dag: SelectionDAG, stores: Iterable[Node], any_size: bool) -> Iterator[list[Node]]:
@@ -64,7 +65,8 @@ def groups_among(dag: SelectionDAG, stores: Iterable[Node], any_size: bool) -> I
     kinds: dict[Hashable, list[Candidate]] = {}
     for store in stores:
         if each := as_candidate(dag, store):
-            kinds.setdefault((each.kind, any_size or each.location.size), []).append(each)
+            size = None if any_size else each.location.size
+            kinds.setdefault((each.kind, size), []).append(each)
     for candidates in kinds.values():
         candidates.sort(key=lambda each: each.location.offset)
         start = 0
@@ -98,20 +100,27 @@ def _vector_of(store: Node) -> ValueType | None:
 
 def merged_type(dag: SelectionDAG, group: list[Node]) -> ValueType | None:
     """The type of the one store that replaces these, if the target has such a store."""
-    first, size = group[0], sum(store.detail.type.size for store in group)
-    type, value = _vector_of(first) or integer(8 * size), first.operands[1]
+    first = group[0]
+    value = first.operands[1]
+    size = sum(store.detail.type.size for store in group)
+    type = _vector_of(first) or integer(8 * size)
     accesses = [first, value.node] if value.opcode == "load" else [first]
-    is_allowed = type.size == size and all(
-        dag.target.allows_access(each.detail.part(type, 0)) for each in accesses
-    )
-    return type if is_allowed else None
+    is_allowed = all(dag.target.allows_access(each.detail.part(type, 0)) for each in accesses)
+    return type if is_allowed and type.size == size else None
 
 
 @rule("store")
 def merge_consecutive_stores(dag: SelectionDAG, node: Node) -> Replacement:
     """Sibling stores of one size, to neighbouring bytes  ->  one wide store.
-    In LLVM: DAGCombiner::MergeConsecutiveStores."""
+    In LLVM: DAGCombiner::mergeConsecutiveStores."""
     return merge_stores(dag, [node]) if is_worth_a_search(dag, node) else None
+
+
+@rule("store")
+def merge_stores_of_any_size(dag: SelectionDAG, node: Node) -> Replacement:
+    """Sibling stores to neighbouring bytes, whatever their sizes  ->  one wide store.
+    In LLVM: DAGCombiner::mergeConsecutiveStores, which wants them all of one size."""
+    return merge_stores(dag, [node], any_size=True) if is_worth_a_search(dag, node) else None
 
 
 def is_worth_a_search(dag: SelectionDAG, store: Node) -> bool:
@@ -132,17 +141,15 @@ def merge_stores(dag: SelectionDAG, chain: Sequence[Node], any_size: bool = Fals
             replacements |= _merge(dag, group)
             merged.append(group)
         else:
-            dag.decline(
-                f"merging {_names(group)} would make a cycle: the result would have to wait for itself"
-            )
+            why = "the result would have to wait for itself"
+            dag.decline(f"merging {_names(group)} would make a cycle: {why}")
     if not merged:
         dag.examined.update(store.operands for store in stores)
         return None
     count = sum(map(len, merged))
-    dag.because(
-        f"{count} stores to neighbouring bytes become {len(merged)}: {'; '.join(map(_names, merged[:4]))}"
-        + ("; and so on." if merged[4:] else ".")
-    )
+    examples = "; ".join(map(_names, merged[:4]))
+    more = "; and so on" if len(merged) > 4 else ""
+    dag.because(f"{count} stores to neighbouring bytes become {len(merged)}: {examples}{more}.")
     return replacements
 
 
@@ -182,7 +189,7 @@ def _joined_constants(dag: SelectionDAG, group: list[Node], type: ValueType) -> 
     bits = 0
     for store in reversed(group):
         part = store.detail.type
-        bits = bits << part.bits | store.operands[1].detail & part.ones
+        bits = (bits << part.bits) | (store.operands[1].detail & part.ones)
     return dag.constant(bits, type)
 
 

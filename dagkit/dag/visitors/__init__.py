@@ -1,20 +1,11 @@
 """One function for each kind of IR instruction. Each gives the pieces of the instruction's result."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
+from dagkit.dag.builder import Builder, Visitor
 from dagkit.dag.node import Value
 from dagkit.dag.visitors import aggregates, arithmetic, control, memory
 from dagkit.ir.intrinsics import REDUCTIONS
 from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW
 from dagkit.ir.values import Instruction
-
-if TYPE_CHECKING:
-    from dagkit.dag.builder import Builder
-
-Visitor = Callable[["Builder", Instruction], list[Value]]
 
 
 def visit_hint(builder: Builder, call: Instruction) -> list[Value]:

@@ -1,17 +1,13 @@
 """Instructions on structs, arrays and vectors. Most only rearrange a list of pieces, and make no node."""
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING
+import operator
 
+from dagkit.dag.builder import Builder
 from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, integer
 from dagkit.ir import values as ir
-
-if TYPE_CHECKING:
-    from dagkit.dag.builder import Builder
 
 
 def visit_extractvalue(builder: Builder, extract: ir.Instruction) -> list[Value]:
@@ -41,14 +37,14 @@ def visit_extractelement(builder: Builder, extract: ir.Instruction) -> list[Valu
 
 def visit_insertelement(builder: Builder, insert: ir.Instruction) -> list[Value]:
     """One piece is swapped. With a variable index, each lane has a select.  In LLVM: visitInsertElement."""
-    dag, lanes, new = builder.dag, builder.pieces(insert.operands[0]), builder.scalar(insert.operands[1])
+    dag, lanes = builder.dag, list(builder.pieces(insert.operands[0]))
+    new = builder.scalar(insert.operands[1])
     if isinstance(fixed := insert.operands[2], ir.Constant):
         return [new if number == fixed.bits else lane for number, lane in enumerate(lanes)]
     index = builder.scalar(insert.operands[2])
-    return [
-        dag.select(dag.setcc(index, "seteq", number), new, lane) if number <= index.type.ones else lane
-        for number, lane in enumerate(lanes)
-    ]
+    for number in range(min(len(lanes), index.type.ones + 1)):
+        lanes[number] = dag.select(dag.setcc(index, "seteq", number), new, lanes[number])
+    return lanes
 
 
 def visit_shufflevector(builder: Builder, shuffle: ir.Instruction) -> list[Value]:
@@ -78,8 +74,11 @@ def recut(dag: SelectionDAG, sources: list[Value], types: list[ValueType]) -> li
     for start in range(0, want * len(types), want):
         parts = []
         for index in range(start // have, (start + want - 1) // have + 1):
-            part, distance = dag.as_integer(sources[index]), index * have - start
-            part = dag.resize(part >> -distance if distance < 0 else part, integer(want), "zero_extend")
+            part = dag.as_integer(sources[index])
+            distance = index * have - start  # from the result's lowest bit up to this source's
+            if distance < 0:
+                part >>= -distance
+            part = dag.resize(part, integer(want), "zero_extend")
             parts.append(part << distance if distance > 0 else part)
-        results.append(dag.bitcast(functools.reduce(Value.__or__, parts), types[0]))
+        results.append(dag.bitcast(functools.reduce(operator.or_, parts), types[0]))
     return results

@@ -1,17 +1,12 @@
 """Instructions that compute. On a vector, each is done lane by lane; a scalar operand serves every lane."""
 
-from __future__ import annotations
-
 from itertools import cycle
-from typing import TYPE_CHECKING
 
+from dagkit.dag.builder import Builder
 from dagkit.dag.node import Value
 from dagkit.dag.types import i1
 from dagkit.ir.semantics import DAG_NAMES, condition_code
 from dagkit.ir.values import Instruction
-
-if TYPE_CHECKING:
-    from dagkit.dag.builder import Builder
 
 
 def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:

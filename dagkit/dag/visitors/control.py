@@ -1,29 +1,26 @@
 """Branches, returns and calls."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from dagkit.dag.builder import Builder
 from dagkit.dag.node import Value
 from dagkit.dag.types import ch
 from dagkit.errors import Unsupported
 from dagkit.ir.values import Instruction
-
-if TYPE_CHECKING:
-    from dagkit.dag.builder import Builder
 
 
 def visit_branch(builder: Builder, branch: Instruction) -> list[Value]:
     """A branch becomes `br`, after a `brcond` if it has a condition.
     In LLVM: SelectionDAGBuilder::visitBr."""
     dag = builder.dag
-    *taken, otherwise = (builder.function.blocks[block] for block in branch.blocks)
-    if taken:
+    blocks = [builder.function.blocks[block] for block in branch.blocks]
+    otherwise = blocks[-1]
+    if len(blocks) == 2:
+        taken = blocks[0]
         condition = builder.scalar(branch.operands[0])
-        is_next = taken[0].number == builder.function.blocks[dag.block].number + 1
+        is_next = taken.number == builder.function.blocks[dag.block].number + 1
         if is_next and dag.target.prefers_fallthrough:
-            condition, taken, otherwise = ~condition, [otherwise], taken[0]
-        destination = dag.node("BasicBlock", ch, detail=taken[0])
+            condition = ~condition
+            taken, otherwise = otherwise, taken
+        destination = dag.node("BasicBlock", ch, detail=taken)
         dag.root = dag.node("brcond", ch, builder.control_root(), condition, destination)
     dag.root = dag.node("br", ch, builder.control_root(), dag.node("BasicBlock", ch, detail=otherwise))
     return []

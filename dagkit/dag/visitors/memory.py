@@ -1,14 +1,12 @@
 """Instructions that make addresses or touch memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import cycle, islice
-from typing import TYPE_CHECKING
 
+from dagkit.dag.builder import Builder
 from dagkit.dag.node import MemOperand, Value
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.types import ValueType, ch, i32, integer, value_type, vector
+from dagkit.dag.types import ch, i32, integer, value_type, vector
 from dagkit.dag.visitors.aggregates import recut
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
@@ -16,16 +14,14 @@ from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.limits import MAX_INTEGER_BITS
 from dagkit.ir.types import Type, VectorType
 
-if TYPE_CHECKING:
-    from dagkit.dag.builder import Builder
-
 Access = tuple[int, MemOperand]  # an offset from a pointer, and how the memory there is touched
 
 
 def visit_getelementptr(builder: Builder, gep: ir.Instruction) -> list[Value]:
     """An address is a pointer, plus each index times its stride.  In LLVM: visitGetElementPtr."""
     dag, offset = builder.dag, 0
-    addresses = list(islice(cycle(builder.pieces(gep.operands[0])), len(builder.types(gep.type))))
+    lanes = len(builder.types(gep.type))  # in a vector of addresses, a scalar operand serves every lane
+    addresses = list(islice(cycle(builder.pieces(gep.operands[0])), lanes))
     for index, size in offset_terms(gep, builder.layout):
         if index is None:
             offset += size
@@ -38,15 +34,16 @@ def _step(dag: SelectionDAG, address: Value, index: Value, stride: int) -> Value
     index = dag.resize(index, address.type, "sign_extend")
     if stride == 1:
         return address + index
-    return address + (index << stride.bit_length() - 1 if stride.bit_count() == 1 else index * stride)
+    if stride.bit_count() == 1:
+        return address + (index << (stride.bit_length() - 1))
+    return address + index * stride
 
 
 def visit_addrspacecast(builder: Builder, cast: ir.Instruction) -> list[Value]:
     """The node remembers both address spaces.  In LLVM: SelectionDAGBuilder::visitAddrSpaceCast."""
     source, destination = space_of(cast.operands[0]), space_of(cast)
-    return [
-        builder.dag.address_space_cast(each, source, destination) for each in builder.pieces(cast.operands[0])
-    ]
+    pointers = builder.pieces(cast.operands[0])
+    return [builder.dag.address_space_cast(each, source, destination) for each in pointers]
 
 
 def visit_load(builder: Builder, load: ir.Instruction) -> list[Value]:
@@ -81,30 +78,33 @@ def visit_store(builder: Builder, store: ir.Instruction) -> list[Value]:
 
 
 def visit_memory_transfer(builder: Builder, call: ir.Instruction) -> list[Value]:
-    """A short `memcpy` or `memmove` becomes loads, and then stores.  In LLVM: getMemmoveLoadsAndStores."""
-    sides = [_intrinsic_side(builder, call, "store", 0), _intrinsic_side(builder, call, "load", 1)]
-    chunks = _chunks(builder, call, sides)
-    stores, loads = ([(offset, side.part(type, offset)) for offset, type in chunks] for side in sides)
-    _store_all(builder, call.operands[0], stores, _load_all(builder, builder.scalar(call.operands[1]), loads))
+    """A short `memcpy` or `memmove` becomes loads, and then stores.  In LLVM: SelectionDAG::getMemmove."""
+    to, source = _intrinsic_side(builder, call, "store", 0), _intrinsic_side(builder, call, "load", 1)
+    stores, loads = _chunks(builder, call, [to, source])
+    values = _load_all(builder, builder.scalar(call.operands[1]), loads)
+    _store_all(builder, call.operands[0], stores, values)
     return []
 
 
 def visit_memset(builder: Builder, call: ir.Instruction) -> list[Value]:
     """A short `memset` becomes stores of the byte, repeated.  In LLVM: getMemsetStores."""
-    side, byte = _intrinsic_side(builder, call, "store", 0), builder.scalar(call.operands[1])
-    chunks = _chunks(builder, call, [side])
-    values = [builder.dag.resize(byte, type, "zero_extend") * (type.ones // 0xFF) for _, type in chunks]
-    _store_all(
-        builder, call.operands[0], [(offset, side.part(type, offset)) for offset, type in chunks], values
-    )
+    to = _intrinsic_side(builder, call, "store", 0)
+    byte = builder.scalar(call.operands[1])
+    (stores,) = _chunks(builder, call, [to])
+    values = []
+    for _, memory in stores:
+        each_byte = memory.type.ones // 0xFF  # 0x0101...01
+        values.append(builder.dag.resize(byte, memory.type, "zero_extend") * each_byte)
+    _store_all(builder, call.operands[0], stores, values)
     return []
 
 
 def visit_dynamic_alloca(builder: Builder, alloca: ir.Instruction) -> list[Value]:
     """An alloca without a fixed slot takes its bytes at run time.  In LLVM: visitAlloca."""
     dag, type = builder.dag, builder.types(alloca.type)[0]
-    size = dag.resize(builder.scalar(alloca.operands[0]), type, "zero_extend")
-    size, align = size * builder.layout.size(alloca.element_type), dag.constant(alloca.align, type)
+    count = dag.resize(builder.scalar(alloca.operands[0]), type, "zero_extend")
+    size = count * builder.layout.size(alloca.element_type)
+    align = dag.constant(alloca.align, type)
     address, dag.root = dag.node("dynamic_stackalloc", (type, ch), builder.root(), size, align).node.results
     return [address]
 
@@ -146,17 +146,15 @@ def _accesses(builder: Builder, type: Type, whole: MemOperand, instruction: ir.I
 def _intrinsic_side(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
     align = call.argument_attributes[index].get("align", 1) if call.argument_attributes else 1
     assert isinstance(align, int)
-    return _describe(
-        builder, action, call.operands[index], align, builder.scalar(call.operands[3]).constant != 0
-    )
+    volatile = builder.scalar(call.operands[3]).constant != 0
+    return _describe(builder, action, call.operands[index], align, volatile)
 
 
-def _chunks(
-    builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]
-) -> list[tuple[int, ValueType]]:
-    """Cover the length with the widest integers that every side allows. An IR pass took the long ones."""
-    length, offset, chunks = call.operands[2], 0, []
+def _chunks(builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]) -> list[list[Access]]:
+    """For each side, cover the length with the widest integers that all allow. An IR pass took long ones."""
+    length = call.operands[2]
     assert isinstance(length, ir.Constant)
+    offset, chunks = 0, []
     while offset < length.bits:
         for type in map(integer, (64, 32, 16, 8)):
             allowed = all(builder.dag.target.allows_access(side.part(type, offset)) for side in sides)
@@ -164,13 +162,15 @@ def _chunks(
                 break
         chunks.append((offset, type))
         offset += type.size
-    return chunks
+    return [[(offset, side.part(type, offset)) for offset, type in chunks] for side in sides]
 
 
 def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> list[Value]:
     dag, values = builder.dag, []
     for offset, memory in accesses:
-        before = builder.root() if memory.volatile else dag.entry if memory.invariant else dag.root
+        before = builder.root() if memory.volatile else dag.root
+        if memory.invariant:
+            before = dag.entry
         value, after = dag.load(memory.type, before, dag.offset(address, offset), memory)
         values.append(value)
         if memory.volatile:
@@ -183,7 +183,8 @@ def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> l
 def _store_all(
     builder: Builder, pointer: ir.Value, accesses: Sequence[Access], values: Sequence[Value]
 ) -> None:
-    dag, address, before, stores = builder.dag, builder.scalar(pointer), builder.root(), []
+    dag, address = builder.dag, builder.scalar(pointer)
+    before, stores = builder.root(), []
     for (offset, memory), value in zip(accesses, values):
         stores.append(dag.store(before, value, dag.offset(address, offset), memory))
         if memory.volatile:

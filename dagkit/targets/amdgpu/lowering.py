@@ -46,7 +46,7 @@ def expand_unless_address(dag: SelectionDAG, node: Node) -> Replacement:
     """A 64-bit sum is expanded to a pair, unless it is an address, whose offset may fold into the access.
     In LLVM: V_ADD_U64_PSEUDO stays whole until after selection."""
     is_address = all(user.opcode in ("load", "store") for user in node.users)
-    return None if is_address else expand_add(dag, node)
+    return None if is_address or node.type != i64 else expand_add(dag, node)
 
 
 @rule("truncate")

@@ -30,7 +30,7 @@ def is_near(value: GlobalValue) -> bool:
 def _is_named(value: Value) -> bool:
     """Whether this is an address at a known distance from rbp, rsp or rip."""
     if value.opcode == "GlobalAddress":
-        module, name = value.node.dag.function.module, value.detail.name
+        module, name = value.node.dag.module, value.detail.name
         return is_near(module.variables.get(name) or module.functions[name])
     return value.opcode == "ExternalSymbol" or (
         value.opcode == "FrameIndex" and value.detail.align <= STACK_ALIGNMENT
@@ -55,7 +55,7 @@ def _scaled(value: Value) -> tuple[Value, int]:
 def select_address(value: Value) -> list[Value]:
     dag = value.node.dag
     base, displacement = _displaced(value)
-    index, scale = dag.register(NOREG, value.type), 1
+    index, scale = dag.node("Register", value.type, detail=NOREG), 1
     has_index = base.opcode == "add"
     if has_index:
         terms = sorted(map(_displaced, base.operands), key=lambda x: (not _is_named(x[0]), _scaled(x[0])[1]))

@@ -1,6 +1,7 @@
 """Operations that x86 does in its own way.  In LLVM: X86TargetLowering::LowerOperation."""
 
 import functools
+import operator
 
 from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule, rules_in
@@ -101,7 +102,7 @@ def _packed(dag: SelectionDAG, lanes: tuple[Value, ...]) -> Value:
         for index, lane in enumerate(lanes)
         if not lane.is_undef
     ]
-    return dag.bitcast(functools.reduce(Value.__or__, parts), f64) if parts else dag.undef(f64)
+    return dag.bitcast(functools.reduce(operator.or_, parts), f64) if parts else dag.undef(f64)
 
 
 @rule("addrspacecast", "load", "store")
