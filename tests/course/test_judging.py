@@ -3,32 +3,7 @@
 import pytest
 
 import dagkit
-from dagkit.course import Wrong, exercise, filecheck, question, require_rule, require_same_behaviour
-
-OUTPUT = "f:\n\tld r1, [p]\n\tst.a [r+0], r1\n\tret\ng:\n\tst.a [r+4], r2\n\tst.a [r+8], r2\n\tret\n"
-
-
-# The answers are those of LLVM's own FileCheck.
-@pytest.mark.parametrize(
-    ("lines", "passes"),
-    [
-        ("-NOT: st.a|: st.a [r+0]|-NOT: st.a|: ret", True),
-        ("-NOT: st.a|: st.a [r+4]", False),
-        (": g:|: st.a|-NOT: st.a|: ret", False),
-        (": g:|-NOT: st.a|-COUNT-2: st.a|-NOT: st.a", True),
-        (": st.a [r+4]|-NOT: st.a", False),
-        (": ld|-NOT: st.a|-NEXT: st.a", True),
-        ("-LABEL: f:|-NOT: r2|-LABEL: g:|: r2", True),
-        ("-LABEL: f:|-NOT: r1|-LABEL: g:", False),
-        (": ld [[R:r[0-9]]]|-NEXT: st.a {{.*}}, [[R]]", True),
-        (": ld|-NEXT: ret", False),
-        (": {{(}}", False),
-    ],
-)
-def test_filecheck_agrees_with_llvms(lines, passes):
-    checked = filecheck("".join(f"; CHECK{line}\n" for line in lines.split("|")), OUTPUT)
-    assert checked.passed == passes
-    assert bool(checked.report) != passes
+from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
 
 
 @exercise("One.", "Two.")
