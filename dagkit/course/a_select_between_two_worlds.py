@@ -7,7 +7,8 @@ from typing import Any
 
 from dagkit import example
 from dagkit.api import Optimized, optimize
-from dagkit.course import Wrong, exercise, question, require_same_behaviour
+from dagkit.course import Wrong, exercise, question
+from dagkit.course.trials import Trials, function, require_function
 from dagkit.errors import Error
 
 EXAMPLES = {
@@ -30,17 +31,11 @@ ARMS = {
         f"{{0}} = load ptr, {PRIVATE} %m",
     ],
 }
-FRAME = """\
-target triple = "amdgcn-amd-amdhsa"
-define i32 @f(ptr addrspace(4) align 8 byref([32 x i8]) %arg, {private} %other, i1 %c, i32 %way) {{
-  %m = alloca [32 x i8], align 8, addrspace(5)
-  call void @llvm.memcpy.p5.p4.i64({private} %m, ptr addrspace(4) %arg, i64 32, i1 false)
-  {arms}
-  {merge}
-  %v = load i32, {type} %s
-  ret i32 %v
-}}
-"""
+HEAD = f"i32 @f(ptr addrspace(4) align 8 byref([32 x i8]) %arg, {PRIVATE} %other, i1 %c, i32 %way)"
+COPY = (
+    "%m = alloca [32 x i8], align 8, addrspace(5)",
+    f"call void @llvm.memcpy.p5.p4.i64({PRIVATE} %m, ptr addrspace(4) %arg, i64 32, i1 false)",
+)
 
 
 def arms_of(*names: str) -> str:
@@ -56,7 +51,7 @@ def outcome(result: Optimized) -> str:
 
 def _outcome(source: str, check: Any) -> str:
     try:
-        return outcome(optimize(source, "instcombine", select_check=check))
+        return outcome(optimize(source, "instcombine", "amdgpu", select_check=check))
     except Error as error:
         return error.cause
 
@@ -71,7 +66,7 @@ def _choosing(type: str, arms: Sequence[str], by_phi: bool) -> str:
         incoming = ", ".join(f"[{name}, %way{n}]" for n, name in enumerate(names))
         merge = f"switch i32 %way, label %way0 [{ways}]\n{blocks}join:\n  %s = phi {type} {incoming}"
     lines = (arm.format(name, 8 + 4 * n) for n, (arm, name) in enumerate(zip(arms, names)))
-    return FRAME.format(private=PRIVATE, arms="\n  ".join(lines), merge=merge, type=type)
+    return function(HEAD, *COPY, *lines, merge, f"%v = load i32, {type} %s", "ret i32 %v")
 
 
 def _cases() -> Iterator[str]:
@@ -118,27 +113,15 @@ still_crashes = question(
 )
 def the_check(answer: Any) -> str:
     """Write the select check. It runs inside PointerReplacer."""
-    if not callable(answer):
-        raise Wrong("The answer here is a function of `select`, `arms` and `copy`.")
-    verdicts: list[Any] = []
-
-    def check(*arguments: Any) -> Any:
-        verdicts.append(answer(*arguments))
-        return verdicts[-1]
-
-    inputs, cases = 0, list(_cases())
-    for source in cases:
+    check, trials = require_function(answer, "of `select`, `arms` and `copy`"), Trials(count=2)
+    for source in _cases():
         try:
-            result = optimize(source, "instcombine", select_check=check)
+            result = optimize(source, "instcombine", "amdgpu", select_check=check)
         except Error as error:
-            raise Wrong(
-                "Your check accepts this, and the pass builds invalid IR.", source, str(error)
-            ) from None
+            message = "Your check accepts this, and the pass builds invalid IR."
+            raise Wrong(message, source, str(error)) from None
         if outcome(result) != _outcome(source, "sound"):
-            how = "returns `None` here, and so " * (verdicts[-1] is None)
+            how = "returns `None` here, and so " if check.returned[-1] is None else ""
             raise Wrong(f"Your check {how}keeps a copy that can go.", source, result.missed[-1].reason)
-        inputs += require_same_behaviour(result, count=2)
-    return (
-        f"In {len(cases)} functions your check removes every copy that can go, and builds no invalid IR, "
-        f"with no difference in behaviour on {inputs} inputs."
-    )
+        trials.check(result)
+    return f"Your check removes every copy that can go, and builds no invalid IR. {trials}"

@@ -1,6 +1,5 @@
 """The exercises of "Chains and glue"."""
 
-import functools
 import random
 from collections.abc import Iterator
 from itertools import combinations, permutations
@@ -8,17 +7,11 @@ from typing import Any
 
 from dagkit import example
 from dagkit.api import compile
-from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
+from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.trials import Trials, function, require_fired, require_function
 from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, Rule
-from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.snapshot import Snapshot, snapshot_after
+from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import glue
-
-
-def _built(source: str) -> Snapshot:
-    steps = compile(source, "x86").steps
-    return snapshot_after(steps, "build", steps[-1].function, "0")
 
 
 def _orders(dag: Snapshot) -> int:
@@ -41,7 +34,7 @@ def _glued_to_the_call(dag: Snapshot) -> int:
 
 
 count_orders = question(
-    lambda: _orders(_built(example("swap"))),
+    lambda: _orders(compile(example("swap")).dag().snapshot),
     "The loads may go in either order. Both come before the first store, and that before the second.",
     "One node must come before another only if a path of arrows leads from it to the other.",
     "Is there a path from one load to the other? From one store to the other?",
@@ -53,7 +46,7 @@ count_orders = question(
 )
 
 count_glued = question(
-    lambda: _glued_to_the_call(_built(example("call"))),
+    lambda: _glued_to_the_call(compile(example("call")).dag().snapshot),
     "Two `CopyToReg`, the call, `callseq_end`, and the `CopyFromReg` that fetches the result.",
     "Start at `X86ISD::CALL`, and follow only the dotted pink arrows, up and down.",
     wrong={
@@ -74,26 +67,21 @@ def same_place(a: Node, b: Node) -> bool:
     return is_whole and a.operands[-1] is b.operands[-1] and not (a.detail.volatile or b.detail.volatile)
 
 
-def _function(*lines: str) -> str:
-    body = "".join(f"  {line}\n" for line in lines)
-    return f"define i32 @f(ptr %p, ptr %q, ptr %r, i32 %x, i32 %y) {{\n{body}  ret i32 %v\n}}\n"
-
-
-def _cases() -> Iterator[tuple[str, bool]]:
-    """Functions, smallest first, and whether the rule must fire on each."""
+def _cases() -> Iterator[tuple[list[str], bool]]:
+    """Bodies of functions, smallest first, and whether the rule must fire on each."""
     store, load = "store i32 %x, ptr %p", "%v = load i32, ptr %p"
-    yield _function(store, load), True
-    yield _function(load), False
-    yield _function("store i32 %x, ptr %q", load), False
-    yield _function(store, load, "store i32 %y, ptr %q"), True
-    yield _function(store, "store i32 %y, ptr %q", load), False
-    yield _function("store i8 7, ptr %p", load), False
-    yield _function(store, "%v = load volatile i32, ptr %p"), False
+    yield [store, load], True
+    yield [load], False
+    yield ["store i32 %x, ptr %q", load], False
+    yield [store, load, "store i32 %y, ptr %q"], True
+    yield [store, "store i32 %y, ptr %q", load], False
+    yield ["store i8 7, ptr %p", load], False
+    yield [store, "%v = load volatile i32, ptr %p"], False
     draw = random.Random(3)
     for _ in range(5):
         lines = [f"store i32 {draw.choice(['%x', '%y', 7])}, ptr %{name}" for name in draw.sample("pqr", 3)]
         place = draw.randint(1, 3)
-        yield _function(*lines[:place], load, *lines[place:]), lines[place - 1].endswith("%p")
+        yield [*lines[:place], load, *lines[place:]], lines[place - 1].endswith("%p")
 
 
 @exercise(
@@ -103,29 +91,16 @@ def _cases() -> Iterator[tuple[str, bool]]:
 )
 def forward_a_store(answer: Any) -> str:
     """Write the rule that replaces a load by the value that was just stored there."""
-    theirs, inputs, cases = require_rule(answer), 0, list(_cases())
-    returned: list[Replacement] = []
-
-    @functools.wraps(theirs.function)
-    def recorded(dag: SelectionDAG, node: Node) -> Replacement:
-        returned.append(theirs(dag, node))
-        return returned[-1]
-
-    rule = Rule(recorded, theirs.opcodes)
-    for source, must_fire in cases:
+    rule, trials = require_rule(answer), Trials(count=16)
+    for lines, must_fire in _cases():
+        source = function("i32 @f(ptr %p, ptr %q, ptr %r, i32 %x, i32 %y)", *lines, "ret i32 %v")
         result = compile(source, "x86", rules=[rule])
-        if any(isinstance(each, Value) for each in returned):
+        if any(isinstance(each, Value) for each in require_function(rule.function).returned):
             raise Wrong(
                 "Your rule returns one value, and a load has two results. Whatever uses its chain keeps "
                 "the load alive, so return a replacement for that too: `return number, chain`."
             )
-        inputs += require_same_behaviour(result, count=16)
-        if must_fire and not any(step.code is rule.function for step in result.steps):
-            message = (
-                "Your rule leaves this load alone, but its value is known. Does it `return` its two values? "
-                "Does it give `same_place` the load and the store, and not their addresses?"
-            )
-            raise Wrong(message, source, result.dag("build"))
-    return (
-        f"Your rule fires where it should in {len(cases)} functions, with no difference on {inputs} inputs."
-    )
+        trials.check(result)
+        if must_fire:
+            require_fired(rule, result, "Does it `return` two values, and give `same_place` the two nodes?")
+    return f"Your rule fires wherever it should. {trials}"

@@ -2,33 +2,12 @@
 
 from typing import Any
 
-from dagkit.api import Result, compile
-from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
+from dagkit.api import compile
+from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.trials import Trials, arithmetic, require_fired
 from dagkit.errors import Error
 
-FOUR_LINES = """\
-define i32 @four_lines(i32 %x) {
-  %a = add i32 %x, 1
-  %b = add i32 %a, 2
-  %c = mul i32 %b, 8
-  %d = shl i32 %c, 1
-  ret i32 %d
-}
-"""
-
-
-def _function(type: str, *lines: str) -> str:
-    """A function of x, y and z, from lines such as `%r = add %x, %y`. It returns `%r`."""
-    body = "".join(f"  {name} = {opcode} {type} {rest}\n" for name, _, opcode, rest in map(_words, lines))
-    return f"define {type} @f({type} %x, {type} %y, {type} %z) {{\n{body}  ret {type} %r\n}}\n"
-
-
-def _words(line: str) -> list[str]:
-    return line.split(maxsplit=3)
-
-
-def _opcodes(result: Result) -> list[str]:
-    return [node.opcode for node in result.dag("combine").snapshot.nodes.values()]
+FOUR_LINES = arithmetic("i32", "%a = add %x, 1", "%b = add %a, 2", "%c = mul %b, 8", "%r = shl %c, 1")
 
 
 @exercise(
@@ -38,25 +17,20 @@ def _opcodes(result: Result) -> list[str]:
 )
 def double_negation(answer: Any) -> str:
     """Write the rule x - (0 - y)  ->  x + y."""
-    rule, inputs = require_rule(answer), 0
+    rule, trials = require_rule(answer), Trials()
     if "sub" not in rule.opcodes:
         raise Wrong('Name the node that is to be replaced, the outer subtraction: `@dagkit.rule("sub")`.')
-    wanted = [_function(type, "%n = sub 0, %y", "%r = sub %x, %n") for type in ("i32", "i64", "i16")]
-    inner = ("sub 5, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
-    others = [_function("i32", f"%n = {each}", "%r = sub %x, %n") for each in inner]
-    others += [_function("i32", "%n = sub 0, %y", "%r = sub %n, %x"), _function("i32", "%r = sub %x, %y")]
-    for source in (*wanted, *others):
-        result = compile(source, "nvptx", rules=[rule])
-        inputs += require_same_behaviour(result, count=8)
-        if source in wanted and not any(step.code is rule.function for step in result.steps):
-            message = (
-                "Your rule returns `None` here, where it should fire. Does it `return` the new value? "
-                "Does it test for zero with `value.constant == 0`?"
-            )
-            raise Wrong(message, source, result.dag("combine"))
-        if source in wanted and "sub" in _opcodes(result):
+    for type in ("i32", "i64", "i16"):
+        source = arithmetic(type, "%n = sub 0, %y", "%r = sub %x, %n")
+        result = trials.check(compile(source, "nvptx", rules=[rule]))
+        require_fired(rule, result, "Does it `return` the new value? Does it test `.constant == 0`?")
+        if "= sub" in str(result.dag("combine")):
             raise Wrong("A `sub` is still there after your rule has run.", source, result.dag("combine"))
-    return f"Your rule fires at three widths and on no look-alike, with no difference on {inputs} inputs."
+    inner = ("sub 5, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
+    look_alikes = [(f"%n = {each}", "%r = sub %x, %n") for each in inner]
+    for lines in (*look_alikes, ("%n = sub 0, %y", "%r = sub %n, %x"), ("%r = sub %x, %y",)):
+        trials.check(compile(arithmetic("i32", *lines), "nvptx", rules=[rule]))
+    return f"Your rule fires at three widths, and harms no look-alike. {trials}"
 
 
 firing_order = question(
@@ -84,26 +58,24 @@ firing_order = question(
 )
 def products_first(answer: Any) -> str:
     """Mend the rule that moves a product to the left of an addition, so that it comes to an end."""
-    rule, products = require_rule(answer), ("%p = mul %x, %y", "%q = mul %y, %z")
+    rule, trials = require_rule(answer), Trials()
     for operands in ("%z, %p", "%p, %z", "%p, %q", "%x, %y", "%p, %p", "%p, 7"):
-        source = _function(
-            "i32", *(each for each in products if each[:2] in operands), f"%r = add {operands}"
-        )
+        products = [line for line in ("%p = mul %x, %y", "%q = mul %y, %z") if line[:2] in operands]
+        source = arithmetic("i32", *products, f"%r = add {operands}")
         try:
-            result = compile(source, "nvptx", rules=[rule])
+            result = trials.check(compile(source, "nvptx", rules=[rule]))
         except Error as error:
             raise Wrong("The compiler gives up on this function.", source, error.cause) from None
-        require_same_behaviour(result, count=8)
         nodes = result.dag("combine").snapshot.nodes
         for add in (node for node in nodes.values() if node.opcode == "add"):
-            left, right = (nodes[id].opcode == "mul" for id, _ in add.operands)
-            if right and not left:
+            left, right = (nodes[id].opcode for id, _ in add.operands)
+            if right == "mul" and left != "mul":
                 raise Wrong("The only product is still on the right.", source, result.dag("combine"))
-    return "A lone product ends up on the left, and two products are left in peace."
+    return f"A lone product ends up on the left, and two products are left in peace. {trials}"
 
 
 def _is_masked_first(opcode: str) -> bool:
-    steps = compile(_function("i8", f"%r = {opcode} %x, %y"), "nvptx").steps
+    steps = compile(arithmetic("i8", f"%r = {opcode} %x, %y"), "nvptx").steps
     promotion = next(step for step in steps if step.rule == "promote_operation")
     return any(node.opcode == "and" for node in promotion.added)
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from dagkit.api import optimize
-from dagkit.course.lanes import Event, Run, lane_set
+from dagkit.course.lanes import IRWave, Moment, lane_set
 from dagkit.errors import Error
 from dagkit.ir.printer import print_block, print_instruction
 from dagkit.ir.values import Block, Module
@@ -16,34 +16,25 @@ from dagkit.view import show
 from dagkit.view.base import Still
 from dagkit.view.graphs import COLORS, FONT, new_graph, render, safe
 
-MAX_EVENTS = 300
+MAX_MOMENTS = 300
 
 # Level K starts in the block FIRST, takes %inK and makes %outK. What is INSIDE it is level J, ending in LAST.
+IF = """\
+  %bitK = and i32 %inK, BIT
+  %testK = icmp ne i32 %bitK, 0
+  br i1 %testK, label %thenK, label %{otherwise}
+thenK:
+  %inJ = add i32 %inK, 16
+INSIDE
+  br label %endK
+{else_block}endK:
+  %valueK = phi i32 [ %outJ, %LAST ], {incoming}
+  %outK = add i32 %valueK, %inK"""
 LEVELS = {
-    "if": """\
-  %bitK = and i32 %inK, BIT
-  %testK = icmp ne i32 %bitK, 0
-  br i1 %testK, label %thenK, label %endK
-thenK:
-  %inJ = add i32 %inK, 16
-INSIDE
-  br label %endK
-endK:
-  %valueK = phi i32 [ %outJ, %LAST ], [ 7, %FIRST ]
-  %outK = add i32 %valueK, %inK""",
-    "else": """\
-  %bitK = and i32 %inK, BIT
-  %testK = icmp ne i32 %bitK, 0
-  br i1 %testK, label %thenK, label %elseK
-thenK:
-  %inJ = add i32 %inK, 16
-INSIDE
-  br label %endK
-elseK:
-  br label %endK
-endK:
-  %valueK = phi i32 [ %outJ, %LAST ], [ 9, %elseK ]
-  %outK = add i32 %valueK, %inK""",
+    "if": IF.format(otherwise="endK", else_block="", incoming="[ 7, %FIRST ]"),
+    "else": IF.format(
+        otherwise="elseK", else_block="elseK:\n  br label %endK\n", incoming="[ 9, %elseK ]"
+    ),
     "loop": """\
   br label %thenK
 thenK:
@@ -99,10 +90,8 @@ def _box(block: Block) -> str:
         return f'<tr><td align="left" bgcolor="{COLORS[fill]}">{safe(text, 100)}</td></tr>'
 
     rows = [row(f"{block.name}:", "blue")]
-    rows += (
-        row(print_instruction(x), "edited-fill" if control_intrinsic(x) else "box")
-        for x in block.instructions
-    )
+    for each in block.instructions:
+        rows.append(row(print_instruction(each), "edited-fill" if control_intrinsic(each) else "box"))
     style = f'color="{COLORS["line"]}" cellborder="0" cellspacing="0" cellpadding="2"'
     return f"<<table {style}>{''.join(rows)}</table>>"
 
@@ -121,18 +110,18 @@ def masks(annotated: str, inputs: Sequence[Any], only_round: int | None = None) 
 
     A round ends at each call of `loop`.
     """
-    run = Run(read(annotated), [row if isinstance(row, tuple) else (row,) for row in inputs])
-    events, round = [], 1
-    for event in islice(run.events(), MAX_EVENTS):
+    run = IRWave(read(annotated), [row if isinstance(row, tuple) else (row,) for row in inputs])
+    moments, round = [], 1
+    for moment in islice(run.moments(), MAX_MOMENTS):
         if only_round in (None, round):
-            events.append(event)
-        round += event.name == "loop"
-    return table(events)
+            moments.append(moment)
+        round += moment.name == "loop"
+    return table(moments)
 
 
-def table(events: Iterable[Event]) -> show.Shown:
-    def row(event: Event) -> list[str]:
-        call = f"{event.name}({', '.join(map(lane_set, event.arguments))})" if event.name else ""
-        return [event.block, call, "" if event.gives is None else lane_set(event.gives), lane_set(event.exec)]
-
-    return show.table(["block", "call", "gives the mask", "exec is then"], map(row, events))
+def table(moments: Iterable[Moment]) -> show.Shown:
+    rows = []
+    for block, name, arguments, gives, exec in moments:
+        call = f"{name}({', '.join(map(lane_set, arguments))})" if name else ""
+        rows.append([block, call, "" if gives is None else lane_set(gives), lane_set(exec)])
+    return show.table(["block", "call", "gives the mask", "exec is then"], rows)

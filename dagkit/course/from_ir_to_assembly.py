@@ -6,6 +6,7 @@ from typing import Any
 
 from dagkit.api import compile
 from dagkit.course import Wrong, exercise, question
+from dagkit.course.trials import arithmetic
 from dagkit.ir.types import I32
 
 PUZZLE = """\
@@ -19,14 +20,7 @@ define i32 @puzzle(i32 %x, i32 %y) {
 }
 """
 
-MYSTERY = """\
-define i32 @mystery(i32 %x, i32 %y) {
-  %difference = sub i32 %y, %x
-  %shifted = shl i32 %difference, 2
-  %result = xor i32 %shifted, %difference
-  ret i32 %result
-}
-"""
+MYSTERY = arithmetic("i32", "%d = sub %y, %x", "%s = shl %d, 2", "%r = xor %s, %d").replace("@f", "@mystery")
 
 
 def _most_used_value() -> str:
@@ -51,12 +45,8 @@ shared_node = question(
 )
 
 
-def _instructions_without_cse() -> int:
-    return compile(PUZZLE, "nvptx", cse=False).stats["instructions"]
-
-
 count_instructions = question(
-    _instructions_without_cse,
+    lambda: compile(PUZZLE, "nvptx", cse=False).stats["instructions"],
     "The `sub` and the `add` stay, and so do the shift and the load of `%x`, which feed them.",
     "The `mul` still becomes a `shl`, but a second one. Are the `sub`'s operands one node now?",
     "If the `sub` stays, so does all that it uses, and the `add` is no longer an addition of zero.",
@@ -83,11 +73,8 @@ def mystery_dump() -> str:
 def read_the_dump(answer: Any) -> str:
     """Write IR that computes what the DAG in `mystery_dump()` does."""
     theirs, ours = compile(str(answer), "nvptx"), compile(MYSTERY, "nvptx")
-    signatures = {
-        each.name: [each.return_type, *(argument.type for argument in each.arguments)]
-        for each in theirs.original.definitions
-    }
-    if signatures.get("mystery") != [I32, I32, I32]:
+    mystery = next((each for each in theirs.original.definitions if each.name == "mystery"), None)
+    if not mystery or [mystery.return_type, *(each.type for each in mystery.arguments)] != [I32, I32, I32]:
         raise Wrong("The function must begin `define i32 @mystery(i32 %x, i32 %y) {`.")
     draw = random.Random(1)
     inputs = [(0, 0), (0, 1), (1, 2), (3, 10)]

@@ -1,13 +1,16 @@
-"""An exercise is a function that judges an answer, and some hints."""
+"""An exercise is a function that judges an answer, and some hints. Its check gives feedback."""
 
 import functools
 import re
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from dagkit.course.feedback import Feedback, Wrong, callout
+from IPython.display import display
+
 from dagkit.dag.rule import Rule
 from dagkit.errors import Error
 from dagkit.view.show import Shown
@@ -17,6 +20,52 @@ MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
 PACKAGE = Path(__file__).parent.parent
 Judge = Callable[[Any], str]
 SEVERAL = (set, frozenset, list, tuple)
+Status = Literal["passed", "wrong", "error", "not attempted"]
+HEADINGS = {
+    "passed": ("✓ Passed.", "#2ea043"),
+    "wrong": ("✗ Not yet.", "#f85149"),
+    "error": ("✗ Your code raised an exception.", "#f85149"),
+    "not attempted": ("Not attempted.", "#8b949e"),
+}
+
+
+class Wrong(Exception):
+    """Raised by a check, with one plain sentence and then any evidence: text, or things that draw."""
+
+    def __init__(self, message: str, *evidence: Any) -> None:
+        super().__init__(message)
+        self.message, self.evidence = message, evidence
+
+
+@dataclass(frozen=True, repr=False)
+class Feedback:
+    status: Status
+    message: str
+    evidence: tuple[Any, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __repr__(self) -> str:
+        return "\n\n".join([f"{HEADINGS[self.status][0]} {self.message}", *self._texts()])
+
+    def _texts(self) -> list[str]:
+        return [each.strip("\n") for each in self.evidence if isinstance(each, str)]
+
+    def _ipython_display_(self) -> None:
+        heading, color = HEADINGS[self.status]
+        display(Shown(repr(self), callout(heading, self.message, color, *self._texts())))
+        display(*(each for each in self.evidence if not isinstance(each, str)))
+
+
+def callout(heading: str, message: str, color: str, *listings: str) -> str:
+    """HTML for a message beside a coloured bar. What stands in `backquotes` is set as code."""
+    parts = escape(message).split("`")
+    prose = "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
+    code = "".join(f'<pre style="margin: 8px 0 0">{escape(each)}</pre>' for each in listings)
+    style = f"border-left: 4px solid {color}; padding: 6px 12px"
+    return f'<div class="tex2jax_ignore" style="{style}"><b>{heading}</b> {prose}{code}</div>'
 
 
 class Exercise:
@@ -91,9 +140,8 @@ def _like(model: Any, answer: Any) -> Any:
 
 
 def _has_a_blank(answer: Any) -> bool:
-    parts = answer.values() if isinstance(answer, Mapping) else answer
-    is_collection = isinstance(answer, Mapping | list | tuple | set)
-    return answer is ... or (is_collection and any(map(_has_a_blank, parts)))
+    parts = list(answer.values()) if isinstance(answer, Mapping) else answer
+    return any(map(_has_a_blank, parts)) if isinstance(parts, SEVERAL) else answer is ...
 
 
 class _Stopped(BaseException):
@@ -109,23 +157,30 @@ def _watched(answer: Any) -> Any:
         return Rule(_watched(answer.function), answer.opcodes)
     if type(answer) in (list, tuple):
         return type(answer)(map(_watched, answer))
-    if not callable(answer):
-        return answer
+    return Watched(answer) if callable(answer) else answer
 
-    @functools.wraps(answer)
-    def watched(*arguments: Any, **keywords: Any) -> Any:
+
+class Watched:
+    """A learner's function. `returned` has the result of each call so far."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__name__ = "your function"
+        functools.update_wrapper(self, function)
+        self._function = function
+        self.returned: list[Any] = []
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         try:
-            return within(MAX_LINES, lambda: answer(*arguments, **keywords))
+            self.returned.append(within(MAX_LINES, lambda: self._function(*arguments, **keywords)))
         except NotImplementedError:
             advice = "Put your code in place of `raise NotImplementedError`, and run both cells again."
             raise _Stopped(Feedback("not attempted", advice)) from None
         except TimeoutError:
-            raise _Stopped(Feedback("wrong", f"`{watched.__name__}` never returns.")) from None
+            raise _Stopped(Feedback("wrong", f"`{self.__name__}` never returns.")) from None
         except Exception as error:
             cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             raise _Stopped(Feedback("error", cause, _their_lines(error))) from None
-
-    return watched
+        return self.returned[-1]
 
 
 def _their_lines(error: Exception) -> tuple[str, ...]:

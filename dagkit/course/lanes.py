@@ -17,6 +17,7 @@ from dagkit.targets.amdgpu.divergence import wave_masks
 from dagkit.targets.amdgpu.target import AMDGPU
 
 Mask = frozenset[int]
+Rows = Sequence[Sequence[Any]]  # each lane's arguments
 
 
 @dataclass
@@ -67,7 +68,7 @@ INTRINSICS: Intrinsics = {
 }
 
 
-class Event(NamedTuple):
+class Moment(NamedTuple):
     """A call of an intrinsic, or with no name, a visit to a block that has none."""
 
     block: str
@@ -81,18 +82,14 @@ def lane_set(lanes: Iterable[int]) -> str:
     return "{" + ", ".join(map(str, sorted(lanes))) + "}"
 
 
-class Run:
-    """A module's first function on one wave. It goes no further than `events` has been read.
+class IRWave:
+    """A module's first function on one wave. It goes no further than `moments` has been read.
 
     With `left_overs`, a condition is true for every lane that is off, as it may be in hardware.
     """
 
     def __init__(
-        self,
-        module: Module,
-        inputs: Sequence[Sequence[Any]],
-        intrinsics: Intrinsics = INTRINSICS,
-        left_overs: bool = False,
+        self, module: Module, inputs: Rows, intrinsics: Intrinsics = INTRINSICS, left_overs: bool = False
     ) -> None:
         self.function, self.intrinsics, self.left_overs = module.definitions[0], intrinsics, left_overs
         self.machine, memory = Interpreter(module), initial_memory(module, AMDGPU.memory_model)
@@ -107,7 +104,7 @@ class Run:
         self.last_block = dict.fromkeys(lanes, self.function.blocks[0])
         self.results: list[int] = []
 
-    def events(self) -> Iterator[Event]:
+    def moments(self) -> Iterator[Moment]:
         block = previous = self.function.blocks[0]
         while True:
             phis = (phi for phi in block.phis if phi in self.masks)
@@ -118,7 +115,7 @@ class Run:
                 return
             previous, block = block, self._successor(block)
 
-    def _visit(self, block: Block) -> Iterator[Event]:
+    def _visit(self, block: Block) -> Iterator[Moment]:
         """Lanes go on at the top of a block and off at its end, wherever the calls stand."""
         body, here = block.instructions[len(block.phis) : -1], set[int]()
         places = {"end.cf": 0, "if": 2, "else": 2, "loop": 2}
@@ -131,7 +128,7 @@ class Run:
                 self._compute(instruction)
         self._arrive(block, here)
         if not any(map(control_intrinsic, body)):
-            yield Event(block.name, "", [], None, self.wave.exec)
+            yield Moment(block.name, "", [], None, self.wave.exec)
 
     def _arrive(self, block: Block, here: set[int]) -> None:
         """An ordinary phi chooses for each lane, by the block that the lane itself ran last."""
@@ -148,13 +145,13 @@ class Run:
             self.machine.lane = lane
             self.values[lane][instruction] = action(*(self._read(lane, x) for x in instruction.operands))
 
-    def _call(self, name: str, call: Instruction, block: Block) -> Event:
+    def _call(self, name: str, call: Instruction, block: Block) -> Moment:
         arguments = [self.masks[each] if each in self.masks else self._holds(each) for each in call.arguments]
         gives = self.intrinsics[name](self.wave, *arguments)
         for user in (call, *call.users):
             if user in self.masks and (user is call or user.opcode == "extractvalue"):
                 self.masks[user] = gives
-        return Event(block.name, name, arguments, gives, self.wave.exec)
+        return Moment(block.name, name, arguments, gives, self.wave.exec)
 
     def _holds(self, condition: Value) -> Mask:
         """The lanes for which a condition is true."""

@@ -1,4 +1,4 @@
-"""The exercises of "Sixty-four lanes, one program counter"."""
+"""The exercises of "Sixty-four lanes, one program counter", and the helpers that it imports."""
 
 import random
 import re
@@ -8,31 +8,20 @@ from typing import Any
 from dagkit import example
 from dagkit.api import compile, wave
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest, read, table
-from dagkit.course.lanes import INTRINSICS, Event, Mask, Run, Wave, lane_set
+from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest, read, table  # noqa: F401
+from dagkit.course.lanes import INTRINSICS, IRWave, Mask, Moment, Wave, lane_set
+from dagkit.course.trials import require_function
 from dagkit.errors import Error
 
-__all__ = [
-    "annotate",
-    "blocks",
-    "excerpt",
-    "if_and_end_cf",
-    "if_break_and_loop",
-    "lanes_in_shrink",
-    "masks",
-    "second_round",
-    "the_else",
-    "the_restores",
-    "unfinished",
-]
+LEFT_OVERS = " (The check puts every lane that is off into `condition`.)"
 
 
-def _events(name: str, inputs: Sequence[int]) -> list[Event]:
-    return list(Run(read(annotate(example(name))), [(each,) for each in inputs]).events())
+def _moments(name: str, inputs: Sequence[int]) -> list[Moment]:
+    return list(IRWave(read(annotate(example(name))), [(each,) for each in inputs]).moments())
 
 
 lanes_in_shrink = question(
-    lambda: next(each.exec for each in _events("one-branch", [2, 9, 5, 13]) if each.block == "shrink"),
+    lambda: next(each.exec for each in _moments("one-branch", [2, 9, 5, 13]) if each.block == "shrink"),
     "Lanes 0 and 2 are off meanwhile. They keep their `%x`, which is just what the phi wants from them.",
     "A lane belongs in `shrink` if its own `%big` is true. `sgt` is `>`.",
     wrong={
@@ -45,7 +34,7 @@ lanes_in_shrink = question(
 )
 
 second_round = question(
-    lambda: next(each.exec for each in _events("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
+    lambda: next(each.exec for each in _moments("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
     "Lanes 0 and 3 are done after one round, with 24 and 30. Lane 2 needs two rounds, and lane 1 three.",
     "Double each number once. Which lanes have not reached 20?",
     wrong={
@@ -56,8 +45,9 @@ second_round = question(
 )
 
 
-def _checked(name: str, function: Callable[..., Any]) -> Callable[..., Mask | None]:
+def _checked(name: str, answer: Any) -> Callable[..., Mask | None]:
     """A learner's intrinsic, with a plain complaint if it makes something other than a mask."""
+    function = require_function(answer, f"for {name}")
 
     def as_mask(value: Any, what: str) -> Mask:
         if not isinstance(value, set | frozenset) or not all(isinstance(each, int) for each in value):
@@ -78,37 +68,32 @@ def _in_words(shape: str) -> str:
     return ", inside ".join(words[level] for level in reversed(shape.split(" around ")))
 
 
-def _advice(event: Event, wanted: Event, before: Mask) -> str:
+def _advice(moment: Moment, wanted: Moment, before: Mask) -> str:
     """Where to look, when a call has left exec other than it should be. `before` is exec before the call."""
-    if event.arguments != wanted.arguments:
+    if moment.arguments != wanted.arguments:
         return "The last call's mask came from an earlier call, so look at what your functions return too."
-    if event.exec == before:
-        return f"Your `{event.name}` left exec as it was. To change it, assign to `wave.exec`."
+    if moment.exec == before:
+        return f"Your `{moment.name}` left exec as it was. To change it, assign to `wave.exec`."
     return f"Before that call it was `{lane_set(before)}`."
 
 
 def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
     """Put the functions in place of the real intrinsics. The right lanes must be on at every moment."""
-    if not all(map(callable, functions.values())):
-        raise Wrong(f"The answer here is a function for {' and one for '.join(functions)}.")
     theirs = {**INTRINSICS, **{name: _checked(name, each) for name, each in functions.items()}}
     draw, sizes = random.Random(8), (2, 3, 3, 4, 4, 4, 6, 8, 64)
     for shape in shapes:
         module = read(annotate(nest(*shape.split(" around "))))
         for size in sizes:
             inputs, seen, before = [(draw.randrange(16),) for _ in range(size)], [], Mask(range(size))
-            right, got = (Run(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
-            for wanted, event in zip(right.events(), got.events()):
-                seen.append(event)
-                if event.exec != wanted.exec:
-                    raise Wrong(
-                        f"A wave of {size} lanes runs {_in_words(shape)}. After the last row, exec should be "
-                        f"`{lane_set(wanted.exec)}`. {_advice(event, wanted, before)}"
-                        + " (The check puts every lane that is off into `condition`.)"
-                        * (shape not in ("if", "else")),
-                        table(seen),
-                    )
-                before = event.exec
+            right, got = (IRWave(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
+            for wanted, moment in zip(right.moments(), got.moments()):
+                seen.append(moment)
+                if moment.exec != wanted.exec:
+                    story = f"A wave of {size} lanes runs {_in_words(shape)}."
+                    fault = f"After the last row, exec should be `{lane_set(wanted.exec)}`."
+                    aside = "" if shape in ("if", "else") else LEFT_OVERS
+                    raise Wrong(f"{story} {fault} {_advice(moment, wanted, before)}{aside}", table(seen))
+                before = moment.exec
     return f"The right lanes were on at every moment of {len(shapes) * len(sizes)} waves, of up to 64 lanes."
 
 

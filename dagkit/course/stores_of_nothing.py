@@ -1,21 +1,18 @@
 """The exercises of "Stores of nothing"."""
 
 import random
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from dagkit.api import Result, compile
-from dagkit.course import Wrong, exercise, filecheck, question, require_rule, require_same_behaviour
+from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.trials import Trials, function, require_test
 
-FIRST_ONLY = """\
-target triple = "nvptx64-nvidia-cuda"
-
-define {i32, i32, i32} @first_only(i32 %x) {
-  %r = insertvalue {i32, i32, i32} undef, i32 %x, 0
-  ret {i32, i32, i32} %r
-}
-"""
+FIRST_ONLY = function(
+    "{i32, i32, i32} @first_only(i32 %x)",
+    "%r = insertvalue {i32, i32, i32} undef, i32 %x, 0",
+    "ret {i32, i32, i32} %r",
+)
 
 
 def returning(element: str, length: int, defined: list[int], vector: bool = False) -> str:
@@ -24,9 +21,9 @@ def returning(element: str, length: int, defined: list[int], vector: bool = Fals
     lines, value = [], "undef"
     for place in defined:
         how, index = ("insertelement", f"i32 {place}") if vector else ("insertvalue", f"{place}")
-        lines.append(f"  %v{place} = {how} {type} {value}, {element} %x, {index}\n")
+        lines.append(f"%v{place} = {how} {type} {value}, {element} %x, {index}")
         value = f"%v{place}"
-    return f"define {type} @f({element} %x) {{\n{''.join(lines)}  ret {type} {value}\n}}\n"
+    return function(f"{type} @f({element} %x)", *lines, f"ret {type} {value}")
 
 
 def _stores(result: Result) -> int:
@@ -45,7 +42,7 @@ def _cases() -> Iterator[str]:
 
 
 count_stores = question(
-    lambda: _stores(compile(FIRST_ONLY, store_retval_elim=False)),
+    lambda: _stores(compile(FIRST_ONLY, "nvptx", store_retval_elim=False)),
     "One for each field, whether the field has a value or not.",
     "The back end splits a returned struct into its fields, and stores each by itself.",
     wrong={
@@ -62,20 +59,14 @@ count_stores = question(
 )
 def the_rule(answer: Any) -> str:
     """Write the StoreRetval rule. It runs in place of the patch."""
-    rule, inputs, cases = require_rule(answer), 0, list(_cases())
-    for source in cases:
-        result = compile(source, "nvptx", store_retval_elim=False, rules=[rule])
-        inputs += require_same_behaviour(
-            result, "The caller no longer gets a value that is defined.", count=4
-        )
+    rule, trials = require_rule(answer), Trials("The caller no longer gets a value that is defined.", count=4)
+    for source in _cases():
+        result = trials.check(compile(source, "nvptx", store_retval_elim=False, rules=[rule]))
         wanted = _stores(compile(source, "nvptx"))
         if _stores(result) > wanted:
             message = f"Here your rule leaves {_stores(result)} `st.param`, and the patch leaves {wanted}."
             raise Wrong(message, source, result.dag("combine"))
-    return (
-        f"On {len(cases)} functions your rule removes every store that the patch does, "
-        f"with no difference in behaviour on {inputs} inputs."
-    )
+    return f"Your rule removes every store that the patch does. {trials}"
 
 
 count_vector_stores = question(
@@ -102,22 +93,12 @@ def _without(asm: str, offset: int) -> str:
 )
 def the_test(answer: Any) -> str:
     """Write CHECK lines for `first_only` that pass with the patch and fail without it."""
-    for line in str(answer).splitlines():
-        if re.match(r"[;\s]*check[-_ ]?(not|next)\b", line, re.I) and not re.search("CHECK-[A-Z]+:", line):
-            raise Wrong("FileCheck skips this line. Write `CHECK-NOT:` or `CHECK-NEXT:` exactly so.", line)
-    patched, unpatched = (compile(FIRST_ONLY, store_retval_elim=on).asm for on in (True, False))
-    if not (checked := filecheck(str(answer), patched)):
-        raise Wrong("Your test fails with the patch on.", checked.report)
-    if filecheck(str(answer), unpatched):
-        raise Wrong(
-            "Your test passes without the patch too. This is the PTX that it lets through:", unpatched
-        )
-    overeager = _without(patched, 0)
-    if filecheck(str(answer), overeager):
-        raise Wrong(
-            "Your test would still pass if a bug dropped the store that matters, like this:", overeager
-        )
-    for halfway in (_without(unpatched, 4), _without(unpatched, 8)):
-        if filecheck(str(answer), halfway):
-            raise Wrong("Your test would still pass if one store of undef came back, like this:", halfway)
+    patched, unpatched = (compile(FIRST_ONLY, "nvptx", store_retval_elim=on).asm for on in (True, False))
+    faulty = {
+        "without the patch": unpatched,
+        "if a bug drops the store that matters": _without(patched, 0),
+        "if the first store of undef comes back": _without(unpatched, 8),
+        "if the second store of undef comes back": _without(unpatched, 4),
+    }
+    require_test(str(answer), patched, faulty)
     return "It passes with the patch, fails without it, and would notice if the real store were lost."

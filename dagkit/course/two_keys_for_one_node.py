@@ -6,8 +6,9 @@ from itertools import combinations
 from typing import Any
 
 from dagkit import example
-from dagkit.api import Result, compile
-from dagkit.course import Wrong, exercise, question, require_same_behaviour
+from dagkit.api import compile
+from dagkit.course import Wrong, exercise, question
+from dagkit.course.trials import Trials, function, require_function
 from dagkit.dag.node import Node
 from dagkit.view import show
 
@@ -64,21 +65,15 @@ what_hides_it = question(
 )
 
 
-def _pointer(space: int) -> str:
-    return f"ptr addrspace({space})" if space else "ptr"
-
-
 def _casting(casts: list[Cast], edited: bool) -> str:
     """A function that casts one address in each of these ways. If `edited`, the combiner replaces it."""
     lines = ["%t = add i64 %x, %z", "%y = sub i64 %t, %z"] if edited else []
     for n, (source, destination) in enumerate(casts):
-        lines += [
-            f"%p{n} = inttoptr i64 {'%y' if edited else '%x'} to {_pointer(source)}",
-            f"%c{n} = addrspacecast {_pointer(source)} %p{n} to {_pointer(destination)}",
-            f"store volatile {_pointer(destination)} %c{n}, ptr %out",
-        ]
-    body = "".join(f"  {line}\n" for line in lines)
-    return f"define void @f(i64 %x, i64 %z, ptr %out) {{\n{body}  ret void\n}}\n"
+        before, after = f"ptr addrspace({source})", f"ptr addrspace({destination})"
+        lines.append(f"%p{n} = inttoptr i64 {'%y' if edited else '%x'} to {before}")
+        lines.append(f"%c{n} = addrspacecast {before} %p{n} to {after}")
+        lines.append(f"store volatile {after} %c{n}, ptr %out")
+    return function("void @f(i64 %x, i64 %z, ptr %out)", *lines, "ret void")
 
 
 def _cases() -> Iterator[tuple[list[Cast], bool]]:
@@ -92,15 +87,6 @@ def _cases() -> Iterator[tuple[list[Cast], bool]]:
     yield from ((draw.choices(kinds, k=count), edited) for count in (4, 8) for edited in (False, True))
 
 
-def _require_merged(result: Result, casts: list[Cast]) -> None:
-    if (count := result.asm.count("cvta")) > len(set(casts)):
-        message = (
-            f"This needs {len(set(casts))} `cvta`, and gets {count}. To be found, a cast must have a profile "
-            "that equals its key. Compare their last parts: the key's `[0 -> 3]` is a tuple of two numbers."
-        )
-        raise Wrong(message, result.source.text, show.lookups(result, "addrspacecast"))
-
-
 @exercise(
     "Look at the last part of the keys in the tables above. It is a tuple, printed with an arrow.",
     "Two casts can differ in where they come from, as well as in where they go.",
@@ -108,11 +94,10 @@ def _require_merged(result: Result, casts: list[Cast]) -> None:
 )
 def the_profile(answer: Any) -> str:
     """Write what a cast adds to its profile. It runs in the CSE map, in place of the patch."""
-    if not callable(answer):
-        raise Wrong("The answer here is a function that takes a cast and returns a tuple.")
+    theirs = require_function(answer, "that takes a cast and returns a tuple")
 
     def profile(cast: Node) -> Any:
-        part = answer(cast)
+        part = theirs(cast)
         if part is None:
             raise Wrong("Your function returns `None`, which adds nothing to the profile. Return a tuple.")
         try:
@@ -121,13 +106,15 @@ def the_profile(answer: Any) -> str:
             raise Wrong(f"A profile must be hashable, and `{part!r}` is not. Return a tuple.") from None
         return part
 
-    inputs, cases = 0, list(_cases())
-    for casts, edited in cases:
+    trials = Trials("Your profile lets two different casts merge.", count=4)
+    for casts, edited in _cases():
         source = _casting(casts, edited)
         result = compile(source, "nvptx", opt_level=0, addrspacecast_cse=profile, record_lookups=True)
-        inputs += require_same_behaviour(result, "Your profile lets two different casts merge.", count=4)
-        _require_merged(result, casts)
-    return (
-        f"In {len(cases)} functions, equal casts merge and different ones stay apart, "
-        f"with no difference in behaviour on {inputs} inputs."
-    )
+        needed, got = len(set(casts)), trials.check(result).asm.count("cvta")
+        if got > needed:
+            message = (
+                f"This needs {needed} `cvta`, and gets {got}. To be found, a cast must have a profile that "
+                "equals its key. Compare their last parts: the key's `[0 -> 3]` is a tuple of two numbers."
+            )
+            raise Wrong(message, source, show.lookups(result, "addrspacecast"))
+    return f"Equal casts merge, and different ones stay apart. {trials}"

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dagkit.api import compile
-from dagkit.course import Wrong, exercise, question, require_same_behaviour
+from dagkit.course import Wrong, exercise, question
+from dagkit.course.trials import Trials, function, require_function
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
 
 # The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.
@@ -26,9 +27,9 @@ def fill(places: Iterable[int], size: int = 1) -> str:
     for place in places:
         if place not in seen:
             seen.add(place)
-            lines.append(f"  %p{place} = getelementptr i8, ptr %p, i64 {place * size}\n")
-        lines.append(f"  store i{8 * size} {(place * 7 + 1) % 100}, ptr %p{place}\n")
-    return f"define void @fill(ptr %p) {{\n{''.join(lines)}  ret void\n}}\n"
+            lines.append(f"%p{place} = getelementptr i8, ptr %p, i64 {place * size}")
+        lines.append(f"store i{8 * size} {(place * 7 + 1) % 100}, ptr %p{place}")
+    return function("void @fill(ptr %p)", *lines, "ret void")
 
 
 def stores(places: Iterable[int], strategy: str | Walk, alias_depth: int = 18, size: int = 1) -> int:
@@ -69,13 +70,12 @@ def _offsets(found: Iterable[ChainedStore]) -> list[int]:
 )
 def the_walk(answer: Any) -> str:
     """Write D31068's walk up the chain. It runs in place of the patch's."""
-    if not callable(answer):
-        raise Wrong("The answer here is a function that takes a store and returns a list of stores.")
+    theirs = require_function(answer, "that takes a store and returns a list of stores")
     missed: list[str] = []
     further: list[ChainedStore] = []
 
-    def compared(store: ChainedStore) -> Any:
-        found, wanted = answer(store), follow_store_chain(store)
+    def walk(store: ChainedStore) -> Any:
+        found, wanted = theirs(store), follow_store_chain(store)
         if isinstance(found, list | tuple) and any(each not in found for each in wanted):
             reached = _offsets(each for each in found if isinstance(each, ChainedStore))
             missed.append(
@@ -86,17 +86,14 @@ def the_walk(answer: Any) -> str:
             further.extend(each for each in found if each not in (store, *wanted))
         return found
 
-    compared.__name__, inputs = getattr(answer, "__name__", "walk"), 0
+    trials = Trials(count=2)
     for places, size, depth in _cases():
-        result = compile(fill(places, size), "x86", store_chains=compared, alias_depth=depth)
+        result = compile(fill(places, size), "x86", store_chains=walk, alias_depth=depth)
         if missed:
             raise Wrong(missed[0], result.source.text, result.dag("build"))
-        inputs += require_same_behaviour(result, count=2)
-    praise = (
-        f"Your walk finds all that the patch's does, with no difference in behaviour on {inputs} inputs. "
-        f"It turns 64 ascending stores into {result.stats['stores']}, "
-        f"where no walk at all leaves {stores(places, 'none')}."
-    )
+        trials.check(result)
+    gain = f"64 ascending stores into {result.stats['stores']}, where no walk leaves {stores(places, 'none')}"
+    praise = f"Your walk finds all that the patch's does. It turns {gain}. {trials}"
     aside = " It also climbs past a higher offset, where the patch's stops. That is safe, but is not D31068."
     return praise + aside if further else praise
 

@@ -1,28 +1,16 @@
-"""The exercises of "Which intrinsics may be merged?"."""
+"""The exercises of "Which intrinsics may be merged?", and the helpers that it imports."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from dagkit import example
 from dagkit.api import Result, compile, wave
 from dagkit.course import Wrong, exercise, question, require_same_behaviour
-from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest
+from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest  # noqa: F401
 from dagkit.patches.control_flow_intrinsics import AFTER, BREAKS
 from dagkit.targets.amdgpu.attributes import SIGNATURES, Attributes
 from dagkit.view import show
-
-__all__ = [
-    "annotate",
-    "blocks",
-    "count_ors",
-    "each_box_flipped",
-    "excerpt",
-    "lost_lanes",
-    "masks",
-    "the_table",
-    "what_undoes_it",
-]
 
 ARGUMENTS = {"break": "i64 %left", "if.break": "i1 %done, i64 %left", "else.break": "i64 %left, i64 %now"}
 TWINS = """\
@@ -93,54 +81,31 @@ what_undoes_it = question(
 )
 
 
-class Trial(NamedTuple):
-    """A function, the switches to compile it with, and what a table may do wrong to it."""
-
-    fault: str
-    source: str
-    switches: Mapping[str, Any]
-    judge: Callable[[Result, Result], None]  # is given the table's result and the patch's
-
-
-def _behaves(result: Result, patched: Result) -> None:
-    require_same_behaviour(result, "With your table, this function is miscompiled.", count=8)
-
-
-def _is_as_short(message: str) -> Callable[[Result, Result], None]:
-    def judge(result: Result, patched: Result) -> None:
-        if _ors(result) > _ors(patched):
-            raise Wrong(f"Your table gives right code, but {message}", excerpt(result.source.text, "again"))
-
-    return judge
-
-
 @cache
-def _trials() -> list[tuple[Trial, Result]]:
-    """Wrong code is looked for first. Each trial comes with what the patch makes of it."""
-
-    def trials() -> Iterator[Trial]:
-        for source in (nest("if"), nest("else"), nest("loop"), example("break-before-a-branch")):
-            yield Trial("wrong code", source, {}, _behaves)
-        for name, arguments in ARGUMENTS.items():
-            source = TWINS.format(name=name, arguments=arguments)
-            in_dag = _is_as_short(f"the DAG's CSE map does not merge `%first` and `%second`, two `{name}`s.")
-            yield Trial("twins stay in the DAG", source, {"machine_cse": False}, in_dag)
-            later = _is_as_short(
-                f"machine passes may not touch `{name}`. If its twins got past the DAG, they would stay."
-            )
-            yield Trial("machine passes leave it", source, {"nomem": ""}, later)
-
-    return [(each, compile(each.source, **each.switches)) for each in trials()]
+def _patched(source: str, **switches: Any) -> Result:
+    return compile(source, **switches)
 
 
 def _first_fault(table: Attributes) -> tuple[str, Wrong] | None:
-    for trial, patched in _trials():
-        result = compile(trial.source, **{**table._asdict(), **trial.switches})
+    """What a table does worse than the patch's, in short and in full. Wrong code is looked for first."""
+    for source in (nest("if"), nest("else"), nest("loop"), example("break-before-a-branch")):
+        result = compile(source, **table._asdict())
         try:
-            if result.asm != patched.asm:
-                trial.judge(result, patched)
+            if result.asm != _patched(source).asm:
+                require_same_behaviour(result, "With your table, this function is miscompiled.", count=8)
         except Wrong as wrong:
-            return trial.fault, wrong
+            return "wrong code", wrong
+    for name, arguments in ARGUMENTS.items():
+        source = TWINS.format(name=name, arguments=arguments)
+        in_dag = f"the DAG's CSE map does not merge `%first` and `%second`, two `{name}`s."
+        later = f"machine passes may not touch `{name}`. If its twins got past the DAG, they would stay."
+        misses: list[tuple[str, dict[str, Any], str]] = [
+            ("twins stay in the DAG", {"machine_cse": False}, in_dag),
+            ("machine passes leave it", {"nomem": ""}, later),
+        ]
+        for fault, switches, why in misses:
+            if _ors(compile(source, **table._asdict() | switches)) > _ors(_patched(source, **switches)):
+                return fault, Wrong(f"Your table gives right code, but {why}", excerpt(source, "again"))
     return None
 
 

@@ -6,7 +6,8 @@ from itertools import product
 from typing import Any
 
 from dagkit.api import Result, compile
-from dagkit.course import Wrong, exercise, filecheck, question, require_rule, require_same_behaviour
+from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.trials import Trials, arithmetic, require_test
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.selection_dag import SelectionDAG
@@ -18,7 +19,7 @@ from dagkit.view import show
 INSTRUCTION = re.compile(r"^\s+(?:@\S+\s+)?(?!ld\.param|st\.param|ret)([a-z][\w.]*)", re.MULTILINE)
 
 
-def _arithmetic(ptx: str) -> str:
+def _mnemonics(ptx: str) -> str:
     """The mnemonics of the instructions that do more than pass arguments and results."""
     return ", ".join(INSTRUCTION.findall(ptx)) or "nothing"
 
@@ -31,7 +32,7 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
         theirs = run_llvm(source, Flags.of(ours.target))
         if not theirs.asm:
             raise Error(theirs.message)
-        rows.append((", ".join(ours.functions), _arithmetic(ours.asm), _arithmetic(theirs.asm)))
+        rows.append((", ".join(ours.functions), _mnemonics(ours.asm), _mnemonics(theirs.asm)))
     return show.table(["function", "dagkit", "LLVM 22"], rows)
 
 
@@ -42,21 +43,13 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
 )
 def cancel_xor(answer: Any) -> str:
     """Write the rule (x ^ y) ^ y  ->  x, for every order of the operands."""
-    rules = [require_rule(answer)]
+    rules, trials = [require_rule(answer)], Trials()
     for opcode, other, outer in product(("xor", "or"), ("%y", "%x", "%z"), ("%a, {}", "{}, %a")):
-        body = f"  %a = {opcode} i32 %x, %y\n  %r = xor i32 {outer.format(other)}\n  ret i32 %r\n"
-        source = f"define i32 @f(i32 %x, i32 %y, i32 %z) {{\n{body}}}\n"
-        result = compile(source, "nvptx", rules=rules)
-        require_same_behaviour(result, count=8)
+        source = arithmetic("i32", f"%a = {opcode} %x, %y", f"%r = xor {outer.format(other)}")
+        result = trials.check(compile(source, "nvptx", rules=rules))
         if opcode == "xor" and other != "%z" and "xor" in result.asm:
             raise Wrong("Your rule misses this way of writing it.", source, result.dag("combine"))
     return "It catches all four ways of writing the pattern, and does no harm to eight look-alikes."
-
-
-def _division(bits: int, divisor: object) -> str:
-    type = f"i{bits}"
-    head = f"define {type} @f({type} %x{f', {type} %y' * (divisor == '%y')})"
-    return f"{head} {{\n  %r = sdiv {type} %x, {divisor}\n  ret {type} %r\n}}\n"
 
 
 @rule("sdiv")
@@ -92,7 +85,8 @@ def _for_any_divisor(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 def _spoiled_by_shifting() -> set[int]:
-    right, shifted = (compile(_division(32, 8), "nvptx", rules=rules) for rules in ([], [_without_bias]))
+    eighth = arithmetic("i32", "%r = sdiv %x, 8")
+    right, shifted = compile(eighth, "nvptx"), compile(eighth, "nvptx", rules=[_without_bias])
     return {x for x in (-16, -9, -8, -1, 0, 7, 9) if right.run("f", x) != shifted.run("f", x)}
 
 
@@ -127,21 +121,20 @@ def _require_shifts_in_range(result: Result) -> None:
 )
 def the_rule(answer: Any) -> str:
     """Write the rule for signed division by a power of two."""
-    rules, inputs, functions = [require_rule(answer)], 0, 0
+    rules, trials = [require_rule(answer)], Trials()
     for bits in (32, 8, 16, 64):
         lowest = -(1 << bits - 1)
         powers = (8, 2, 1 << bits - 2)
         for divisor in (*powers, 1, 6, -8, lowest, "%y"):
-            source = _division(bits, divisor)
+            source = arithmetic(f"i{bits}", f"%r = sdiv %x, {divisor}")
             result = compile(source, "nvptx", rules=rules)
             _require_shifts_in_range(result)
             dividends = (0, 9, -1, -2, -7, -8, -9, 100, -100, -lowest - 1, lowest + 1, lowest // 2, lowest)
             rows = [(x, 8) if divisor == "%y" else (x,) for x in dividends]
-            inputs += require_same_behaviour(result, inputs=rows)
-            functions += 1
+            trials.check(result, inputs=rows)
             if divisor in powers and "div." in result.asm:
                 raise Wrong("This function still divides.", source, result.dag("combine"))
-    return f"It fires at all four widths, and {functions} functions behave as before on {inputs} inputs."
+    return f"It fires at all four widths. {trials}"
 
 
 @exercise(
@@ -151,21 +144,14 @@ def the_rule(answer: Any) -> str:
 )
 def the_test(answer: Any) -> str:
     """Write IR with CHECK lines that pass with the patch, and fail without it or with a broken one."""
-    test = str(answer)
+    test, patch = str(answer), signed_divide_by_power_of_two
     if "define" not in test:
         raise Wrong("This test has no function to compile. Put the IR in it too, as `first_test` does.")
-    patched = compile(test, "nvptx", rules=[signed_divide_by_power_of_two]).asm
-    if not (checked := filecheck(test, patched)):
-        raise Wrong("Your test fails with the patch.", checked.report)
-    faults = [
-        ("without the patch.", []),
-        ("with a rule that only shifts.", [_without_bias]),
-        (
-            "with a rule that takes every constant for a power of two. Divide by one that is not.",
-            [_for_any_divisor, signed_divide_by_power_of_two],
-        ),
-    ]
-    for fault, rules in faults:
-        if filecheck(test, asm := compile(test, "nvptx", rules=rules).asm):
-            raise Wrong(f"Your test also passes {fault} This is the PTX that it lets through:", asm)
+    faults = {
+        "without the patch": [],
+        "with a rule that only shifts": [_without_bias],
+        "with a rule that takes every constant for a power of two": [_for_any_divisor, patch],
+    }
+    faulty = {when: compile(test, "nvptx", rules=rules).asm for when, rules in faults.items()}
+    require_test(test, compile(test, "nvptx", rules=[patch]).asm, faulty)
     return "It passes with the patch, fails without it, and catches both bugs. This is ready for review."

@@ -68,7 +68,7 @@ def test_a_learners_text_stays_text():
 
     shown = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dagkit.course.feedback.display", lambda *objects: shown.extend(objects))
+        patch.setattr("dagkit.course.judging.display", lambda *objects: shown.extend(objects))
         echo.check("<img src=x>")._ipython_display_()
     assert shown[0].html.count("&lt;img") == 2
     assert "<img" not in shown[0].html

@@ -8,14 +8,14 @@ import dagkit
 from dagkit.course import sixty_four_lanes as lesson8
 from dagkit.course import which_intrinsics_may_be_merged as lesson9
 from dagkit.course.control_flow import LEVELS, annotate, excerpt, nest, read
-from dagkit.course.lanes import Run, else_, end_cf, if_
+from dagkit.course.lanes import IRWave, else_, end_cf, if_
 
 BREAKS = ["break", "if.break", "else.break"]
 
 
 def results(annotated, rows):
-    run = Run(read(annotated), rows, left_overs=True)
-    assert list(run.events())[-1].exec == set(range(len(rows)))
+    run = IRWave(read(annotated), rows, left_overs=True)
+    assert list(run.moments())[-1].exec == set(range(len(rows)))
     return run.results
 
 
