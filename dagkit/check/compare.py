@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, islice
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from dagkit.check import blame, stages
@@ -20,6 +21,7 @@ from dagkit.run.calls import definition
 from dagkit.run.evaluator import DagEvaluator
 from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
 from dagkit.run.interpreter import Interpreter, initial_memory
+from dagkit.run.launch import Barrier, refuse_barriers
 from dagkit.run.orders import ORDERS
 from dagkit.run.sequential import SequentialExecutor
 from dagkit.steps import Step
@@ -55,7 +57,7 @@ def check(
     for stage in stages.STAGES:
         try:
             if stage != "ir" or any(step.phase == "ir" for step in steps):
-                comparison.executors[stage] = stages.executor(compilation, stage, seed)
+                comparison.executors[stage] = stages.executor(compilation, stage, comparison.seed)
         except (Unavailable, Unsupported) as error:
             comparison.skip(stage, error)
     return comparison.verdict(function, inputs, count)
@@ -78,6 +80,41 @@ def compare_modules(
     return comparison.verdict(function, inputs, count)
 
 
+def compare_executor(
+    module: Module,
+    model: MemoryModel,
+    executor: Executor,
+    function: str | None = None,
+    *,
+    inputs: Inputs = None,
+    count: int = COUNT,
+    seed: int = 0,
+) -> Verdict:
+    """Compare a module with code that another compiler made of it."""
+    comparison = Comparison(module, module, model, (), seed)
+    comparison.executors["asm"] = executor
+    return comparison.verdict(function, inputs, count)
+
+
+def _whole_number(name: str, value: object) -> int:
+    if not isinstance(value, Integral):
+        raise Error(f"{name} must be a whole number, not {value!r}")
+    return int(value)
+
+
+def _rows(inputs: Any) -> list[Sequence[Any]] | None:
+    """A row of one argument may be just that argument."""
+    if inputs is None:
+        return None
+    inputs = inputs.tolist() if hasattr(inputs, "tolist") else inputs  # from NumPy
+    if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | Mapping):
+        raise Error(
+            f"inputs must be a list with a row of arguments for each call, such as [(1, 2)], not {inputs!r}. "
+            "To choose how many inputs are made up, use count"
+        )
+    return [row if isinstance(row, list | tuple) else [row] for row in inputs]
+
+
 class Comparison:
     """Runs each stage's executor on the inputs for which the interpreter of `before` has an answer."""
 
@@ -93,18 +130,22 @@ class Comparison:
         compilation: Compilation | None = None,
     ) -> None:
         self.before, self.after, self.model = before, after, model
-        self.steps, self.seed, self.compilation = steps, seed, compilation
+        self.steps, self.seed, self.compilation = steps, _whole_number("seed", seed), compilation
         self.interpreter = Interpreter(before)
         self.executors: dict[str, Executor] = {}
         self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
         self.notes: list[str] = []
+        self.unchecked: list[str] = []
 
     def skip(self, stage: str, error: Error) -> None:
         self.executors.pop(stage, None)
         self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
 
     def verdict(self, name: str | None, inputs: Inputs, count: int) -> Verdict:
-        functions = [definition(self.before, name)] if name else self.before.definitions
+        functions = [definition(self.before, name)] if name is not None else self.before.definitions
+        inputs, count = _rows(inputs), _whole_number("count", count)
+        if count < 1:
+            raise Error(f"count is how many inputs to try, so it must be at least 1, not {count}")
         if inputs is not None and len(functions) > 1:
             raise Error("say which function these inputs are for")
         share = min(1, 4 / max(len(functions), 1))  # a whole file gets the budget of four functions
@@ -116,13 +157,19 @@ class Comparison:
                 if found is not None:
                     return found
                 reason = self.reference.last_fault.cause if self.reference.last_fault else "there were none"
+            except Barrier as barrier:
+                self.unchecked.append(f"@{function.name} uses {barrier.name}, a barrier, which cannot be run")
+                continue
             except Unsupported as error:
                 reason = error.cause
             if self.compared == compared_before:
                 self.notes.append(f"@{function.name} had no usable input: {reason}")
-        return Verdict(self.compared, notes=tuple(self.notes) if functions else ("no function is defined",))
+        notes = tuple(self.notes) if functions else ("no function is defined",)
+        return Verdict(self.compared, notes=notes, unchecked=tuple(self.unchecked))
 
     def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
+        refuse_barriers(self.before, function)
+        refuse_barriers(self.after, definition(self.after, function.name))
         self.reference = Reference(self.interpreter, function)
         blank = initial_memory(self.before, self.model)
         blank.answers_calls = True

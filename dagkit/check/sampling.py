@@ -13,9 +13,8 @@ from dagkit.run.models import target_intrinsic
 MODEST = ("small", "tiny")  # the styles that keep loops short and indices in range
 
 
-def given_outcomes(reference: Reference, inputs: Sequence[Any], blank: Memory) -> Iterator[Outcome]:
+def given_outcomes(reference: Reference, rows: Sequence[Any], blank: Memory) -> Iterator[Outcome]:
     """A user's inputs: one row of arguments for each call, or for each lane of a wave."""
-    rows = [row if isinstance(row, list | tuple) else [row] for row in inputs]
     size = WAVE_SIZE if blank.model.is_wave else 1
     for start in range(0, len(rows), size):
         case = GivenCase(reference.function, rows[start : start + size], blank.copy()).case

@@ -59,10 +59,11 @@ class Verdict:
     rule: str = ""  # that step's
     culprit: str = ""  # the same, in words
     notes: tuple[str, ...] = ()  # what could not be compared
+    unchecked: tuple[str, ...] = ()  # why this is no pass, though nothing differed
 
     @property
     def ok(self) -> bool:
-        return self.counterexample is None and self.inputs > 0
+        return self.counterexample is None and self.inputs > 0 and not self.unchecked
 
     def __bool__(self) -> bool:
         return self.ok
@@ -72,5 +73,7 @@ class Verdict:
             return (
                 f"@{self.counterexample.function} behaves differently {self.culprit}\n{self.counterexample}"
             )
+        if self.unchecked:
+            return "\n  ".join([f"not checked: {self.unchecked[0]}", *self.unchecked[1:], *self.notes])
         count = f"no difference on {self.inputs} input{'s' * (self.inputs != 1)}"
         return "\n  ".join([count if self.inputs else "not checked: no input could be compared", *self.notes])

@@ -66,6 +66,7 @@ class GivenCase:
             self.case.lanes[lane] = tuple(self._pieces(row, lane))
 
     def _pieces(self, row: Sequence[Any], lane: int) -> Iterator[int]:
+        row = [each.tolist() if hasattr(each, "tolist") else each for each in row]  # from NumPy
         values = [piece for value in row for piece in (value if isinstance(value, tuple) else [value])]
         wanted, left_out = self.parameters, self.parameters[len(values) :]
         if len(values) > len(wanted) or not all(isinstance(each.type, PointerType) for each in left_out):

@@ -25,7 +25,7 @@ def argument_bits(module: Module, function: Function) -> list[int]:
 
 
 def definition(module: Module, name: str) -> Function:
-    function = module.functions.get(name) or module.functions.get(str(name).removeprefix("@"))
+    function = module.functions.get(str(name)) or module.functions.get(str(name).removeprefix("@"))
     if function is None or not function.blocks:
         known = ", ".join(each.name for each in module.definitions) or "none"
         raise Error(f"no function named {name} is defined. The functions are: {known}")

@@ -33,6 +33,13 @@ class Endless(Fault):
         super().__init__(f"still running after {spent}: is there an endless loop?")
 
 
+class StackOverflow(Fault):
+    """A run whose calls or stack objects no longer fit."""
+
+    def __init__(self, how: str) -> None:
+        super().__init__(f"stack overflow: {how}")
+
+
 class Assembly(NamedTuple):
     """Assembly text, with what the text does not say."""
 

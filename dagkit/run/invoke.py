@@ -1,5 +1,6 @@
 """Calls a function on a user's arguments: `dagkit run` and `Result.run`."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from dagkit.run.arguments import GivenCase, to_python, to_text
 from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault
 from dagkit.run.interpreter import Interpreter, initial_memory
+from dagkit.run.launch import Launch, refuse_barriers
 
 
 class Runnable(NamedTuple):
@@ -83,6 +85,8 @@ def _call(
     memory = initial_memory(module, target.memory_model)
     if memory.model.is_wave and len(rows) > WAVE_SIZE:
         raise Error(f"a wave has {WAVE_SIZE} lanes, but the lists have {len(rows)} entries")
+    refuse_barriers(module, function)
+    memory.launch = Launch(grid=(math.ceil(len(rows) / WAVE_SIZE), 1, 1))
     if is_bare:
         rows = [_floats_as_bits(row, function) for row in rows]
     given = GivenCase(function, rows, memory)

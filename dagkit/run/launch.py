@@ -41,6 +41,7 @@ class Barrier(Unsupported):
 
     def __init__(self, name: str, position: Position | None = None) -> None:
         super().__init__(f"running the barrier `{name}`, since dagkit's threads cannot wait", position)
+        self.name = name
 
 
 def reachable(module: Module, function: Function) -> list[Function]:

@@ -15,7 +15,8 @@ from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error
 from dagkit.ir.layout import DataLayout, align_to
 from dagkit.ir.semantics import mask
-from dagkit.run.executor import Fault
+from dagkit.run.executor import Fault, StackOverflow
+from dagkit.run.launch import Launch
 from dagkit.run.regions import Region
 
 WINDOW_SIZE = 1 << 28
@@ -44,6 +45,7 @@ class Memory:
         self.globals: dict[str, int] = {}
         self.effects: list[SideEffect] = []
         self.stack_pointer: dict[int, int] = {}
+        self.launch = Launch()
         self.answers_calls = False  # whether a function without a body gets a made-up result
         self.accesses: list[tuple[int, int, bool]] | None = None  # if wanted: address, size, is a store
         self._calls = 0
@@ -54,7 +56,7 @@ class Memory:
         twin = Memory(self.model, self.layout)
         twin.regions, twin._starts = [region.copy() for region in self.regions], self._starts[:]
         twin.globals, twin._ends = dict(self.globals), dict(self._ends)
-        twin.answers_calls = self.answers_calls
+        twin.launch, twin.answers_calls = self.launch, self.answers_calls
         return twin
 
     def base(self, space: int) -> int:
@@ -179,7 +181,7 @@ class Memory:
         """Make an object of garbage on a lane's stack, which grows upwards. Returns a private pointer."""
         pointer = align_to(self.top(lane), align)
         if pointer + size > self.model.stack + STACK_SIZE:
-            raise Fault(f"the stack has grown past {STACK_SIZE >> 20} MB")
+            raise StackOverflow(f"the stack has grown past {STACK_SIZE >> 20} MB")
         self.stack_pointer[lane] = pointer + size + 1
         address = self.address(self.model.private, pointer, lane)
         region = Region("the stack", address, bytearray(GARBAGE * size), on_stack=True)

@@ -40,6 +40,9 @@ class RunningFunction:
     def generic(self, operation: Operation) -> Sequence[Any]:
         return nodes.generic(self, operation)
 
+    def position(self, name: str) -> int:
+        return self.evaluator.memory.launch.position(name, self.lane) or 0
+
     def garbage(self, type: ValueType) -> int:
         return self.evaluator.random.getrandbits(type.bits * type.lanes)
 

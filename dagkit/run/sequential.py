@@ -5,14 +5,19 @@ from collections.abc import Generator
 from dagkit.ir.types import Type
 from dagkit.ir.values import Function, Module
 from dagkit.run.calls import Pieces, by_value_space, call_outside
-from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
-from dagkit.run.memory import Memory
+from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes, StackOverflow
+from dagkit.run.memory import STACK_SIZE, Memory
 
 CALL_DEPTH_LIMIT = 10_000
+RUNAWAY_DEPTH = 200  # a run that uses up its steps in calls this deep is recursing, not looping
 ACCESS_COST = 2  # the further steps that a load or a store counts as
 
 # A running function. It yields each call that it makes, is sent that call's results, and returns its own.
 Activation = Generator[tuple[Function, Pieces], Pieces, Pieces]
+
+
+def _too_deep(depth: int) -> StackOverflow:
+    return StackOverflow(f"calls are nested {depth:,} deep: is there an endless recursion?")
 
 
 class SequentialExecutor:
@@ -51,8 +56,12 @@ class SequentialExecutor:
                 results = stop.value
                 stack.pop()
                 continue
+            except Endless:
+                if len(stack) < RUNAWAY_DEPTH or self.limit < STEP_LIMIT:
+                    raise
+                raise _too_deep(len(stack)) from None
             if len(stack) == CALL_DEPTH_LIMIT:
-                raise Fault(f"calls are nested {CALL_DEPTH_LIMIT:,} deep: is there an endless recursion?")
+                raise _too_deep(len(stack))
             stack.append(self._in_frame(function, arguments))
             results = None
         return results or []
@@ -96,7 +105,7 @@ class SequentialExecutor:
     def push(self, size: int, align: int, space: int, undefined: bool = False) -> int:
         """A pointer in `space` to a temporary object: on the stack, if that space can see it."""
         memory = self.memory
-        self.spend(size // 1024)
+        self.spend(min(size, STACK_SIZE) // 1024)
         if space and memory.base(space) != memory.base(memory.model.private):
             pointer = memory.allocate("an argument", space, size, align, self.lane)
             memory.find(memory.address(space, pointer, self.lane), 0).on_stack = True
