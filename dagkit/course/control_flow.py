@@ -32,9 +32,7 @@ INSIDE
   %outK = add i32 %valueK, %inK"""
 LEVELS = {
     "if": IF.format(otherwise="endK", else_block="", incoming="[ 7, %FIRST ]"),
-    "else": IF.format(
-        otherwise="elseK", else_block="elseK:\n  br label %endK\n", incoming="[ 9, %elseK ]"
-    ),
+    "else": IF.format(otherwise="elseK", else_block="elseK:\n  br label %endK\n", incoming="[ 9, %elseK ]"),
     "loop": """\
   br label %thenK
 thenK:

@@ -86,9 +86,8 @@ class PointerReplacer:
             return self._decide(user, cast)
         if user.opcode == "addrspacecast":
             if space_of(user) not in (self.context.spaces.flat, self.copy.space):
-                return self.refuse(
-                    user, f"address space {self.copy.space} cannot be cast to {space_of(user)}"
-                )
+                reason = f"address space {self.copy.space} cannot be cast to {space_of(user)}"
+                return self.refuse(user, reason)
             cast = user
         return self.collect(user, cast, f"{_describe(user)} uses {pointer} and can follow it", pointer)
 
@@ -180,9 +179,8 @@ class PointerReplacer:
             cause = f"null arm: {loaded[0]} was collected, but a loaded pointer has no replacement"
             cause += f", so LLVM crashes as it rebuilds this {merge.opcode}"
         elif len(spaces) > 1:
-            cause = (
-                f"invalid {merge.opcode}: its arms would be in the address spaces {spaces[0]} and {spaces[1]}"
-            )
+            first, second, *_ = spaces
+            cause = f"invalid {merge.opcode}: its arms would be in the address spaces {first} and {second}"
         else:
             return
         self.note(self.rewrite, cause, merge)

@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 from dagkit.ir.types import I1
 from dagkit.ir.values import Block, Constant, Function, Instruction, Undef, Value
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import remove_unreachable_blocks
-from dagkit.passes.edges import FALSE, TRUE, branch, incoming, jump, set_incoming
+from dagkit.passes.dead_code import erase_all, remove_unreachable_blocks
+from dagkit.passes.edges import FALSE, TRUE, Variable, Variables, branch, incoming, jump, set_incoming
 from dagkit.passes.loops import Loops
 from dagkit.passes.lower_switch import lower_switch
-from dagkit.passes.structure import plan, unstructured_block
-from dagkit.passes.unify_exits import unify_exits
-from dagkit.passes.variables import Variable, Variables
+from dagkit.passes.structure import plan, unify_exits, unstructured_block
 
 
 def structurize(function: Function, context: Context) -> None:
@@ -185,10 +183,7 @@ class Structurizer:
     def invert(self, condition: Value, block: Block) -> Value:
         if isinstance(condition, Constant):
             return FALSE if condition == TRUE else TRUE
-        if isinstance(condition, Instruction) and (condition.opcode, *condition.operands[1:]) == (
-            "xor",
-            TRUE,
-        ):
+        if isinstance(condition, Instruction) and condition.opcode == "xor" and condition.operands[1] == TRUE:
             return condition.operands[0]
         name = f"not.{getattr(condition, 'name', 'undef')}"
         inverse = Instruction("xor", I1, [condition, TRUE], name=name, position=block.terminator.position)
@@ -244,8 +239,7 @@ class Structurizer:
             if not instruction.users:
                 unused.add(instruction)
                 instruction.set_operands(())
-        for block in self.line:
-            block.instructions = [each for each in block.instructions if each not in unused]
+        erase_all(unused)
         for instruction in self.created:
             if instruction not in unused:
                 instruction.name = self.function.fresh_name(instruction.name)
