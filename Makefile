@@ -15,6 +15,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tools/size.py
 
 notebooks: .venv/.dev
 	$(BIN)/python tools/lessons.py $(ARGS)

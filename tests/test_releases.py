@@ -1,6 +1,6 @@
 """The two promises: programs written for a release keep working, and so does what learners have stored.
 
-The data is made by tools/pin.py. Never change it to make a test pass, unless it holds a wrong result.
+tools/pin.py makes most of the data. Never change it to make a test pass, unless it holds a wrong result.
 """
 
 import json

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -167,22 +166,8 @@ def _instructions(assembly: str) -> int:
     return sum(line[:1].isalpha() or line[:1] == "@" for line in lines)
 
 
-def size() -> Rows:
-    """The package's Python, by folder"""
-    yield "Folder", "Files", "Lines", "Not blank"
-    files, lines, filled = Counter[str](), Counter[str](), Counter[str]()
-    for path in sorted((ROOT / "dagkit").rglob("*.py")):
-        parts, text = path.relative_to(ROOT / "dagkit").parts[:-1], path.read_text("utf-8").splitlines()
-        folder = "/".join(parts[: 2 if parts[:1] == ("targets",) else 1]) or "(top)"
-        files[folder] += 1
-        lines[folder] += len(text)
-        filled[folder] += sum(bool(line.strip()) for line in text)
-    yield from ((folder, files[folder], lines[folder], filled[folder]) for folder in sorted(files))
-    yield "All", files.total(), lines.total(), filled.total()
-
-
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, kernels, code, size, widgets):
+    for part in (commands, scaling, kernels, code, widgets):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):
