@@ -128,8 +128,10 @@ CASES = {
     "lower_divergent_branch": "br i1 %c, label %a, label %b|a: store i32 %x, ptr %p|br label %b|"
     "b: %r = add i32 1, 1",
 }
+# AMDGPU has no stack that grows at run time.
+REFUSED = {("lower_stackrestore", "amdgpu"), ("lower_stack_address", "amdgpu")}
 # These have the same kind of test beside their target, or in test_store_merging.py.
-TESTED_ELSEWHERE = ("targets.x86.lowering", "dag.rules.any_order", "dag.rules.chains", "store_merging")
+TESTED_ELSEWHERE = ("targets.x86.lowering", "dag.rules.chains", "store_merging")
 
 
 def test_no_rule_lacks_a_case():
@@ -150,17 +152,22 @@ def test_kernel_arguments_are_found():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_rule_fires_and_keeps_behaviour(name):
+def test_rule_fires_somewhere_and_its_case_is_right_on_every_target(name):
     body = CASES[name].replace("|", "\n")
     text = f"define i32 @f(i32 %x, i32 %y, i64 %w, i1 %c, float %f, ptr %p) {{\n{body}\nret i32 %r\n}}"
+    fired = False
     for target in ("nvptx", "x86", "amdgpu"):
-        result = dagkit.compile(text, target, opt_level=0)
-        if step := next((step for step in result.steps if step.rule == name), None):
-            verdict = result.check()
-            assert verdict.ok, verdict
+        try:
+            result = dagkit.compile(text, target, opt_level=0)
+        except dagkit.Unsupported:
+            assert (name, target) in REFUSED
+            continue
+        verdict = result.check(count=12)
+        assert verdict.ok, (target, verdict)
+        for step in (step for step in result.steps if step.rule == name):
             assert f"def {name}(" in step.source and step.llvm and step.reason
-            return
-    pytest.fail(f"{name} fired on no target")
+            fired = True
+    assert fired
 
 
 @pytest.mark.parametrize("divisor", [3, 7, 10, 641, 2**15 - 1, 2**15 + 1, 2**16 - 1])
