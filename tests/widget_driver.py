@@ -66,7 +66,7 @@ def drive_matrix(matrix):
 def look_at(widget):
     """Everything that the browser would be sent can be made, and a refusal points into the IR."""
     if isinstance(widget, Explorer):
-        stage, viewer = widget._session.stage, widget._viewer
+        stage, viewer = widget._comparison, widget._browser
         json.dumps([viewer.overview, viewer.frame, stage.verdicts()])
         assert not viewer.overview["notice"]
         assert widget.error is None or widget.error.position

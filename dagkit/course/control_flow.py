@@ -13,8 +13,8 @@ from dagkit.ir.values import Block, Module
 from dagkit.passes.loops import Loops
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 from dagkit.view import show
-from dagkit.view.base import Still
 from dagkit.view.graphs import COLORS, FONT, new_graph, render, safe
+from dagkit.view.show import Still
 
 MAX_MOMENTS = 300
 

@@ -7,7 +7,7 @@ from dagkit.api import Optimized, Result
 from dagkit.course.checklines import filecheck
 from dagkit.course.judging import Watched, Wrong
 from dagkit.dag.rule import Rule
-from dagkit.view.panel import scene_at
+from dagkit.view.boxes import scene_at
 from dagkit.view.picture import Picture
 
 Outcome = TypeVar("Outcome", Result, Optimized)

@@ -1,9 +1,10 @@
 """Which boxes a picture of a DAG has: similar nodes share one, and a big DAG shows only a part."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from dagkit.dag.snapshot import Snapshot
+from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.steps import NodeRecord, Ref, Step
 
 MIN_FOLD = 5  # fewer similar nodes than this keep their own boxes
@@ -25,19 +26,6 @@ class Scene:
     before: dict[int, NodeRecord] = field(default_factory=dict)  # the edited nodes as they were
     replaced: dict[int, Ref] = field(default_factory=dict)
 
-    @staticmethod
-    def of_step(before: Snapshot, step: Step) -> "Scene":
-        nodes = before.nodes | {node.id: node for node in (*step.added, *step.changed)}
-        scene = Scene(replace(before, nodes=nodes, phase=step.phase, root=step.root or before.root))
-        if before.nodes:
-            scene.before = {
-                node.id: before.nodes[node.id] for node in step.changed if node.id in before.nodes
-            }
-            scene.marks = dict.fromkeys(scene.before, "edited") | {node.id: "new" for node in step.added}
-        scene.marks |= dict.fromkeys(step.deleted, "deleted")
-        scene.replaced = {old[0]: new for old, new in reversed(step.replaced)}
-        return scene
-
     def kind(self, operand: Ref) -> str:
         """What an edge carries: a "value", a "chain" or "glue"."""
         types = self.dag.nodes[operand[0]].types
@@ -53,6 +41,23 @@ class Scene:
                 users[id].append(node.id)
         alone = {id for id in (*self.marks, self.dag.root[0]) if not users.get(id)}
         return {id: each for id, each in users.items() if id in alone or not self.dag.is_inline(nodes[id])}
+
+
+def scene_at(steps: Sequence[Step], index: int, marked: bool = True) -> Scene:
+    """What a step did to its block's DAG or, unless `marked`, just the DAG that it left."""
+    if not marked:
+        return Scene(snapshot_at(steps, index))
+    step, last = steps[index], steps[index - 1]
+    follows = index and last.root and (last.function, last.block) == (step.function, step.block)
+    before = snapshot_at(steps, index - 1).nodes if follows else {}
+    nodes = before | {node.id: node for node in (*step.added, *step.changed)}
+    scene = Scene(Snapshot(step.function, step.block, step.phase, nodes, step.root or (0, 0)))
+    if before:
+        scene.before = {node.id: before[node.id] for node in step.changed if node.id in before}
+        scene.marks = dict.fromkeys(scene.before, "edited") | {node.id: "new" for node in step.added}
+    scene.marks |= dict.fromkeys(step.deleted, "deleted")
+    scene.replaced = {old[0]: new for old, new in reversed(step.replaced)}
+    return scene
 
 
 def choose_boxes(scene: Scene, unfold: bool = False, centre: int | None = None) -> tuple[Boxes, int]:

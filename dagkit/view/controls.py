@@ -1,7 +1,6 @@
 """A control for each switch, made from the switch's own declaration."""
 
 from collections.abc import Callable, Mapping, Sequence
-from html import escape
 from typing import Any
 
 import ipywidgets
@@ -9,12 +8,15 @@ import ipywidgets
 from dagkit.errors import Error
 from dagkit.options import SWITCHES
 from dagkit.switches import Switch
+from dagkit.view.grid import grid
+from dagkit.view.widget import help_text
 
 OWN_FUNCTION = "yours"  # the choice that stands for a function that the learner passed in
 PRESET = "cf_cse"  # the switch that gives each "set" switch its members, until the learner picks others
 SLIDER_END = 80
 PASS_SWITCHES = ("select_check", "annotator")  # those that are offered for IR passes alone
-OnFlip = Callable[[str, str], None]  # is told the setting that changed, spelled as it was and as it is
+Settings = tuple[tuple[str, Any], ...]
+OnFlip = Callable[[Settings, str, str], None]  # is told the settings until now, and the change in words
 
 
 class Switchboard:
@@ -29,21 +31,23 @@ class Switchboard:
         self.controls: dict[str, Any] = {}
         for name in names:
             setting = keywords.get(name, SWITCHES[name].default)
-            self.controls[name] = make_control(
-                SWITCHES[name], self._preset(name) if setting is None else setting
-            )
+            setting = self._preset(name) if setting is None else setting
+            self.controls[name] = make_control(SWITCHES[name], setting)
             self.controls[name].observe(self._changed, "value")
-        self.rows = lay_out([SWITCHES[name] for name in self.controls], self.controls)
+        self._settings = self.settings()
+        switches = [SWITCHES[name] for name in self.controls]
+        sets = [each for each in switches if each.kind == "set"]
+        self.rows = [_row(each, self.controls[each.name]) for each in switches if each not in sets]
+        self.rows += [grid(sets, self.controls)] if sets else []
 
     @staticmethod
     def for_target(result: Any, keywords: Mapping[str, Any], on_flip: OnFlip) -> "Switchboard":
         """The switches that matter for a result's target, and any that the keywords set."""
         telling = result.target.switches if hasattr(result, "asm") else PASS_SWITCHES if result else ()
-        return Switchboard(
-            [name for name in SWITCHES if name in telling or name in keywords], keywords, on_flip
-        )
+        names = [name for name in SWITCHES if name in telling or name in keywords]
+        return Switchboard(names, keywords, on_flip)
 
-    def settings(self) -> tuple[tuple[str, Any], ...]:
+    def settings(self) -> Settings:
         """Compile's keywords for the controls that have been moved from where the given keywords put them."""
         values = ((name, self._setting(name)) for name in self.controls)
         return tuple((name, value) for name, value in values if value != self._given(name))
@@ -53,7 +57,7 @@ class Switchboard:
         self._following = True
         for name, value in values.items():
             self.controls[name].value = value
-        self._following = False
+        self._following, self._settings = False, self.settings()
 
     def __str__(self) -> str:
         return " ".join(f"{name}={spell(control.value)}" for name, control in self.controls.items())
@@ -73,10 +77,10 @@ class Switchboard:
     def _changed(self, change: Any) -> None:
         if self._following:
             return
-        name = change.owner.description
-        if name == PRESET:
-            self.put({each: self._preset(each) for each in self.controls if SWITCHES[each].kind == "set"})
-        self._on_flip(f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
+        name, earlier = change.owner.description, self._settings
+        followers = [each for each in self.controls if name == PRESET and SWITCHES[each].kind == "set"]
+        self.put({each: self._preset(each) for each in followers})
+        self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
 
 
 def make_control(switch: Switch, setting: Any) -> Any:
@@ -107,16 +111,9 @@ def spell(value: Any) -> str:
     return ",".join(value) or "(none)" if isinstance(value, tuple) else str(value)
 
 
-def lay_out(switches: Sequence[Switch], controls: Mapping[str, Any]) -> list[Any]:
-    """A row for each switch, with its help beside it. Sets of the same names share one grid."""
-    rows = [_row(switch, controls[switch.name]) for switch in switches if switch.kind != "set"]
-    sets = [switch for switch in switches if switch.kind == "set"]
-    return [*rows, _grid(sets, controls)] if sets else rows
-
-
 def _row(switch: Switch, control: Any) -> Any:
     slider = [_slider(control)] if switch.kind == "number" else []
-    return ipywidgets.HBox([control, *slider, _help(switch.help)], layout={"align_items": "center"})
+    return ipywidgets.HBox([control, *slider, help_text(switch.help)], layout={"align_items": "center"})
 
 
 def _slider(number: Any) -> Any:
@@ -126,36 +123,3 @@ def _slider(number: Any) -> Any:
     ipywidgets.link((number, "value"), (slider, "value"), (lambda n: max(0, min(n, SLIDER_END)), int))
     slider.continuous_update = False
     return slider
-
-
-def _grid(switches: Sequence[Switch], controls: Mapping[str, Any]) -> Any:
-    names = list(switches[0].choices)
-    cells = [ipywidgets.HTML(), *(ipywidgets.HTML(f"<code>{escape(name)}</code>") for name in names)]
-    cells.append(ipywidgets.HTML())
-    for switch in switches:
-        boxes = [_member_box(controls[switch.name], name) for name in names]
-        cells += [ipywidgets.Label(switch.name), *boxes, _help(switch.help)]
-    columns = f"90px repeat({len(names)}, max-content) 1fr"
-    layout = {"grid_template_columns": columns, "grid_gap": "0 10px", "align_items": "center"}
-    return ipywidgets.GridBox(cells, layout=layout).add_class("dk-grid")
-
-
-def _member_box(control: Any, name: str) -> Any:
-    """A checkbox that says whether a name is in a set, and puts it in or takes it out."""
-    tooltip = f"{control.description}: {name}"
-    box = ipywidgets.Checkbox(name in control.value, indent=False, tooltip=tooltip, layout={"width": "auto"})
-
-    def tick(change: Any) -> None:
-        members = {*control.value, name} if change.new else set(control.value) - {name}
-        control.value = tuple(each for each in control.options if each in members)
-
-    def follow(change: Any) -> None:
-        box.value = name in change.new
-
-    box.observe(tick, "value")
-    control.observe(follow, "value")
-    return box
-
-
-def _help(text: str) -> Any:
-    return ipywidgets.HTML(f'<div class="dk-help">{escape(text)}</div>')

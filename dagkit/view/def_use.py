@@ -14,7 +14,7 @@ import graphviz
 from dagkit.ir.printer import quote
 from dagkit.steps import Step, listing_at
 from dagkit.view.graphs import COLORS, SPACE_FILLS, font, new_graph, safe
-from dagkit.view.recording import Recording
+from dagkit.view.runs import CompilerRun
 
 FIRST_RULE = "visit_alloca"
 MAX_VALUES = 60  # a function with more pointers and users is shown as a listing
@@ -25,13 +25,7 @@ FATES = {  # what a rule makes of the value that it looks at, and in which colou
     "refuse": ("✗ cannot follow", "deleted"),
     "rewrite": ("rewritten", "new"),
 }
-RULES = (
-    *FATES,
-    "parse",
-    "fold_casts",
-    "replace_pointer",
-    "remove_dead_instructions",
-)  # whose steps are drawn
+DRAWN_RULES = (*FATES, "parse", "fold_casts", "replace_pointer", "remove_dead_instructions")
 CRASH = ("✗ cannot be rebuilt", "deleted")
 
 _NAME = r'[%@](?:"[^"]*"|[-\w$.]+)'
@@ -55,7 +49,7 @@ class Value(NamedTuple):
 def pointer_values(steps: Sequence[Step], index: int) -> list[Value]:
     """The values to draw at a step. There are none unless PointerReplacer walks in its function."""
     step = steps[index]
-    if step.phase != "ir" or step.rule not in RULES:
+    if step.phase != "ir" or step.rule not in DRAWN_RULES:
         return []
     if not any((s.rule, s.function) == (FIRST_RULE, step.function) for s in steps):
         return []
@@ -92,10 +86,10 @@ def looked_at(values: Sequence[Value], step: Step) -> list[Value]:
     return [value for value in users if step.reason.startswith(f"the {value.opcode} ")][:1] + named
 
 
-def draw_values(values: Sequence[Value], recording: Recording, index: int, marked: bool) -> graphviz.Digraph:
+def draw_values(values: Sequence[Value], run: CompilerRun, index: int, marked: bool) -> graphviz.Digraph:
     """Each box says what the walk has made of it so far."""
-    steps, step, graph = recording.steps, recording.steps[index], new_graph()
-    crashed = bool(recording.message) and index == len(steps) - 1
+    steps, step, graph = run.steps, run.steps[index], new_graph()
+    crashed = bool(run.message) and index == len(steps) - 1
     walked = (each for each in steps[: index + 1] if each.function == step.function and each.rule in FATES)
     looks = ((value, each.rule) for each in walked for value in looked_at(values, each)[:1])
     fates = {value.id: FATES[FIRST_RULE if value.opcode == "alloca" else rule] for value, rule in looks}

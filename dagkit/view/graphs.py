@@ -6,35 +6,21 @@ import textwrap
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from html import escape
+from pathlib import Path
 
 import graphviz
 import pygraphviz
 
-# The colours on paper. The viewer's style sheet has a variable of each name, which follows the theme.
-COLORS = {
-    "ink": "#1f2328",
-    "muted": "#59636e",
-    "line": "#8c959f",
-    "box": "#fefefe",
-    "shade": "#eef1f4",
-    "value": "#424a53",
-    "chain": "#0969da",
-    "glue": "#bf3989",
-    "new": "#1a7f37",
-    "new-fill": "#dafbe1",
-    "edited": "#9a6700",
-    "edited-fill": "#fff3bf",
-    "deleted": "#cf222e",
-    "deleted-fill": "#ffebe9",
-    "blue": "#d4eafe",
-    "teal": "#c7f0e8",
-    "pink": "#ffe0f0",
-    "orange": "#ffe2c2",
-    "purple": "#e9dcff",
-}
+from dagkit.errors import Error
+from dagkit.view import STYLE
+
+# The colours on paper are those of the style sheet's light theme.
+COLORS: dict[str, str] = dict(re.findall(r"--dk-([\w-]+): light-dark\((#\w+)", STYLE))
 SPACE_FILLS = ("blue", "teal", "shade", "pink", "orange", "purple")  # of the address spaces from 0 up
 FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"  # all equally wide, so a layout suits any browser
 MAX_TEXT = 26
+NODE_NAME = re.compile(r"(^\t| -> )(\w+)(?= \[| -> |:p)")  # in a line of DOT
+FilePath = str | os.PathLike[str]
 
 
 def new_graph() -> graphviz.Digraph:
@@ -60,10 +46,27 @@ def draw_text(lines: list[str]) -> graphviz.Digraph:
     return graph
 
 
+def side_by_side(graphs: Collection[graphviz.Digraph]) -> graphviz.Digraph:
+    """Several graphs as one, each in a frame with its own caption."""
+    whole = new_graph()
+    whole.attr(bgcolor="white", pad="0.15", packmode=f"array_it{len(graphs)}")
+    for number, graph in enumerate(graphs):
+        body = [NODE_NAME.sub(rf"\1side{number}\2", line) for line in graph.body]
+        whole.subgraph(graphviz.Digraph(f"cluster{number}", graph_attr={"color": COLORS["line"]}, body=body))
+    return whole
+
+
 def render(graph: graphviz.Digraph, format: str) -> bytes:
     """Lay a graph out, in this process, as "svg" or "png"."""
     with _quiet():
         return bytes(pygraphviz.AGraph(string=graph.source).draw(format=format, prog="dot"))
+
+
+def save_graph(graph: graphviz.Digraph, path: FilePath) -> None:
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in ("svg", "png", "dot"):
+        raise Error(f"cannot tell how to save '{path}': its name must end in .svg, .png or .dot")
+    Path(path).write_bytes(graph.source.encode() if format == "dot" else render(graph, format))
 
 
 def themed_svg(graph: graphviz.Digraph) -> str:

@@ -1,16 +1,17 @@
 """A table of inputs against the values of one switch. A click opens that cell in the explorer below it."""
 
 from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any
 
 import ipywidgets
 
 from dagkit.errors import Error, Source
 from dagkit.view import show
-from dagkit.view.base import Bundled
 from dagkit.view.controls import OWN_FUNCTION, spell
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import draw_text, render
+from dagkit.view.widget import Bundled, help_text
 
 
 class Matrix(Bundled):
@@ -36,16 +37,13 @@ class Matrix(Bundled):
             raise Error(f"{switch} has no list of values to make columns of")
         self._values = getattr(self._control, "options", None) or (True, False)
         self.cells = {name: self._outcomes(name) for name in sources}
-        self._buttons = {
-            (name, value): self._button(name, value) for name in sources for value in self._values
-        }
-        grid: list[Any] = [ipywidgets.Label(f"{switch} =")]
-        grid += [ipywidgets.Label(title) for title in self._titles()]
+        self._buttons = {cell: self._button(*cell) for cell in product(sources, self._values)}
+        grid = [ipywidgets.Label(title) for title in (f"{switch} =", *map(spell, self._values))]
         for name in sources:
             grid += [ipywidgets.Label(name), *(self._buttons[name, value] for value in self._values)]
         columns = f"max-content repeat({len(self._values)}, minmax(0, 1fr))"
         table = ipywidgets.GridBox(grid, layout={"grid_template_columns": columns}).add_class("dk-matrix")
-        hint = ipywidgets.HTML('<div class="dk-help">Click a cell to step through it below.</div>')
+        hint = help_text("Click a cell to step through it below.")
         self.explorer.children = self.explorer.children[-1:]  # the table stands in for the control
         self.explorer.on_change = self._follow
         self._follow()
@@ -60,13 +58,10 @@ class Matrix(Bundled):
 
     def summary(self) -> str:
         rows = ([name, *row.values()] for name, row in self.cells.items())
-        return repr(show.table([self._control.description, *self._titles()], rows))
+        return repr(show.table([self._control.description, *map(spell, self._values)], rows))
 
     def still(self) -> bytes:
         return render(draw_text(self.summary().split("\n")), "png")
-
-    def _titles(self) -> list[str]:
-        return list(map(spell, self._values))
 
     def _outcomes(self, name: str) -> dict[Any, str]:
         return {value: self._outcome(self._sources[name], value) for value in self._values}

@@ -1,20 +1,28 @@
-"""A DAG that draws itself in a notebook, prints as LLVM's dump, and saves as a file."""
+"""A DAG as a Graphviz graph. Data flows down: a box lists its operands on top, and its opcode below."""
 
-from os import PathLike
-from pathlib import Path
+import re
 
 import graphviz
 
-from dagkit.dag.snapshot import Snapshot
-from dagkit.errors import Error
-from dagkit.view.boxes import Scene, choose_boxes
-from dagkit.view.def_use import draw_values, pointer_values
-from dagkit.view.drawing import draw
-from dagkit.view.graphs import captioned, draw_text, render
-from dagkit.view.panel import listing_text, scene_at
-from dagkit.view.recording import Recording
+from dagkit.dag.snapshot import Snapshot, label
+from dagkit.steps import NodeRecord, Ref
+from dagkit.view.boxes import Boxes, Scene, choose_boxes, longest_chain
+from dagkit.view.graphs import (
+    COLORS,
+    MAX_TEXT,
+    FilePath,
+    captioned,
+    font,
+    new_graph,
+    render,
+    safe,
+    save_graph,
+)
 
-MAX_LINES = 40  # of a listing in a picture
+EDGES = {"value": ("solid", "1.1"), "chain": ("dashed", "1.3"), "glue": ("dotted", "2.4")}
+HASTY_ABOVE = 60  # boxes, for which a careful layout would take seconds
+MAX_OPERANDS = 9
+MAX_DIGITS = 11
 
 
 class Picture:
@@ -33,28 +41,119 @@ class Picture:
     def to_graphviz(self, unfold: bool = False) -> graphviz.Digraph:
         """The graph. With `unfold`, similar nodes keep their own boxes, up to 300."""
         boxes, hidden = choose_boxes(self._scene, unfold)
-        return draw(
-            self._scene, boxes, self._caption + (f"\n{hidden} more nodes are not shown." * bool(hidden))
-        )
+        remark = f"\n{hidden} more nodes are not shown." if hidden else ""
+        return draw(self._scene, boxes, self._caption + remark)
 
-    def save(self, path: str | PathLike[str], unfold: bool = False) -> None:
+    def save(self, path: FilePath, unfold: bool = False) -> None:
         """Write an .svg, .png or .dot file."""
         save_graph(self.to_graphviz(unfold), path)
 
 
-def standalone(recording: Recording, at: tuple[int, bool], caption: str) -> graphviz.Digraph:
-    """What the viewer shows at a step, for where there is no viewer."""
-    steps, index = recording.steps, at[0]
-    if steps[index].root:
-        scene = scene_at(steps, *at)
-        return Picture(scene.dag, scene, caption).to_graphviz()
-    if values := pointer_values(steps, index):
-        return captioned(draw_values(values, recording, *at), caption)
-    return draw_text([*caption.split("\n"), "", *listing_text(steps, index).split("\n")[:MAX_LINES]])
+def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Digraph:
+    """The graph of these boxes. With a caption it stands alone, and so gets a legend too."""
+    graph = new_graph()
+    if len(boxes) > HASTY_ABOVE:
+        graph.attr(nslimit="1", mclimit="0.2", splines="line")
+    box_of = {id: box for box, members in boxes.items() for id in members}
+    kinds = set()
+    for box, members in boxes.items():
+        operands = _operands(scene, members, box_of)
+        graph.node(_name(box), _box_label(scene, box, boxes, box_of, operands), id=f"box{box}")
+        for port, operand in enumerate(operands):
+            if operand[0] in box_of:
+                kind = scene.kind(operand)
+                kinds.add(kind)
+                style, width = EDGES[kind]
+                color = COLORS["deleted" if scene.marks.get(box) == "deleted" else kind]
+                head = f"{_name(box)}:p{min(port, MAX_OPERANDS)}:n"
+                tail = box_of[operand[0]]
+                look = {"style": style, "penwidth": width, "color": color}
+                graph.edge(_name(tail), head, id=f"edge{tail}_{box}", **look)
+    return graph if caption is None else captioned(graph, caption, kinds)
 
 
-def save_graph(graph: graphviz.Digraph, path: str | PathLike[str]) -> None:
-    format = Path(path).suffix.lower().removeprefix(".")
-    if format not in ("svg", "png", "dot"):
-        raise Error(f"cannot tell how to save '{path}': its name must end in .svg, .png or .dot")
-    Path(path).write_bytes(graph.source.encode() if format == "dot" else render(graph, format))
+def short_operand(dag: Snapshot, operand: Ref) -> str:
+    """A leaf is cut down to what tells it apart: `Constant:i32<1>` is `1`."""
+    node = dag.nodes.get(operand[0])
+    if node and dag.is_inline(node):
+        return f"slot {_detail(node)}" if "FrameIndex" in node.opcode else _detail(node) or node.opcode
+    return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
+
+
+def _name(box: int) -> str:
+    return f"t{box}".replace("-", "_")
+
+
+def _operands(scene: Scene, members: list[int], box_of: dict[int, int]) -> list[Ref]:
+    """A box's operands. Those from one folded box are listed once, as is a leaf that its members share."""
+    nodes, own = scene.dag.nodes, box_of[members[0]]
+    operands = [operand for id in members for operand in nodes[id].operands]
+    if len(members) > 1:
+        shared = set.intersection(*(set(nodes[id].operands) for id in members))
+        operands = [each for each in operands if box_of.get(each[0], own) != own or each in shared]
+        operands = list(dict.fromkeys(operands))
+    elif len(operands) <= 4:
+        return operands
+    firsts: dict[object, Ref] = {}
+    for place, operand in enumerate(operands):
+        firsts.setdefault(
+            (box_of[operand[0]], scene.kind(operand)) if operand[0] in box_of else place, operand
+        )
+    folded = len(members) > 1 or len({each for each in operands if each[0] in box_of}) > len(firsts)
+    return list(firsts.values()) if folded else operands
+
+
+def _box_label(scene: Scene, box: int, boxes: Boxes, box_of: dict[int, int], operands: list[Ref]) -> str:
+    node, members, mark = scene.dag.nodes[box], boxes[box], scene.marks.get(box, "")
+    used = {operand[0] for id in members for operand in scene.dag.nodes[id].operands}
+    is_many = (len(used.intersection(boxes.get(box_of.get(id, id), ()))) > 1 for id, _ in operands)
+    cells = [_operand_cell(scene, node, port, *each) for port, each in enumerate(zip(operands, is_many))]
+    if len(cells) > MAX_OPERANDS:
+        rest = font(f"{len(cells) - MAX_OPERANDS} more", "muted", 10)
+        cells[MAX_OPERANDS:] = [f'<td port="p{MAX_OPERANDS}" bgcolor="{COLORS["shade"]}">{rest}</td>']
+    title = f"<b>{safe(node.opcode, 40)}</b>"
+    title = f"<s>{title}</s>" if mark == "deleted" else title
+    name = f"<b>{len(members)} × </b>" if len(members) > 1 else font(f"t{box} ", "muted") * (box >= 0)
+    rows = [name + title + font(" " + safe(",".join(map(str, node.types))), "muted", 10)]
+    detail = _detail(node) if len(members) == 1 else _arrangement(scene, members)
+    halves = len(detail) > MAX_TEXT and re.fullmatch(rf"(.{{1,{MAX_TEXT}}}), (.*)", detail)
+    notes = [font(safe(line), "muted", 10) for line in (halves.groups() if halves else [detail]) if line]
+    if mark:
+        successor = scene.replaced.get(box) if len(members) == 1 else None
+        fate = f"replaced by {safe(short_operand(scene.dag, successor))}" if successor else mark
+        notes.append(font(f"<b>{fate}</b>", mark, 10))
+    rows += [" ".join(notes)] if len(notes) < 2 or len(detail) < 16 else notes
+    body = "".join(f'<tr><td colspan="{len(cells) or 1}">{row}</td></tr>' for row in rows if row)
+    top = f"<tr>{''.join(cells)}</tr>" if cells else ""
+    border = 3 if len(members) > 1 else 1
+    colors = f'color="{COLORS[mark or "line"]}" bgcolor="{COLORS[f"{mark}-fill" if mark else "box"]}"'
+    frame = f'border="{border}" cellborder="0" cellspacing="1" cellpadding="1"'
+    return f"<<table {frame} {colors}>{top}{body}</table>>"
+
+
+def _arrangement(scene: Scene, members: list[int]) -> str:
+    """How the nodes in a folded box are ordered."""
+    length = longest_chain(scene, members)
+    words = {0: "", 1: "side by side", len(members): "one after another"}
+    return words.get(length, f"in chains of up to {length}")
+
+
+def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref, is_many: bool) -> str:
+    """An operand that the step has just put there stands out. Dots say that it stands for many."""
+    was = scene.before.get(node.id, node).operands
+    is_new = was.count(operand) < node.operands.count(operand)
+    is_leaf = scene.dag.is_inline(scene.dag.nodes[operand[0]])
+    text = short_operand(scene.dag, operand)
+    text = f" {safe(text, MAX_DIGITS if text.lstrip('-').isdecimal() else MAX_TEXT)}{' …' * is_many} "
+    text = font(f"<b>{text}</b>", "edited", 10) if is_new else font(text, "ink" if is_leaf else "muted", 10)
+    return f'<td port="p{port}" bgcolor="{COLORS["edited-fill" if is_new else "shade"]}">{text}</td>'
+
+
+def _detail(node: NodeRecord) -> str:
+    """What follows the opcode in a dump, without the brackets and the words that every load has."""
+    detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", label(node).removeprefix(node.opcode))
+    detail = re.sub(r"^<(.*)>(?= |$)", r"\1", detail.strip())
+    detail = re.sub(r"^\((?:load |store )?(.*)\)|^'(.*)'$", r"\1\2", detail)
+    detail = re.sub(r"^volatile (load|store)", "volatile,", detail)
+    detail = re.sub(r"\(s(\d+)\)", r"\1 bits", detail)
+    return detail.replace("%ir.", "%").replace("addrspace ", "space ").replace("# D:1", "divergent")

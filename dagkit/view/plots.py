@@ -5,20 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 from matplotlib.figure import Figure
-from matplotlib.image import imread
 from matplotlib.ticker import MaxNLocator, NullLocator, ScalarFormatter
 
 DPI = 100
 # Lines differ by marker and dash as well as by colour, and one that hides another lets it show through.
-STYLES = [
-    ("#0072b2", "o", "-"),
-    ("#d55e00", "s", "--"),
-    ("#009e73", "^", "-."),
-    ("#cc79a7", "D", ":"),
-    ("#555555", "x", "-"),
-    ("#e69f00", "v", "--"),
-    ("#56b4e9", "+", "-."),
-]
+LINE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555", "#e69f00", "#56b4e9")
+STYLES = list(zip(LINE_COLORS, "os^Dxv+", ("-", "--", "-.", ":", "-", "--", "-.")))
 
 
 def lines(
@@ -42,16 +34,6 @@ def lines(
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False)
-    return png(figure)
-
-
-def side_by_side(pictures: Sequence[bytes]) -> bytes:
-    """Several PNGs as one."""
-    images = [imread(io.BytesIO(each)) for each in pictures]
-    heights, widths = [image.shape[0] for image in images], [image.shape[1] for image in images]
-    figure = Figure(figsize=(sum(widths) / DPI, max(heights) / DPI), dpi=DPI)
-    for number, image in enumerate(images):
-        figure.figimage(image, sum(widths[:number]))
     return png(figure)
 
 

@@ -2,20 +2,23 @@
 
 import difflib
 import inspect
+import pkgutil
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from importlib import import_module
 from typing import Any
 
+import dagkit
 from dagkit.errors import Error
-from dagkit.view.base import Still, progress
-from dagkit.view.definitions import find_definition
 from dagkit.view.panel import LOOKUP_HEADER, lookup_row
 from dagkit.view.text import assembly_language, highlight
+from dagkit.view.widget import progress
 
 __all__ = ["asm", "diff", "ir", "lookups", "plot", "progress", "source", "table"]
 
+TOOLS = ("__main__", "check", "cli", "course", "llvm", "run", "view")  # the rest is the compiler
 DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.2)", "-": "rgba(248, 81, 73, 0.2)"}
 
 
@@ -31,9 +34,23 @@ class Shown:
         return self.html
 
 
+@dataclass(repr=False)
+class Still:
+    """A picture, with the text that stands for it."""
+
+    png: bytes
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+
 def source(*definitions: Any) -> Shown:
-    """The source of Python functions or classes. dagkit's own may be given by name."""
-    found = (find_definition(each) if isinstance(each, str) else each for each in definitions)
+    """The source of Python functions or classes. The compiler's own may be given by name."""
+    found = [one for each in definitions for one in (_named(each) if isinstance(each, str) else [each])]
     return _code("\n\n".join(textwrap.dedent(inspect.getsource(each)) for each in found), "python")
 
 
@@ -101,6 +118,24 @@ def plot(
 
     numbers = table([x, *series], zip(xs, *series.values(), strict=True))
     return Still(lines(xs, series, x, y, title, log), f"{title or y}\n{numbers}")
+
+
+def _named(name: str) -> list[Any]:
+    """The functions and classes of this name, or else the methods."""
+    for attribute in ("__qualname__", "__name__"):
+        if found := [each for each in _definitions() if getattr(each, attribute) == name]:
+            return list(dict.fromkeys(found))
+    raise Error(f"'{name}' is not defined in dagkit's compiler")
+
+
+def _definitions() -> Iterator[Any]:
+    for module in pkgutil.walk_packages(dagkit.__path__, "dagkit."):
+        if module.name.split(".")[1] not in TOOLS:
+            members = list(vars(import_module(module.name)).values())
+            members += [method for each in members if inspect.isclass(each) for method in vars(each).values()]
+            for each in map(inspect.unwrap, members):
+                if (inspect.isfunction(each) or inspect.isclass(each)) and each.__module__ == module.name:
+                    yield each
 
 
 def _code(text: str, language: str) -> Shown:

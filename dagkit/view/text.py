@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from functools import cache
+from functools import lru_cache
 from html import escape
 from typing import Any
 
@@ -10,25 +10,29 @@ import pygments
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+Data = dict[str, Any]  # for the browser
 MAX_HIGHLIGHTED = 60_000  # characters
-REGISTER = re.compile(r"%[a-z]+(?:\d+[a-z]?|<\d+>)?|\b[sv](?:\d+|\[\d+:\d+\])")  # in PTX and x86, or in GCN
+FORMATTER = HtmlFormatter(nowrap=True)
+REGISTER = re.compile(r"%[a-z]+(?:\d+[a-z]?|<\d+>)?|(?<![.\w])[a-z](?:\d+\b|\[\d+:\d+\])")  # %r1, %eax, v1
 
 
 def assembly_language(text: str) -> str:
-    """The name of the lexer for this assembly."""
+    """A lexer for assembly that comes without its target."""
     return "ptx" if ".param" in text or ".reg " in text or ".target sm_" in text else "gas"
 
 
+@lru_cache(maxsize=64)
 def highlight(text: str, language: str) -> list[str]:
     """Each line as HTML, in Pygments' classes, which JupyterLab colours to suit its theme."""
     lines = text.removesuffix("\n").split("\n")
     if len(text) > MAX_HIGHLIGHTED:
         return [escape(line) for line in lines]
-    html: str = pygments.highlight(text.replace("\r", ""), _lexer(language), _formatter())
+    lexer = get_lexer_by_name(language, stripnl=False)
+    html: str = pygments.highlight(text.replace("\r", ""), lexer, FORMATTER)
     return html.replace(' class="err"', "").split("\n")[: len(lines)]
 
 
-def diff_rows(before: str, after: str, language: str) -> list[dict[str, Any]]:
+def diff_rows(before: str, after: str, language: str) -> list[Data]:
     """The lines of `after`, each with its `number`, and between them those that only `before` has.
 
     One more instruction renumbers all the registers after it. So a line of assembly that differs in
@@ -36,9 +40,9 @@ def diff_rows(before: str, after: str, language: str) -> list[dict[str, Any]]:
     """
     old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
     old_html, new_html = highlight(before, language), highlight(after, language)
-    rows: list[dict[str, Any]] = []
+    rows: list[Data] = []
     shapes = ([REGISTER.sub("%", line) for line in lines] for lines in (old, new))
-    matcher = difflib.SequenceMatcher(None, *(shapes if language in ("ptx", "gas") else (old, new)))
+    matcher = difflib.SequenceMatcher(None, *(shapes if language not in ("llvm", "text") else (old, new)))
     for tag, start, end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
             rows += [{"html": html, "mark": "deleted"} for html in old_html[start:end]]
@@ -47,13 +51,3 @@ def diff_rows(before: str, after: str, language: str) -> list[dict[str, Any]]:
             if tag == "equal" and (was := old[start + number - new_start]) != new[number]:
                 rows[-1] |= {"mark": "edited", "was": " ".join(was.split())}
     return rows
-
-
-@cache
-def _lexer(language: str) -> Any:
-    return get_lexer_by_name(language, stripnl=False)
-
-
-@cache
-def _formatter() -> Any:
-    return HtmlFormatter(nowrap=True)

@@ -5,7 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 import anywidget
+import graphviz
 import traitlets
+from matplotlib.figure import Figure
 
 from dagkit.errors import Error, Source
 from dagkit.ir.types import PointerType
@@ -14,22 +16,23 @@ from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE
 from dagkit.run.invoke import read_number
 from dagkit.run.memory import Memory
-from dagkit.view.base import Bundled
+from dagkit.view import STYLE, static
 from dagkit.view.controls import Switchboard
-from dagkit.view.graphs import draw_text, render, themed_svg
-from dagkit.view.stage import STATIC, style
-from dagkit.view.wave_pictures import flow_graph, lanes_picture
-from dagkit.view.wave_trace import Trace
+from dagkit.view.graphs import COLORS, FONT, draw_text, render, themed_svg
+from dagkit.view.plots import png
+from dagkit.view.wave_trace import CodeBlock, WaveHistory
+from dagkit.view.widget import Bundled
 
 DEFAULT_LANES = 8
 MAX_DRAWN_BLOCKS = 150
+MAX_NAME = 16
+ON = "#54aeff"
 
 
 class Player(anywidget.AnyWidget):
     """The kernel's end of static/wave.js, which gets the whole run at once and steps through it alone."""
 
-    _esm = "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("dom.js", "wave.js"))
-    _css = style() + (STATIC / "wave.css").read_text(encoding="utf-8")
+    _esm, _css = static("dom.js", "wave.js"), STYLE + static("wave.css")
     run = traitlets.Dict().tag(sync=True)
     step = traitlets.Int().tag(sync=True)
     busy = traitlets.Bool().tag(sync=True)
@@ -49,26 +52,21 @@ class WaveView(Bundled):
     ) -> None:
         """`inputs` has a row of arguments for each lane. A pointer that is left out gets its own buffer."""
         keywords = {"target": "amdgpu", **keywords}
-        self._board = Switchboard(switches, keywords, lambda _before, _now: self._update())
+        self._board = Switchboard(switches, keywords, lambda *_flip: self._update())
+        self.controls = self._board.controls
         self._compile = lru_cache(maxsize=8)(lambda settings: compile(source, **keywords | dict(settings)))
         self.result = self._compile(self._board.settings())
         module = self.result.original
         if not self.result.target.memory_model.is_wave:
             raise Error(f"only AMDGPU code runs on a wave, and this is for {self.result.target.name}")
         self._name = definition(module, function or next((each.name for each in module.definitions), "")).name
-        self._parameters = parameters(
-            module.functions[self._name], Memory(self.result.target.memory_model, module.layout)
-        )
+        memory = Memory(self.result.target.memory_model, module.layout)
+        self._parameters = parameters(module.functions[self._name], memory)
         self._known_rows: dict[int, list[Any]] = {}  # also of the lanes that have been taken away
         self._player = Player()
         self._player.on_msg(lambda _player, message, _buffers: self._receive(message))
         self.inputs = [self._default_row(lane) for lane in range(DEFAULT_LANES)] if inputs is None else inputs
         super().__init__([*self._board.rows, self._player])
-
-    @property
-    def controls(self) -> dict[str, Any]:
-        """The ipywidgets control of each switch."""
-        return self._board.controls
 
     @property
     def inputs(self) -> Sequence[Any]:
@@ -80,9 +78,7 @@ class WaveView(Bundled):
         if not 1 <= len(inputs) <= WAVE_SIZE:
             raise Error(f"a wave takes inputs for 1 to {WAVE_SIZE} lanes, not {len(inputs)}")
         rows = [row if isinstance(row, list | tuple) else [row] for row in inputs]
-        rows = [
-            [x for value in row for x in (value if isinstance(value, tuple) else [value])] for row in rows
-        ]
+        rows = [[x for each in row for x in (each if isinstance(each, tuple) else [each])] for row in rows]
         self._run([[*row, *map(_left_out, self._parameters[len(row) :])] for row in rows])
 
     @property
@@ -131,10 +127,10 @@ class WaveView(Bundled):
         self._player.busy = True
         try:
             self.result = self._compile(self._board.settings())
-            trace = Trace(self.result, self.result.original.functions[self._name], rows)
+            trace = WaveHistory(self.result, self.result.original.functions[self._name], rows)
         finally:
             self._player.busy = False
-        self._trace: Trace | None = trace
+        self._trace: WaveHistory | None = trace
         self._rows = rows
         self._known_rows.update(enumerate(rows))
         self._player.run = _for_browser(trace) | {
@@ -181,7 +177,7 @@ def _shown(value: Any) -> str:
     return str(value) if isinstance(value, int | float) else "buffer"
 
 
-def _for_browser(trace: Trace) -> dict[str, Any]:
+def _for_browser(trace: WaveHistory) -> dict[str, Any]:
     """A mask travels as a text of 0s and 1s, lane 0 first: JavaScript's numbers are too narrow for it."""
 
     def bits(mask: int | None) -> str | None:
@@ -212,3 +208,51 @@ def _for_browser(trace: Trace) -> dict[str, Any]:
             for lane in trace.lanes
         ],
     }
+
+
+def flow_graph(blocks: Sequence[CodeBlock]) -> graphviz.Digraph:
+    """Blocks from top to bottom in the order of the code. An edge that goes back is dashed."""
+    box = {"shape": "box", "height": "0.24", "width": "0.6", "margin": "0.06,0.02", "style": "filled"}
+    graph = graphviz.Digraph(
+        graph_attr={"ranksep": "0.14", "nodesep": "0.12", "bgcolor": "transparent"},
+        node_attr={"fontname": FONT, "fontsize": "10", "color": COLORS["line"], **box},
+        edge_attr={"arrowsize": "0.5", "color": COLORS["muted"]},
+    )
+    for number, block in enumerate(blocks):
+        name = block.name if len(block.name) <= MAX_NAME else block.name[: MAX_NAME - 1] + "…"
+        colors = {"fillcolor": COLORS["box"], "fontcolor": COLORS["ink"]}
+        graph.node(str(number), graphviz.escape(name.replace("&", "&amp;")), id=f"block{number}", **colors)
+        for successor in dict.fromkeys(block.successors):
+            if successor > number:
+                graph.edge(str(number), str(successor), weight="8" if successor == number + 1 else "1")
+            else:
+                graph.edge(str(successor), str(number), dir="back", style="dashed")
+    return graph
+
+
+def lanes_picture(trace: WaveHistory, labels: Sequence[str], title: str) -> bytes:
+    """A bar wherever a lane is on, with its inputs on the left and its result on the right."""
+    count, steps = len(trace.lanes), max(len(trace.moments), 1)
+    figure = Figure(figsize=(9, 1.7 + count * (0.24 if count <= 16 else 0.14)), layout="constrained")
+    axes, size = figure.subplots(), 9 if count <= 16 else 7
+    for lane in trace.lanes:
+        is_wrong = lane in trace.wrong
+        axes.broken_barh([(0, steps)], (lane - 0.4, 0.8), color=COLORS["shade"], linewidth=0)
+        axes.broken_barh(trace.spans(lane), (lane - 0.4, 0.8), color=ON, linewidth=0)
+        text = trace.text(trace.results, lane)[:30]
+        text += f", should be {trace.text(trace.expected, lane)[:30]}" if is_wrong else ""
+        color = COLORS["deleted" if is_wrong else "ink"]
+        axes.text(steps * 1.01, lane, text, va="center", size=size, color=color, parse_math=False)
+    for start, length, block in trace.visits():
+        if length * 90 > steps:
+            axes.axvline(start, color="white", linewidth=0.6)
+        if length * 90 > steps * len(name := trace.blocks[block].name):
+            axes.text(start, -0.55, name, size=7, color=COLORS["muted"], parse_math=False)
+    axes.set_yticks(trace.lanes, [each[:40] for each in labels], size=size, parse_math=False)
+    axes.set(
+        xlim=(0, steps), ylim=(count - 0.5, -1.1), xlabel="instructions run (blue: the lane is on in exec)"
+    )
+    axes.set_title(title, loc="left", size=10, wrap=True, parse_math=False)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.tick_params(left=False)
+    return png(figure)

@@ -69,7 +69,7 @@ def code_blocks(program: Program, text: str, start: int) -> list[CodeBlock]:
     return blocks
 
 
-class Trace:
+class WaveHistory:
     """Runs a compilation's function with a row of `inputs` for each lane."""
 
     def __init__(self, compilation: Any, function: Function, inputs: Sequence[Sequence[Any]]) -> None:

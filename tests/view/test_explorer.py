@@ -24,7 +24,7 @@ define {i32, i32} @pair(i32 %x) {
 
 def shown(explorer):
     """What the browser has been sent, which must be JSON."""
-    return json.loads(json.dumps({key: getattr(explorer._viewer, key) for key in ("overview", "frame")}))
+    return json.loads(json.dumps({key: getattr(explorer._browser, key) for key in ("overview", "frame")}))
 
 
 def test_the_result_follows_a_control():
@@ -104,10 +104,10 @@ def test_a_rule_that_raises_after_an_edit_is_shown():
 def test_a_miscompile_gets_a_verdict_with_its_step():
     explorer = dagkit.explore(EXAMPLES / "casts-to-two-spaces.ll", ["addrspacecast_cse"], opt_level=0)
     explorer.controls["addrspacecast_cse"].value = False
-    assert explorer._viewer.verdicts is None
+    assert explorer._browser.verdicts is None
     explorer._receive({"check": True})
-    explorer._viewer.checker.join()
-    on, off = explorer._viewer.verdicts
+    explorer._checker.join()
+    on, off = explorer._browser.verdicts
     assert on["ok"] and not off["ok"] and off["step"] == explorer.verdict.step is not None
 
 
@@ -175,15 +175,15 @@ def test_a_flip_finds_the_first_step_that_differs():
 
 def test_a_slow_verdict_does_not_hold_up_a_step_or_outlive_its_run(monkeypatch):
     explorer, may_finish = dagkit.explore(PAIR, ["cse"]), Event()
-    monkeypatch.setattr(explorer._session.stage, "verdicts", lambda: [may_finish.wait()])
+    monkeypatch.setattr(explorer._comparison, "verdicts", lambda: [may_finish.wait()])
     explorer._receive({"check": True})
-    checker = explorer._viewer.checker
+    checker = explorer._checker
     explorer.step = 2
     assert shown(explorer)["frame"]["panels"][0]["index"] == 2
     explorer.controls["cse"].value = False
     may_finish.set()
     checker.join()
-    assert explorer._viewer.verdicts is None
+    assert explorer._browser.verdicts is None
 
 
 def test_a_number_has_a_slider_and_can_go_beyond_its_end():

@@ -11,11 +11,9 @@ import dagkit
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.errors import Error
 from dagkit.llvm.dump import read_dump
-from dagkit.view.boxes import NEIGHBOURHOOD, Scene, choose_boxes
+from dagkit.view.boxes import NEIGHBOURHOOD, Scene, choose_boxes, scene_at
 from dagkit.view.graphs import COLORS, render
-from dagkit.view.panel import scene_at
 from dagkit.view.picture import Picture
-from dagkit.view.stage import style
 
 STEPS = read_dump((DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text())
 
@@ -102,8 +100,3 @@ def test_saving(tmp_path, suffix, start, capfd):
 def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(Error, match=r"\.svg, \.png or \.dot"):
         Picture(snapshot_at(STEPS, 0)).save(tmp_path / "dag.pdf")
-
-
-def test_the_style_sheet_has_each_colour_of_the_drawing():
-    for name, color in COLORS.items():
-        assert f"--dk-{name}: light-dark({color}," in style()

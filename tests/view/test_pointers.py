@@ -55,7 +55,7 @@ def test_a_phi_has_its_arms_and_a_hostile_name_stays_text():
     explorer = dagkit.explore(ir, passes="instcombine")
     (phi,) = (each for each in pointer_values(explorer.result.steps, 0) if each.opcode == "phi")
     assert phi.operands == ["%a", '%"<img src=x>|{"']
-    svg = explorer._viewer.frame["panels"][0]["svg"]
+    svg = explorer._browser.frame["panels"][0]["svg"]
     assert "&lt;img" in svg and "<img" not in svg
 
 
@@ -63,7 +63,7 @@ def test_a_crash_is_a_result_that_marks_the_select():
     explorer = dagkit.explore(INPUTS["loaded-private"], ["select_check"], passes="instcombine")
     explorer.controls["select_check"].value = "pr98987"
     assert explorer.result is None and "invalid select" in explorer.error.cause
-    sound, landed = (panel["svg"] for panel in explorer._viewer.frame["panels"])
+    sound, landed = (panel["svg"] for panel in explorer._browser.frame["panels"])
     assert "cannot follow" in sound and "cannot be rebuilt" in landed
     assert explorer.still().startswith(b"\x89PNG")
 
@@ -77,7 +77,7 @@ def test_the_matrix_follows_an_edit_and_takes_a_learners_check():
         **dict.fromkeys(["pr98456_rev3", "pr98456_rev1", "none"], "✗ null arm"),
     }
     frames = []
-    matrix.explorer._viewer.observe(frames.append, "frame")
+    matrix.explorer._browser.observe(frames.append, "frame")
     matrix._buttons["loaded-private", "none"].click()
     assert len(frames) == 1
     assert "null arm" in matrix.explorer.error.cause

@@ -4,8 +4,8 @@ import pytest
 
 import dagkit
 from dagkit.view import show
-from dagkit.view.base import Bundled, progress
 from dagkit.view.text import diff_rows, highlight
+from dagkit.view.widget import Bundled, progress
 
 HOSTILE = "<img src=x onerror=1>|{"
 
@@ -78,5 +78,10 @@ def test_source_finds_dagkits_own_definitions_by_name():
     assert "\ndef find(self" in shown
     with pytest.raises(dagkit.Error, match="'nonesuch' is not defined"):
         show.source("nonesuch")
-    with pytest.raises(dagkit.Error, match="import one"):
-        show.source("refuse_impossible_access")
+
+
+@pytest.mark.parametrize("target", ["nvptx", "amdgpu", "x86"])
+def test_source_finds_the_rule_of_every_step(target):
+    steps = dagkit.compile(dagkit.example("one-loop"), target).steps
+    for step in {step.rule: step for step in steps}.values():
+        assert step.source.strip().split("\n")[-1].strip() in repr(show.source(step.rule))

@@ -39,6 +39,14 @@ function codeRow(row, onclick = null) {
   return element;
 }
 
+// The rows around the first that is marked, with a word on those that are left out.
+function aroundChange(rows, most = 400) {
+  const first = rows.findIndex((row) => row.mark);
+  const start = Math.max(0, Math.min((first < 0 ? rows.length : first) - most / 4, rows.length - most));
+  const gap = (count) => (count > 0 ? [{ html: `… ${count} more lines` }] : []);
+  return [...gap(start), ...rows.slice(start, start + most), ...gap(rows.length - start - most)];
+}
+
 // Scroll a pane, and never the page, so that an element in it can be seen.
 function reveal(pane, element) {
   if (!element) return;

@@ -35,7 +35,7 @@ class Side {
       fill(this.note, panel.hidden > 0 && h("span", {}, `${panel.hidden} more nodes are farther away`));
       this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])]);
     } else {
-      fill(this.listing, panel ? panel.rows.map((row) => codeRow(row)) : h("pre.error", {}, side.message));
+      fill(this.listing, panel ? aroundChange(panel.rows).map((row) => codeRow(row)) : h("pre.error", {}, side.message));
       reveal(this.listing, this.listing.querySelector(".dk-new, .dk-deleted, .dk-focus"));
     }
   }
@@ -73,9 +73,20 @@ class Side {
   }
 }
 
+// How many living nodes have each opcode.
+function census(panel) {
+  const counts = {};
+  const living = new Set(panel.rows.filter((row) => row.mark !== "deleted").map((row) => String(row.node)));
+  for (const [id, { opcode }] of Object.entries(panel.nodes)) {
+    if (panel.phase === "ir" || living.has(id)) counts[opcode] = (counts[opcode] ?? 0) + 1;
+  }
+  return counts;
+}
+
 // The opcodes that one DAG has more of than another, and how many more.
 function surplus(panel, other) {
-  const counts = Object.entries(panel.census).map(([opcode, count]) => [opcode, count - (other.census[opcode] ?? 0)]);
+  const theirs = census(other);
+  const counts = Object.entries(census(panel)).map(([opcode, count]) => [opcode, count - (theirs[opcode] ?? 0)]);
   return counts.filter(([, count]) => count > 0).sort((a, b) => b[1] - a[1]);
 }
 
@@ -83,7 +94,8 @@ function surplus(panel, other) {
 function differences(panel, other) {
   const theirs = new Set(Object.values(other.nodes).map((node) => node.text));
   const own = Object.keys(panel.nodes).filter((id) => !theirs.has(panel.nodes[id].text));
-  const isUneven = (id) => panel.census[panel.nodes[id].opcode] !== other.census[panel.nodes[id].opcode];
+  const [here, there] = [census(panel), census(other)];
+  const isUneven = (id) => here[panel.nodes[id].opcode] !== there[panel.nodes[id].opcode];
   return [...own.filter(isUneven), ...own];
 }
 

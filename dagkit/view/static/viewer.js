@@ -151,7 +151,7 @@ class Viewer {
 
   showStepTabs({ svg, rows, code = [], phase }) {
     const pickRow = (row) => ("node" in row ? () => this.pick(this.frame.lead, row.node, true) : null);
-    this.left.set("DAG as text", svg && rows.map((row) => codeRow(row, pickRow(row))), phase === "ir" ? "IR now" : "DAG as text");
+    this.left.set("DAG as text", svg && aroundChange(rows).map((row) => codeRow(row, pickRow(row))), phase === "ir" ? "IR now" : "DAG as text");
     this.left.revealNews("DAG as text");
     this.left.set("Rule's source", code.length > 0 && code.map((html) => codeRow({ html, mark: "wrapped" })));
   }

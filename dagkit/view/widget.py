@@ -1,7 +1,7 @@
 """What every widget shares: an output that also means something where there is no kernel."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from html import escape
 from typing import Any, TypeVar
 
 import ipywidgets
@@ -29,18 +29,8 @@ class Bundled(ipywidgets.VBox):  # type: ignore[misc]
         return {**super()._repr_mimebundle_(**options), "image/png": self.still(), "text/plain": repr(self)}
 
 
-@dataclass(repr=False)
-class Still:
-    """A picture, with the text that stands for it."""
-
-    png: bytes
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
-
-    def _repr_png_(self) -> bytes:
-        return self.png
+def help_text(text: str) -> Any:
+    return ipywidgets.HTML(f'<div class="dk-help">{escape(text)}</div>')
 
 
 def progress(items: Collection[T], label: str = "Working") -> Iterator[T]:
