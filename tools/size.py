@@ -30,9 +30,8 @@ def main() -> int:
         ("dag/ with patches/", lines["dag"] + lines["patches"], DAG_CEILING),
     ]
     for name, total, ceiling in totals:
-        print(
-            f"{name}: {total:,} lines, {'PAST' if total > ceiling else 'within'} the ceiling of {ceiling:,}"
-        )
+        verdict = "PAST" if total > ceiling else "within"
+        print(f"{name}: {total:,} lines, {verdict} the ceiling of {ceiling:,}")
     return any(total > ceiling for _, total, ceiling in totals)
 
 
