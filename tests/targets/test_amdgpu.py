@@ -96,7 +96,6 @@ define amdgpu_kernel void @k(i8 %small, ptr addrspace(1) %out, i64 %wide, ptr ad
   %again = load volatile i64, ptr %flat
   %local = getelementptr i64, ptr addrspace(3) @shared, i32 %id
   store volatile i64 %again, ptr addrspace(3) %local
-  call void @llvm.amdgcn.s.barrier()
   %value = load volatile i64, ptr addrspace(3) %local
   %extra = load i32, ptr addrspace(4) %held
   %byte = sext i8 %small to i32

@@ -53,7 +53,7 @@ TURN_ON = scalar_desc("s_or_b64 exec, exec, {0}", **_WRITES_EXEC)
 OR_SAVE_EXEC = scalar_desc("s_or_saveexec_b64 {d}, {0}", **_WRITES_EXEC)
 
 
-def control_patterns(attributes: Attributes) -> Iterator[Pattern]:
+def control_patterns(attributes: Attributes, is_hsa: bool) -> Iterator[Pattern]:
     """The attributes become properties of the pseudo-instructions, which machine CSE and sinking read."""
     for name, (tree, asm, properties) in PSEUDOS.items():
         yield scalar(
@@ -70,7 +70,8 @@ def control_patterns(attributes: Attributes) -> Iterator[Pattern]:
     yield Pattern(RETURN, op(nodes.RETURN, ch))
     yield Pattern(RETURN_TO_EPILOG, op(nodes.RETURN_TO_EPILOG, ch))
     yield Pattern(_terminator("s_endpgm"), op(nodes.END_PROGRAM, ch))
-    yield scalar("s_trap 2", op("trap", ch), has_side_effects=True)
+    # Only HSA is sure to have a trap handler. Without one, s_trap does nothing.
+    yield scalar("s_trap 2" if is_hsa else "s_trap 2\ns_endpgm", op("trap", ch), has_side_effects=True)
     yield scalar(
         "s_waitcnt vmcnt(0) lgkmcnt(0)\ns_barrier", op(nodes.BARRIER, ch), "S_BARRIER", has_side_effects=True
     )

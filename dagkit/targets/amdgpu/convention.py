@@ -10,10 +10,10 @@ from typing import Literal
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Place, extension_of, pack
 from dagkit.dag.node import Symbol, Value
-from dagkit.dag.types import ValueType, ch, i32, i64, value_type, value_types
+from dagkit.dag.types import ValueType, ch, f32, i16, i32, i64, value_type, value_types, vector
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.layout import DataLayout, align_to, common_alignment
-from dagkit.ir.types import VOID, Type
+from dagkit.ir.types import I16, VOID, Type, VectorType, members
 from dagkit.ir.values import Argument, Function, Instruction
 from dagkit.machine.ir import Register
 from dagkit.targets.amdgpu import nodes
@@ -23,6 +23,7 @@ from dagkit.targets.amdgpu.registers import SCALAR, SREG_32, SREG_64, VECTOR, VG
 Kind = Literal["kernel", "shader", "function"]
 SHADERS = tuple(f"amdgpu_{stage}" for stage in ("vs", "ps", "gs", "cs", "hs", "es", "ls"))
 KERNARG_REGISTER = physical(4, SREG_64)
+v2i16 = vector(2, i16)
 
 
 def kind_of(function: Function) -> Kind:
@@ -35,6 +36,12 @@ def kind_of(function: Function) -> Kind:
         if function.convention in SHADERS
         else "function"
     )
+
+
+def kernarg_offset(triple: str) -> int:
+    """Without a known driver, nine words that describe the grid come before a kernel's arguments.
+    In LLVM: AMDGPUSubtarget::getExplicitKernelArgOffset."""
+    return 0 if any(system in triple for system in ("amdhsa", "amdpal", "mesa3d")) else 36
 
 
 def workitem_field(kind: Kind, axis: int) -> tuple[Register, int]:
@@ -66,6 +73,8 @@ def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Place]
             continue
         if "byval" in argument.attributes:
             raise Unsupported("a byval argument of a kernel, which should be byref", argument.position)
+        if layout.has_packed_lanes(argument.type):
+            raise Unsupported("a kernel's argument whose lanes share bytes", argument.position)
         start = align_to(end, layout.alignment(argument.type))
         for scalar, offset in layout.pieces(argument.type):
             place = Place(range(index, index + 1), value_type(scalar, layout), area=nodes.KERNEL_ARGUMENTS)
@@ -97,9 +106,9 @@ def _arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
             yield held
             index, end = index + 1, align_to(held.offset + held.byval, 4)
             continue
-        for type in map(_in_register, value_types(argument.type, layout)):
-            place = Place(range(index, index + 1), type, extension=extension_of(argument.attributes))
-            is_scalar, index = "inreg" in argument.attributes, index + 1
+        for type in _register_types(argument.type, layout):
+            place = Place(range(index, index + type.lanes), type, extension=extension_of(argument.attributes))
+            is_scalar, index = "inreg" in argument.attributes, index + type.lanes
             if register := _take(free, is_scalar, type):
                 yield place._replace(register=register)
             elif is_shader or is_scalar or free["v"]:
@@ -112,23 +121,31 @@ def _arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
 
 
 def _results(function: Function, layout: DataLayout) -> Iterator[Place]:
-    """A shader returns its floats in vector registers, and its integers in scalar ones."""
+    """A shader returns a float in a vector register, and anything else in scalar ones."""
     free = {"v": range(32), "s": range(30)}
-    for index, type in enumerate(map(_in_register, value_types(function.return_type, layout))):
-        register = _take(free, kind_of(function) == "shader" and type.is_integer, type)
+    index = 0
+    for type in _register_types(function.return_type, layout):
+        register = _take(free, kind_of(function) == "shader" and type != f32, type)
         if register is None:
             raise Unsupported("a result that does not fit in 32 registers on amdgpu", function.position)
         extension = extension_of(function.return_attributes)
-        yield Place(range(index, index + 1), type, register, extension=extension)
+        yield Place(range(index, index + type.lanes), type, register, extension=extension)
+        index += type.lanes
 
 
-def _in_register(type: ValueType) -> ValueType:
-    return type if type.is_float else i32 if type.bits <= 32 else i64
+def _register_types(type: Type, layout: DataLayout) -> list[ValueType]:
+    """Each scalar takes a register or a pair, but the lanes of a vector of i16 go two to a register.
+    In LLVM: SITargetLowering::getRegisterTypeForCallingConv."""
+    if isinstance(type, VectorType) and type.element == I16:
+        return [v2i16] * (type.count // 2) + [i32] * (type.count % 2)
+    if members(type):
+        return [each for member in members(type) for each in _register_types(member, layout)]
+    return [x if x.is_float else i32 if x.bits <= 32 else i64 for x in value_types(type, layout)]
 
 
 def _take(free: dict[str, range], is_scalar: bool, type: ValueType) -> Register | None:
     """The next free register for a value, if there is one."""
-    cls = (SCALAR if is_scalar else VECTOR)[type.bits]
+    cls = (SCALAR if is_scalar else VECTOR)[8 * type.size]
     numbers = free[cls.bank]
     if len(numbers) < cls.width:
         return None
@@ -146,8 +163,13 @@ def lower_return(builder: Builder, chain: Value, pieces: list[Value]) -> Value:
     registers = []
     for place in builder.function.convention.results:
         assert place.register is not None
-        chain, *glue = dag.copy_to_reg(chain, place.register, pack(dag, place, pieces), *glue)
-        registers.append(dag.register(place.register, place.type))
+        if place.type == v2i16:
+            low, high = (dag.resize(pieces[index], i32, "zero_extend") for index in place.pieces)
+            value = low | high << 16
+        else:
+            value = pack(dag, place, pieces)
+        chain, *glue = dag.copy_to_reg(chain, place.register, value, *glue)
+        registers.append(dag.register(place.register, value.type))
     ending = nodes.RETURN_TO_EPILOG if registers else nodes.END_PROGRAM
     return dag.node(nodes.RETURN if kind_of(function) == "function" else ending, ch, chain, *registers, *glue)
 
@@ -159,6 +181,6 @@ def _check_scalar_results(function: Function, ret: Instruction, layout: DataLayo
         part = parts.pop()
         if isinstance(part, Instruction) and part.opcode == "insertvalue":
             parts += part.operands
-        elif part in divergent and any(each.is_integer for each in value_types(part.type, layout)):
-            cause = "a shader's integer result that may differ between lanes; bitcast it to float"
+        elif part in divergent and any(each != f32 for each in value_types(part.type, layout)):
+            cause = "a shader's scalar result that may differ between lanes; return it as floats"
             raise Unsupported(cause, ret.position)

@@ -29,7 +29,9 @@ class Frame:
     def __init__(self, function: FunctionLowering) -> None:
         self.function, self.kind = function, kind_of(function.source)
         code = list(function.machine.instructions())
-        self.scratch = "s[96:99]" if self.kind == "shader" else "s[0:3]"  # says where the wave's stacks are
+        self.has_descriptor = self.kind == "kernel" and "amdhsa" in function.target.triple
+        is_given = self.kind == "function" or self.has_descriptor
+        self.scratch = "s[0:3]" if is_given else "s[96:99]"  # says where the wave's stacks are
         self.size = area_size(function.convention.arguments, nodes.STACK_ARGUMENTS.space)
         # A caller may have values in the lanes that are off, so registers that hold scalar spills are saved.
         holders = {each.defs[0] for each in code if each.desc is WRITE_LANE and self.kind == "function"}
@@ -69,11 +71,11 @@ class Frame:
 
     def _find_stacks(self) -> list[str]:
         """The hardware gives a new wave its offset in the scratch memory, after the other scalar inputs."""
-        if self.kind == "kernel":
+        if self.has_descriptor:
             flat = ["s_add_u32 flat_scratch_lo, s6, s11", "s_addc_u32 flat_scratch_hi, s7, 0"]
             return [*flat, "s_add_u32 s0, s0, s11", "s_addc_u32 s1, s1, 0"]
         registers = [each.register for each in self.function.convention.arguments if each.register]
-        inputs = sum(each.cls.width for each in registers if each.cls.bank == "s")
+        inputs = 11 if self.kind == "kernel" else sum(x.cls.width for x in registers if x.cls.bank == "s")
         parts = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1", "-1", "0xe00000")
         code = [f"s_mov_b32 s{number}, {part}" for number, part in enumerate(parts, 96)]
         return [*code, f"s_add_u32 s96, s96, s{inputs}", "s_addc_u32 s97, s97, 0"]

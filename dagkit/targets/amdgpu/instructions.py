@@ -59,7 +59,8 @@ def _moves() -> Iterator[Pattern]:
     yield Pattern(MOVE_MASK, imm(i1))
     yield Pattern(REG_SEQUENCE, op("build_pair", i64, word, word))
     yield Pattern(EXTRACT_SUBREG, op("extract_element", i32, reg(i64), imm(i32)))
-    yield Pattern(COPY, op(nodes.KERNARG_POINTER, i64, reg(i64)))
+    for offset in (0, 36):
+        yield Pattern(COPY, op(nodes.KERNARG_POINTER, i64, reg(i64), exactly(offset)))
     for axis in "xyz":
         yield Pattern(COPY, op(f"{nodes.WORKGROUP_ID}.{axis}", i32, reg(i32)))
         yield vector("v_bfe_u32 {d}, {0}, {1}, 10", op(f"{nodes.WORKITEM_ID}.{axis}", i32, word, word))

@@ -3,12 +3,13 @@
 from dagkit.dag.legalizer.expand_pairs import expand_add, expand_long_shift, halves, pair
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.types import f32, i1, i32, i64
+from dagkit.dag.types import f32, i1, i16, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir.semantics import from_float
 from dagkit.targets.amdgpu import nodes
-from dagkit.targets.amdgpu.convention import KERNARG_REGISTER
+from dagkit.targets.amdgpu.convention import KERNARG_REGISTER, kernarg_offset, v2i16
 from dagkit.targets.amdgpu.intrinsics import lower_divergent_branch
 from dagkit.targets.amdgpu.registers import FLAT, LOCAL, PRIVATE, SPACES
 
@@ -46,6 +47,7 @@ def expand_unless_address(dag: SelectionDAG, node: Node) -> Replacement:
     """A 64-bit sum is expanded to a pair, unless it is an address, whose offset may fold into the access.
     In LLVM: V_ADD_U64_PSEUDO stays whole until after selection."""
     is_address = all(user.opcode in ("load", "store") for user in node.users)
+    is_address |= node.operands[0].opcode == nodes.KERNARG_POINTER
     return None if is_address or node.type != i64 else expand_add(dag, node)
 
 
@@ -112,7 +114,24 @@ def lower_kernel_arguments(dag: SelectionDAG, node: Node) -> Replacement:
     if node.detail != nodes.KERNEL_ARGUMENTS:
         return None
     register, _ = dag.copy_from_reg(dag.entry, dag.function.live_in(KERNARG_REGISTER), i64)
-    return dag.node(nodes.KERNARG_POINTER, i64, register)
+    offset = kernarg_offset(dag.target.triple)
+    return dag.offset(dag.node(nodes.KERNARG_POINTER, i64, register, dag.constant(offset, i32)), offset)
 
 
 LOWERINGS = [lower_divergent_branch, expand_long_shift, *rules_in(globals())]
+
+
+@rule("CopyFromReg", "load")
+def unpack_halves(dag: SelectionDAG, node: Node) -> Replacement:
+    """An argument of two i16  ->  one word, cut in two.  In LLVM: v2i16 is legal, and needs no cutting."""
+    if node.type != v2i16:
+        return None
+    chain, source = node.operands
+    if node.opcode == "load":
+        word, chain = dag.load(i32, chain, source, node.detail.part(i32, 0))
+    else:
+        word, chain = dag.copy_from_reg(chain, source.detail, i32)
+    return dag.node("build_vector", v2i16, dag.resize(word, i16), dag.resize(word >> 16, i16)), chain
+
+
+TYPE_LOWERINGS = [unpack_halves, extract_what_was_built]

@@ -1,11 +1,13 @@
 """The instructions that make addresses and touch memory. Each address space has a family of its own.
 In LLVM: FLATInstructions.td, DSInstructions.td, BUFInstructions.td and SMInstructions.td.
 
-A load's result arrives later, so each one is followed by a wait.
+A load's result arrives later, so each one is followed by a wait. A volatile load goes past the first cache
+(`glc`), and a volatile store is waited for.  In LLVM: SIInsertWaitcnts and SIMemoryLegalizer.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from dagkit.dag.node import MemOperand, Node, Value
@@ -36,7 +38,7 @@ FAMILIES = {
     CONSTANT: _GLOBAL._replace(offsets=range(0, 4096, 4)),
     FLAT: Family(
         i64,
-        range(4096),
+        range(1),  # the hardware picks the segment from the base alone, and an offset might leave it
         "flat_load_* {d}, {0} offset:{1}",
         "flat_store_* {1}, {0} offset:{2}",
         "vmcnt(0) lgkmcnt(0)",
@@ -75,21 +77,24 @@ def base_plus_offset(offsets: range, address: Value) -> list[Value]:
     return [address.operands[0], folded(address.operands[1])]
 
 
-def _is_access(space: int, bits: int, is_signed: bool, node: Node) -> bool:
+def _is_access(space: int, bits: int, is_signed: bool, is_volatile: bool, node: Node) -> bool:
     memory = node.detail
     extends_sign = memory.action == "load" and memory.extension == "sign_extend" and bits < 32
-    return (memory.space, memory.type.bits, extends_sign) == (space, bits, is_signed)
+    found = (memory.space, memory.type.bits, extends_sign, memory.volatile)
+    return found == (space, bits, is_signed, is_volatile)
 
 
 def _accesses(space: int, family: Family) -> Iterator[Pattern]:
     address = Operand(family.pointer, partial(base_plus_offset, family.offsets), int.__add__, size=2)
-    for (bits, is_signed), names in LOAD_SIZES.items():
-        load = f"{family.load.replace('*', names[space == LOCAL])}\ns_waitcnt {family.counters}"
-        store = family.store.replace("*", STORE_SIZES[bits][space == LOCAL])
+    wait = f"\ns_waitcnt {family.counters}"
+    for ((bits, is_signed), names), is_volatile in product(LOAD_SIZES.items(), (False, True)):
+        skips_cache = is_volatile and space != LOCAL
+        load = family.load.replace("*", names[space == LOCAL]) + " glc" * skips_cache + wait
+        store = family.store.replace("*", STORE_SIZES[bits][space == LOCAL]) + wait * skips_cache
         twin = f"s_load_{names[0]} {{d}}, {{0}}, {{1}}\ns_waitcnt lgkmcnt(0)" * (
             space == CONSTANT and bits >= 32
         )
-        fits = partial(_is_access, space, bits, is_signed)
+        fits = partial(_is_access, space, bits, is_signed, is_volatile)
         for type in {32: (i32, f32), 64: (i64, f64)}.get(bits, (i32,)):
             yield vector(load, op("load", type, address, where=fits), twin, may_load=True, scalar_operands=0)
             yield vector(

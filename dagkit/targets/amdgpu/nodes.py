@@ -84,8 +84,8 @@ _NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
     ),
     APERTURE: ("The flat address at which local or private memory begins.", _aperture),
     KERNARG_POINTER: (
-        "The address of a kernel's arguments, which arrives in a register.",
-        lambda machine, register: [machine.address(KERNEL_ARGUMENTS)],
+        "The address that arrives in a register, so many bytes before a kernel's arguments.",
+        lambda machine, register, offset: [machine.address(KERNEL_ARGUMENTS) - offset],
     ),
     BARRIER: ("Waits until every wave of the workgroup has got here.", lambda machine: []),
     # Code is run as one workgroup of 64 lanes along x.

@@ -30,7 +30,7 @@ class FunctionPrinter:
         function, name = self.function, symbol_name(self.function.name)
         head = ["", "\t.text", *elf.heading(function.source, name, "function", 256)]
         tail = [f"{self.end}:", f"\t.size {name}, {self.end}-{name}"]
-        if self.frame.kind == "kernel" and function.target.triple.endswith("amdhsa"):
+        if self.frame.has_descriptor:
             tail += kernel_descriptor(function, self.frame.size)
         body = list(self.body())
         self.check_branches(body)

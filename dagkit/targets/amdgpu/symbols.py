@@ -75,6 +75,8 @@ def kernel_descriptor(function: FunctionLowering, stack_size: int) -> list[str]:
     ):
         variable = function.module.variables[symbol.name]
         local_size = align_to(local_size, variable.align) + function.layout.size(variable.value_type)
+    if local_size > 1 << 16:
+        raise Unsupported("more than 64 KiB of local memory on amdgpu", function.source.position)
     settings = {
         "group_segment_fixed_size": local_size,
         "private_segment_fixed_size": stack_size,

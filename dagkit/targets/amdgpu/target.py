@@ -37,7 +37,7 @@ from dagkit.targets.amdgpu.control_flow import (
 from dagkit.targets.amdgpu.divergence import wave_masks
 from dagkit.targets.amdgpu.intrinsics import lower_intrinsic
 from dagkit.targets.amdgpu.joins import merge_lane_masks
-from dagkit.targets.amdgpu.lowering import LOWERINGS
+from dagkit.targets.amdgpu.lowering import LOWERINGS, TYPE_LOWERINGS
 from dagkit.targets.amdgpu.moves import allocate_registers, expand_moves
 from dagkit.targets.amdgpu.printer import FunctionPrinter
 from dagkit.targets.amdgpu.registers import CLASSES, PRIVATE, SPACES, SREG_64
@@ -62,14 +62,19 @@ class AMDGPU(Target):
     register_classes = CLASSES
     prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
     patterns: Sequence[Pattern] = (*instructions.PATTERNS, *memory.PATTERNS)
-    lowerings = LOWERINGS
+    type_lowerings, lowerings = TYPE_LOWERINGS, LOWERINGS
     meanings = nodes.MEANINGS
     semantics = nodes.SEMANTICS
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         if cpu not in ("", "gfx900"):
             raise Unsupported(f"the processor '{cpu}'; amdgpu code is for gfx900")
-        self.patterns = [*self.patterns, *control_patterns(attributes(options))]
+        for feature in features.replace(",", " ").split():
+            if feature not in ("+wavefrontsize64", "-wavefrontsize32"):
+                raise Unsupported(
+                    f"the feature '{feature}'; amdgpu code is for a plain gfx900, with 64 lanes"
+                )
+        self.patterns = [*self.patterns, *control_patterns(attributes(options), "amdhsa" in triple)]
         super().__init__(triple, cpu, features, options)
 
     def allows_access(self, access: MemOperand) -> bool:
@@ -125,7 +130,7 @@ class AMDGPU(Target):
     def executor(self, assembly: Assembly) -> Executor:
         from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
 
-        return WaveSimulator(assembly)
+        return WaveSimulator(assembly, triple=self.triple)
 
     def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
         """GCN text gives no signatures, so each argument and the result are one register."""

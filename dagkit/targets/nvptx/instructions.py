@@ -40,8 +40,9 @@ FLOAT_CONDITIONS = {
 }
 
 
-def instruction_table(pointer: ValueType) -> list[Pattern]:
-    return [*_trees(), *_arithmetic(), *_conversions(), *_memory(pointer), *_addresses(pointer), *_control()]
+def instruction_table(pointer: ValueType, generation: int) -> list[Pattern]:
+    computing = [*_trees(), *_arithmetic(generation), *_conversions()]
+    return [*computing, *_memory(pointer), *_addresses(pointer), *_control()]
 
 
 def _literal(type: ValueType, index: int) -> str:
@@ -74,7 +75,7 @@ def _trees() -> Iterator[Pattern]:
     yield pattern("NOT1", "not.pred {d}, {0};", op("xor", i1, reg(i1), exactly(1)))
 
 
-def _arithmetic() -> Iterator[Pattern]:
+def _arithmetic(generation: int) -> Iterator[Pattern]:
     for t in (*INTEGERS, *FLOATS):
         r, n, letter = reg(t), t.bits, "f" if t.is_float else "u"
         yield pattern(f"{t.kind.upper()}MOV{n}ri", f"mov.{letter}{n} {{d}}, {_literal(t, 0)};", imm(t))
@@ -93,7 +94,7 @@ def _arithmetic() -> Iterator[Pattern]:
         unary |= {"ctpop": "popc.b", "ctlz": "clz.b", "bitreverse": "brev.b"} if t == i32 else {}
         for opcode, mnemonic in unary.items():
             yield pattern(f"{opcode.upper()}{t}", f"{mnemonic}{n} {{d}}, {{0}};", op(opcode, t, r))
-    for opcode in ("fshl", "fshr"):
+    for opcode in ("fshl", "fshr") if generation >= 32 else ():
         asm = f"shf.{opcode[-1]}.wrap.b32 {{d}}, {{1}}, {{0}}, {{2}};"
         yield pattern(f"FUN{opcode[1:].upper()}", asm, op(opcode, i32, reg(i32), reg(i32), reg(i32)))
     for opcode in ("and", "or", "xor"):

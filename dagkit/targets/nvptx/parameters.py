@@ -9,21 +9,30 @@ from dagkit.dag.types import ch, i32, i64, value_type, vector
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout, common_alignment
-from dagkit.ir.types import IntType, Type
+from dagkit.ir.types import IntType, Type, VectorType
 from dagkit.targets.nvptx import nodes
 from dagkit.targets.nvptx.registers import PARAM
 
 
+def alignment(type: Type, layout: DataLayout) -> int:
+    """In LLVM: NVPTXTargetLowering::getFunctionParamOptimizedAlign."""
+    return min(layout.alignment(type), 128)
+
+
 def passed_as(argument: ir.Argument, layout: DataLayout) -> tuple[Type, int]:
     """The type and alignment of what an argument's area holds."""
-    byval, align = argument.attributes.get("byval"), argument.attributes.get("align")
+    byval, stated = argument.attributes.get("byval"), argument.attributes.get("align")
     if isinstance(byval, Type):
-        return byval, align if isinstance(align, int) else layout.alignment(byval)
-    return argument.type, layout.alignment(argument.type)
+        return byval, max(alignment(byval, layout), stated if isinstance(stated, int) else 1)
+    return argument.type, alignment(argument.type, layout)
 
 
 def convention(function: ir.Function, symbol: str, layout: DataLayout) -> Convention:
     """In LLVM: NVPTXTargetLowering::LowerFormalArguments and LowerReturn."""
+    is_kernel = function.convention == "ptx_kernel"
+    for type in (function.return_type, *(each.type for each in function.arguments)):
+        if layout.has_packed_lanes(type) and (is_kernel or not isinstance(type, VectorType)):
+            raise Unsupported(f"passing {type} on nvptx, since its lanes share bytes", function.position)
     arguments: list[Place] = []
     for number, argument in enumerate(function.arguments):
         area, (type, align) = Symbol(f"{symbol}_param_{number}", PARAM, False), passed_as(argument, layout)
@@ -45,7 +54,7 @@ def _places(type: Type, area: Symbol, first: int, layout: DataLayout) -> Iterato
     """A place for each piece, as it would lie in memory. An i1 or an i33 fills the bytes that it owns."""
     for index, (scalar, offset) in enumerate(layout.pieces(type), first):
         held = value_type(scalar, layout)._replace(bits=8 * layout.size(scalar))
-        align = common_alignment(layout.alignment(type), offset)
+        align = common_alignment(alignment(type, layout), offset)
         yield Place(
             range(index, index + 1), held, area=area, offset=offset, align=align, extension="zero_extend"
         )

@@ -10,7 +10,7 @@ from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, FloatType, IntType, PointerType, Type
 from dagkit.machine.assembly import Line, comment, lines_of, without_fallthrough
 from dagkit.machine.ir import COPY, FrameObject, MachineBlock, MachineInstr, Register, RegisterClass
-from dagkit.targets.nvptx.parameters import passed_as
+from dagkit.targets.nvptx.parameters import alignment, passed_as
 from dagkit.targets.nvptx.registers import GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
 from dagkit.targets.nvptx.variables import linkage
 
@@ -114,7 +114,7 @@ def _parameter(name: str, type: Type, layout: DataLayout, align: int = 0, is_ker
     """A scalar takes at least 32 bits, except in a kernel. Anything else, or anything aligned, is bytes."""
     if align or not isinstance(type, IntType | FloatType | PointerType):
         size = max(layout.size(type), 0 if align else len(layout.pieces(type)), 1)
-        return f".param .align {align or layout.alignment(type)} .b8 {name}[{size}]"
+        return f".param .align {align or alignment(type, layout)} .b8 {name}[{size}]"
     bits = 8 * layout.size(type)
     letter = "f" if isinstance(type, FloatType) else "u"
     return f".param .{letter}{bits} {name}" if is_kernel else f".param .b{max(bits, 32)} {name}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,13 +25,10 @@ from dagkit.targets.nvptx.byval import lower_byval_arguments
 from dagkit.targets.nvptx.instructions import instruction_table
 from dagkit.targets.nvptx.printer import FunctionPrinter
 from dagkit.targets.nvptx.registers import LOCAL, REGISTER_CLASSES, SPACES
+from dagkit.targets.nvptx.subtarget import Subtarget
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
-
-# The first version of PTX that knows each processor, ten times over.
-PTX_VERSIONS = {80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
-OLDEST_PTX, PTX_WITH_STACK = 63, 73
 
 
 class NVPTX(Target):
@@ -55,13 +51,11 @@ class NVPTX(Target):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.pointer = i64 if triple.startswith("nvptx64") else i32
         self.data_layout = f"e-{'p:32:32-' * (self.pointer == i32)}i64:64-i128:128-v16:16-v32:32-n16:32:64"
-        self.patterns = [*self.patterns, *instruction_table(self.pointer)]
+        self.subtarget = Subtarget(cpu or self.cpu, features)
+        self.patterns = [*self.patterns, *instruction_table(self.pointer, self.subtarget.generation)]
         if options["store_retval_elim"]:
             self.rules = [*self.rules, lowering.drop_undefined_result]
         super().__init__(triple, cpu, features, options)
-        if not (found := re.fullmatch(r"sm_(\d+)[af]?", self.cpu)):
-            raise Error(f"unknown processor '{self.cpu}' for nvptx; it looks like sm_80")
-        self.generation = int(found[1])
 
     def allows_access(self, memory: MemOperand) -> bool:
         type = memory.type
@@ -103,22 +97,12 @@ class NVPTX(Target):
         return safe_name(name, reserved=r"_|WARP_SZ|func_retval0|__local_depot\d*|.*_param_\d+")
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
-        major, minor = divmod(self._ptx_version(functions), 10)
-        head = [f".version {major}.{minor}", f".target {self.cpu}", f".address_size {self.pointer.bits}", ""]
+        names = {each.desc.name for function in functions for each in function.machine.instructions()}
+        version = self.subtarget.version(uses_stack=bool(names & {"STACKSAVE", "STACKRESTORE", "ALLOCA"}))
+        head = [f".version {version / 10}", f".target {self.cpu}", f".address_size {self.pointer.bits}", ""]
         head += [*variables.print_variables(module, self), ""] if module.variables else []
         bodies = (FunctionPrinter(function, number).print() for number, function in enumerate(functions))
         return [*map(Line, head), *(line for body in bodies for line in body)]
-
-    def _ptx_version(self, functions: Sequence[FunctionLowering]) -> int:
-        """The version that was asked for, or a later one if the processor or the code needs it."""
-        names = {each.desc.name for function in functions for each in function.machine.instructions()}
-        uses_stack = bool(names & {"STACKSAVE", "STACKRESTORE", "ALLOCA"})
-        needed = [
-            PTX_VERSIONS.get(self.generation, OLDEST_PTX),
-            PTX_WITH_STACK * uses_stack,
-            80 * self.cpu.endswith("a"),
-        ]
-        return max(*needed, *map(int, re.findall(r"\+ptx(\d+)", self.features)))
 
     def executor(self, assembly: Assembly) -> Executor:
         from dagkit.targets.nvptx.simulator.simulator import PtxSimulator

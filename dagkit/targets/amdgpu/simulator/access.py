@@ -42,7 +42,14 @@ def _pointers(wave: Wave, instruction: Instruction, space: int, operands: list[O
     elif space == GLOBAL and operands[1].literal != "off":
         offset += wave.scalar(operands[1])
     starts = [0] * len(wave.active) if operands[0].literal == "off" else wave.column(operands[0])
+    if space == FLAT and any(_segment(wave, start) != _segment(wave, start + offset) for start in starts):
+        raise Fault("a flat access's offset leads out of the segment that its base is in")
     return [start + offset & mask(64 if space in (FLAT, GLOBAL) else 32) for start in starts]
+
+
+def _segment(wave: Wave, flat: int) -> int:
+    """The space that the hardware takes a flat address to be in."""
+    return next((each for each in (LOCAL, PRIVATE) if flat >> 32 == wave.memory.base(each) >> 32), GLOBAL)
 
 
 def _each_lane(
@@ -51,7 +58,7 @@ def _each_lane(
     results = []
     for lane, pointer in zip(wave.active, pointers):
         try:
-            if space == GLOBAL and pointer >> 32 << 32 in wave.memory.model.windows.values():
+            if space == GLOBAL and _segment(wave, pointer) != GLOBAL:
                 raise Fault(f"{pointer:#x} is a flat address that is not in global memory")
             results.append(int(access(pointer, lane) or 0))
         except Fault as fault:

@@ -1,14 +1,16 @@
 """Where a wave finds its arguments and leaves its results.  In LLVM: AMDGPUCallingConv.td.
 
-Each scalar piece of a value takes one register, or two if it has 64 bits.
+Each scalar piece of a value takes one register, or two if it has 64 bits. Only the lanes of a vector of i16
+share registers.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
 from dagkit.ir.layout import align_to
 from dagkit.ir.semantics import mask
-from dagkit.ir.types import FloatType, PointerType, Type
+from dagkit.ir.types import FLOAT, I16, PointerType, Type, VectorType, members
 from dagkit.ir.values import Argument, Function, Module
 from dagkit.run.calls import in_register, piece_bits
 from dagkit.run.executor import WAVE_SIZE, Lanes
@@ -29,13 +31,14 @@ _WITHOUT_DESCRIPTOR = {"user_sgpr_private_segment_buffer": "1", "user_sgpr_flat_
 class Call:
     """One call of a function, shader or kernel, made on a fresh wave."""
 
-    def __init__(self, module: Module, function: Function, wave: Wave, uses_stack: bool) -> None:
+    def __init__(self, module: Module, function: Function, wave: Wave, uses_stack: bool, triple: str) -> None:
         self.module, self.layout, self.function = module, module.layout, function
         self.wave, self.memory, self.lanes = wave, wave.memory, list(wave.active)
         self.is_kernel = function.convention.endswith("_kernel")
         self.is_shader = function.convention.startswith("amdgpu_") and not self.is_kernel
         self.tops = {lane: self.memory.top(lane) for lane in range(WAVE_SIZE)}
-        words = sum(-(-bits // 32) for bits in piece_bits(module, function.return_type))
+        self.kernarg_offset = 0 if re.search("amdhsa|amdpal|mesa3d", triple) else 36
+        words = self._first_bits(function.return_type)[-1] // 32
         self.returns_in_memory = words > RESULT_REGISTERS and not self.is_shader
         self.has_stack = uses_stack or self.returns_in_memory
         self.stack = self._make_stacks() if self.has_stack else 0
@@ -47,6 +50,15 @@ class Call:
             self.memory.stack_pointer[lane] = start
             self.memory.push(STACK_SIZE, 1, lane)
         return start
+
+    def _first_bits(self, type: Type) -> list[int]:
+        """Where each piece starts in the registers that hold a value and, last, where those end."""
+        if isinstance(type, VectorType) and type.element == I16:
+            return [*range(0, 16 * type.count, 16), align_to(16 * type.count, 32)]
+        starts = [0]
+        for member in members(type):
+            starts[-1:] = [starts[-1] + each for each in self._first_bits(member)]
+        return [0, align_to(bits, 32)] if (bits := self.layout.bits(type)) and not members(type) else starts
 
     def _arguments(self, lanes: Lanes) -> Iterator[tuple[Argument, list[Sequence[int]]]]:
         """Each argument, with a column of the lanes' values for each of its pieces."""
@@ -64,6 +76,7 @@ class Call:
     def _enter_kernel(self, lanes: Lanes, descriptor: Mapping[str, str]) -> None:
         """The arguments lie in memory, like a struct's fields. With no descriptor, s[4:5] points there."""
         area, end = self.memory.allocate("the kernel's arguments", GLOBAL, 1 << 16, 256), 0
+        segment, area = area, area + self.kernarg_offset
         for argument, columns in self._arguments(lanes):
             held = _held_type(argument)
             type, align = held or argument.type, argument.attributes.get("align") if held else None
@@ -81,7 +94,7 @@ class Call:
         self.wave.set_scalar(
             Operand("s", before + 2, after + 3), 0
         )  # these end with the workgroup's position
-        self.wave.set_scalar(Operand("s", before, 2), area)
+        self.wave.set_scalar(Operand("s", before, 2), segment)
         self.wave.vectors.update({0: list(range(WAVE_SIZE)), 1: [0] * WAVE_SIZE, 2: [0] * WAVE_SIZE})
 
     def _enter_function(self, lanes: Lanes) -> None:
@@ -115,10 +128,14 @@ class Call:
                     stack += 4
 
     def _in_words(self, argument: Argument, columns: list[Sequence[int]]) -> Iterator[list[int]]:
-        for column, bits in zip(columns, piece_bits(self.module, argument.type)):
-            values = [in_register(each, bits, argument.attributes) if bits < 64 else each for each in column]
-            for shift in range(0, bits, 32):
-                yield [each >> shift & WORD for each in values]
+        starts, wholes = self._first_bits(argument.type), [0] * len(self.lanes)
+        for column, bits, start, end in zip(
+            columns, piece_bits(self.module, argument.type), starts, starts[1:]
+        ):
+            parts = (in_register(each, bits, argument.attributes) & mask(end - start) for each in column)
+            wholes = [whole | part << start for whole, part in zip(wholes, parts)]
+        for shift in range(0, starts[-1], 32):
+            yield [whole >> shift & WORD for whole in wholes]
 
     def _copy(self, argument: Argument, pointer: int, lane: int, space: int, to: int) -> None:
         held = _held_type(argument)
@@ -131,19 +148,19 @@ class Call:
         """What each lane returned, whether or not it is still active."""
         results: dict[int, list[int]] = {lane: [] for lane in self.lanes}
         vector, scalar = count(), count()
-        for type, offset in self.layout.pieces(self.function.return_type):
-            bits, is_scalar = self.layout.bits(type), self.is_shader and not isinstance(type, FloatType)
-            registers = [
-                [self.wave.scalars[next(scalar)]] * WAVE_SIZE
-                if is_scalar
-                else self.wave.vectors[next(vector)]
-                for _ in range(0, bits, 32)
-            ]
-            for lane, pieces in results.items():
-                if not self.returns_in_memory:
-                    value = sum(register[lane] << 32 * at for at, register in enumerate(registers))
+        starts, words = self._first_bits(self.function.return_type), []
+        for (type, offset), start in zip(self.layout.pieces(self.function.return_type), starts):
+            bits = self.layout.bits(type)
+            while 32 * len(words) < start + bits:
+                if self.is_shader and type != FLOAT:
+                    words.append([self.wave.scalars[next(scalar)]] * WAVE_SIZE)
                 else:
+                    words.append(self.wave.vectors[next(vector)])
+            for lane, pieces in results.items():
+                if self.returns_in_memory:
                     value = self.memory.load(PRIVATE, self.stack + offset, (bits + 7) // 8, lane)
+                else:
+                    value = sum(word[lane] << 32 * at for at, word in enumerate(words)) >> start
                 pieces.append(value & mask(bits))
         return results
 

@@ -8,6 +8,7 @@ from typing import Any
 from dagkit.errors import Unsupported
 from dagkit.ir.semantics import mask, signed
 from dagkit.run.executor import WAVE_SIZE, Fault
+from dagkit.run.launch import Barrier
 from dagkit.targets.amdgpu.simulator import access
 from dagkit.targets.amdgpu.simulator.arithmetic import ARITHMETIC, comparison, kinds
 from dagkit.targets.amdgpu.simulator.reader import SPECIAL, Instruction, Operand
@@ -194,13 +195,17 @@ def _end(wave: Wave, instruction: Instruction) -> None:
     wave.next_pc = FINISHED
 
 
+def _barrier(wave: Wave, instruction: Instruction) -> None:
+    raise Barrier(instruction.name)
+
+
 def _trap(wave: Wave, instruction: Instruction) -> None:
     raise Fault("the program traps")
 
 
 _OTHERS: dict[str, Action] = {
     **dict.fromkeys(BRANCHES, _branch),
-    **dict.fromkeys(("s_nop", "s_waitcnt", "s_barrier", "s_sleep", "buffer_wbinvl1_vol"), lambda *_: None),
+    **dict.fromkeys(("s_nop", "s_waitcnt", "s_sleep", "buffer_wbinvl1_vol"), lambda *_: None),
     "v_readlane_b32": _read_lane,
     "v_readfirstlane_b32": _read_lane,
     "v_writelane_b32": _write_lane,
@@ -209,4 +214,5 @@ _OTHERS: dict[str, Action] = {
     "s_swappc_b64": _call,
     "s_endpgm": _end,
     "s_trap": _trap,
+    "s_barrier": _barrier,
 }

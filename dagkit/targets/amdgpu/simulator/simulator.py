@@ -21,7 +21,10 @@ class WaveSimulator:
 
     sees_volatile = False
 
-    def __init__(self, assembly: Assembly, watch: Callable[[Wave], None] | None = None) -> None:
+    def __init__(
+        self, assembly: Assembly, watch: Callable[[Wave], None] | None = None, triple: str = "amdhsa"
+    ) -> None:
+        self.triple = triple
         self.assembly, self.program, self.watch = assembly, Program(assembly.source), watch
         self._actions: dict[int, Action] = {}
         self._symbols: dict[str, int] = {}
@@ -40,7 +43,7 @@ class WaveSimulator:
         wave = Wave(lanes, memory, lambda text, address: self._resolve(text, address, memory))
         self._link(wave)
         module = self.assembly.module
-        call = Call(module, module.functions[function], wave, self._uses_stack)
+        call = Call(module, module.functions[function], wave, self._uses_stack, self.triple)
         call.enter(lanes, self.program.descriptors.get(unquote(self.assembly.symbol(function)), {}))
         end = min((each for each in self.program.ends if each > start), default=start)
         self._execute(wave, start, end if call.is_shader else FINISHED, limit)

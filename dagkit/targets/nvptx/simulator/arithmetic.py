@@ -110,7 +110,11 @@ def _convert(mode: str, to: Kind, source: Kind) -> Callable[..., int] | None:
     def to_whole_number(value: int) -> int:
         number = to_float(source.read(value), source.bits)
         whole = math.copysign(_ROUNDINGS[mode](number), number) if math.isfinite(number) else number
-        return from_float(whole, to.bits) if to.letter == "f" else 0 if math.isnan(whole) else to.clamp(whole)
+        if to.letter == "f":
+            return from_float(whole, to.bits)
+        if math.isnan(whole):
+            return to.read(1 << to.bits - 1) if 64 in (source.bits, to.bits) else 0
+        return to.clamp(whole)
 
     return to_whole_number
 
@@ -131,11 +135,12 @@ def _permute(pair: int, selectors: int) -> int:
 
 def _fused(bits: int, a: float, b: float, c: float) -> int:
     """a * b + c, rounded once. An inexact double is made odd, so that it is no tie between two floats."""
-    rough = a * b + c
-    exact = Fraction(a) * Fraction(b) + Fraction(c) if math.isfinite(rough) else Fraction(0)
-    if not exact or abs(exact) > 1e308:
-        return from_float(rough, bits)
-    near = float(exact)
+    if not all(map(math.isfinite, (a, b, c))):
+        return from_float(c if math.isfinite(a) and math.isfinite(b) else a * b + c, bits)
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    if abs(exact) >= 2**1024 - 2**970:
+        return from_float(math.inf if exact > 0 else -math.inf, bits)
+    near = float(exact) if exact else a * b + c
     if bits == 32 and near != exact and not from_float(near, 64) & 1:
         near = math.nextafter(near, math.inf if exact > Fraction(near) else -math.inf)
     return from_float(near, bits)

@@ -12,6 +12,7 @@ from dagkit.ir.types import Type
 from dagkit.ir.values import Argument, Function
 from dagkit.run.calls import Pieces, in_register
 from dagkit.run.executor import STEP_LIMIT, Assembly, Fault, Lanes
+from dagkit.run.launch import Barrier
 from dagkit.run.memory import Memory, garbage
 from dagkit.run.models import special_register
 from dagkit.run.sequential import Activation, SequentialExecutor
@@ -122,8 +123,10 @@ class PtxSimulator(SequentialExecutor):
         if opcode == "brx":
             targets = body.statements[body.labels[operands[1]]].operands
             return lambda registers: body.labels[targets[self.value(registers, operands[0]) & mask(32)]]
-        if opcode in ("ret", "exit", "branchtargets", "bar", "barrier"):
+        if opcode in ("ret", "exit", "branchtargets"):
             return lambda registers: RETURN if opcode in ("ret", "exit") else None
+        if opcode in ("bar", "barrier"):
+            raise Barrier(".".join(statement.words))
         if opcode == "trap":
             raise Fault("the program traps")
         kind = kind_of(statement.words[-1])
