@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import cycle, islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from dagkit.check import blame, stages
-from dagkit.check.inputs import InputMaker
+from dagkit.check import stages
+from dagkit.check.inputs import InputMaker, given_outcomes, seeded_outcomes
 from dagkit.check.reference import Difference, Outcome, Reference
-from dagkit.check.sampling import given_outcomes, seeded_outcomes
 from dagkit.check.shrink import shrink
 from dagkit.check.verdict import Verdict, counterexample
 from dagkit.dag.target import MemoryModel
@@ -18,11 +18,10 @@ from dagkit.errors import Error, Unsupported
 from dagkit.ir.values import Function, Module
 from dagkit.run.arguments import Case, parameters
 from dagkit.run.calls import definition
-from dagkit.run.evaluator import DagEvaluator
+from dagkit.run.evaluator import ORDERS, DagEvaluator
 from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
 from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.launch import Barrier, refuse_barriers
-from dagkit.run.orders import ORDERS
 from dagkit.run.sequential import SequentialExecutor
 from dagkit.steps import Step
 
@@ -40,60 +39,36 @@ _SKIPPED = {
     "asm": "the check stopped at the selected DAG",
 }
 
-Inputs = Sequence[Any] | None  # one row of arguments, as `run` takes them, for each call or lane
 
-
-def check(
-    compilation: Compilation,
-    function: str | None = None,
-    *,
-    inputs: Inputs = None,
-    count: int = COUNT,
-    seed: int = 0,
-) -> Verdict:
+def check(compilation: Compilation, function: str | None = None, **keywords: Any) -> Verdict:
     """Compare one function, or all, with the IR after the passes, the DAGs and the assembly."""
     model, steps = compilation.target.memory_model, compilation.steps
-    comparison = Comparison(compilation.original, compilation.module, model, steps, seed, compilation)
+    comparison = Comparison(compilation.original, compilation.module, model, steps, compilation, **keywords)
     for stage in stages.STAGES:
         try:
             if stage != "ir" or any(step.phase == "ir" for step in steps):
-                comparison.executors[stage] = stages.executor(compilation, stage, comparison.seed)
+                comparison.executors[stage] = stages.executor_for(compilation, stage, comparison.seed)
         except (Unavailable, Unsupported) as error:
             comparison.skip(stage, error)
-    return comparison.verdict(function, inputs, count)
+    return comparison.verdict(function)
 
 
 def compare_modules(
-    before: Module,
-    after: Module,
-    model: MemoryModel,
-    function: str | None = None,
-    *,
-    steps: Sequence[Step] = (),
-    inputs: Inputs = None,
-    count: int = COUNT,
-    seed: int = 0,
+    before: Module, after: Module, model: MemoryModel, function: str | None = None, **keywords: Any
 ) -> Verdict:
     """Compare two modules. `steps`, if given, are those that led from one to the other."""
-    comparison = Comparison(before, after, model, steps, seed)
+    comparison = Comparison(before, after, model, **keywords)
     comparison.executors["ir"] = Interpreter(after)
-    return comparison.verdict(function, inputs, count)
+    return comparison.verdict(function)
 
 
 def compare_executor(
-    module: Module,
-    model: MemoryModel,
-    executor: Executor,
-    function: str | None = None,
-    *,
-    inputs: Inputs = None,
-    count: int = COUNT,
-    seed: int = 0,
+    module: Module, model: MemoryModel, executor: Executor, function: str | None = None, **keywords: Any
 ) -> Verdict:
     """Compare a module with code that another compiler made of it."""
-    comparison = Comparison(module, module, model, (), seed)
+    comparison = Comparison(module, module, model, **keywords)
     comparison.executors["asm"] = executor
-    return comparison.verdict(function, inputs, count)
+    return comparison.verdict(function)
 
 
 def _whole_number(name: str, value: object) -> int:
@@ -115,23 +90,26 @@ def _rows(inputs: Any) -> list[Sequence[Any]] | None:
     return [row if isinstance(row, list | tuple) else [row] for row in inputs]
 
 
+@dataclass
 class Comparison:
     """Runs each stage's executor on the inputs for which the interpreter of `before` has an answer."""
 
-    reference: Reference  # for the function whose turn it is
+    before: Module
+    after: Module
+    model: MemoryModel
+    steps: Sequence[Step] = ()
+    compilation: Compilation | None = None
+    inputs: Sequence[Any] | None = None  # one row of arguments, as `run` takes them, for each call or lane
+    count: int = COUNT
+    seed: int = 0
+    reference: Reference = field(init=False)  # for the function whose turn it is
 
-    def __init__(
-        self,
-        before: Module,
-        after: Module,
-        model: MemoryModel,
-        steps: Sequence[Step],
-        seed: int,
-        compilation: Compilation | None = None,
-    ) -> None:
-        self.before, self.after, self.model = before, after, model
-        self.steps, self.seed, self.compilation = steps, _whole_number("seed", seed), compilation
-        self.interpreter = Interpreter(before)
+    def __post_init__(self) -> None:
+        self.inputs = _rows(self.inputs)
+        self.count, self.seed = _whole_number("count", self.count), _whole_number("seed", self.seed)
+        if self.count < 1:
+            raise Error(f"count is how many inputs to try, so it must be at least 1, not {self.count}")
+        self.interpreter = Interpreter(self.before)
         self.executors: dict[str, Executor] = {}
         self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
         self.notes: list[str] = []
@@ -141,19 +119,17 @@ class Comparison:
         self.executors.pop(stage, None)
         self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
 
-    def verdict(self, name: str | None, inputs: Inputs, count: int) -> Verdict:
+    def verdict(self, name: str | None) -> Verdict:
         functions = [definition(self.before, name)] if name is not None else self.before.definitions
-        inputs, count = _rows(inputs), _whole_number("count", count)
-        if count < 1:
-            raise Error(f"count is how many inputs to try, so it must be at least 1, not {count}")
-        if inputs is not None and len(functions) > 1:
+        if self.inputs is not None and len(functions) > 1:
             raise Error("say which function these inputs are for")
         share = min(1, 4 / max(len(functions), 1))  # a whole file gets the budget of four functions
-        budget = int(STEPS_PER_INPUT * count * share)
+        budget = int(STEPS_PER_INPUT * self.count * share)
+        count = max(int(self.count * share), min(self.count, 8))
         for function in functions:
             compared_before = self.compared
             try:
-                found = self._check(function, inputs, max(int(count * share), min(count, 8)), budget)
+                found = self._check(function, count, budget)
                 if found is not None:
                     return found
                 reason = self.reference.last_fault.cause if self.reference.last_fault else "there were none"
@@ -167,7 +143,7 @@ class Comparison:
         notes = tuple(self.notes) if functions else ("no function is defined",)
         return Verdict(self.compared, notes=notes, unchecked=tuple(self.unchecked))
 
-    def _check(self, function: Function, inputs: Inputs, count: int, budget: int) -> Verdict | None:
+    def _check(self, function: Function, count: int, budget: int) -> Verdict | None:
         refuse_barriers(self.before, function)
         refuse_barriers(self.after, definition(self.after, function.name))
         self.reference = Reference(self.interpreter, function)
@@ -175,9 +151,14 @@ class Comparison:
         blank.answers_calls = True
         maker = InputMaker(self.before, function, blank, self.seed)
         order_matters = bool(maker.hints.opcodes & {"store", "call"})
-        seeded = seeded_outcomes(self.reference, maker, count, budget)
-        for outcome in seeded if inputs is None else given_outcomes(self.reference, inputs, blank):
-            orders = ORDERS[:1] if not order_matters else ORDERS if inputs else list(islice(self.orders, 2))
+        if self.inputs is None:
+            outcomes = seeded_outcomes(self.reference, maker, count, budget)
+        else:
+            outcomes = given_outcomes(self.reference, self.inputs, blank)
+        for outcome in outcomes:
+            orders = (
+                ORDERS[:1] if not order_matters else ORDERS if self.inputs else list(islice(self.orders, 2))
+            )
             for stage, executor in list(self.executors.items()):
                 try:
                     difference = self._differs(executor, outcome, orders)
@@ -226,12 +207,12 @@ class Comparison:
                 return Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome))
         return None
 
-    def _blame(self, stage: str, outcome: Outcome) -> blame.Blame:
+    def _blame(self, stage: str, outcome: Outcome) -> stages.Blame:
         def fails(executor: Executor) -> bool:
             return self._differs(executor, outcome) is not None
 
         if stage == "ir":
-            return blame.among_ir_steps(self.after, self.steps, fails)
+            return stages.blame_ir_step(self.after, self.steps, fails)
         if stage == "dag" and self.compilation:
-            return blame.among_dag_steps(self.compilation, self.reference.function.name, self.seed, fails)
-        return blame.after_selection(len(outcome.results))
+            return stages.blame_dag_step(self.compilation, self.reference.function.name, self.seed, fails)
+        return stages.blame_assembly(len(outcome.results))

@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from dagkit.check.wording import MAX_BYTES, bytes_text, effect_text, place_text, value_text
-from dagkit.ir.semantics import mask
 from dagkit.ir.values import Function
+from dagkit.ops import mask
 from dagkit.run.arguments import Case
 from dagkit.run.executor import Fault, Lanes
 from dagkit.run.interpreter import Interpreter

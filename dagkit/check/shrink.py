@@ -5,8 +5,8 @@ from itertools import chain
 
 from dagkit.check.reference import Outcome
 from dagkit.check.wording import pointee, region_at
-from dagkit.ir.semantics import from_float, mask, signed
 from dagkit.ir.types import FloatType, PointerType
+from dagkit.ops import from_float, mask, signed
 from dagkit.run.arguments import Case, Parameter
 from dagkit.run.memory import Memory
 from dagkit.run.regions import Region

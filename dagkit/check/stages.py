@@ -1,10 +1,11 @@
-"""The executor for each stage of a compilation, and for the code as it was at each step."""
+"""The code at each stage and each step of a compilation, and the step at which it begins to fail."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import parse
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 STAGES = ("ir", "dag", "asm")
 
 
-def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
+def executor_for(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
     """The IR after its passes, the selected DAGs, or the assembly."""
     if stage not in STAGES:
         raise Error(f"unknown stage {stage!r}. The stages are: {', '.join(STAGES)}")
@@ -34,7 +35,7 @@ def executor(compilation: Compilation, stage: str, seed: int = 0) -> Executor:
 
 
 def runnable(compilation: Compilation, stage: str) -> Runnable:
-    return Runnable(compilation.target, compilation.original, executor(compilation, stage))
+    return Runnable(compilation.target, compilation.original, executor_for(compilation, stage))
 
 
 def assembly_of(compilation: Compilation) -> Assembly:
@@ -54,3 +55,49 @@ def interpreter_at(after: Module, steps: Sequence[Step], step: int) -> Interpret
         return Interpreter(parse(Source("<step>", "".join(parts)), after.layout))
     except Error:
         return None
+
+
+Fails = Callable[[Executor], bool]
+
+
+class Blame(NamedTuple):
+    step: int | None
+    rule: str
+    words: str
+
+
+def blame_ir_step(after: Module, steps: Sequence[Step], fails: Fails) -> Blame:
+    def is_wrong(index: int) -> bool:
+        interpreter = interpreter_at(after, steps, index)
+        return interpreter is not None and fails(interpreter)
+
+    candidates = [index for index, step in enumerate(steps) if step.phase == "ir" and step.texts]
+    return _first(steps, candidates, is_wrong) or Blame(None, "", "after the IR passes")
+
+
+def blame_dag_step(compilation: Compilation, function: str, seed: int, fails: Fails) -> Blame:
+    """A DAG that is half built cannot run, so building counts as one step."""
+
+    def is_wrong(index: int) -> bool:
+        return fails(evaluator_at(compilation, index, seed))
+
+    steps = compilation.steps
+    changes = [index for index, step in enumerate(steps) if step.root is not None]
+    if is_wrong(-1):
+        built = max(i for i in changes if (steps[i].function, steps[i].phase) == (function, "build"))
+        return Blame(built, steps[built].rule, "as soon as its DAGs are built")
+    candidates = [index for index in changes if steps[index].phase != "build"]
+    return _first(steps, candidates, is_wrong) or Blame(None, "", "in the selected DAG")
+
+
+def blame_assembly(lanes: int) -> Blame:
+    right = "each lane alone is right in the IR and the DAG" if lanes > 1 else "the selected DAG is right"
+    return Blame(None, "", f"in the assembly, though {right}")
+
+
+def _first(steps: Sequence[Step], candidates: list[int], is_wrong: Callable[[int], bool]) -> Blame | None:
+    position = bisect_left(candidates, True, key=is_wrong)
+    if position == len(candidates):
+        return None
+    index, step = candidates[position], steps[candidates[position]]
+    return Blame(index, step.rule, f"after step {index}, {step.rule} ({step.phase}): {step.reason}")

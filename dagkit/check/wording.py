@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from dagkit.ir.semantics import EXPONENT, mask, signed
 from dagkit.ir.types import FloatType, PointerType, Type
+from dagkit.ops import EXPONENT, mask, signed
 from dagkit.run.arguments import to_text
 from dagkit.run.executor import Fault
 from dagkit.run.loose import free_bits

@@ -2,9 +2,9 @@
 
 | Part                    | Start with    | Then                                                |
 |-------------------------|---------------|-----------------------------------------------------|
-| What all of them share  | `executor`    | `memory`, `regions`, `calls`, `sequential`          |
+| What all of them share  | `executor`    | `memory`, `regions`, `calls`, `sequential`, `launch`|
 | The IR interpreter      | `interpreter` | `instructions`, `intrinsics`                        |
-| The DAG evaluator       | `evaluator`   | `running_function`, `nodes`, `orders`               |
+| The DAG evaluator       | `evaluator`   | `nodes`                                             |
 | Calling a function      | `invoke`      | `arguments`                                         |
 
 The executor of a target's assembly is in that target's folder.

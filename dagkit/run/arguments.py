@@ -5,9 +5,9 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from dagkit.errors import Error
-from dagkit.ir.semantics import from_float, mask, to_float
 from dagkit.ir.types import FloatType, PointerType, Type
 from dagkit.ir.values import Attributes, Function
+from dagkit.ops import from_float, mask, to_float
 from dagkit.run.calls import by_value_space
 from dagkit.run.loose import UNDEF, free_bits, kind_of
 from dagkit.run.memory import Memory

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from dagkit.dag.convention import Place
 from dagkit.errors import Error
-from dagkit.ir.semantics import mask, signed
 from dagkit.ir.types import PointerType, Type
 from dagkit.ir.values import Attributes, Function, Module
+from dagkit.ops import mask, signed
 from dagkit.run.memory import Memory, garbage
 
 LIBRARY = ("memcpy", "memmove", "memset")  # back ends call these, so they must be the real thing

@@ -6,29 +6,32 @@ through their patterns.
 
 from __future__ import annotations
 
+import heapq
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from dagkit.dag.convention import Convention
+from dagkit.dag.convention import Convention, Place
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import Symbol
-from dagkit.dag.opcodes import PASSIVE
+from dagkit.dag.node import MemOperand, Symbol
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.target import Operation, Target
-from dagkit.dag.types import ch
+from dagkit.dag.types import ValueType, ch, glue
+from dagkit.ir.types import PointerType
 from dagkit.ir.values import Function, Module
-from dagkit.machine.ir import FrameObject
+from dagkit.machine.ir import FrameObject, MachineBlock, Register
+from dagkit.ops import PASSIVE
 from dagkit.run import nodes
 from dagkit.run.calls import Pieces, argument_bits, gather, piece_bits, scatter
-from dagkit.run.executor import STEP_LIMIT, Lanes
+from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.run.memory import Memory
-from dagkit.run.orders import ORDERS, in_some_order
-from dagkit.run.running_function import RunningFunction
 from dagkit.run.sequential import Activation, SequentialExecutor
 from dagkit.steps import NodeRecord, Ref, Step
 
+# Only operands, chains and glue constrain the order of nodes. A missing chain shows only in an awkward one.
+ORDERS = ("oldest first", "newest first", "stores first", "loads first", "shuffled")
 _ADDRESSES = ("FrameIndex", "GlobalAddress", "ExternalSymbol")
 Dags = dict[str, dict[str, Snapshot]]  # by function, then by block
 
@@ -60,7 +63,7 @@ class Plan(NamedTuple):
 
 
 class DagEvaluator(SequentialExecutor):
-    """`order` is one of `orders.ORDERS`. `seed` decides the garbage, and the order that is shuffled."""
+    """`order` is one of `ORDERS`. `seed` decides the garbage, and the order that is shuffled."""
 
     def __init__(
         self, module: Module, functions: Mapping[str, FunctionLowering], dags: Dags, seed: int = 0
@@ -134,6 +137,83 @@ class DagEvaluator(SequentialExecutor):
         return self._storage[function]
 
 
+class RunningFunction:
+    """One running function. This is the `dag.target.Machine` that a target's semantics are given."""
+
+    def __init__(self, evaluator: DagEvaluator, lowering: FunctionLowering) -> None:
+        self.evaluator, self.lowering, self.lane = evaluator, lowering, evaluator.lane
+        self.registers: dict[Register, int] = {}
+        self.has_left = False
+        self.pending_call: tuple[Function, Convention] | None = None
+        self._next: MachineBlock | None = None
+        self._addresses: dict[FrameObject | Symbol, int] = {}
+        for each, (size, align) in evaluator.storage(lowering.name).items():
+            space = each.space if isinstance(each, Symbol) else lowering.target.stack_space
+            self._addresses[each] = evaluator.push(size, align, space)
+
+    def perform(self, operation: Operation) -> Sequence[Any]:
+        return self.lowering.target.semantics.get(operation.opcode, nodes.generic)(self, operation)
+
+    def generic(self, operation: Operation) -> Sequence[Any]:
+        return nodes.generic(self, operation)
+
+    def position(self, name: str) -> int:
+        return self.evaluator.memory.launch.position(name, self.lane) or 0
+
+    def garbage(self, type: ValueType) -> int:
+        return self.evaluator.random.getrandbits(type.bits * type.lanes)
+
+    def address(self, symbol: Symbol | FrameObject) -> int:
+        if isinstance(symbol, Symbol) and symbol.is_global:
+            return self.evaluator.memory.globals[symbol.name] - self.evaluator.memory.base(symbol.space)
+        return self._addresses.get(symbol, 0)
+
+    def read(self, address: int, memory: MemOperand) -> int:
+        bits = self.evaluator.load(memory.space, address, memory.type.size, memory.align, memory.volatile)
+        return bits & memory.type.ones
+
+    def write(self, address: int, memory: MemOperand, bits: int) -> None:
+        bits &= memory.type.ones
+        self.evaluator.store(memory.space, address, memory.type.size, bits, memory.align, memory.volatile)
+
+    def jump(self, block: MachineBlock) -> None:
+        self._next = self._next or block
+
+    def leave(self) -> None:
+        self.has_left = True
+
+    def call(self, callee: int, convention: Convention) -> None:
+        """The call happens as soon as this node is done."""
+        self.pending_call = (self.evaluator.function_at(callee), convention)
+
+    def follow_jump(self, source: str) -> str:
+        """Go along the edge that the block took, filling all the phis at once."""
+        if self._next is None:
+            raise Fault(f"%{source} ends without a jump or a return")
+        block, self._next = self._next.name, None
+        incoming = ((phi, each.get(source)) for phi, each in self.lowering.phis[block].items())
+        self.registers.update(
+            [(phi, self.registers[each]) for phi, each in incoming if each in self.registers]
+        )
+        return block
+
+    def get(self, place: Place) -> int:
+        if place.area is None:
+            return self.registers.get(place.register, 0) if place.register else 0
+        address = self.address(place.area) + place.offset
+        return address if place.byval else self.evaluator.load(place.area.space, address, place.type.size)
+
+    def put(self, place: Place, value: int) -> None:
+        if place.register is not None:
+            self.registers[place.register] = value
+        elif place.area is not None:
+            space, address = place.area.space, self.address(place.area) + place.offset
+            if place.byval:
+                self.evaluator.copy_by_value(PointerType(space), value, space, address, place.byval)
+            else:
+                self.evaluator.store(space, address, place.type.size, value)
+
+
 def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
     types = {ref: snapshot.nodes[ref[0]].types[ref[1]] for ref in node.operands}
     data = [ref for ref in node.operands if types[ref] != ch or snapshot.nodes[ref[0]].opcode in PASSIVE]
@@ -145,3 +225,39 @@ def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
             return Task(partial(nodes.selected, tree), operation, results)
         operation = operation._replace(opcode=opcode)
     return Task(target.semantics.get(operation.opcode, nodes.generic), operation, results)
+
+
+def in_some_order(snapshot: Snapshot, order: str, seed: int) -> Iterator[NodeRecord]:
+    """The nodes that the root needs. Glued nodes stay together, and memory nodes wait for all others."""
+    leader: dict[int, int] = {}
+    units: dict[int, list[NodeRecord]] = {}
+    for node in snapshot.in_order([snapshot.root[0]]):
+        glued = [id for id, index in node.operands if snapshot.nodes[id].types[index] == glue]
+        leader[node.id] = leader.get(glued[0], node.id) if glued else node.id
+        units.setdefault(leader[node.id], []).append(node)
+    needs = {
+        key: {leader[id] for node in unit for id, _ in node.operands} - {key} for key, unit in units.items()
+    }
+    shuffler = random.Random(seed)
+    ranks = {key: _rank(unit, order, shuffler) for key, unit in units.items()}
+    sorter = TopologicalSorter(needs)
+    try:
+        sorter.prepare()
+    except CycleError:
+        raise Fault(f"the DAG of %{snapshot.block} has a cycle") from None
+    ready: list[tuple[tuple[int, float], int]] = []
+    while sorter.is_active():
+        for key in sorter.get_ready():
+            heapq.heappush(ready, (ranks[key], key))
+        _, key = heapq.heappop(ready)
+        yield from units[key]
+        sorter.done(key)
+
+
+def _rank(unit: list[NodeRecord], order: str, shuffler: random.Random) -> tuple[int, float]:
+    action = getattr(unit[-1].detail, "action", "call" if unit[1:] else "")
+    if not action:
+        return 0, 0
+    if order == "shuffled":
+        return 1, shuffler.random()
+    return 1 if order == f"{action}s first" else 2, unit[0].id if order == "oldest first" else -unit[0].id

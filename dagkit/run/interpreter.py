@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
-from dagkit.ir.semantics import mask
 from dagkit.ir.types import PointerType, Type, VectorType
 from dagkit.ir.values import (
     Aggregate,
@@ -26,6 +25,7 @@ from dagkit.ir.values import (
     Value,
     Zero,
 )
+from dagkit.ops import mask
 from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.run.instructions import action_for, write

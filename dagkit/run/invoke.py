@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from dagkit.dag.target import Target
 from dagkit.errors import Error, Source
-from dagkit.ir.semantics import from_float
 from dagkit.ir.types import IntType, Type
 from dagkit.ir.values import Function, Module
+from dagkit.ops import from_float
 from dagkit.run.arguments import GivenCase, to_python, to_text
 from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error
 from dagkit.ir.layout import DataLayout, align_to
-from dagkit.ir.semantics import mask
+from dagkit.ops import mask
 from dagkit.run.executor import Fault, StackOverflow
 from dagkit.run.launch import Launch
 from dagkit.run.regions import Region

@@ -14,7 +14,7 @@ from dagkit.ir.semantics import mask, signed
 from dagkit.run.executor import Fault
 
 if TYPE_CHECKING:
-    from dagkit.run.running_function import RunningFunction
+    from dagkit.run.evaluator import RunningFunction
 
 Typed = tuple[Any, ValueType]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from dagkit.ir.semantics import mask
+from dagkit.ops import mask
 from dagkit.run.loose import POISON, UNDEF, Loose, loose
 
 
