@@ -13,7 +13,7 @@ from dagkit.ir.layout import DataLayout
 from dagkit.ir.parser import find_layout, find_target_line, parse
 from dagkit.ir.printer import print_block
 from dagkit.ir.values import Function, Module
-from dagkit.machine.cse import machine_cse
+from dagkit.machine.clean_up import machine_cse
 from dagkit.machine.ir import MachineBlock
 from dagkit.passes.context import Context, Pass
 from dagkit.passes.cse import early_cse

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from dagkit.dag.node import Symbol, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType
-from dagkit.ir.values import Attributes
+from dagkit.ir.values import Argument, Attributes, Function, Instruction
 from dagkit.machine.ir import Register
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A register, or some bytes of a named area of memory.  In LLVM: CCValAssign.
 
     It holds one piece, extended to `type`, or one piece in each of the first lanes of a vector. If `byval`
-    is not zero, the piece is a pointer, and the place holds the `byval` bytes that it points to.
+    is not zero, the piece is a pointer, and the location holds the `byval` bytes that it points to.
     """
 
     pieces: range  # counted through all the flattened arguments, or through the flattened result
@@ -30,35 +30,70 @@ class Place(NamedTuple):
     byval: int = 0
 
 
+Place = Location
+
+
 class Convention(NamedTuple):
-    arguments: tuple[Place, ...]
-    results: tuple[Place, ...]
+    arguments: tuple[Location, ...]
+    results: tuple[Location, ...]
+    signature: Function | None = None  # of a call: see `signature_at`
+
+    @property
+    def stack_bytes(self) -> int:
+        """Where the last argument in memory ends."""
+        ends = (each.offset + (each.byval or each.type.size) for each in self.arguments if each.area)
+        return max(ends, default=0)
+
+    def moved_to(self, area: Symbol) -> "Convention":
+        moved = (each._replace(area=area) if each.area else each for each in self.arguments)
+        return self._replace(arguments=tuple(moved))
 
     def suffix(self, type: ValueType) -> str:
         """A call node carries its convention, but dumps do not show it."""
         return ""
 
 
+def signature_at(call: Instruction) -> Function:
+    """The callee as one call sees it: with a parameter for each argument, even if it is variadic.
+
+    An attribute counts whether it is written at the call or on the callee.
+    """
+    callee = call.operands[-1]
+    declared = callee if isinstance(callee, Function) else Function("")
+    signature = Function(declared.name, position=call.position, return_type=call.type)
+    signature.convention, signature.is_vararg = (
+        declared.convention,
+        declared.is_vararg or "vararg" in call.flags,
+    )
+    signature.arguments = [Argument(each.type, "", {}) for each in call.arguments]
+    for attributes in ([each.attributes for each in declared.arguments], call.argument_attributes):
+        for parameter, its in zip(signature.arguments, attributes):
+            parameter.attributes.update(its)
+    return signature
+
+
 def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
     return "sign_extend" if "signext" in attributes else "zero_extend" if "zeroext" in attributes else default
 
 
-def address_of(dag: SelectionDAG, place: Place) -> Value:
-    assert place.area is not None
+def address_of(dag: SelectionDAG, location: Location) -> Value:
+    assert location.area is not None
     return dag.offset(
-        dag.node("ExternalSymbol", dag.pointer_type(place.area.space), detail=place.area), place.offset
+        dag.node("ExternalSymbol", dag.pointer_type(location.area.space), detail=location.area), location.offset
     )
 
 
-def pack(dag: SelectionDAG, place: Place, pieces: Sequence[Value]) -> Value:
-    """The value to put in a place, given all the pieces.  In LLVM: getCopyToParts."""
-    lanes = [dag.resize(pieces[index], place.type.element, place.extension) for index in place.pieces]
-    if not place.type.is_vector:
+def pack(dag: SelectionDAG, location: Location, pieces: Sequence[Value]) -> Value:
+    """The value to put in a location, given all the pieces.  In LLVM: getCopyToParts."""
+    lanes = [
+        dag.resize(pieces[index], location.type.element, location.extension) for index in location.pieces
+    ]
+    if not location.type.is_vector:
         return lanes[0]
-    padding = [dag.undef(place.type.element)] * (place.type.lanes - len(lanes))
-    return dag.node("build_vector", place.type, *lanes, *padding)
+    padding = [dag.undef(location.type.element)] * (location.type.lanes - len(lanes))
+    return dag.node("build_vector", location.type, *lanes, *padding)
 
 
-def unpack(dag: SelectionDAG, place: Place, value: Value, types: Sequence[ValueType]) -> list[Value]:
-    """The pieces in a place's value, given the types of all the pieces.  In LLVM: getCopyFromParts."""
-    return [dag.resize(lane, types[index]) for index, lane in zip(place.pieces, dag.lanes(value))]
+def unpack(dag: SelectionDAG, location: Location, value: Value, types: Sequence[ValueType]) -> list[Value]:
+    """The pieces in a location's value, given the types of all the pieces.  In LLVM: getCopyFromParts."""
+    return [dag.resize(lane, types[index]) for index, lane in zip(location.pieces, dag.lanes(value))]

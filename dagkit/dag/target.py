@@ -105,6 +105,7 @@ class Target(ABC):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.triple, self.cpu, self.features, self.options = triple, cpu or self.cpu, features, options
         self.layout = DataLayout(self.data_layout)  # the compiler puts the module's own in its place
+        self.constant_pool: dict[int, str] = {}  # the label of each constant that the printer puts in memory
         self.custom_types, self.custom = by_opcode(self.type_lowerings), by_opcode(self.lowerings)
         self._legal_types = {*self.register_classes, ch, glue}
         self._patterns: dict[tuple[str, ValueType | None], list[Pattern]] = {}

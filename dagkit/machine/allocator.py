@@ -5,28 +5,56 @@ that finds no room is spilled: each instruction that uses it gets a short-lived 
 a lighter register in its turn. A constant needs no slot: it is made again for each use.
 """
 
+import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from dagkit.errors import Error
-from dagkit.machine.ir import COPY, MachineFunction, MachineInstr, Register
+from dagkit.machine.ir import COPY, FrameObject, MachineFunction, MachineInstr, Register, RegisterClass
 from dagkit.machine.liveness import Segment, Unit, live_ranges, loop_depths, overlapping, write_slot
-from dagkit.machine.rewriter import RegisterFile, rewrite_registers
 from dagkit.steps import Listing
+
+SpillCode = Callable[[Register, FrameObject], Sequence[MachineInstr]]
+
+
+@dataclass
+class RegisterFile:
+    """A target's registers.  In LLVM: TargetRegisterInfo, and a little of TargetInstrInfo.
+
+    `order` has each class's physical registers, best first. One that it leaves out is reserved. `spill` and
+    `reload` move a physical register to and from a slot, and may disturb only reserved registers.
+    `new_slot` makes a slot for a class: by default a frame object of its size.
+    """
+
+    order: Mapping[RegisterClass, Sequence[Register]]
+    spill: SpillCode
+    reload: SpillCode
+    new_slot: Callable[[MachineFunction, RegisterClass], FrameObject] = lambda function, cls: (
+        function.new_frame_object(cls.bits // 8, cls.bits // 8)
+    )
+
+    def alias(self, physical: Register, cls: RegisterClass) -> Register | None:
+        """The register of a class that starts where this one does, unless it is reserved."""
+        return self._by_number.get((cls, physical.number)) if physical.cls.bank == cls.bank else None
+
+    @cached_property
+    def _by_number(self) -> dict[tuple[RegisterClass, int], Register]:
+        return {(cls, each.number): each for cls, registers in self.order.items() for each in registers}
 
 
 def allocate_registers(function: MachineFunction, listing: Listing, registers: RegisterFile) -> None:
     """Each virtual register becomes a physical one that is free for as long as it is live.
-    In LLVM: RegAllocBasic, and then VirtRegRewriter."""
+    In LLVM: RABasic."""
     allocator = _Allocator(function, registers)
     allocator.run()
     fates = {"live on the stack": [*allocator.spilled], "are made again": [*allocator.remade.values()]}
     if losers := [f"these {fate}: {_some(names)}" for fate, names in fates.items() if names]:
         allocator.insert_copies()
         listing.step(_Allocator.spill, f"There are too few registers, so {'; and '.join(losers)}.")
-    rewrite_registers(function, registers, allocator.assigned, allocator.spilled)
+    allocator.rewrite()
     listing.step(allocate_registers)
 
 
@@ -194,3 +222,37 @@ class _Allocator:
         for block in self.function.blocks:
             around = ([*self.before[each], each, *self.after[each]] for each in block.instructions)
             block.instructions = [each for group in around for each in group if each not in self.remade]
+
+    def rewrite(self) -> None:
+        """Name the physical registers.  In LLVM: VirtRegRewriter."""
+        slots = self.share_slots()
+        for block in self.function.blocks:
+            block.instructions = [new for old in block.instructions for new in self.rewritten(old, slots)]
+
+    def rewritten(self, old: MachineInstr, slots: Mapping[Register, FrameObject]) -> list[MachineInstr]:
+        """A copy to or from a slot is spill code, and one from a register to itself is dropped."""
+        old.defs = [self.assigned.get(each, each) for each in old.defs]
+        old.operands = [self.assigned.get(x, x) if isinstance(x, Register) else x for x in old.operands]
+        if old.desc is not COPY or not isinstance(old.operands[0], Register):
+            return [old]
+        to, source = old.defs[0], old.operands[0]
+        if to in slots:
+            code = self.registers.spill(source, slots[to])
+        elif source in slots:
+            code = self.registers.reload(to, slots[source])
+        else:
+            code = [] if to.units == source.units else [old]
+        return [replace(new, line=old.line, node=old.node) for new in code]
+
+    def share_slots(self) -> dict[Register, FrameObject]:
+        """A slot is used again once its register is dead for good.  In LLVM: StackSlotColoring."""
+        slots: dict[Register, FrameObject] = {}
+        holders: dict[RegisterClass, list[tuple[int, Register]]] = defaultdict(list)  # first to die on top
+        for register, segments in sorted(self.spilled.items(), key=lambda item: item[1][0]):
+            heap = holders[register.cls]
+            if heap and heap[0][0] <= segments[0].start:
+                slots[register] = slots[heapq.heappop(heap)[1]]
+            else:
+                slots[register] = self.registers.new_slot(self.function, register.cls)
+            heapq.heappush(heap, (segments[-1].end, register))
+        return slots

@@ -1,12 +1,21 @@
 """The directives that declare symbols and data in an ELF object, whatever the processor."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.values import GlobalValue, GlobalVariable
-from dagkit.machine.assembly import initial_bytes
+from dagkit.machine.assembly import initial_bytes, safe_name
 
 _WEAK = {"weak", "weak_odr", "linkonce", "linkonce_odr", "common", "extern_weak", "available_externally"}
+
+
+def symbol_name(name: str) -> str:
+    """A name that C could have written stays as it is, so that it links."""
+    if re.fullmatch(r"(?!\.(L|text|data|bss|rodata|note))\.?[A-Za-z_][A-Za-z0-9_.]*", name):
+        return name
+    is_identifier = name.replace("$", "_").isidentifier() and not re.search(r"^\$|_\$[0-9A-F]{2}", name)
+    return f'"{name}"' if is_identifier else safe_name(name)
 
 
 def heading(value: GlobalValue, name: str, kind: str, align: int) -> Iterator[str]:
@@ -18,15 +27,12 @@ def heading(value: GlobalValue, name: str, kind: str, align: int) -> Iterator[st
 
 
 def print_variable(
-    variable: GlobalVariable,
-    layout: DataLayout,
-    symbol_name: Callable[[str], str],
-    allow_relative: bool = False,
+    variable: GlobalVariable, layout: DataLayout, spell: Callable[[str], str], allow_relative: bool = False
 ) -> Iterator[str]:
     """In LLVM: AsmPrinter::emitGlobalVariable."""
     if variable.initializer is None:
         return
-    name, (data, relocations) = symbol_name(variable.name), initial_bytes(variable, layout, allow_relative)
+    name, (data, relocations) = spell(variable.name), initial_bytes(variable, layout, allow_relative)
     if variable.is_constant:  # the loader must be able to fill in addresses
         section = '.data.rel.ro,"aw"' if relocations else ".rodata"
     else:
@@ -35,10 +41,9 @@ def print_variable(
     start = 0
     for offset, relocation in relocations.items():
         yield from _bytes(data[start:offset])
-        address = symbol_name(relocation.target.name) + (
-            f"{relocation.addend:+}" if relocation.addend else ""
-        )
-        yield f"\t.long {address}-{name}" if relocation.is_relative else f"\t.quad {address}"
+        addend = f"{relocation.addend:+}" if relocation.addend else ""
+        address = spell(relocation.target.name) + addend + (f"-{name}" if relocation.is_relative else "")
+        yield f"\t{'.long' if relocation.size == 4 else '.quad'} {address}"
         start = offset + relocation.size
     yield from _bytes(data[start:])
     yield f"\t.size {name}, {len(data)}"

@@ -1,5 +1,5 @@
 """Addressing modes. An instruction computes `base + index * scale + displacement` for nothing.
-In LLVM: X86DAGToDAGISel::matchAddress.
+In LLVM: X86DAGToDAGISel::selectAddr.
 
 An address is four machine operands: base, scale, index and displacement.
 """
@@ -11,9 +11,9 @@ from dagkit.dag.patterns import Operand, folded
 from dagkit.dag.types import ValueType, i8, i32, i64
 from dagkit.ir.semantics import signed
 from dagkit.ir.values import Function, GlobalValue
+from dagkit.targets.cpu import STACK_ALIGNMENT
 from dagkit.targets.x86.registers import NOREG
 
-STACK_ALIGNMENT = 16
 MAX_DISPLACEMENT = 1 << 24  # 32 bits must also hold the distance to a global or to a frame slot
 
 

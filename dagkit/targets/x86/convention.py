@@ -6,31 +6,29 @@ The front end has already applied C's rules for structs, so here they are scalar
 
 from collections.abc import Iterator, Sequence
 
-from dagkit.dag.convention import Convention, Place, extension_of
-from dagkit.dag.node import Symbol
+from dagkit.dag.convention import Convention, Location, extension_of
 from dagkit.dag.types import ValueType, i32, i64, value_type, vector
 from dagkit.errors import Position, Unsupported
 from dagkit.ir.layout import DataLayout, align_to
 from dagkit.ir.types import ArrayType, StructType, Type, VectorType, VoidType, members
-from dagkit.ir.values import Attributes
+from dagkit.ir.values import Attributes, Function
+from dagkit.targets.cpu import INCOMING
 from dagkit.targets.x86.registers import R8, R9, RAX, RCX, RDI, RDX, RSI, VECTORS, physical
-
-INCOMING = Symbol("incoming_arguments", is_global=False)  # just above the return address
-OUTGOING = Symbol("outgoing_arguments", is_global=False)  # at the stack pointer, while a call is set up
 
 Typed = tuple[Type, Attributes]
 
 
-def system_v(
-    layout: DataLayout, arguments: Sequence[Typed], result: Typed, area: Symbol, position: Position | None
-) -> Convention:
+def system_v(function: Function, layout: DataLayout) -> Convention:
+    arguments = _parts(
+        layout, [(each.type, each.attributes) for each in function.arguments], function.position
+    )
+    results = _parts(layout, [(function.return_type, function.return_attributes)], function.position)
     return Convention(
-        tuple(_in_argument_places(_parts(layout, arguments, position), area)),
-        tuple(_in_result_registers(_parts(layout, [result], position), result[0], position)),
+        tuple(_in_argument_locations(arguments)), tuple(_in_result_registers(results, function))
     )
 
 
-def _in_argument_places(parts: Iterator[Place], area: Symbol) -> Iterator[Place]:
+def _in_argument_locations(parts: Iterator[Location]) -> Iterator[Location]:
     """Six integers and eight floats or vectors go in registers, and the rest on the stack."""
     general, xmm, offset = [RDI, RSI, RDX, RCX, R8, R9], list(range(8)), 0
     for part in parts:
@@ -40,29 +38,22 @@ def _in_argument_places(parts: Iterator[Place], area: Symbol) -> Iterator[Place]
         else:
             align = max(part.align, part.type.size, 8)
             offset = align_to(offset, align)
-            yield part._replace(area=area, offset=offset, align=align)
+            yield part._replace(area=INCOMING, offset=offset, align=align)
             offset += part.byval or part.type.size
 
 
-def _in_result_registers(parts: Iterator[Place], type: Type, position: Position | None) -> Iterator[Place]:
+def _in_result_registers(parts: Iterator[Location], function: Function) -> Iterator[Location]:
     general, xmm = [RAX, RDX, RCX], [0, 1, 2, 3]
     for part in parts:
         free = general if part.type.is_integer else xmm
         if not free or (part.type.is_float and free[0] > 1):
-            raise Unsupported(
-                f"returning {type} on x86, which is too large for registers; use sret", position
-            )
+            cause = f"returning {function.return_type} on x86, which is too large for registers; use sret"
+            raise Unsupported(cause, function.position)
         yield part._replace(register=physical(free.pop(0), part.type))
 
 
-def stack_bytes(convention: Convention) -> int:
-    """What the arguments take of the stack, which stays aligned to 16."""
-    ends = (place.offset + (place.byval or place.type.size) for place in convention.arguments if place.area)
-    return align_to(max(ends, default=0), 16)
-
-
-def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | None) -> Iterator[Place]:
-    """Cut values into what fits one register. These places do not yet say where they are."""
+def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | None) -> Iterator[Location]:
+    """Cut values into what fits one register. These locations do not yet say where they are."""
     start = 0
     for type, attributes in values:
         copied, align = attributes.get("byval"), attributes.get("align")
@@ -70,12 +61,12 @@ def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | Non
             align = align if isinstance(align, int) else layout.alignment(copied)
             if align > 16:
                 raise Unsupported("a byval argument aligned to more than 16 bytes on x86", position)
-            yield Place(range(start, start + 1), i64, align=align, byval=max(layout.size(copied), 1))
+            yield Location(range(start, start + 1), i64, align=align, byval=max(layout.size(copied), 1))
             start += 1
             continue
         for count, part in _registers_for(layout, type, position):
             extension = extension_of(attributes) if part.is_integer else "any_extend"
-            yield Place(range(start, start + count), part, extension=extension)
+            yield Location(range(start, start + count), part, extension=extension)
             start += count
 
 

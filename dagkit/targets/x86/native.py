@@ -16,7 +16,7 @@ import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
-from dagkit.dag.convention import Place
+from dagkit.dag.convention import Location
 from dagkit.dag.target import Target
 from dagkit.errors import Error
 from dagkit.ir.values import Function
@@ -24,7 +24,7 @@ from dagkit.run.calls import Pieces, argument_bits, call_outside, gather, piece_
 from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, Memory
-from dagkit.targets.x86.harness import MAPPED, REGISTERS, RETURNED, TIMER, harness, slot
+from dagkit.targets.x86.driver import MAPPED, REGISTERS, RETURNED, TIMER, slot, with_driver
 
 SECONDS_AT_STEP_LIMIT = 3
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
@@ -46,7 +46,7 @@ class NativeExecutor:
         os.ftruncate(self._file, len(MAPPED))
         self._shared = self._cleanup.enter_context(mmap.mmap(self._file, len(MAPPED)))
         model = initial_memory(self.module, target.memory_model)
-        self._link(*harness(assembly, model, self._file))
+        self._link(*with_driver(assembly, model, self._file))
         self._child = self._start()
         self._first_values = {
             name: self._read(model.globals[name], self.module.layout.size(variable.value_type))
@@ -98,7 +98,7 @@ class NativeExecutor:
 
     def _call(self, function: Function, arguments: Pieces, memory: Memory, lane: int, limit: int) -> Pieces:
         convention = self.convention(function)
-        needed = max((place.offset + place.byval for place in convention.arguments), default=0)
+        needed = max((location.offset + location.byval for location in convention.arguments), default=0)
         self._arguments = top = FIRST_OBJECT - needed - 4096 & -4096
         self._write(top - 8192, GARBAGE * 12288)
         self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
@@ -151,15 +151,19 @@ class NativeExecutor:
             raise Endless(limit, f"{microseconds / 1e6:.2g} s")
         raise Fault(f"the CPU stops the program: {signal.strsignal(status) if status > 0 else 'it exits'}")
 
-    def get(self, place: Place) -> int:
-        address = slot(place.register.name) if place.register else self._arguments + place.offset
-        return address if place.byval else int.from_bytes(self._read(address, place.type.size), "little")
+    def get(self, location: Location) -> int:
+        address = slot(location.register.name) if location.register else self._arguments + location.offset
+        return (
+            address if location.byval else int.from_bytes(self._read(address, location.type.size), "little")
+        )
 
-    def put(self, place: Place, value: int) -> None:
-        address = slot(place.register.name) if place.register else self._arguments + place.offset
+    def put(self, location: Location, value: int) -> None:
+        address = slot(location.register.name) if location.register else self._arguments + location.offset
         self._write(
             address,
-            self._read(value, place.byval) if place.byval else value.to_bytes(place.type.size, "little"),
+            self._read(value, location.byval)
+            if location.byval
+            else value.to_bytes(location.type.size, "little"),
         )
 
     def _register(self, name: str) -> int:

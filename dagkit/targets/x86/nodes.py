@@ -9,10 +9,6 @@ from dagkit.dag.types import i8
 from dagkit.ir.semantics import compare, compute_with_overflow
 
 MEANINGS = {
-    "callseq_start": "Begins a call: it makes room on the stack for so many bytes of arguments.",
-    "callseq_end": "Ends a call: it gives the arguments' bytes back to the stack.",
-    "X86ISD::CALL": "Calls a function. It names the registers that the copies glued before it have filled.",
-    "X86ISD::RET_GLUE": "Returns. It names the registers that the copies glued before it have filled.",
     "X86ISD::REP_MOVS": "Copies so many bytes from one address to another.",
     "X86ISD::CMP": "Subtracts two integers only to set the flags. Glue keeps it next to their reader.",
     "X86ISD::FCMP": "Compares two floats and sets the flags. Glue keeps it next to their reader.",
@@ -69,16 +65,6 @@ def _branch(machine: Machine, node: Operation) -> list[Any]:
     return []
 
 
-def _call(machine: Machine, node: Operation) -> list[Any]:
-    machine.call(node.operands[0], node.detail)
-    return []
-
-
-def _return(machine: Machine, node: Operation) -> list[Any]:
-    machine.leave()
-    return []
-
-
 def _copy_bytes(machine: Machine, node: Operation) -> list[Any]:
     source, count, destination = node.operands
     for at in range(count):
@@ -89,10 +75,6 @@ def _copy_bytes(machine: Machine, node: Operation) -> list[Any]:
 
 
 SEMANTICS: dict[str, Semantics] = {
-    "callseq_start": lambda machine, node: [],
-    "callseq_end": lambda machine, node: [],
-    "X86ISD::CALL": _call,
-    "X86ISD::RET_GLUE": _return,
     "X86ISD::REP_MOVS": _copy_bytes,
     "X86ISD::CMP": _compare_integers,
     "X86ISD::FCMP": _compare_floats,

@@ -16,10 +16,8 @@ from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
 from dagkit.machine import allocator
 from dagkit.machine.ir import COPY, FrameObject, InstrDesc, MachineFunction, MachineInstr, Register
-from dagkit.machine.rewriter import RegisterFile
 from dagkit.steps import Listing
-from dagkit.targets.x86.addressing import STACK_ALIGNMENT
-from dagkit.targets.x86.convention import INCOMING
+from dagkit.targets.cpu import INCOMING, STACK_ALIGNMENT
 from dagkit.targets.x86.instructions import RETURN, SUFFIX, X86Desc
 from dagkit.targets.x86.registers import CALLEE_SAVED, CLASSES, FRAME_POINTER, ORDER, STACK_POINTER, physical
 
@@ -35,7 +33,7 @@ _RELOADS = {
 _PUSH, _POP = InstrDesc("PUSH64r", "pushq {0}"), InstrDesc("POP64r", "popq {d}")
 _GROW, _SHRINK = InstrDesc("SUB64ri32", "subq {1}, {d}"), InstrDesc("LEA64r", "leaq {1:number}({0}), {d}")
 
-REGISTERS = RegisterFile(
+REGISTERS = allocator.RegisterFile(
     ORDER,
     spill=lambda register, slot: [MachineInstr(_SPILLS[register.cls], [], [register, slot])],
     reload=lambda register, slot: [MachineInstr(_RELOADS[register.cls], [register], [slot])],

@@ -73,7 +73,7 @@ def slot(register: str) -> int:
     return REGISTERS + 16 * _NAMES.index(re.sub(r"(?<=\d)[dwb]$", "", whole))
 
 
-def harness(assembly: Assembly, model: Memory, file: int) -> tuple[str, list[str]]:
+def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list[str]]:
     """The whole program's text, and the flags to link it with. `file` is the shared memory's descriptor."""
     module = assembly.module
     bodies = {assembly.symbol(name): f"dagkit.body.{index}" for index, name in enumerate(model.globals)}

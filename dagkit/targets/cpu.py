@@ -1,0 +1,149 @@
+"""What ordinary processors share: calls that pass values in registers and on a stack, and ELF files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.convention import Convention, Location, address_of, pack, signature_at, unpack
+from dagkit.dag.function import FunctionLowering
+from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.patterns import folded
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.target import Machine, Operation, Target
+from dagkit.dag.types import ch, glue
+from dagkit.errors import Unsupported
+from dagkit.ir import values as ir
+from dagkit.ir.layout import align_to
+from dagkit.machine import elf
+from dagkit.machine.assembly import Line
+from dagkit.machine.ir import Register
+from dagkit.switches import Options
+from dagkit.targets.printer import Printer
+
+INCOMING = Symbol("incoming_arguments", is_global=False)  # where a function finds those on the stack
+OUTGOING = Symbol("outgoing_arguments", is_global=False)  # at the stack pointer, while a call is set up
+STACK_ALIGNMENT = 16
+
+# These pass values just as C does. The GPUs' conventions mean nothing here, so they count as C too.
+_LIKE_C = ("fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
+_GLUED = "It names the registers that the copies glued before it have filled."
+
+
+class CPU(Target):
+    """A subclass gives the `convention`, and patterns for `callseq` nodes, the call and the return."""
+
+    call_opcode, return_opcode = "call", "return"
+    printer: type[Printer] = Printer
+
+    def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
+        super().__init__(triple, cpu, features, options)
+        self.meanings = {
+            "callseq_start": "Begins a call: it makes room on the stack for so many bytes of arguments.",
+            "callseq_end": "Ends a call: it gives the arguments' bytes back to the stack.",
+            self.call_opcode: f"Calls a function. {_GLUED}",
+            self.return_opcode: f"Returns. {_GLUED}",
+            **self.meanings,
+        }
+        self.semantics = {
+            "callseq_start": lambda machine, node: [],
+            "callseq_end": lambda machine, node: [],
+            self.call_opcode: _call,
+            self.return_opcode: _return,
+            **self.semantics,
+        }
+
+    def check_convention(self, function: ir.Function) -> None:
+        if function.convention and not function.convention.startswith(_LIKE_C):
+            raise Unsupported(
+                f"the calling convention {function.convention} on {self.name}", function.position
+            )
+
+    def lower_call(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        """callseq_start, the arguments, the call, callseq_end and the results, all on one chain. Glue keeps
+        each copy to or from a physical register next to the call.  In LLVM: TargetLowering::LowerCall."""
+        dag, signature = builder.dag, signature_at(call)
+        convention = self.convention(signature).moved_to(OUTGOING)._replace(signature=signature)
+        pieces = [piece for argument in call.arguments for piece in builder.pieces(argument)]
+        callee = builder.scalar(call.operands[-1])
+        size = folded(dag.constant(align_to(convention.stack_bytes, STACK_ALIGNMENT), callee.type))
+
+        chain = dag.node("callseq_start", ch, builder.root(), size)
+        stores = [self.put_on_stack(dag, chain, each, pieces) for each in convention.arguments if each.area]
+        chain = dag.token_factor(stores or [chain])
+        chain, *held = copy_to_registers(dag, chain, self.call_registers(dag, convention, pieces))
+        callee = folded(callee) if callee.opcode == "GlobalAddress" else callee
+        chain, glued = dag.node(
+            self.call_opcode, (ch, glue), chain, callee, *held, detail=convention
+        ).node.results
+        chain, glued = dag.node("callseq_end", (ch, glue), chain, size, glued).node.results
+
+        results, types = [], builder.types(call.type)
+        for location in convention.results:
+            assert location.register is not None
+            value, chain, glued = dag.copy_from_reg(chain, location.register, location.type, glued)
+            results += unpack(dag, location, value, types)
+        dag.root = chain
+        return results
+
+    def call_registers(
+        self, dag: SelectionDAG, convention: Convention, pieces: Sequence[Value]
+    ) -> dict[Register, Value]:
+        return in_registers(dag, convention.arguments, pieces)
+
+    def put_on_stack(
+        self, dag: SelectionDAG, chain: Value, where: Location, pieces: Sequence[Value]
+    ) -> Value:
+        address = address_of(dag, where)
+        memory = MemOperand("store", where.type, align=where.align)
+        return dag.store(chain, pack(dag, where, pieces), address, memory)
+
+    def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
+        values = in_registers(builder.dag, builder.function.convention.results, pieces)
+        return builder.dag.node(self.return_opcode, ch, *copy_to_registers(builder.dag, chain, values))
+
+    def symbol_name(self, name: str) -> str:
+        return elf.symbol_name(name)
+
+    def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
+        lines = [Line("\t.text")]
+        for number, function in enumerate(functions):
+            name = self.symbol_name(function.name)
+            lines.append(Line(""))
+            lines += [
+                Line(text, function.name) for text in elf.heading(function.source, name, "function", 16)
+            ]
+            lines += self.printer(function, number).body()
+            lines.append(Line(f"\t.size {name}, .-{name}", function.name))
+        lines += map(Line, self.print_data(module))
+        for value in (*module.variables.values(), *module.functions.values()):
+            if "extern_weak" in value.keywords:
+                lines.append(Line(f"\t.weak {self.symbol_name(value.name)}"))
+        return [*lines, Line('\t.section .note.GNU-stack,"",@progbits')]
+
+    def print_data(self, module: ir.Module) -> Iterator[str]:
+        for variable in module.variables.values():
+            yield from elf.print_variable(variable, module.layout, self.symbol_name, allow_relative=True)
+
+
+def in_registers(
+    dag: SelectionDAG, locations: Sequence[Location], pieces: Sequence[Value]
+) -> dict[Register, Value]:
+    return {each.register: pack(dag, each, pieces) for each in locations if each.register}
+
+
+def copy_to_registers(dag: SelectionDAG, chain: Value, values: Mapping[Register, Value]) -> list[Value]:
+    """Gives what the reader of these registers takes as operands: the chain, their names, and the glue."""
+    glued: list[Value] = []
+    for register, value in values.items():
+        chain, *glued = dag.copy_to_reg(chain, register, value, *glued)
+    return [chain, *(dag.register(register, value.type) for register, value in values.items()), *glued]
+
+
+def _call(machine: Machine, node: Operation) -> list[Any]:
+    machine.call(node.operands[0], node.detail)
+    return []
+
+
+def _return(machine: Machine, node: Operation) -> list[Any]:
+    machine.leave()
+    return []
