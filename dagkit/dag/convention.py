@@ -4,6 +4,7 @@ The builder reads these tables to lower a function, and whatever runs the code r
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dagkit.dag.node import Symbol, Value
@@ -61,15 +62,22 @@ def signature_at(call: Instruction) -> Function:
     callee = call.operands[-1]
     declared = callee if isinstance(callee, Function) else Function("")
     signature = Function(declared.name, position=call.position, return_type=call.type)
-    signature.convention, signature.is_vararg = (
-        declared.convention,
-        declared.is_vararg or "vararg" in call.flags,
-    )
+    signature.convention = declared.convention
+    signature.is_vararg = declared.is_vararg or "vararg" in call.flags
     signature.arguments = [Argument(each.type, "", {}) for each in call.arguments]
     for attributes in ([each.attributes for each in declared.arguments], call.argument_attributes):
         for parameter, its in zip(signature.arguments, attributes):
             parameter.attributes.update(its)
     return signature
+
+
+def as_called(callee: Function, signature: Function | None) -> Function:
+    """A variadic function from outside is shown all the arguments of a call, so that they are compared."""
+    return (
+        replace(signature, name=callee.name)
+        if signature and callee.is_vararg and not callee.blocks
+        else callee
+    )
 
 
 def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
@@ -79,7 +87,8 @@ def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
 def address_of(dag: SelectionDAG, location: Location) -> Value:
     assert location.area is not None
     return dag.offset(
-        dag.node("ExternalSymbol", dag.pointer_type(location.area.space), detail=location.area), location.offset
+        dag.node("ExternalSymbol", dag.pointer_type(location.area.space), detail=location.area),
+        location.offset,
     )
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from dagkit.dag.convention import Convention, Place
+from dagkit.dag.convention import Convention, Place, as_called
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Symbol
 from dagkit.dag.snapshot import Snapshot
@@ -184,7 +184,8 @@ class RunningFunction:
 
     def call(self, callee: int, convention: Convention) -> None:
         """The call happens as soon as this node is done."""
-        self.pending_call = (self.evaluator.function_at(callee), convention)
+        function = as_called(self.evaluator.function_at(callee), convention.signature)
+        self.pending_call = (function, convention)
 
     def follow_jump(self, source: str) -> str:
         """Go along the edge that the block took, filling all the phis at once."""

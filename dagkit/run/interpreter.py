@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
+from dagkit.dag.convention import as_called, signature_at
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.types import PointerType, Type, VectorType
@@ -103,7 +104,7 @@ class Interpreter(SequentialExecutor):
         passed = [each.type for each in call.arguments[: len(callee.arguments)]]
         if (passed, call.type) != ([each.type for each in callee.arguments], callee.return_type):
             raise Fault(f"@{callee.name} is called with the wrong signature")
-        return callee
+        return as_called(callee, signature_at(call)) if callee.is_vararg else callee
 
     def _successor(self, terminator: Instruction, plan: Plan, operands: list[Pieces]) -> Block:
         if terminator.opcode == "unreachable":

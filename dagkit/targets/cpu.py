@@ -37,6 +37,7 @@ class CPU(Target):
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         super().__init__(triple, cpu, features, options)
+        self.calls: list[ir.Function] = []  # the signature of each call, in the order of the text
         self.meanings = {
             "callseq_start": "Begins a call: it makes room on the stack for so many bytes of arguments.",
             "callseq_end": "Ends a call: it gives the arguments' bytes back to the stack.",
@@ -63,6 +64,7 @@ class CPU(Target):
         each copy to or from a physical register next to the call.  In LLVM: TargetLowering::LowerCall."""
         dag, signature = builder.dag, signature_at(call)
         convention = self.convention(signature).moved_to(OUTGOING)._replace(signature=signature)
+        self.calls.append(signature)
         pieces = [piece for argument in call.arguments for piece in builder.pieces(argument)]
         callee = builder.scalar(call.operands[-1])
         size = folded(dag.constant(align_to(convention.stack_bytes, STACK_ALIGNMENT), callee.type))
@@ -96,6 +98,11 @@ class CPU(Target):
         address = address_of(dag, where)
         memory = MemOperand("store", where.type, align=where.align)
         return dag.store(chain, pack(dag, where, pieces), address, memory)
+
+    def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
+        if call.intrinsic.startswith("va_"):
+            raise Unsupported(f"defining a variadic (varargs) function: llvm.{call.intrinsic}", call.position)
+        return super().lower_intrinsic(builder, call)
 
     def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
         values = in_registers(builder.dag, builder.function.convention.results, pieces)

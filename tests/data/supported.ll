@@ -265,6 +265,14 @@ define i32 @g(i32 %a) {
   ret i32 %a
 }
 
+;; Variadic calls
+declare i32 @report(i32, ...)
+define i32 @f(i32 %x, i64 %y, double %z) {
+  %a = call i32 (i32, ...) @report(i32 %x)
+  %b = call i32 (i32, ...) @report(i32 %a, double %z, i64 %y, i8 3, i32 %x, i32 5, i32 6, i32 %a, double 0.5)
+  ret i32 %b
+}
+
 ;; The C library's mathematics
 define float @f(float %a) {
   %r = call float @llvm.floor.f32(float %a)

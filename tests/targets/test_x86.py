@@ -140,12 +140,58 @@ def test_any_name_assembles_and_runs(name):
             "define i8 @f(ptr addrspace(256) %p) { %r = load i8, ptr addrspace(256) %p ret i8 %r }",
             "space 256",
         ),
+        ('target triple = "x86_64-unknown-none-macho"', "System V and ELF"),
+        ("define void @f(ptr %p, ...) { call void @llvm.va_start(ptr %p) ret void }", "defining a variadic"),
         ("@t = thread_local global i32 0", "thread-local"),
     ],
 )
 def test_refusals(source, cause):
     with pytest.raises(dagkit.Unsupported, match=cause):
         dagkit.compile(source)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({"cpu": "pentium4"}, "32-bit processor"),
+        ({"features": "+sse4.2,-sse2"}, "'-sse2'"),
+        ({"features": "+soft-float"}, "soft-float"),
+        ({"cpu": "skylake"}, "AVX"),
+        ({"features": "+popcnt,+avx2"}, "AVX"),
+    ],
+)
+def test_flags_that_would_change_the_answer_are_refused(flags, cause):
+    source = "define <8 x i32> @f(<8 x i32> %v) { ret <8 x i32> %v }"
+    assert dagkit.compile(source, cpu="x86-64", features="+sse4.2,-avx").asm == dagkit.compile(source).asm
+    with pytest.raises(dagkit.Unsupported, match=cause):
+        dagkit.compile(source, **flags)
+
+
+VARIADIC = """declare void @report(i32, ...)
+define void @f(i32 %x, double %y) {
+  %z = sub i32 9, %x
+  call void (i32, ...) @report(i32 0, i32 %z, double %y)
+  ret void
+}"""
+
+
+@pytest.mark.parametrize(("old", "new"), [("subl", "addl"), ("movb $1, %al", "movb $0, %al")])
+def test_the_check_sees_a_variadic_calls_last_arguments(old, new):
+    judge("cc")
+    result = dagkit.compile(VARIADIC)
+    assert result.check(count=8).ok and old in result.asm
+    result.asm = result.asm.replace(old, new)
+    assert result.check(count=8).stage == "asm"
+
+
+@pytest.mark.parametrize("frame", [8, 3_000_000, 16_000_000])
+def test_a_stack_overflow_on_the_cpu_is_named(frame):
+    judge("cc")
+    body = (
+        f"%s = alloca [{frame} x i8]|store volatile i8 1, ptr %s|%a = call i32 @f(i32 %x)|%r = mul i32 %a, %x"
+    )
+    with pytest.raises(dagkit.Error, match="stack overflow"):
+        dagkit.compile(function(body, arguments="i32 %x")).run("f", 1)
 
 
 def test_a_frame_beyond_the_reach_of_a_displacement_is_refused():

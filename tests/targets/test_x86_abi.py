@@ -91,3 +91,24 @@ def test_a_whole_program_uses_the_c_library(code_model, tmp_path):
           return &absent != 0;
         }"""
     assert output(tmp_path, ours(c, tmp_path / "main.s", "-O1", code_model)) == "sorted:\nadgikt\n"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_printf_prints_what_clangs_build_prints(level, tmp_path):
+    c = r"""int printf(const char *, ...); int snprintf(char *, unsigned long, const char *, ...);
+        int (*volatile say)(const char *, ...) = printf;
+        int main(int n, char **words) {
+          char text[40]; float third = n / 3.0f; double x = n * 1.5;
+          printf("%d %ld %c %s\n", -n, 1L << 40, 'a' + n, "plain");
+          snprintf(text, sizeof text, "%5.2f|%hd", third, (short)(n - 9));
+          say("%s %g\n", text, x);
+          for (int i = 0; i < 2; i++)  /* more of both kinds than there are registers */
+            printf("%d %f %d %f %d %f %d %f %d %f %d %f %d %f %f %f %f %u\n",
+                   i, x, 2, x * 2, 3, x * 3, 4, x * 4, 5, .5, 6, .6, 7 + i, .7, .8, x - i, 1e10, ~0u);
+          return 0;
+        }"""
+    flags = ["--target=x86_64-linux-gnu", level, "-c", "-xc", "-"]
+    run(judge("clang"), *flags, "-fPIE", "-o", tmp_path / "clang.o", stdin=c)
+    expected = output(tmp_path, tmp_path / "clang.o")
+    assert expected.startswith("-1 1099511627776 b plain\n 0.33|-8 1.5\n0 1.5")
+    assert output(tmp_path, ours(c, tmp_path / "main.s", level)) == expected

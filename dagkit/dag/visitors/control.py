@@ -47,8 +47,6 @@ def visit_trap(builder: Builder, call: Instruction) -> list[Value]:
 
 def visit_call(builder: Builder, call: Instruction) -> list[Value]:
     """The target passes the arguments, calls, and collects the result.  In LLVM: LowerCall."""
-    if "vararg" in call.flags:
-        raise Unsupported("a call of a variadic (varargs) function", call.position)
     return builder.dag.target.lower_call(builder, call)
 
 

@@ -52,6 +52,10 @@ def _in_result_registers(parts: Iterator[Location], function: Function) -> Itera
         yield part._replace(register=physical(free.pop(0), part.type))
 
 
+def xmm_count(convention: Convention) -> int:
+    return sum(each.register.cls.bank == "xmm" for each in convention.arguments if each.register)
+
+
 def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | None) -> Iterator[Location]:
     """Cut values into what fits one register. These locations do not yet say where they are."""
     start = 0

@@ -5,6 +5,7 @@ gives it: a function's leads to a jump, and a variable's to a copy.
 """
 
 import re
+from itertools import count
 
 from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
@@ -12,6 +13,8 @@ from dagkit.run.memory import FIRST_FUNCTION, FIRST_OBJECT, MEMORY_LIMIT, STACK_
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
+LAST_CALL = TIMER + 64  # the number of the call instruction that ran last
+CRASH = LAST_CALL + 8  # where the stack pointer was at a segmentation fault
 MAPPED = range(FIRST_OBJECT - STACK_SIZE, REGISTERS + 4096)
 RETURNED = FIRST_FUNCTION - 16  # where a function returns to
 
@@ -32,6 +35,16 @@ dagkit.start:
         mov     $0x11, %r10d
         mov     ${file}, %r8d
         xor     %r9d, %r9d
+        syscall
+        mov     $131, %eax              # sigaltstack(stack, null), since the program's may be used up
+        mov     $dagkit.stack, %edi
+        xor     %esi, %esi
+        syscall
+        mov     $13, %eax               # rt_sigaction(SIGSEGV, action, null, 8)
+        mov     $11, %edi
+        mov     $dagkit.action, %esi
+        xor     %edx, %edx
+        mov     $8, %r10d
         syscall
 {copy_variables}
 dagkit.wait:                            # %r11 says why
@@ -56,6 +69,13 @@ dagkit.wait:                            # %r11 says why
 dagkit.exit:
         mov     $60, %eax
         syscall
+dagkit.crash:                           # it notes the stack pointer, and faults again
+        mov     160(%rdx), %rax
+        mov     %rax, {crash}
+        hlt
+        .lcomm  dagkit.room, 65536
+dagkit.stack:  .quad dagkit.room, 0, 65536
+dagkit.action: .quad dagkit.crash, 0x8c000004, 0, 0     # once, on that stack, with the registers at hand
         .section .dagkit.functions, "ax", @progbits
         mov     ${returned}, %r11d
         jmp     dagkit.wait
@@ -85,6 +105,8 @@ def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list
 
     text = re.sub(r"(?m)^\s*\.size\b.*", "", assembly.source.text)
     text = re.sub(r'(?m)^(\s*\.l?comm\s+|)("[^"]*"|[^\s:,]+)(?=[:,])', rename, text)
+    calls = count()
+    text = re.sub(r"(?m)^(?=\tcallq )", lambda _: f"movq ${next(calls)}, {LAST_CALL}; ", text)
     functions, variables, copies = [], [], []
     for name, address in model.globals.items():
         symbol = assembly.symbol(name)
@@ -102,6 +124,7 @@ def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list
         size=len(MAPPED),
         file=file,
         timer=TIMER,
+        crash=CRASH,
         returned=RETURNED,
         copy_variables="\n".join(copies),
         save="\n".join(f"{move} %{name}, {address}" for move, name, address in moves),

@@ -16,15 +16,16 @@ import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
-from dagkit.dag.convention import Location
-from dagkit.dag.target import Target
+from dagkit.dag.convention import Location, as_called
 from dagkit.errors import Error
 from dagkit.ir.values import Function
 from dagkit.run.calls import Pieces, argument_bits, call_outside, gather, piece_bits, scatter
-from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, Unavailable
+from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, StackOverflow, Unavailable
 from dagkit.run.interpreter import initial_memory
-from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, Memory
-from dagkit.targets.x86.driver import MAPPED, REGISTERS, RETURNED, TIMER, slot, with_driver
+from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, STACK_SIZE, Memory
+from dagkit.targets.cpu import CPU
+from dagkit.targets.x86.convention import xmm_count
+from dagkit.targets.x86.driver import CRASH, LAST_CALL, MAPPED, REGISTERS, RETURNED, TIMER, slot, with_driver
 
 SECONDS_AT_STEP_LIMIT = 3
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
@@ -34,10 +35,10 @@ FENCE = GARBAGE * GAP
 class NativeExecutor:
     sees_volatile = False
 
-    def __init__(self, assembly: Assembly, target: Target) -> None:
+    def __init__(self, assembly: Assembly, target: CPU) -> None:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("cc"):
             raise Unavailable("running x86-64 code needs x86-64 Linux and a C compiler named `cc`")
-        self.module, self.convention = assembly.module, target.convention
+        self.module, self.convention, self.calls = assembly.module, target.convention, target.calls
         self._cleanup = ExitStack()
         self.close = weakref.finalize(self, self._cleanup.close)
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
@@ -124,9 +125,13 @@ class NativeExecutor:
 
     def _answer(self, callee: Function, memory: Memory, lane: int) -> None:
         """Play the part of a function that has no body, and spoil every register that it may."""
+        if callee.is_vararg and self.calls:
+            callee = as_called(callee, self.calls[self._word(LAST_CALL)])
         convention, self._arguments = self.convention(callee), self._register("rsp") + 8
         if self._arguments % 16:
             raise Fault(f"the stack is not aligned at the call of @{callee.name}")
+        if callee.is_vararg and not xmm_count(convention) <= self._register("rax") % 256 <= 8:
+            raise Fault(f"%al does not say how many xmm registers the call of @{callee.name} uses")
         arguments = gather(self, convention.arguments, argument_bits(self.module, callee))
         results = call_outside(self.module, callee, arguments, memory, lane)
         kept = {name: self._read(slot(name), 8) for name in ("rsp", *CALLEE_SAVED)}
@@ -149,6 +154,8 @@ class NativeExecutor:
             raise
         if (status := -self._child.wait()) == signal.SIGVTALRM:
             raise Endless(limit, f"{microseconds / 1e6:.2g} s")
+        if status == signal.SIGSEGV and self._word(CRASH) < MAPPED.start + 8:
+            raise StackOverflow(f"the stack has grown past {STACK_SIZE >> 20} MB")
         raise Fault(f"the CPU stops the program: {signal.strsignal(status) if status > 0 else 'it exits'}")
 
     def get(self, location: Location) -> int:
@@ -167,7 +174,10 @@ class NativeExecutor:
         )
 
     def _register(self, name: str) -> int:
-        return int.from_bytes(self._read(slot(name), 8), "little")
+        return self._word(slot(name))
+
+    def _word(self, address: int) -> int:
+        return int.from_bytes(self._read(address, 8), "little")
 
     def _read(self, address: int, size: int) -> bytes:
         if address not in MAPPED:

@@ -15,12 +15,14 @@ from dagkit.dag.target import MachinePass
 from dagkit.dag.types import ch, i8, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
+from dagkit.ir.types import VectorType
 from dagkit.machine.coalescer import coalesce_copies
+from dagkit.machine.ir import Register
 from dagkit.machine.leave_ssa import eliminate_phis, lower_two_address
 from dagkit.switches import Options
 from dagkit.targets.cpu import CPU, copy_to_registers, in_registers
 from dagkit.targets.x86 import nodes, passes
-from dagkit.targets.x86.convention import system_v
+from dagkit.targets.x86.convention import system_v, xmm_count
 from dagkit.targets.x86.instructions import PATTERNS
 from dagkit.targets.x86.lowering import LOWERINGS
 from dagkit.targets.x86.printer import X86Printer
@@ -28,6 +30,15 @@ from dagkit.targets.x86.registers import CLASSES, RAX, physical
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
+
+_WITHOUT_64_BITS = (
+    r"i[3-6]86|pentium.*|k6.*|athlon(-(4|mp|tbird|xp))?|c3.*|winchip.*|geode|lakemont|prescott|yonah"
+)
+# Features that take away what the code relies on, or that ask for code of another kind.
+_OTHER_CODE = (
+    r"-(sse2?|cmov|64bit(-mode)?)"
+    r"|\+?(soft-float|(16|32)bit-mode|x32|retpoline.*|lvi-.*|seses|harden-.*|tagged-globals)"
+)
 
 
 class X86(CPU):
@@ -46,10 +57,15 @@ class X86(CPU):
     printer = X86Printer
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
-        if re.search(r"-(win|mingw|cygwin|uefi|apple|darwin|macos)|x32", triple):
+        if re.search(r"-(win|mingw|cygwin|uefi|apple|darwin|macos|ios|macho|coff)|x32", triple):
             raise Unsupported(
                 f"the target '{triple}'; x86 code is for System V and ELF, as in x86_64-linux-gnu"
             )
+        if re.fullmatch(_WITHOUT_64_BITS, cpu):
+            raise Unsupported(f"the 32-bit processor '{cpu}'; x86 code is for x86-64")
+        for feature in features.split(","):
+            if re.fullmatch(_OTHER_CODE, feature.strip()):
+                raise Unsupported(f"the feature '{feature}'; x86 code is for plain x86-64, with SSE2")
         super().__init__(triple, cpu, features, options)
 
     @classmethod
@@ -62,7 +78,23 @@ class X86(CPU):
 
     def convention(self, function: ir.Function) -> Convention:
         self.check_convention(function)
+        is_plain = self.cpu in ("", "generic", "x86-64", "x86-64-v2")
+        may_have_avx = not is_plain or re.search(
+            r"(?<![-\w])(avx|fma|f16c|xop|vaes|vpc|sm\d|sha5)", self.features
+        )
+        for type in (function.return_type, *(each.type for each in function.arguments)):
+            if may_have_avx and isinstance(type, VectorType) and self.layout.size(type) > 16:
+                raise Unsupported(f"passing {type} where there may be AVX, which uses ymm", function.position)
         return system_v(function, self.layout)
+
+    def call_registers(
+        self, dag: SelectionDAG, convention: Convention, pieces: Sequence[Value]
+    ) -> dict[Register, Value]:
+        """A variadic function is told in al how many xmm registers hold arguments."""
+        values = super().call_registers(dag, convention, pieces)
+        if convention.signature and convention.signature.is_vararg:
+            values[physical(RAX, i8)] = dag.constant(xmm_count(convention), i8)
+        return values
 
     def put_on_stack(
         self, dag: SelectionDAG, chain: Value, where: Location, pieces: Sequence[Value]
