@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from dagkit.dag.convention import Place
+from dagkit.dag.convention import Location
 from dagkit.errors import Error
 from dagkit.ir.types import PointerType, Type
 from dagkit.ir.values import Attributes, Function, Module
@@ -58,22 +58,24 @@ def call_outside(module: Module, function: Function, arguments: Pieces, memory: 
 class ArgumentStore(Protocol):
     """Registers and argument areas. For a `byval` place the value is a pointer to the bytes."""
 
-    def get(self, place: Place) -> int: ...
-    def put(self, place: Place, value: int) -> None: ...
+    def get(self, place: Location) -> int: ...
+    def put(self, place: Location, value: int) -> None: ...
 
 
-def scatter(machine: ArgumentStore, places: Sequence[Place], pieces: Pieces, widths: Sequence[int]) -> None:
+def scatter(
+    machine: ArgumentStore, places: Sequence[Location], pieces: Pieces, widths: Sequence[int]
+) -> None:
     for place in places:
         lanes = (_extend(pieces[index], widths[index], place) for index in place.pieces)
         machine.put(place, sum(lane << place.type.bits * position for position, lane in enumerate(lanes)))
 
 
-def _extend(piece: int, bits: int, place: Place) -> int:
+def _extend(piece: int, bits: int, place: Location) -> int:
     extended = {"sign_extend": signed(piece, bits), "zero_extend": piece}
     return extended.get(place.extension, garbage(64) << bits | piece) & mask(place.type.bits)
 
 
-def gather(machine: ArgumentStore, places: Sequence[Place], widths: Sequence[int]) -> list[int]:
+def gather(machine: ArgumentStore, places: Sequence[Location], widths: Sequence[int]) -> list[int]:
     """The first pieces that these places hold, one for each width."""
     held = {
         index: value >> place.type.bits * position

@@ -13,7 +13,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from dagkit.dag.convention import Convention, Place, as_called
+from dagkit.dag.convention import Convention, Location, as_called
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Symbol
 from dagkit.dag.snapshot import Snapshot
@@ -198,13 +198,13 @@ class RunningFunction:
         )
         return block
 
-    def get(self, place: Place) -> int:
+    def get(self, place: Location) -> int:
         if place.area is None:
             return self.registers.get(place.register, 0) if place.register else 0
         address = self.address(place.area) + place.offset
         return address if place.byval else self.evaluator.load(place.area.space, address, place.type.size)
 
-    def put(self, place: Place, value: int) -> None:
+    def put(self, place: Location, value: int) -> None:
         if place.register is not None:
             self.registers[place.register] = value
         elif place.area is not None:
