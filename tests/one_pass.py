@@ -35,5 +35,5 @@ def run_pass(ir_pass, source, **options):
     for function in module.definitions:
         listing = Listing(log, "ir", function.name, lambda f=function: f.blocks, print_block)
         ir_pass(function, Context(module, SPACES, options, listing))
-        verify(function, module)
+        verify(function)
     return Outcome(parse(read(source)), module, log)

@@ -5,7 +5,7 @@ is on. Any other value has one register for the whole wave, so calling a value u
 wrong results. A phi is a copy at the end of each predecessor. A single lane runs any IR as it stands.
 """
 
-from dagkit.ir import semantics
+from dagkit import ops
 from dagkit.ir.values import Constant, Undef
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 
@@ -30,9 +30,7 @@ class Wave:
     def read(self, value, lane):
         if isinstance(value, Constant):
             return value.bits
-        return self.registers.get(value, {}).get(
-            lane, GARBAGE & semantics.mask(getattr(value.type, "bits", 32))
-        )
+        return self.registers.get(value, {}).get(lane, GARBAGE & ops.mask(getattr(value.type, "bits", 32)))
 
     def write(self, register, value, compute):
         if value in self.divergent:
@@ -127,8 +125,6 @@ class Wave:
             return values[1 if values[0] else 2]
         bits = operands[0].type.bits
         if opcode == "icmp":
-            return int(semantics.compare(semantics.condition_code(instruction.predicate), *values, bits))
-        result = semantics.compute(
-            semantics.DAG_NAMES.get(opcode, opcode), values, bits, instruction.type.bits
-        )
+            return int(ops.compare(ops.condition_code(instruction.predicate), *values, bits))
+        result = ops.compute(instruction.op.name, values, bits, instruction.type.bits)
         return result or 0

@@ -35,7 +35,7 @@ def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], log: S
         legalize_operations(dag)
         dag.phase = "combine2"
         combine(dag, rules, allowed=target.is_legal)
-        verify(dag)
+        verify(dag, target.meanings)
         dag.phase = "select"
         select_instructions(dag)
         emitter = Emitter(dag)

@@ -108,7 +108,7 @@ def _checked(rule: Rule, dag: SelectionDAG, node: Node, answer: Replacement) -> 
         if new.type != old.type:
             raise blame(f"replaced a result of type {old.type} by one of {new.type}")
     for new_node in dag.edit.added:
-        if problem := check_node(new_node):
+        if problem := check_node(new_node, dag.target.meanings):
             raise blame(f"made a malformed node: {problem}")
     pairs = {old: new for old, new in pairs.items() if old is not new and _is_used(dag, old)}
     if not isinstance(answer, Mapping) and depends_on([new.node for new in pairs.values()], node):

@@ -2,8 +2,8 @@
 
 | Part            | Files                                                                                   |
 |-----------------|-----------------------------------------------------------------------------------------|
-| What IR is      | `types`, `values`, `opcodes`, `intrinsics`, `layout`, `semantics`                       |
+| What IR is      | `types`, `values`, `layout`, `intrinsics`; each instruction's record is in `ops/`       |
 | Reading it      | `source`, `lexer`, `grammar.lark`, `syntax`, then `parser` with its three readers       |
-| Checking it     | `typecheck`, `verifier`, `limits`                                                       |
+| Checking it     | `verifier`, `limits`                                                                    |
 | Asking about it | `cfg`, `addresses`, `printer`                                                           |
 """

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dagkit.ir.layout import DataLayout, common_alignment
-from dagkit.ir.semantics import signed
 from dagkit.ir.types import PointerType, StructType, Type, scalar_of
 from dagkit.ir.values import Argument, Constant, GlobalVariable, Instruction, Value
+from dagkit.ops import signed
 
 
 class Address(NamedTuple):

@@ -5,11 +5,11 @@ import re
 from dagkit.errors import Error, Position, Unsupported
 from dagkit.ir import intrinsics
 from dagkit.ir.lexer import name_of
-from dagkit.ir.opcodes import FAST_MATH_FLAGS
 from dagkit.ir.syntax import Node, children, kind_of
 from dagkit.ir.types import VOID, PointerType, Type
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Local, Module, Value
+from dagkit.ops.floats import FAST_MATH
 
 _CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
 _OTHER_SPELLINGS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
@@ -139,7 +139,7 @@ class BodyReader(ValueReader):
         name = name_of(callee) if kind_of(callee) == "GLOBAL" else ""
         if name.startswith(intrinsics.DROPPED):
             return None
-        flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH_FLAGS]
+        flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH.split()]
         if kind_of(result) == "function_type":
             result, parameters = result.children
             flags += ["vararg"] if children(parameters, "ELLIPSIS") else []

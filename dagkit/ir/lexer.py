@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from lark import Token
 
 from dagkit.errors import Error, Position, Source
-from dagkit.ir import opcodes
 from dagkit.ir.limits import MAX_NESTING
+from dagkit.ir.values import BINARY, CASTS, PREDICATES
+from dagkit.ops import INSTRUCTIONS
 
 _NAME = r'(?:[-\w$.]++|"[^"]*+")'
 _KINDS = {
@@ -38,11 +39,25 @@ _KINDS = {
 _SPACE = r"(?:\s+|;[^\n]*|/\*.*?\*/)*+"
 _TOKEN = _SPACE + "(?:" + "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()) + ")"
 
+# The words of valid IR that dagkit refuses, by the feature that they belong to.
+UNSUPPORTED = {
+    "atomics": "atomic atomicrmw cmpxchg fence",
+    "exceptions": "personality invoke landingpad resume catchswitch catchpad catchret cleanuppad cleanupret",
+    "inline assembly": "asm module callbr",
+    "varargs": "va_arg",
+    "computed branches": "indirectbr blockaddress",
+    "aliases": "alias ifunc",
+    "guaranteed tail calls": "musttail",
+    "function prefixes": "prefix prologue",
+    "use-list orders": "uselistorder uselistorder_bb",
+    "special pointers": "dso_local_equivalent no_cfi ptrauth",
+    "special arguments": "inalloca preallocated nest swifterror swiftself swiftasync",
+}
 _KEYWORDS = {
-    "BINARY": " ".join([*opcodes.BINARY, *opcodes.PREDICATES]),
-    "CAST": " ".join(opcodes.CASTS),
+    "PLAIN": " ".join(INSTRUCTIONS),  # those that no later row claims
+    "BINARY": " ".join([*BINARY, *PREDICATES]),
+    "CAST": " ".join(CASTS),
     "MEMORY": "alloca load getelementptr",
-    "PLAIN": "store select fneg freeze extractvalue insertvalue extractelement insertelement shufflevector",
     "PRIMITIVE": "void float double half bfloat x86_fp80 fp128 ppc_fp128 x86_mmx x86_amx token opaque",
     "METADATA_TYPE": "metadata",
     "LITERAL": "true false null undef poison zeroinitializer",
@@ -51,7 +66,7 @@ _KEYWORDS = {
     "ELLIPSIS": "...",
     "CLOSE_BRACE": "}",
     **{word.upper(): word for word in ("phi", "call", "ret", "br", "switch", "unreachable")},
-    "UNSUPPORTED": " ".join(opcodes.UNSUPPORTED.values()),
+    "UNSUPPORTED": " ".join(UNSUPPORTED.values()),
 }
 _DEPTH = dict.fromkeys(("(", "[", "{", "<", "<{"), 1) | dict.fromkeys((")", "]", "}", ">", "}>"), -1)
 

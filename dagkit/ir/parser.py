@@ -11,7 +11,6 @@ from dagkit.ir.body_reader import BodyReader, convention_in
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.lexer import Lexer, name_of
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
-from dagkit.ir.opcodes import words
 from dagkit.ir.source import position_at
 from dagkit.ir.syntax import Node, child, children, kind_of, syntax_tree
 from dagkit.ir.type_reader import TypeReader
@@ -20,10 +19,11 @@ from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import Argument, Function, GlobalValue, GlobalVariable, Module
 from dagkit.ir.verifier import verify
 
-KEYWORDS = words(
+_LINKAGE = (
     "private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak "
     "external dso_local hidden protected unnamed_addr local_unnamed_addr externally_initialized"
 )
+KEYWORDS = frozenset(_LINKAGE.split())
 _BITS = "(8|16|32|64|128|256|512|1024|2048|4096)"
 _LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [as]0?(:\d+)+
     | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
@@ -173,4 +173,4 @@ def _define(constants: ValueReader, module: Module, symbol: GlobalValue, node: N
         symbol.initializer = constants.value(symbol.value_type, node.children[4])
     elif isinstance(symbol, Function) and len(node.children) > 5:
         BodyReader(constants, module, symbol).read(node.children[5:])
-        verify(symbol, module)
+        verify(symbol)

@@ -4,29 +4,15 @@ import math
 import re
 from collections.abc import Iterable
 
+from dagkit.ir import values as ir
 from dagkit.ir.intrinsics import LIFETIME
-from dagkit.ir.opcodes import BINARY, CASTS, PREDICATES
-from dagkit.ir.semantics import from_float, mask, signed, to_float
 from dagkit.ir.types import I1, I8, I32, VOID, ArrayType, FloatType, IntType, PointerType, StructType, Type
-from dagkit.ir.values import (
-    Aggregate,
-    Attributes,
-    Block,
-    Constant,
-    Function,
-    GlobalValue,
-    GlobalVariable,
-    Instruction,
-    Local,
-    Module,
-    Undef,
-    Value,
-)
+from dagkit.ops import from_float, mask, signed, to_float
 
 _PLAIN_NAME = re.compile(r"[-A-Za-z$._][-A-Za-z$._0-9]*|[0-9]+")
 
 
-def print_module(module: Module) -> str:
+def print_module(module: ir.Module) -> str:
     """Text that real LLVM reads: unnamed values are numbered afresh, without gaps."""
     printer = Printer()
     symbols = [*module.variables.values(), *module.functions.values()]
@@ -42,16 +28,16 @@ def print_module(module: Module) -> str:
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def print_block(block: Block) -> str:
+def print_block(block: ir.Block) -> str:
     """A block's label and instructions, with names as they are."""
     return Printer().block(block)
 
 
-def print_instruction(instruction: Instruction) -> str:
+def print_instruction(instruction: ir.Instruction) -> str:
     return Printer().instruction(instruction)
 
 
-def print_value(value: Value) -> str:
+def print_value(value: ir.Value) -> str:
     """A value as it is written in an operand, without its type."""
     return Printer().value(value)
 
@@ -72,7 +58,7 @@ def _space(type: Type) -> str:
     return f"addrspace({type.space})" if isinstance(type, PointerType) and type.space else ""
 
 
-def _float(constant: Constant, bits: int) -> str:
+def _float(constant: ir.Constant, bits: int) -> str:
     """In decimal if six digits say it exactly, and otherwise as the bits of a double."""
     number = to_float(constant.bits, bits)
     if math.isfinite(number) and float(f"{number:e}") == number:
@@ -83,7 +69,7 @@ def _float(constant: Constant, bits: int) -> str:
     return f"0x{double:016X}"
 
 
-def _is_stray_marker(instruction: Instruction) -> bool:
+def _is_stray_marker(instruction: ir.Instruction) -> bool:
     """Today's LLVM allows a lifetime marker only directly on an alloca, but it reads the older form."""
     return instruction.intrinsic in LIFETIME and getattr(instruction.operands[0], "opcode", "") != "alloca"
 
@@ -93,15 +79,17 @@ class Printer:
 
     def __init__(self) -> None:
         self.named_types: dict[str, str] = {}
-        self.sized_markers: set[Value] = set()  # lifetime intrinsics to print in their older form
+        self.sized_markers: set[ir.Value] = set()  # lifetime intrinsics to print in their older form
         self._numbers: dict[object, str] = {}
 
-    def renumber(self, things: Iterable[Local | Block | GlobalValue]) -> None:
+    def renumber(self, things: Iterable[ir.Local | ir.Block | ir.GlobalValue]) -> None:
         unnamed = (each for each in things if not each.name or each.name.isdecimal())
         self._numbers.update((each, str(number)) for number, each in enumerate(unnamed))
 
-    def name(self, thing: Local | Block | GlobalValue) -> str:
-        return ("@" if isinstance(thing, GlobalValue) else "%") + quote(self._numbers.get(thing, thing.name))
+    def name(self, thing: ir.Local | ir.Block | ir.GlobalValue) -> str:
+        return ("@" if isinstance(thing, ir.GlobalValue) else "%") + quote(
+            self._numbers.get(thing, thing.name)
+        )
 
     def type(self, type: Type) -> str:
         if isinstance(type, ArrayType):
@@ -115,30 +103,30 @@ class Printer:
             self.named_types[type.name] = body
         return type.name
 
-    def typed(self, *values: Value) -> str:
+    def typed(self, *values: ir.Value) -> str:
         return ", ".join(f"{self.type(value.type)} {self.value(value)}" for value in values)
 
-    def value(self, value: Value) -> str:
+    def value(self, value: ir.Value) -> str:
         match value:
-            case Instruction(block=None):
+            case ir.Instruction(block=None):
                 return f"{_join(value.opcode, *value.flags, value.predicate)} ({self._operands(value)})"
-            case Local() | GlobalValue():
+            case ir.Local() | ir.GlobalValue():
                 return self.name(value)
-            case Constant(type=IntType(bits=bits)):
+            case ir.Constant(type=IntType(bits=bits)):
                 return str(bool(value.bits)).lower() if value.type == I1 else str(signed(value.bits, bits))
-            case Constant(type=FloatType(bits=bits)):
+            case ir.Constant(type=FloatType(bits=bits)):
                 return _float(value, bits)
-            case Constant():
+            case ir.Constant():
                 return f"inttoptr (i64 {value.bits} to {value.type})" if value.bits else "null"
-            case Undef():
+            case ir.Undef():
                 return "poison" if value.poison else "undef"
-            case Aggregate():
+            case ir.Aggregate():
                 return self._aggregate(value)
         return "zeroinitializer"
 
-    def _aggregate(self, value: Aggregate) -> str:
+    def _aggregate(self, value: ir.Aggregate) -> str:
         if isinstance(value.type, ArrayType) and value.type.element == I8:
-            data = bytes(each.bits for each in value.elements if isinstance(each, Constant))
+            data = bytes(each.bits for each in value.elements if isinstance(each, ir.Constant))
             if len(data) == value.type.count:
                 return f'c"{escape(data)}"'
         elements = self.typed(*value.elements)
@@ -146,7 +134,7 @@ class Printer:
             return value.type.enclose(elements)
         return f"[{elements}]" if isinstance(value.type, ArrayType) else f"<{elements}>"
 
-    def _attributes(self, attributes: Attributes) -> str:
+    def _attributes(self, attributes: ir.Attributes) -> str:
         words = []
         for name, value in attributes.items():
             inside = self.type(value) if isinstance(value, Type) else value
@@ -154,7 +142,7 @@ class Printer:
             words.append(form.format(name, inside))
         return " ".join(words)
 
-    def instruction(self, instruction: Instruction) -> str:
+    def instruction(self, instruction: ir.Instruction) -> str:
         result = "" if instruction.type == VOID else f"{self.name(instruction)} ="
         flags = (flag for flag in instruction.flags if flag != "vararg")
         text = _join(result, instruction.opcode, *flags, instruction.predicate, self._operands(instruction))
@@ -163,17 +151,17 @@ class Printer:
         space = _space(instruction.type) if instruction.opcode == "alloca" else ""
         return f"{text}, {space}" if space else text
 
-    def _operands(self, instruction: Instruction) -> str:
+    def _operands(self, instruction: ir.Instruction) -> str:
         opcode, operands = instruction.opcode, instruction.operands
         labels = [f"label {self.name(block)}" for block in instruction.blocks]
-        if (opcode in BINARY or opcode in PREDICATES) and instruction.block:
+        if (opcode in ir.BINARY or opcode in ir.PREDICATES) and instruction.block:
             return f"{self.typed(operands[0])}, {self.value(operands[1])}"
-        if opcode in CASTS:
+        if opcode in ir.CASTS:
             return f"{self.typed(*operands)} to {self.type(instruction.type)}"
         match opcode:
             case "load":
                 return f"{self.type(instruction.type)}, {self.typed(*operands)}"
-            case "alloca" if operands == [Constant(I32, 1)]:
+            case "alloca" if operands == [ir.Constant(I32, 1)]:
                 return self.type(instruction.element_type)
             case "alloca" | "getelementptr":
                 return f"{self.type(instruction.element_type)}, {self.typed(*operands)}"
@@ -191,7 +179,7 @@ class Printer:
                 return "void"
         return ", ".join([*map(self.typed, operands), *labels])
 
-    def _call(self, call: Instruction) -> str:
+    def _call(self, call: ir.Instruction) -> str:
         callee = call.operands[-1]
         attributes = call.argument_attributes or [{}] * len(call.arguments)
         arguments = ", ".join(
@@ -199,20 +187,20 @@ class Printer:
             for argument, its in zip(call.arguments, attributes)
         )
         arguments = f"i64 -1, {arguments}" if callee in self.sized_markers else arguments
-        fixed = callee.arguments if isinstance(callee, Function) else call.arguments
+        fixed = callee.arguments if isinstance(callee, ir.Function) else call.arguments
         signature = "".join(f"{self.type(each.type)}, " for each in fixed)
         return _join(
-            callee.convention if isinstance(callee, Function) else "",
+            callee.convention if isinstance(callee, ir.Function) else "",
             self.type(call.type),
             f"({signature}...)" if "vararg" in call.flags else "",
             f"{self.value(callee)}({arguments})",
         )
 
-    def block(self, block: Block) -> str:
+    def block(self, block: ir.Block) -> str:
         return "\n  ".join([f"{self.name(block)[1:]}:", *map(self.instruction, block.instructions)])
 
-    def function(self, function: Function) -> str:
-        things: list[Local | Block] = [*function.arguments]
+    def function(self, function: ir.Function) -> str:
+        things: list[ir.Local | ir.Block] = [*function.arguments]
         for block in function.blocks:
             things += [block, *(each for each in block.instructions if each.type != VOID)]
         self.renumber(things)
@@ -237,7 +225,7 @@ class Printer:
         body = re.sub(r"\A[0-9]+:\n", "", body)  # an entry block without a name has no label
         return f"{head} {{\n{body}\n}}" if body else head
 
-    def variable(self, variable: GlobalVariable) -> str:
+    def variable(self, variable: ir.GlobalVariable) -> str:
         definition = _join(
             *(word for word in variable.keywords if word != "externally_initialized"),
             _space(variable.type),

@@ -10,8 +10,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from dagkit.errors import Error, Unsupported
-from dagkit.ir.lexer import Lexer
-from dagkit.ir.opcodes import UNSUPPORTED
+from dagkit.ir.lexer import UNSUPPORTED, Lexer
 from dagkit.ir.source import stray_mark
 
 Node = Any  # a lark Tree or Token, or None where an optional part is left out

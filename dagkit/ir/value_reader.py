@@ -6,11 +6,8 @@ from lark import Token
 
 from dagkit.errors import Error
 from dagkit.ir.lexer import integer_of, name_of, unescape
-from dagkit.ir.opcodes import FLAGS, PREDICATES, PURE
-from dagkit.ir.semantics import from_float, mask, to_float
 from dagkit.ir.syntax import Node, child, children, kind_of
 from dagkit.ir.type_reader import TypeReader
-from dagkit.ir.typecheck import check_types, result_type
 from dagkit.ir.types import (
     I1,
     I8,
@@ -24,7 +21,9 @@ from dagkit.ir.types import (
     VectorType,
     members,
 )
-from dagkit.ir.values import Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
+from dagkit.ir.values import PREDICATES, Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
+from dagkit.ir.verifier import check_types, result_type
+from dagkit.ops import INSTRUCTIONS, from_float, mask, to_float
 
 _BYTES = [Constant(I8, byte) for byte in range(256)]
 # What may follow a comma apart from an operand, and in which instructions.
@@ -94,10 +93,10 @@ class ValueReader:
         return Aggregate(type, elements) if fits else None
 
     def _expression(self, node: Node) -> Instruction:
-        if node.children[0] not in PURE:
+        if not INSTRUCTIONS[node.children[0]].pure:
             raise self.error(f"{node.children[0]} cannot be part of a constant", node.children[0])
         expression = self.operation(node)
-        check_types(expression, self.types.layout)
+        check_types(expression)
         return expression
 
     def operation(self, node: Node) -> Instruction:
@@ -129,14 +128,15 @@ class ValueReader:
     def begin(self, opcode: Node, flags: Node) -> Instruction:
         """An instruction with its flags and predicate, and as yet no operands."""
         made = Instruction(str(opcode), I1, position=self.types.here)
-        words = list(flags.children)
+        words, op = list(flags.children), INSTRUCTIONS[opcode]
         if made.opcode in PREDICATES:
-            if not words or words[-1] not in PREDICATES[made.opcode]:
-                known = ", ".join(sorted(PREDICATES[made.opcode]))
+            predicates = sorted(PREDICATES[made.opcode].split())
+            if not words or words[-1] not in predicates:
+                known = ", ".join(predicates)
                 raise self.error(f"{opcode} needs one of the predicates {known}", (words or [opcode])[-1])
             made.predicate = str(words.pop())
         for word in words:
-            if made.opcode in FLAGS.get(word, ()):
+            if word in op.flags or word in op.words.split():
                 made.flags += (str(word),)
             elif not word.startswith("inrange"):
                 raise self.error(f"expected a type or a flag of {opcode}, but found '{word}'", word)

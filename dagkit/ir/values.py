@@ -12,11 +12,19 @@ from dataclasses import dataclass, field
 from dagkit.errors import Position
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, PointerType, Type
+from dagkit.ops import ASKED, INSTRUCTIONS, INTRINSICS, Op
 
 # Attribute names with their argument, if any: {"byval": the type, "align": 8, "signext": None}.
 Attributes = dict[str, Type | int | str | None]
 
 TERMINATORS = frozenset({"ret", "br", "switch", "unreachable"})
+_BINARY_TYPES = ("int (int, int)", "int (int, amount)", "float (float, float)")
+BINARY = frozenset(name for name, op in INSTRUCTIONS.items() if op.types in _BINARY_TYPES)
+CASTS = frozenset(name for name, op in INSTRUCTIONS.items() if op.is_cast)
+PREDICATES = {
+    "icmp": "eq ne ugt uge ult ule sgt sge slt sle",
+    "fcmp": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true",
+}
 
 
 class Value:
@@ -147,6 +155,18 @@ class Instruction(Local):
         """For a call of `llvm.smax.i32`, `smax`. Empty for anything but an intrinsic's call."""
         callee = self.operands[-1] if self.opcode == "call" else None
         return callee.intrinsic if isinstance(callee, Function) else ""
+
+    @property
+    def op(self) -> Op | None:
+        """Its record. A terminator has none, nor has a call of anything but a known intrinsic."""
+        return INTRINSICS.get(self.intrinsic) if self.opcode == "call" else INSTRUCTIONS.get(self.opcode)
+
+    @property
+    def inputs(self) -> list[Value]:
+        """The operands in its record: neither the callee nor the `true` of `llvm.abs(x, true)`."""
+        if self.opcode != "call":
+            return self.operands
+        return self.arguments[:-1] if self.op and ASKED in self.op.flags else self.arguments
 
 
 class Block:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 
-from dagkit.errors import Error
+from dagkit.errors import Error, Unsupported
+from dagkit.ir import types as ty
+from dagkit.ir import values as ir
 from dagkit.ir.cfg import DominatorTree, predecessors
-from dagkit.ir.typecheck import check_types
-from dagkit.ir.types import VOID
-from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Module, Value
+from dagkit.ir.types import I1, I32, VOID, Type, VectorType, indexed_type, scalar_of, shaped_like
+from dagkit.ir.values import TERMINATORS, Block, Constant, Function, Instruction, Value
+from dagkit.ops import ASKED, INSTRUCTIONS, Op
+from dagkit.ops.record import CONSTANT_ROLES, Shape, fits
 
 
-def verify(function: Function, module: Module) -> None:
+def verify(function: Function) -> None:
     """Raise an Error, with a position, at the first thing that is wrong."""
     if not function.blocks:
         return
@@ -17,7 +20,7 @@ def verify(function: Function, module: Module) -> None:
     for block in function.blocks:
         _check_shape(block, function, blocks)
         for instruction in block.instructions:
-            check_types(instruction, module.layout)
+            check_types(instruction)
     for block, sources in predecessors(function).items():
         for phi in block.phis:
             _check_phi(phi, sources)
@@ -74,3 +77,146 @@ def _check_dominance(function: Function) -> None:
                 in_order = user.opcode == "phi" or value.block is not block or order[value] < order[user]
                 if place in tree and not (in_order and tree.dominates(value.block, place)):
                     raise Error(f"the definition of {value} does not dominate this use", user.position)
+
+
+def result_type(instruction: Instruction) -> Type:
+    """The type that follows from the operands, or else the one that the instruction already has."""
+    opcode, types = instruction.opcode, [each.type for each in instruction.operands]
+    count = len(INSTRUCTIONS[opcode].roles[1]) if opcode != "getelementptr" else len(types) or 1
+    if len(types) != count:
+        cause = f"{opcode} takes {count} operand{'s' * (count > 1)}, not {len(types)}"
+        raise Error(cause, instruction.position)
+    if opcode in ir.CASTS or opcode in ("load", "alloca"):
+        return instruction.type
+    match opcode:
+        case "icmp" | "fcmp":
+            return shaped_like(types[0], I1)
+        case "select":
+            return types[1]
+        case "getelementptr":  # one vector among the operands makes it a vector of addresses
+            shape = next((each for each in types if isinstance(each, VectorType)), VOID)
+            return shaped_like(shape, scalar_of(types[0]))
+        case "extractelement":
+            return scalar_of(types[0])
+        case "shufflevector":
+            return shaped_like(types[2], scalar_of(types[0]))
+        case "extractvalue":
+            member = indexed_type(types[0], instruction.indices)
+            if member is None or not instruction.indices:
+                raise Error(f"these indices name no member of {types[0]}", instruction.position)
+            return member
+    return VOID if opcode == "store" else types[0]
+
+
+def check_types(instruction: Instruction) -> None:
+    """Raise an Error if the operands or the result break the instruction's rule."""
+    opcode, op = instruction.opcode, instruction.op
+    holds, rule = _rule(instruction, op is None or _fits_record(instruction, op))
+    if not holds:
+        types = ", ".join(str(each.type) for each in instruction.operands[:3])
+        found = "" if opcode in ("call", *ir.CASTS) else f" (the operands are {types})"
+        raise Error(f"{opcode} {rule}{found}", instruction.position)
+
+
+def _shape(type: Type) -> Shape:
+    if isinstance(type, ty.IntType | ty.FloatType):
+        return Shape("i" if isinstance(type, ty.IntType) else "f", type.bits)
+    if isinstance(type, VectorType):
+        return _shape(type.element)._replace(lanes=type.count, is_vector=True)
+    return Shape(f"p{type.space}" if isinstance(type, ty.PointerType) else "")
+
+
+def _fits_record(instruction: Instruction, op: Op) -> bool:
+    type, inputs = instruction.type, instruction.inputs
+    results: tuple[Type, ...] = () if type == VOID else (type,)
+    if isinstance(type, ty.StructType) and not type.packed and len(op.roles[0]) > 1:
+        results = type.fields
+    constants = [each for role, each in zip(op.roles[1], inputs) if role in CONSTANT_ROLES]
+    if ASKED in op.flags:
+        constants = [each for each in instruction.arguments[-1:] if each.type == I1] or [ir.Undef(I1)]
+    if not all(isinstance(each, Constant) for each in constants):
+        return False
+    return fits(op, tuple(map(_shape, results)), tuple([_shape(each.type) for each in inputs]))
+
+
+def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
+    """Whether an instruction keeps its rule, given whether it `fits` its record; and the rule in words."""
+    opcode, result, types = instruction.opcode, instruction.type, [each.type for each in instruction.operands]
+    first = types[0] if types else VOID
+    if opcode in ir.CASTS:
+        keeps_pointers = opcode == "bitcast" and first == result and _shape(first).kind.startswith("p")
+        return fits or keeps_pointers, f"cannot turn {first} into {result}"
+    if opcode in ir.BINARY or opcode in ("fneg", "fcmp"):
+        return fits and first == types[
+            -1
+        ], f"needs {'floats' if opcode[0] == 'f' else 'integers'} of one type"
+    match opcode:
+        case "call":
+            return _call_rule(instruction, fits)
+        case "icmp":
+            return fits and _shape(first).kind[:1] in ("i", "p"), "needs integers or pointers of one type"
+        case "select":
+            holds = first in (I1, shaped_like(result, I1)) and result == types[1] == types[2]
+            return holds, "needs an i1 condition and two values of one type"
+        case "phi":
+            return types.count(result) == len(types), f"needs values of type {result}"
+        case "load" | "store":
+            return fits, "needs a pointer as its address"
+        case "alloca":
+            return fits, "needs an integer as its count"
+        case "getelementptr":
+            holds = fits and _can_index(instruction)
+            return holds, f"needs a pointer and indices into {instruction.element_type}"
+        case "insertvalue":
+            holds = bool(instruction.indices) and indexed_type(first, instruction.indices) == types[1]
+            return holds, "needs the indices of a member that has the inserted type"
+        case "extractelement" | "insertelement":
+            return fits, "needs a vector and an integer index"
+        case "shufflevector":
+            holds = first == types[1] and _is_shuffle_mask(instruction.operands[2], first)
+            return holds, "needs two vectors of one type and a constant i32 mask that indexes them"
+        case "br":
+            return types in ([], [I1]), "needs an i1 condition"
+        case "switch":
+            cases = {each.bits for each in instruction.operands[1:] if isinstance(each, Constant)}
+            holds = isinstance(first, ty.IntType) and types.count(first) == len(types) == len(cases) + 1
+            return holds, "needs an integer, and distinct constants of its type as cases"
+    return fits, "does not fit its record"
+
+
+def _can_index(gep: Instruction) -> bool:
+    type: Type | None = gep.element_type
+    for index in gep.operands[2:]:
+        if isinstance(type, ty.StructType) and isinstance(index.type, VectorType):
+            raise Unsupported("a vector as the index of a struct's field", gep.position)
+        if isinstance(type, ty.StructType) and isinstance(index, Constant) and index.type == I32:
+            type = indexed_type(type, [index.bits])
+        else:
+            type = type.element if isinstance(type, ty.ArrayType | VectorType) else None
+    shapes = {shaped_like(each.type, I1) for each in gep.operands} - {I1}
+    return type is not None and len(shapes) <= 1 and gep.type == result_type(gep)
+
+
+def _is_shuffle_mask(mask: Value, source: Type) -> bool:
+    if not (
+        isinstance(source, VectorType) and isinstance(mask.type, VectorType) and mask.type.element == I32
+    ):
+        return False
+    if not isinstance(mask, ir.Aggregate):
+        return isinstance(mask, ir.Undef | ir.Zero)
+    lanes = [lane for lane in mask.elements if not isinstance(lane, ir.Undef)]
+    return all(isinstance(lane, Constant) and lane.bits < 2 * source.count for lane in lanes)
+
+
+def _call_rule(call: Instruction, fits: bool) -> tuple[bool, str]:
+    callee, types, op = call.operands[-1], [each.type for each in call.arguments], call.op
+    if not isinstance(callee, Function):
+        return True, ""
+    if op and not fits:
+        signature = op.types.replace(")", f", {ASKED})") if ASKED in op.flags else op.types
+        return False, f"of {callee} does not fit its signature, {signature}"
+    parameters = [each.type for each in callee.arguments]
+    fixed = types[: len(parameters)] if callee.is_vararg else types
+    signature = f"{callee.return_type} ({', '.join(map(str, parameters))})"
+    holds = fixed == parameters and call.type == callee.return_type
+    return holds, f"of {callee} does not fit its signature, {signature}"

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 
-from dagkit.ir import intrinsics
 from dagkit.ir.cfg import reverse_post_order
-from dagkit.ir.opcodes import PURE
 from dagkit.ir.values import Function, Instruction
 from dagkit.passes.context import Context
 
 
 def is_pure(instruction: Instruction) -> bool:
     """Whether the result depends on the operands alone, and nothing else happens."""
-    return instruction.opcode in PURE or instruction.intrinsic in intrinsics.PURE
+    return instruction.op is not None and instruction.op.pure
 
 
 def has_side_effects(instruction: Instruction) -> bool:

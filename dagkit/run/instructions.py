@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from dagkit.errors import Unsupported
 from dagkit.ir.addresses import offset_terms, space_of
-from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, condition_code, mask, signed
 from dagkit.ir.types import Type, VectorType, scalar_of
 from dagkit.ir.values import Function, Instruction
+from dagkit.ops import INSTRUCTIONS, condition_code, mask, signed
 from dagkit.run import operations
 from dagkit.run.calls import LIBRARY, Pieces, piece_bits
 from dagkit.run.intrinsics import intrinsic_action
@@ -20,8 +20,6 @@ from dagkit.run.sequential import ACCESS_COST
 
 if TYPE_CHECKING:
     from dagkit.run.interpreter import Interpreter
-
-_RESIZES = dict.fromkeys(("ptrtoint", "ptrtoaddr", "inttoptr"), "zero_extend")
 
 
 def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
@@ -35,7 +33,6 @@ def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
     if opcode in _MAKERS:
         return _MAKERS[opcode](machine, instruction)
     bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (operands[0], instruction))
-    name = _RESIZES.get(opcode) or DAG_NAMES.get(opcode, opcode)
     if opcode in ("icmp", "fcmp"):
         code, same_sign = condition_code(instruction.predicate), "samesign" in instruction.flags
         return lanewise(partial(operations.compare, code, bits, opcode == "fcmp", same_sign))
@@ -43,10 +40,10 @@ def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
         return lambda value: repack(value, bits, result_bits)
     if opcode == "freeze":
         return lanewise(operations.freeze)
-    if name not in OPERATIONS:
+    op = INSTRUCTIONS["zext" if opcode in ("ptrtoint", "ptrtoaddr", "inttoptr") else opcode]
+    if not op.compute:
         raise Unsupported(f"running `{opcode}`", instruction.position)
-    flags = [flag for flag in instruction.flags if flag in operations.POISON_FLAGS]
-    return lanewise(partial(operations.operate, name, flags, bits, result_bits))
+    return lanewise(operations.operation(op, instruction.flags, bits, result_bits))
 
 
 def _packed_bits(machine: Interpreter, type: Type) -> int:

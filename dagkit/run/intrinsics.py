@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from dagkit.errors import Unsupported
-from dagkit.ir.intrinsics import PURE
-from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW, compute_with_overflow, mask, signed
-from dagkit.ir.types import PointerType, scalar_of
-from dagkit.ir.values import Instruction
+from dagkit.ir.types import I1, PointerType, scalar_of
+from dagkit.ir.values import Constant, Instruction
+from dagkit.ops import ASKED, OPCODES, Op, compute_with_overflow, mask, signed
 from dagkit.run.calls import Pieces
 from dagkit.run.executor import Fault
-from dagkit.run.models import target_intrinsic
-from dagkit.run.operations import Action, depending_on, lanewise, operate, poison, repack
+from dagkit.run.operations import Action, depending_on, lanewise, operation, repack
 
 if TYPE_CHECKING:
     from dagkit.run.interpreter import Interpreter
@@ -22,42 +20,34 @@ if TYPE_CHECKING:
 
 def intrinsic_action(machine: Interpreter, call: Instruction, name: str) -> Action:
     """As for every call, the action's last operand is the callee."""
-    action = _on_memory(machine, call, name) or _on_values(machine, call, name) or _other(machine, name)
+    action = _on_memory(machine, call, name)
+    if action is None and call.op:
+        action = _on_values(machine, call, call.op) if call.op.pure else _other(machine, call.op, name)
     if action is None:
         raise Unsupported(f"running the intrinsic llvm.{name}", call.position)
-    return lambda *operands: action(*operands[:-1])
+    count = len(call.inputs)
+    return lambda *operands: action(*operands[:count])
 
 
-def _on_values(machine: Interpreter, call: Instruction, name: str) -> Action | None:
-    if not call.arguments:
-        return None
+def _on_values(machine: Interpreter, call: Instruction, op: Op) -> Action | None:
+    name = call.intrinsic
     bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (call.arguments[0], call))
-
-    def scalar(opcode: str) -> Callable[..., int]:
-        return partial(operate, opcode, (), bits, result_bits)
-
-    opcode = DAG_NAMES.get(name, name)
-    if opcode in ("abs", "ctlz", "cttz"):
-        edge = 1 << bits - 1 if opcode == "abs" else 0  # the second operand says whether this gives poison
-        return lambda value, strict=(0,): [
-            poison(bits) if strict[0] and each == edge else scalar(opcode)(each) for each in value
-        ]
-    if opcode == "is_fpclass":
-        return lambda values, classes: [scalar(opcode)(each, *classes) for each in values]
-    if opcode in OPERATIONS:
-        return lanewise(scalar(opcode))
-    if opcode in WITH_OVERFLOW:
+    if op.overflow:
         return lambda a, b: [
-            depending_on(pair, compute_with_overflow(opcode, *pair, bits)[which], width)
+            depending_on(pair, compute_with_overflow(op.name, *pair, bits)[which], width)
             for which, width in enumerate((bits, 1))
             for pair in zip(a, b)
         ]
+    if op.compute:  # a scalar operand serves every lane
+        scalar = operation(op, [ASKED] * (call.arguments[-1] == Constant(I1, 1)), bits, result_bits)
+        return lambda first, *others: list(map(scalar, first, *map(cycle, others)))
     if name == "fmuladd":
-        return lanewise(lambda a, b, c: scalar("fadd")(scalar("fmul")(a, b), c))
+        multiply, add = (operation(OPCODES[each], (), bits, bits) for each in ("fmul", "fadd"))
+        return lanewise(lambda a, b, c: add(multiply(a, b), c))
     if name.startswith("vector.reduce."):
-        step = name.removeprefix("vector.reduce.")
-        return (lambda vector: [reduce(scalar(step), vector)]) if name in PURE else None
-    return None
+        step = operation(OPCODES[name.removeprefix("vector.reduce.")], (), bits, bits)
+        return lambda vector: [reduce(step, vector)]
+    return _other(machine, op, name)
 
 
 def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | None:
@@ -113,14 +103,16 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
     return actions.get(name)
 
 
-def _other(machine: Interpreter, name: str) -> Action | None:
+def _other(machine: Interpreter, op: Op, name: str) -> Action | None:
     def require(holds: Pieces = (0,)) -> Pieces:
         if not machine.rely_on(holds[0], "an assumption"):
             raise Fault("an assumption is false" if name == "assume" else "the program traps")
         return []
 
-    if for_lane := target_intrinsic(name):
-        return lambda *operands: for_lane(machine.lane, *(machine.rely_on(x[0], "a mask") for x in operands))
+    if op.register:
+        return lambda: [machine.memory.launch.position(op.register, machine.lane) or 0]
+    if in_lane := op.in_lane:
+        return lambda *operands: in_lane(machine.lane, *(machine.rely_on(x[0], "a mask") for x in operands))
     if name.startswith("expect"):
         return lambda value, *hints: value
     return require if name in ("assume", "trap") else None

@@ -9,8 +9,7 @@ from dagkit.dag.patterns import Operand, Tree, reg
 from dagkit.dag.target import Operation
 from dagkit.dag.types import ValueType
 from dagkit.errors import Unsupported
-from dagkit.ir import semantics
-from dagkit.ir.semantics import mask, signed
+from dagkit.ops import OPCODES, compare, compute_with_overflow, mask, signed
 from dagkit.run.executor import Fault
 
 if TYPE_CHECKING:
@@ -24,12 +23,13 @@ def generic(frame: RunningFunction, operation: Operation) -> Sequence[Any]:
     opcode, types, operands, operand_types, _ = operation
     if opcode in _RESULTS:
         return _RESULTS[opcode](frame, operation, *operands)
-    if opcode in semantics.OPERATIONS:
-        result = semantics.compute(opcode, operands, operand_types[0].bits, types[0].bits)
-        return [frame.garbage(types[0]) if result is None else result]
-    if opcode in semantics.WITH_OVERFLOW:
-        return semantics.compute_with_overflow(opcode, operands[0], operands[1], types[0].bits)
-    raise Unsupported(f"running the DAG node `{opcode}`")
+    op = OPCODES.get(opcode)
+    if op is None or op.compute is None:
+        raise Unsupported(f"running the DAG node `{opcode}`")
+    if op.overflow:
+        return compute_with_overflow(opcode, operands[0], operands[1], types[0].bits)
+    result = op.evaluate(operands, operand_types[0].bits, types[0].bits * types[0].lanes)
+    return [frame.garbage(types[0]) if result is None else result]
 
 
 def plain_opcode(tree: Tree | Operand) -> str:
@@ -104,7 +104,7 @@ def _brcond(frame: RunningFunction, branch: Operation, condition: int, block: An
 
 def _setcc(frame: RunningFunction, setcc: Operation, a: int, b: int, code: str) -> list[int]:
     type = setcc.operand_types[0]
-    return [int(semantics.compare(code, a, b, type.bits, type.is_float))]
+    return [int(compare(code, a, b, type.bits, type.is_float))]
 
 
 def _extract_vector_elt(frame: RunningFunction, extract: Operation, vector: int, index: int) -> list[int]:
@@ -139,11 +139,6 @@ def _trap(frame: RunningFunction, trap: Operation) -> list[int]:
 _RESULTS: dict[str, Callable[..., Sequence[Any]]] = {
     "undef": lambda frame, op: [frame.garbage(op.types[0])],
     "any_extend": lambda frame, op, a: [_extend(frame, a, op.operand_types[0].bits, op.types[0])],
-    "bitcast": lambda frame, op, a: [a],
-    "freeze": lambda frame, op, a: [a],
-    "sign_extend_inreg": lambda frame, op, a, low: [signed(a & low.ones, low.bits) & op.types[0].ones],
-    "extract_element": lambda frame, op, a, half: [a >> op.types[0].bits * half & op.types[0].ones],
-    "select": lambda frame, op, condition, a, b: [a if condition else b],
     "addrspacecast": lambda frame, op, a: [frame.evaluator.memory.cast(a, *op.detail)],
     "br": lambda frame, op, block: _brcond(frame, op, 1, block),
     "brcond": _brcond,

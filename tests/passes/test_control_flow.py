@@ -38,7 +38,7 @@ def transform(text, passes=PASSES, log=None, **settings):
         listing.step(parse)
         for name in passes:
             PASSES[name](function, Context(module, AddressSpaces({}), options(**settings), listing))
-            verify(function, module)
+            verify(function)
     return module
 
 

@@ -4,7 +4,7 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import i1, i64, integer
-from dagkit.ir.semantics import mask
+from dagkit.ops import OPCODES, mask
 
 
 def sign_of(value: Value) -> Value:
@@ -126,3 +126,11 @@ def expand_signed_division(dag: SelectionDAG, node: Node) -> Replacement:
     sign = sign_of(a ^ b)
     size = a.apply("abs").apply("udiv", b.apply("abs"))
     return (size ^ sign) - sign
+
+
+@rule(*(name for name, op in OPCODES.items() if op.expansion))
+def expand_as_recorded(dag: SelectionDAG, node: Node) -> Replacement:
+    """An opcode that the target lacks  ->  the simpler nodes that its record gives.
+    In LLVM: SelectionDAGLegalize::ExpandNode."""
+    expansion = OPCODES[node.opcode].expansion
+    return expansion(*node.operands) if expansion else None

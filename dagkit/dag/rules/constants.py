@@ -1,23 +1,23 @@
 """Constant folding, and what may be done with `undef`."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.opcodes import COMMUTATIVE
 from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.ir import semantics
-from dagkit.ir.semantics import OPERATIONS, WITH_OVERFLOW
+from dagkit.ops import COMMUTATIVE, OPCODES, compare, compute
 
+# A choice between operands, or between an operand's halves, has rules of its own.
+_COMPUTED = [name for name, op in OPCODES.items() if op.compute and name not in ("select", "extract_element")]
 # With an undefined operand, these can give any result at all.
 _PASS_UNDEF_ON = ("add", "sub", "xor", "truncate", "any_extend", "bitcast")
 
 
-@rule(*OPERATIONS)
+@rule(*_COMPUTED)
 def fold_constants(dag: SelectionDAG, node: Node) -> Replacement:
     """2 + 3  ->  5: an operation on constants is done now.  In LLVM: SelectionDAG::FoldConstantArithmetic."""
     operands = [each.constant for each in node.operands if each.constant is not None]
-    if len(operands) < len(node.operands) or node.type.is_vector:
+    if len(operands) < len(node.operands) or node.type.is_vector or len(node.types) > 1:
         return None
-    result = semantics.compute(node.opcode, operands, node.operands[0].type.bits, node.type.bits)
+    result = compute(node.opcode, operands, node.operands[0].type.bits, node.type.bits)
     return dag.undef(node.type) if result is None else dag.constant(result, node.type)
 
 
@@ -27,11 +27,11 @@ def fold_constant_compare(dag: SelectionDAG, node: Node) -> Replacement:
     a, b, code = node.operands
     if a.constant is None or b.constant is None:
         return None
-    answer = semantics.compare(code.detail, a.constant, b.constant, a.type.bits, a.type.is_float)
+    answer = compare(code.detail, a.constant, b.constant, a.type.bits, a.type.is_float)
     return dag.constant(answer, node.type)
 
 
-@rule(*OPERATIONS, *WITH_OVERFLOW, "setcc", "sign_extend_inreg")
+@rule(*_COMPUTED)
 def fold_undef(dag: SelectionDAG, node: Node) -> Replacement:
     """x + undef  ->  undef. But x & undef cannot be just anything, so there undef is taken to be zero.
     In LLVM: SelectionDAG::getNode."""

@@ -3,9 +3,8 @@
 from dagkit.dag.builder import Builder, Visitor
 from dagkit.dag.node import Value
 from dagkit.dag.visitors import aggregates, arithmetic, control, memory
-from dagkit.ir.intrinsics import REDUCTIONS
-from dagkit.ir.semantics import DAG_NAMES, OPERATIONS, WITH_OVERFLOW
 from dagkit.ir.values import Instruction
+from dagkit.ops import REDUCTIONS
 
 
 def visit_hint(builder: Builder, call: Instruction) -> list[Value]:
@@ -58,8 +57,6 @@ def visitor_for(instruction: Instruction) -> Visitor:
     name = intrinsic or instruction.opcode
     if visitor := (INTRINSICS if intrinsic else INSTRUCTIONS).get(name):
         return visitor
-    if DAG_NAMES.get(name) in WITH_OVERFLOW:
-        return arithmetic.visit_with_overflow
-    if DAG_NAMES.get(name, name) in OPERATIONS:
-        return arithmetic.visit_operation
+    if (op := instruction.op) and op.name:
+        return arithmetic.visit_with_overflow if op.overflow else arithmetic.visit_operation
     return control.visit_target_intrinsic if intrinsic else control.refuse

@@ -5,25 +5,24 @@ from itertools import cycle
 from dagkit.dag.builder import Builder
 from dagkit.dag.node import Value
 from dagkit.dag.types import i1
-from dagkit.ir.semantics import DAG_NAMES, condition_code
 from dagkit.ir.values import Instruction
+from dagkit.ops import condition_code
 
 
 def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
     """An operation, a cast or a simple intrinsic becomes the node of the same meaning.
     In LLVM: SelectionDAGBuilder::visitBinary, and its like."""
-    name = instruction.intrinsic or instruction.opcode
-    operands = instruction.arguments if instruction.intrinsic else instruction.operands
-    if name in ("abs", "ctlz", "cttz"):
-        operands = operands[:1]  # the second only permits poison, and a right answer is permitted too
-    lanes = zip(builder.types(instruction.type), *(cycle(builder.pieces(each)) for each in operands))
-    return [builder.dag.node(DAG_NAMES.get(name, name), *lane) for lane in lanes]
+    assert instruction.op
+    operands = [cycle(builder.pieces(each)) for each in instruction.inputs]
+    lanes = zip(builder.types(instruction.type), *operands)
+    return [builder.dag.node(instruction.op.name, *lane) for lane in lanes]
 
 
 def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
     """One node gives two results: the value, and whether it overflowed.  In LLVM: visitIntrinsicCall."""
+    assert call.op
     lanes = zip(*map(builder.pieces, call.arguments))
-    nodes = [builder.dag.node(DAG_NAMES[call.intrinsic], (a.type, i1), a, b).node for a, b in lanes]
+    nodes = [builder.dag.node(call.op.name, (a.type, i1), a, b).node for a, b in lanes]
     return [node.results[index] for index in (0, 1) for node in nodes]
 
 
