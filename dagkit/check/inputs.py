@@ -9,11 +9,10 @@ from dagkit.check.reference import Outcome, Reference
 from dagkit.ir.addresses import space_of
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ir.values import Constant, Function, Module
-from dagkit.ops import from_float, mask, signed
+from dagkit.ops import INTRINSICS, from_float, mask, signed
 from dagkit.run.arguments import Case, GivenCase, Parameter, new_buffer, parameters
 from dagkit.run.executor import STEP_LIMIT, WAVE_SIZE, Endless
 from dagkit.run.memory import Memory
-from dagkit.run.models import target_intrinsic
 
 STYLES = ("small", "mixed", "edge", "tiny", "near", "random", "small", "edge", "mixed")
 MODEST = ("small", "tiny")  # the styles that keep loops short and indices in range
@@ -204,5 +203,6 @@ def _lanes(reference: Reference, maker: InputMaker, attempt: int, wanted: int) -
         size = min(wanted, 4)
         return sorted(maker.random.sample(range(WAVE_SIZE), size)) if attempt else list(range(size))
     intrinsics = (each.intrinsic for each in reference.interpreter.module.functions.values())
-    asks_for_lane = any(map(target_intrinsic, intrinsics))
+    records = (INTRINSICS[name] for name in intrinsics if name in INTRINSICS)
+    asks_for_lane = any(op.register or op.in_lane for op in records)
     return [attempt % WAVE_SIZE if asks_for_lane else 0]

@@ -24,7 +24,7 @@ def from_float(number: float, bits: int) -> int:
 
 def nearest_float(exact: int | Fraction, bits: int) -> int:
     """Going through a double would round twice, so an inexact double is made odd, which settles every tie."""
-    if abs(exact) >= 2**1024 - 2**970:
+    if abs(Fraction(exact)) >= (1 << 1024) - (1 << 970):
         return from_float(math.inf if exact > 0 else -math.inf, bits)
     double = float(exact)
     if bits == 32 and double != exact and from_float(double, 64) % 2 == 0:
