@@ -140,7 +140,8 @@ def test_no_rule_lacks_a_case():
     modules = [import_module(name) for name in names if not name.endswith(TESTED_ELSEWHERE)]
     rules = {each.name for module in modules for each in rules_in(vars(module))}
     assert {name for name in rules - set(CASES) if not name.startswith("refuse_")} == {
-        "lower_kernel_arguments"
+        "lower_kernel_arguments",
+        "expand_as_recorded",  # tested in tests/ops
     }
 
 

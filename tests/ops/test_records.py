@@ -67,16 +67,30 @@ def test_a_recorded_expansion_runs_as_its_opcode_does(opcode):
     assert [each % 2**32 for each in result.run("f", pairs)] == [compute(opcode, x, 32, 32) for x in pairs]
 
 
-@pytest.mark.parametrize(("bits", "name", "type"), [(32, "fmaf", ctypes.c_float), (64, "fma", ctypes.c_double)])
+@pytest.mark.parametrize(
+    ("bits", "name", "type"), [(32, "fmaf", ctypes.c_float), (64, "fma", ctypes.c_double)]
+)
 def test_fused_multiply_add_agrees_with_the_c_library(bits, name, type):
     reference = getattr(ctypes.CDLL(ctypes.util.find_library("m")), name)
     reference.restype, reference.argtypes = type, [type] * 3
     rng = random.Random(bits)
-    edges = [0.0, -0.0, 1.0, 2.0, 1e308, -1e308, 3e38, 5e-324, 1e-45, math.inf, -math.inf, math.nan, 1 + 2**-23]
+    edges = [
+        0.0,
+        -0.0,
+        1.0,
+        2.0,
+        1e308,
+        -1e308,
+        3e38,
+        5e-324,
+        1e-45,
+        math.inf,
+        -math.inf,
+        math.nan,
+        1 + 2**-23,
+    ]
     for _ in range(3000):
-        a, b, c = (
-            from_float(rng.choice([rng.choice(edges), rng.uniform(-4, 4)]), bits) for _ in range(3)
-        )
+        a, b, c = (from_float(rng.choice([rng.choice(edges), rng.uniform(-4, 4)]), bits) for _ in range(3))
         if rng.random() < 0.3:  # the sum nearly cancels
             c = from_float(-to_float(a, bits) * to_float(b, bits), bits)
         expected = reference(*(to_float(each, bits) for each in (a, b, c)))
