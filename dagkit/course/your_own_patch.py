@@ -12,8 +12,8 @@ from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.errors import Error
-from dagkit.ir.semantics import SHIFTS
 from dagkit.llvm.runner import Flags, run_llvm
+from dagkit.ops import SHIFTS
 from dagkit.view import show
 
 INSTRUCTION = re.compile(r"^\s+(?:@\S+\s+)?(?!ld\.param|st\.param|ret)([a-z][\w.]*)", re.MULTILINE)

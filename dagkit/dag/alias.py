@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from dagkit.dag.node import Node, Value
-from dagkit.ir.semantics import signed
+from dagkit.ops import signed
 
 Byte = tuple[Hashable, int]  # an object, and an offset into it
 

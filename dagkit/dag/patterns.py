@@ -12,10 +12,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.opcodes import MATERIALIZED
 from dagkit.dag.types import ValueType
-from dagkit.ir.semantics import signed
 from dagkit.machine.ir import InstrDesc
+from dagkit.ops import MATERIALIZED, signed
 
 
 class Operand(NamedTuple):

@@ -3,11 +3,10 @@
 from typing import Any
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.opcodes import PASSIVE
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, glue
-from dagkit.ir.semantics import signed
 from dagkit.machine.ir import COPY, InstrDesc, MachineInstr, Register, RegisterClass
+from dagkit.ops import PASSIVE, signed
 
 
 def schedule(dag: SelectionDAG) -> list[Node]:

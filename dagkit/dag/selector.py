@@ -1,12 +1,12 @@
 """Instruction selection: cover the DAG with the target's patterns.  In LLVM: SelectionDAGISel."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.opcodes import STRUCTURAL
 from dagkit.dag.patterns import Pattern, match, op
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.snapshot import label
 from dagkit.errors import Unsupported
 from dagkit.machine.ir import COPY, IMPLICIT_DEF
+from dagkit.ops import STRUCTURAL
 
 # These two are the same on every target.
 _UNIVERSAL = {"undef": IMPLICIT_DEF, "freeze": COPY}

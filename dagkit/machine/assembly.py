@@ -8,10 +8,10 @@ from dagkit.errors import Unsupported
 from dagkit.ir.addresses import Addresses
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.printer import print_value
-from dagkit.ir.semantics import mask, signed
 from dagkit.ir.types import I32, PointerType, VectorType
 from dagkit.ir.values import Aggregate, Constant, GlobalValue, GlobalVariable, Instruction, Undef, Value, Zero
 from dagkit.machine.ir import MachineBlock, MachineFunction, MachineInstr
+from dagkit.ops import mask, signed
 
 
 class Line(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from dagkit.ir.addresses import Addresses
 from dagkit.ir.cfg import reverse_post_order
-from dagkit.ir.semantics import mask
 from dagkit.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, VectorType
 from dagkit.ir.values import Block, Constant, Function, Instruction, Value
+from dagkit.ops import mask
 from dagkit.passes.context import Context
 from dagkit.passes.dead_code import has_side_effects, some_of
 

@@ -5,9 +5,9 @@ from typing import Any
 from dagkit.ir.addresses import space_of
 from dagkit.ir.intrinsics import MEMORY
 from dagkit.ir.layout import common_alignment
-from dagkit.ir.semantics import mask
 from dagkit.ir.types import I1, I32, I64, VOID, IntType, PointerType, Type
 from dagkit.ir.values import Block, Constant, Function, Instruction, Value
+from dagkit.ops import mask
 from dagkit.passes.context import Context
 from dagkit.passes.dead_code import some_of
 

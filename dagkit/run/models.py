@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from dagkit.ir.semantics import mask
+from dagkit.ops import mask
 from dagkit.run.executor import WAVE_SIZE
 
 

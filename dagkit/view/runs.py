@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from dagkit.dag.opcodes import MEANINGS
 from dagkit.errors import Error, Source
 from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import Flags, run_llvm
+from dagkit.ops import MEANINGS
 from dagkit.steps import PHASES, Missed, Step
 from dagkit.view.text import assembly_language
 

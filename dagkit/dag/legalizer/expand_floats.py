@@ -4,7 +4,7 @@ from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import i64
-from dagkit.ir.semantics import float_classes, from_float, integer_range
+from dagkit.ops import float_classes, from_float, integer_range
 
 
 @rule("fneg", "fabs", "fcopysign")

@@ -5,10 +5,10 @@ The wide result is truncated back, so the DAG means the same after every step. W
 """
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.opcodes import EXTENSIONS
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, ch
+from dagkit.ops import EXTENSIONS
 
 # What each operation needs in the new high bits of its operands.
 _EXTENSION_FOR = {

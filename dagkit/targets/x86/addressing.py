@@ -9,8 +9,8 @@ from typing import Any
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import Operand, folded
 from dagkit.dag.types import ValueType, i8, i32, i64
-from dagkit.ir.semantics import signed
 from dagkit.ir.values import Function, GlobalValue
+from dagkit.ops import signed
 from dagkit.targets.cpu import STACK_ALIGNMENT
 from dagkit.targets.x86.registers import NOREG
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dagkit.dag.node import MemOperand
 from dagkit.dag.target import Machine, Operation, Semantics
 from dagkit.dag.types import i8
-from dagkit.ir.semantics import compare, compute_with_overflow
+from dagkit.ops import compare, compute_with_overflow
 
 MEANINGS = {
     "X86ISD::REP_MOVS": "Copies so many bytes from one address to another.",
