@@ -11,9 +11,8 @@ from dagkit.run.calls import Pieces
 from dagkit.run.executor import STEP_LIMIT
 from dagkit.run.instructions import action_for
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.targets.amdgpu.annotate import branch_intrinsic
-from dagkit.targets.amdgpu.attributes import control_intrinsic
-from dagkit.targets.amdgpu.divergence import wave_masks
+from dagkit.targets.amdgpu.annotate import wave_masks
+from dagkit.targets.amdgpu.attributes import branch_intrinsic, control_intrinsic
 from dagkit.targets.amdgpu.target import AMDGPU
 
 Mask = frozenset[int]

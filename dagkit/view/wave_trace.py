@@ -16,10 +16,9 @@ from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
 from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.loose import refines
 from dagkit.run.memory import garbage
+from dagkit.targets.amdgpu.simulator import WaveSimulator
 from dagkit.targets.amdgpu.simulator.instructions import BRANCHES
-from dagkit.targets.amdgpu.simulator.reader import EXEC, Instruction, Operand, Program
-from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
-from dagkit.targets.amdgpu.simulator.state import Wave
+from dagkit.targets.amdgpu.simulator.state import EXEC, GcnProgram, Instruction, Operand, Wave
 from dagkit.targets.amdgpu.target import AMDGPU
 
 MAX_STEPS = 3000  # that are recorded; the wave runs on
@@ -46,7 +45,7 @@ class Moment(NamedTuple):
     values: list[str]  # that register, in each lane
 
 
-def code_blocks(program: Program, text: str, start: int) -> list[CodeBlock]:
+def code_blocks(program: GcnProgram, text: str, start: int) -> list[CodeBlock]:
     """The basic blocks of the function whose first instruction is at `start`."""
     code = program.instructions[start : min(each for each in program.ends if each > start)]
     at_line, blocks = {each.position.line: each for each in code}, list[CodeBlock]()
@@ -74,8 +73,9 @@ class WaveHistory:
 
     def __init__(self, compilation: Any, function: Function, inputs: Sequence[Sequence[Any]]) -> None:
         module, self.function, self.lanes = compilation.original, function, range(len(inputs))
-        simulator = WaveSimulator(assembly_of(compilation), self._record)
-        self._start = simulator.entry(function.name)
+        simulator = WaveSimulator(assembly_of(compilation), compilation.target.triple)
+        simulator.watch = self._record
+        self._start = simulator.find(function.name, simulator.program.labels)
         self.blocks = code_blocks(simulator.program, compilation.asm, self._start)
         self.code = [each for block in self.blocks for each in block.instructions]
         self.moments: list[Moment] = []

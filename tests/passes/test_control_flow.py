@@ -19,9 +19,8 @@ from dagkit.passes.lower_switch import lower_switch
 from dagkit.passes.structure import unstructured_block
 from dagkit.patches.control_flow_intrinsics import SWITCHES
 from dagkit.steps import Listing, StepLog, listing_at
-from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
+from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES, divergent_values
 from dagkit.targets.amdgpu.attributes import attributes, control_intrinsic
-from dagkit.targets.amdgpu.divergence import divergent_values
 
 EXAMPLES = judges.ROOT / "dagkit" / "examples"
 PASSES = {"lower-switch": lower_switch, **CONTROL_FLOW_PASSES}

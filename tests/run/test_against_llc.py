@@ -14,7 +14,7 @@ from dagkit.ir.source import read
 from dagkit.run.executor import Assembly, Endless, Fault, Unavailable
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.invoke import from_assembly, from_ir, run
-from dagkit.targets.nvptx.simulator.simulator import PtxSimulator
+from dagkit.targets.nvptx.simulator import PtxSimulator
 from dagkit.targets.x86.native import NativeExecutor
 
 C = judges.DATA / "c"

@@ -242,3 +242,10 @@ def test_a_saturating_conversion_of_a_nan_is_still_zero():
 def test_the_simulators_refuse_a_barrier_by_name(simulate, code):
     with pytest.raises(dagkit.Unsupported, match=code.split()[0]):
         simulate(code)
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction"), [("barrier-nvptx", "bar.sync"), ("barrier-amdgpu", "s_barrier")]
+)
+def test_a_barrier_compiles(name, instruction):
+    assert instruction in fault(name).asm

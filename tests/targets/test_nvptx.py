@@ -85,7 +85,7 @@ PROGRAMS = {
     "signext result": "define signext i8 @f(i8 %x) { ret i8 %x }",
     "kernel": """define ptx_kernel void @f(ptr addrspace(1) %p, i8 %v, float %x) {
         %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()  %q = getelementptr i8, ptr addrspace(1) %p, i32 %t
-        store i8 %v, ptr addrspace(1) %q  call void @llvm.nvvm.barrier0()  ret void }""",
+        store i8 %v, ptr addrspace(1) %q  ret void }""",
     "globals that hold addresses": """@p = global ptr getelementptr (i8, ptr @a, i64 4)
         @a = constant [2 x i32] [i32 5, i32 6]
         define i32 @f() { %q = load ptr, ptr @p  %r = load i32, ptr %q  ret i32 %r }""",

@@ -8,7 +8,7 @@ from dagkit.ir.parser import parse
 from dagkit.run.executor import Assembly, Endless, Fault
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.invoke import from_assembly, run
-from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
+from dagkit.targets.amdgpu.simulator import WaveSimulator
 
 GARBAGE, ALL = 0xCDCDCDCD, 0xFFFFFFFF
 
@@ -100,6 +100,6 @@ def test_an_unknown_function_lists_the_known():
 
 def test_a_wave_that_never_ends_is_reported():
     module = parse(Source("f.ll", "define void @f() { ret void }"))
-    simulator = WaveSimulator(Assembly(source("s_cbranch_execnz f"), module))
+    simulator = WaveSimulator(Assembly(source("s_cbranch_execnz f"), module), "amdgcn-amd-amdhsa")
     with pytest.raises(Endless, match=r"test.s:2:3"):
         simulator.run("f", {0: []}, initial_memory(module, target_named("amdgpu").memory_model), limit=100)

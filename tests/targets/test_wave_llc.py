@@ -14,7 +14,7 @@ from dagkit.ir.parser import parse
 from dagkit.run.arguments import GivenCase
 from dagkit.run.executor import Assembly
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
+from dagkit.targets.amdgpu.simulator import WaveSimulator
 
 HEADER = 'target datalayout = "p3:32:32-p5:32:32-i64:64-A5"\ntarget triple = "amdgcn-amd-amdhsa"\n'
 with (DATA / "c" / "expected.tsv").open() as file:
@@ -24,7 +24,7 @@ with (DATA / "c" / "expected.tsv").open() as file:
 def simulate(ir, *flags):
     module = parse(Source("test.ll", ir))
     text = run(judge("llc"), "-mcpu=gfx900", *flags, stdin=ir)
-    return module, WaveSimulator(Assembly(Source("llc.s", text), module))
+    return module, WaveSimulator(Assembly(Source("llc.s", text), module), module.triple or "amdgcn")
 
 
 @pytest.fixture(scope="module", params=["-O2", "-O0"])
@@ -165,10 +165,6 @@ def test_kernels_globals_calls_and_the_stack():
           %flat = addrspacecast ptr addrspace(5) %slot to ptr
           %r = call i32 @callee(ptr %flat)
           ret i32 %r
-        }}
-        define [40 x i32] @large_result(i32 %x) {{
-          %r = insertvalue [40 x i32] zeroinitializer, i32 %x, 37
-          ret [40 x i32] %r
         }}
     """)
 

@@ -1,11 +1,11 @@
-"""Says with intrinsics how each divergent branch of a structured function changes the exec mask."""
+"""Finds the divergent branches of a structured function, and says with intrinsics how each changes exec."""
 
 from itertools import count
 
 from dagkit.errors import Error, Unsupported
 from dagkit.ir import intrinsics
-from dagkit.ir.types import I1, I64, VOID, Type
-from dagkit.ir.values import Block, Constant, Function, Instruction, Value
+from dagkit.ir.types import I1, I64, VOID, PointerType, Type
+from dagkit.ir.values import Argument, Block, Constant, Function, Instruction, Local, Undef, Value
 from dagkit.passes.context import Context, Pass
 from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
@@ -13,22 +13,63 @@ from dagkit.passes.lcssa import form_lcssa
 from dagkit.passes.loops import Loop, Loops
 from dagkit.passes.structure import unstructured_block
 from dagkit.passes.structurize import structurize
-from dagkit.targets.amdgpu.attributes import SIGNATURES, control_intrinsic
-from dagkit.targets.amdgpu.divergence import divergent_values, wave_masks
+from dagkit.passes.uniformity import find_divergent
+from dagkit.targets.amdgpu.attributes import SIGNATURES, branch_intrinsic, control_intrinsic
+
+KERNELS = ("amdgpu_kernel", "spir_kernel")
+PER_LANE_POINTERS = (PointerType(5), PointerType(0))  # private memory, and flat pointers that may reach it
+UNIFORM_INTRINSICS = ("workgroup.id", "kernarg.segment.ptr", "implicitarg.ptr", "dispatch.ptr")
+
+
+def divergent_values(function: Function, undef_differs: bool = False) -> set[Local]:
+    """The arguments, instructions and branches of a structured function that may differ between lanes.
+
+    A lane that brings undef to a phi usually does not count, since nobody cares what it holds.
+    """
+
+    def is_source(value: Local) -> bool:
+        if isinstance(value, Argument):
+            return function.convention not in KERNELS and "inreg" not in value.attributes
+        assert isinstance(value, Instruction)
+        has_undef = value.opcode == "phi" and any(isinstance(each, Undef) for each in value.operands)
+        return (has_undef and undef_differs) or differs_by_itself(value)
+
+    return find_divergent(function, is_source, exempt=wave_masks(function))
+
+
+def differs_by_itself(instruction: Instruction) -> bool:
+    """Whether an instruction can give two lanes different results for the same operands.
+    In LLVM: GCNTTIImpl::isSourceOfDivergence."""
+    if instruction.opcode == "load":
+        return instruction.operands[0].type in PER_LANE_POINTERS
+    if instruction.opcode == "freeze":  # each lane that brought undef to a phi has garbage of its own
+        return isinstance(instruction.operands[0], Instruction)
+    if instruction.opcode != "call":
+        return False
+    target, _, name = instruction.intrinsic.partition(".")
+    return not target or (target == "amdgcn" and not name.startswith(UNIFORM_INTRINSICS))
+
+
+def wave_masks(function: Function) -> set[Local]:
+    """The i64 values that the control-flow intrinsics make and take, and the phis between them.
+
+    A mask belongs to the wave and not to a lane, so it is uniform wherever it is.
+    """
+    work: list[Value] = []
+    for call in filter(control_intrinsic, function.instructions()):
+        work += [call, *call.arguments, *(user for user in call.users if user.opcode == "extractvalue")]
+    masks: set[Local] = set()
+    while work:
+        value = work.pop()
+        if isinstance(value, Instruction) and value.type == I64 and value not in masks:
+            masks.add(value)
+            if value.opcode == "phi":
+                work += value.operands
+    return masks
 
 
 def is_annotated(function: Function) -> bool:
     return any(map(control_intrinsic, function.instructions()))
-
-
-def branch_intrinsic(block: Block) -> str:
-    """`if`, `else` or `loop` if that intrinsic decides the block's branch, and otherwise empty."""
-    if len(block.successors) != 2:
-        return ""
-    condition = block.terminator.operands[0]
-    if isinstance(condition, Instruction) and condition.opcode == "extractvalue":
-        condition = condition.operands[0]
-    return control_intrinsic(condition)
 
 
 def structurize_unless_annotated(function: Function, context: Context) -> None:
@@ -172,9 +213,8 @@ class Annotator:
         return self.insert(Instruction("call", callee.return_type, [*arguments, callee]), before)
 
     def mask_phi(self, stem: str, block: Block) -> Instruction:
-        return self.insert(
-            Instruction("phi", I64, name=self.function.fresh_name(stem)), block.instructions[0]
-        )
+        phi = Instruction("phi", I64, name=self.function.fresh_name(stem))
+        return self.insert(phi, block.instructions[0])
 
     def insert(self, instruction: Instruction, before: Instruction) -> Instruction:
         block = before.block

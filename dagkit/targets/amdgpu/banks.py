@@ -1,20 +1,41 @@
-"""Which values live in scalar registers, and which in vector registers."""
+"""Which values live in scalar registers and which in vector registers, and the moves between them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from dagkit.machine.ir import COPY, IMPLICIT_DEF, PHI, MachineBlock, MachineFunction, MachineInstr, Register
+from dagkit.machine.ir import (
+    COPY,
+    IMPLICIT_DEF,
+    PHI,
+    InstrDesc,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    Register,
+)
+from dagkit.ops import signed
 from dagkit.steps import Listing
-from dagkit.targets.amdgpu.formats import ScalarDesc, VectorDesc
-from dagkit.targets.amdgpu.instructions import EXTRACT_SUBREG, MOVE_CONSTANT, REG_SEQUENCE
+from dagkit.targets.amdgpu.instructions import (
+    EXTRACT_SUBREG,
+    MOVE_CONSTANT,
+    MOVE_MASK,
+    REG_SEQUENCE,
+    ScalarDesc,
+    VectorDesc,
+    scalar_desc,
+)
 from dagkit.targets.amdgpu.joins import Joins
-from dagkit.targets.amdgpu.registers import LANE_MASK, SCALAR, VECTOR
+from dagkit.targets.amdgpu.registers import LANE_MASK, SCALAR, VECTOR, words
+
+Users = dict[Register, list[MachineInstr]]
 
 
 def use_scalar_unit(function: MachineFunction, listing: Listing) -> None:
     """v_add  ->  s_add, if every operand is the same in all lanes: the wave then works it out just once.
     In LLVM: selection picks by a node's divergence, and SIFixSGPRCopies corrects it."""
-    users: dict[Register, list[MachineInstr]] = defaultdict(list)
+    users: Users = defaultdict(list)
     for each in function.instructions():
         for register in each.reads:
             users[register].append(each)
@@ -25,9 +46,8 @@ def use_scalar_unit(function: MachineFunction, listing: Listing) -> None:
 
     renamed: dict[Register, Register] = {}
     for each in function.instructions():
-        is_vector_constant = each.desc in MOVE_CONSTANT.values() and not any(
-            map(is_scalar, users[each.defs[0]])
-        )
+        is_constant = each.desc in MOVE_CONSTANT.values()
+        is_vector_constant = is_constant and not any(map(is_scalar, users[each.defs[0]]))
         if _is_uniform(each, per_lane) and not is_vector_constant:
             renamed |= {x: x._replace(cls=SCALAR[x.cls.bits]) for x in each.defs if x.cls.bank == "v"}
             each.desc = getattr(each.desc, "twin", each.desc)
@@ -41,9 +61,7 @@ def _is_uniform(instruction: MachineInstr, per_lane: set[Register]) -> bool:
     return bool(instruction.defs) and all(x.is_virtual and x not in per_lane for x in instruction.defs)
 
 
-def _per_lane_registers(
-    function: MachineFunction, users: dict[Register, list[MachineInstr]]
-) -> set[Register]:
+def _per_lane_registers(function: MachineFunction, users: Users) -> set[Register]:
     """The results that only the vector unit can make, and all that is computed from them."""
     joins = Joins(function)
 
@@ -54,13 +72,8 @@ def _per_lane_registers(
             return instruction.desc.twin is None
         return any(not each.is_virtual and each.cls.bank == "v" for each in instruction.reads)
 
-    work = [
-        x
-        for block in function.blocks
-        for each in block.instructions
-        if needs_lanes(each, block)
-        for x in each.defs
-    ]
+    sources = (each for block in function.blocks for each in block.instructions if needs_lanes(each, block))
+    work = [register for each in sources for register in each.defs]
     found: set[Register] = set()
     while work:
         register = work.pop()
@@ -93,3 +106,61 @@ def _misplaced(instruction: MachineInstr) -> list[Register]:
     if instruction.desc in (COPY, PHI, IMPLICIT_DEF, REG_SEQUENCE, EXTRACT_SUBREG):
         return []
     return [each for each in registers if each.cls.bank == "v"]
+
+
+V_MOV, S_MOV = VectorDesc("V_MOV_B32", "v_mov_b32 {d}, {0}"), scalar_desc("s_mov_b32 {d}, {0}")
+READ_FIRST_LANE = VectorDesc("V_READFIRSTLANE_B32", "v_readfirstlane_b32 {d}, {0}")
+SWAP = {"v": VectorDesc("V_XOR_B32", "v_xor_b32 {d}, {0}, {1}"), "s": scalar_desc("s_xor_b32 {d}, {0}, {1}")}
+_CONSTANTS = [each for desc in MOVE_CONSTANT.values() for each in (desc, desc.twin)]
+
+
+def expand_moves(function: MachineFunction, listing: Listing) -> None:
+    """Copies, constants, and the making and taking apart of pairs  ->  moves of 32-bit words.
+    In LLVM: SIInstrInfo::copyPhysReg and expandPostRAPseudo."""
+    for block in function.blocks:
+        block.instructions = [new for old in block.instructions for new in _expanded(old)]
+    listing.step(expand_moves)
+
+
+def _expanded(move: MachineInstr) -> Iterator[MachineInstr]:
+    def new(desc: InstrDesc, to: Register, *operands: Any) -> MachineInstr:
+        return replace(move, desc=desc, defs=[to], operands=list(operands))
+
+    sources = _source_words(move)
+    if sources is None:
+        yield move
+        return
+    to = move.defs[0]
+    if len(move.operands) == 1 and _is_scalar_pair(to) and _is_scalar_pair(move.operands[0]):
+        yield new(MOVE_MASK, to, move.operands[0])
+        return
+    pairs = [(word, source) for word, source in zip(words(to), sources) if word != source]
+    if len(pairs) == 2 and pairs[0] == pairs[1][::-1]:  # three exclusive ors swap two registers
+        yield from (new(SWAP[to.cls.bank], word, *pairs[0]) for word in (*pairs[0], pairs[0][0]))
+        return
+    for word, source in pairs[::-1] if len(pairs) == 2 and pairs[0][0] == pairs[1][1] else pairs:
+        is_vector = isinstance(source, Register) and source.cls.bank == "v"
+        yield new(V_MOV if word.cls.bank == "v" else READ_FIRST_LANE if is_vector else S_MOV, word, source)
+
+
+def _source_words(move: MachineInstr) -> list[Any] | None:
+    """What goes into each word of the result, if the instruction is a move."""
+    if move.desc is COPY:
+        return words(move.operands[0])
+    if move.desc is EXTRACT_SUBREG:
+        return [words(move.operands[0])[move.operands[1]]]
+    if move.desc in _CONSTANTS:
+        return list(constant_words(move.operands[0]))
+    return move.operands if move.desc is REG_SEQUENCE else None
+
+
+def constant_words(number: int) -> tuple[int, int]:
+    """The low and the high word, each of them signed."""
+    return signed(number % 2**32, 32), signed((number >> 32) % 2**32, 32)
+
+
+def _is_scalar_pair(operand: Any) -> bool:
+    """Whether `s_mov_b64` can name this."""
+    if isinstance(operand, int):
+        return -16 <= operand <= 64
+    return bool(operand.cls.bank == "s" and operand.cls.width == 2 and operand.number % 2 == 0)

@@ -13,8 +13,7 @@ from dagkit.machine.ir import PHI, InstrDesc, MachineBlock, MachineFunction, Mac
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.attributes import Attributes
-from dagkit.targets.amdgpu.formats import scalar, scalar_desc, source
-from dagkit.targets.amdgpu.instructions import SET_MASK
+from dagkit.targets.amdgpu.instructions import SET_MASK, scalar, scalar_desc, source
 from dagkit.targets.amdgpu.registers import EXEC, SREG_64
 
 _terminator = partial(scalar_desc, is_terminator=True)
@@ -72,9 +71,8 @@ def control_patterns(attributes: Attributes, is_hsa: bool) -> Iterator[Pattern]:
     yield Pattern(_terminator("s_endpgm"), op(nodes.END_PROGRAM, ch))
     # Only HSA is sure to have a trap handler. Without one, s_trap does nothing.
     yield scalar("s_trap 2" if is_hsa else "s_trap 2\ns_endpgm", op("trap", ch), has_side_effects=True)
-    yield scalar(
-        "s_waitcnt vmcnt(0) lgkmcnt(0)\ns_barrier", op(nodes.BARRIER, ch), "S_BARRIER", has_side_effects=True
-    )
+    barrier = "s_waitcnt vmcnt(0) lgkmcnt(0)\ns_barrier"
+    yield scalar(barrier, op(nodes.BARRIER, ch), "S_BARRIER", has_side_effects=True)
 
 
 def place_blocks(function: MachineFunction, listing: Listing) -> None:
@@ -104,11 +102,8 @@ def _lowered(pseudo: MachineInstr, function: MachineFunction) -> list[MachineIns
             save = new(AND_SAVE_EXEC, [before], operands[0])
             return [save, new(XOR_WITH_EXEC, defs, before), new(SKIP, [], operands[1])]
         case "SI_ELSE":  # all lanes are on for this block, and then those that ran the first arm go off
-            return [
-                new(OR_SAVE_EXEC, defs, operands[0]),
-                new(FLIP_LANES, [], defs[0]),
-                new(SKIP, [], operands[1]),
-            ]
+            turn_on = new(OR_SAVE_EXEC, defs, operands[0])
+            return [turn_on, new(FLIP_LANES, [], defs[0]), new(SKIP, [], operands[1])]
         case "SI_LOOP":
             return [new(TURN_OFF, [], operands[0]), new(REPEAT, [], operands[1])]
         case "SI_END_CF":

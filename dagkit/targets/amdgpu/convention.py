@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.convention import Convention, Place, extension_of, pack
+from dagkit.dag.convention import Convention, Location, extension_of, pack
 from dagkit.dag.node import Symbol, Value
 from dagkit.dag.types import ValueType, ch, f32, i16, i32, i64, value_type, value_types, vector
 from dagkit.errors import Error, Unsupported
@@ -17,7 +17,7 @@ from dagkit.ir.types import I16, VOID, Type, VectorType, members
 from dagkit.ir.values import Argument, Function, Instruction
 from dagkit.machine.ir import Register
 from dagkit.targets.amdgpu import nodes
-from dagkit.targets.amdgpu.divergence import KERNELS, divergent_values
+from dagkit.targets.amdgpu.annotate import KERNELS, divergent_values
 from dagkit.targets.amdgpu.registers import SCALAR, SREG_32, SREG_64, VECTOR, VGPR_32, physical
 
 Kind = Literal["kernel", "shader", "function"]
@@ -29,13 +29,9 @@ v2i16 = vector(2, i16)
 def kind_of(function: Function) -> Kind:
     if function.convention not in (*KERNELS, *SHADERS, "", "fastcc", "coldcc"):
         raise Unsupported(f"the calling convention {function.convention} on amdgpu", function.position)
-    return (
-        "kernel"
-        if function.convention in KERNELS
-        else "shader"
-        if function.convention in SHADERS
-        else "function"
-    )
+    if function.convention in KERNELS:
+        return "kernel"
+    return "shader" if function.convention in SHADERS else "function"
 
 
 def kernarg_offset(triple: str) -> int:
@@ -63,7 +59,7 @@ def convention(function: Function, layout: DataLayout) -> Convention:
     return Convention(tuple(arguments(function, layout)), tuple(_results(function, layout)))
 
 
-def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
+def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Location]:
     """They lie in memory like the fields of a struct."""
     index = end = 0
     for argument in function.arguments:
@@ -77,7 +73,7 @@ def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Place]
             raise Unsupported("a kernel's argument whose lanes share bytes", argument.position)
         start = align_to(end, layout.alignment(argument.type))
         for scalar, offset in layout.pieces(argument.type):
-            place = Place(range(index, index + 1), value_type(scalar, layout), area=nodes.KERNEL_ARGUMENTS)
+            place = Location(range(index, index + 1), value_type(scalar, layout), area=nodes.KERNEL_ARGUMENTS)
             yield place._replace(offset=start + offset, align=common_alignment(16, start + offset))
             index += 1
         end = start + layout.size(argument.type)
@@ -85,7 +81,7 @@ def _kernel_arguments(function: Function, layout: DataLayout) -> Iterator[Place]
 
 def _held_place(
     argument: Argument, attribute: str, index: int, area: Symbol, end: int, layout: DataLayout
-) -> Place | None:
+) -> Location | None:
     """The place of the bytes that a `byval` or `byref` pointer stands for, after `end` bytes of an area."""
     held, align = argument.attributes.get(attribute), argument.attributes.get("align")
     if not isinstance(held, Type):
@@ -93,11 +89,11 @@ def _held_place(
     if getattr(argument.type, "space", None) != area.space:
         raise Unsupported(f"a {attribute} pointer outside address space {area.space}", argument.position)
     align = align if isinstance(align, int) else layout.alignment(held)
-    place = Place(range(index, index + 1), value_type(argument.type, layout), area=area, align=align)
+    place = Location(range(index, index + 1), value_type(argument.type, layout), area=area, align=align)
     return place._replace(offset=align_to(end, align), byval=max(layout.size(held), 1))
 
 
-def _arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
+def _arguments(function: Function, layout: DataLayout) -> Iterator[Location]:
     is_shader, area = kind_of(function) == "shader", nodes.STACK_ARGUMENTS
     free = {"v": range(128 if is_shader else 31), "s": range(0 if is_shader else 16, 30)}
     index = end = 0
@@ -107,20 +103,21 @@ def _arguments(function: Function, layout: DataLayout) -> Iterator[Place]:
             index, end = index + 1, align_to(held.offset + held.byval, 4)
             continue
         for type in _register_types(argument.type, layout):
-            place = Place(range(index, index + type.lanes), type, extension=extension_of(argument.attributes))
+            place = Location(
+                range(index, index + type.lanes), type, extension=extension_of(argument.attributes)
+            )
             is_scalar, index = "inreg" in argument.attributes, index + type.lanes
             if register := _take(free, is_scalar, type):
                 yield place._replace(register=register)
             elif is_shader or is_scalar or free["v"]:
-                raise Unsupported(
-                    "an argument that does not fit in the registers on amdgpu", argument.position
-                )
+                cause = "an argument that does not fit in the registers on amdgpu"
+                raise Unsupported(cause, argument.position)
             else:
                 yield place._replace(area=area, offset=end, align=4)
                 end += type.size
 
 
-def _results(function: Function, layout: DataLayout) -> Iterator[Place]:
+def _results(function: Function, layout: DataLayout) -> Iterator[Location]:
     """A shader returns a float in a vector register, and anything else in scalar ones."""
     free = {"v": range(32), "s": range(30)}
     index = 0
@@ -129,7 +126,7 @@ def _results(function: Function, layout: DataLayout) -> Iterator[Place]:
         if register is None:
             raise Unsupported("a result that does not fit in 32 registers on amdgpu", function.position)
         extension = extension_of(function.return_attributes)
-        yield Place(range(index, index + type.lanes), type, register, extension=extension)
+        yield Location(range(index, index + type.lanes), type, register, extension=extension)
         index += type.lanes
 
 

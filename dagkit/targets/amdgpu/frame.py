@@ -1,29 +1,84 @@
-"""Each lane's stack, and the code at a function's start and end.  In LLVM: SIFrameLowering.
+"""Each lane's stack, its spills, and the code at a function's start and end.  In LLVM: SIFrameLowering.
 
 The stack grows upwards: first the incoming arguments, then spills, then allocas. The lanes' stacks are
 interleaved, so the stack pointer s32 counts 64 bytes for each byte of one lane.
 """
 
-from dagkit.dag.convention import Place
+from itertools import count
+
+from dagkit.dag.convention import Location
 from dagkit.dag.function import FunctionLowering
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
-from dagkit.machine.ir import FrameObject
+from dagkit.machine import allocator
+from dagkit.machine.ir import (
+    FrameObject,
+    MachineFunction,
+    MachineInstr,
+    Register,
+    RegisterClass,
+)
+from dagkit.machine.rewriter import RegisterFile
+from dagkit.steps import Listing
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.convention import kind_of
-from dagkit.targets.amdgpu.moves import SPILL, WRITE_LANE
+from dagkit.targets.amdgpu.instructions import (
+    VectorDesc,
+    scalar_desc,
+)
+from dagkit.targets.amdgpu.registers import ORDER, SPILL_LANES, words
 
 MAX_FRAME = (1 << 17) - 16  # in bytes, for each lane
 MAX_OFFSET = 4095  # from s32, in one instruction
 STACK_ALIGNMENT = 16
 
+SPILL = VectorDesc(
+    "SI_SPILL_V32_SAVE", "buffer_store_dword {0}, off, {scratch}, s32 offset:{1}+{2}", may_store=True
+)
+RELOAD = VectorDesc(
+    "SI_SPILL_V32_RESTORE",
+    "buffer_load_dword {d}, off, {scratch}, s32 offset:{0}+{1}\ns_waitcnt vmcnt(0)",
+    may_load=True,
+)
+WRITE_LANE = scalar_desc("v_writelane_b32 {d}, {0}, {1}")
+READ_LANE = scalar_desc("v_readlane_b32 {d}, {0}, {1}")
 
-def area_size(places: tuple[Place, ...], space: int) -> int:
+
+def allocate_registers(function: MachineFunction, listing: Listing) -> None:
+    """A vector register is spilled to the stack. A scalar one is spilled to one lane of a vector register,
+    which works whatever is in exec."""
+    lanes = count(step=2)
+
+    def new_slot(function: MachineFunction, cls: RegisterClass) -> FrameObject:
+        if cls.bank == "v":
+            return function.new_frame_object(cls.bits // 8, 4)
+        if (lane := next(lanes)) >= 64 * len(SPILL_LANES):
+            raise Unsupported(f"more than {lane // 2} spilled scalar values at once, in @{function.name}")
+        return FrameObject(-1, cls.width, 1, offset=lane)
+
+    allocator.allocate_registers(function, listing, RegisterFile(ORDER, _spill, _reload, new_slot))
+
+
+def _spill(register: Register, slot: FrameObject) -> list[MachineInstr]:
+    if register.cls.bank == "v":
+        return [MachineInstr(SPILL, [], [word, slot, 4 * at]) for at, word in enumerate(words(register))]
+    holder, lane = SPILL_LANES[slot.offset // 64], slot.offset % 64
+    return [MachineInstr(WRITE_LANE, [holder], [word, lane + at]) for at, word in enumerate(words(register))]
+
+
+def _reload(register: Register, slot: FrameObject) -> list[MachineInstr]:
+    if register.cls.bank == "v":
+        return [MachineInstr(RELOAD, [word], [slot, 4 * at]) for at, word in enumerate(words(register))]
+    holder, lane = SPILL_LANES[slot.offset // 64], slot.offset % 64
+    return [MachineInstr(READ_LANE, [word], [holder, lane + at]) for at, word in enumerate(words(register))]
+
+
+def area_size(places: tuple[Location, ...], space: int) -> int:
     ends = (x.offset + (x.byval or x.type.size) for x in places if x.area and x.area.space == space)
     return align_to(max(ends, default=0), 4)
 
 
-class Frame:
+class FrameLayout:
     """Lays out a function's frame, once its registers are allocated."""
 
     def __init__(self, function: FunctionLowering) -> None:
@@ -40,9 +95,8 @@ class Frame:
         for slot in spills:
             self._place(slot)
         if (spills or holders) and self.size > MAX_OFFSET:
-            raise Unsupported(
-                "more than 4 KiB of spills and stack arguments on amdgpu", function.source.position
-            )
+            cause = "more than 4 KiB of spills and stack arguments on amdgpu"
+            raise Unsupported(cause, function.source.position)
         for slot in (each for each in function.machine.frame if each not in spills):
             self._place(slot)
         if self.size > MAX_FRAME:
@@ -64,9 +118,7 @@ class Frame:
         return self._in_all_lanes("load")
 
     def _in_all_lanes(self, action: str) -> list[str]:
-        code = [
-            f"buffer_{action}_dword {name}, off, s[0:3], s32 offset:{at}" for name, at in self.saved.items()
-        ]
+        code = [f"buffer_{action}_dword {v}, off, s[0:3], s32 offset:{at}" for v, at in self.saved.items()]
         return ["s_or_saveexec_b64 vcc, -1", *code, "s_mov_b64 exec, vcc"] if code else []
 
     def _find_stacks(self) -> list[str]:

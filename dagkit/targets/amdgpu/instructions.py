@@ -1,28 +1,76 @@
 """The instructions that compute, with the DAG pattern of each.  In LLVM: VOP*Instructions.td.
 
 Selection always picks the vector instruction. Later, `use_scalar_unit` swaps in its twin where it can.
+In an instruction's text, `{0:lo}` and `{0:hi}` are the halves of a 64-bit operand.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from dagkit.dag.patterns import Pattern, exactly, imm, op, reg
-from dagkit.dag.types import f32, f64, i1, i8, i16, i32, i64
+from dagkit.dag.node import Value
+from dagkit.dag.patterns import Operand, Pattern, Tree, exactly, folded, imm, op, reg
+from dagkit.dag.types import ValueType, f32, f64, i1, i8, i16, i32, i64
 from dagkit.machine.ir import COPY, InstrDesc
+from dagkit.ops import from_float, signed
 from dagkit.targets.amdgpu import nodes
-from dagkit.targets.amdgpu.formats import VectorDesc, scalar, scalar_desc, source, vector
+from dagkit.targets.amdgpu.registers import EXEC
+
+# By width, the floats that an instruction has room for. It also has room for the integers from -16 to 64.
+INLINE_FLOATS = {
+    bits: {from_float(each, bits): each for each in (0.5, 1.0, 2.0, 4.0, -0.5, -1.0, -2.0, -4.0)}
+    for bits in (32, 64)
+}
+
+
+@dataclass(frozen=True, eq=False)
+class VectorDesc(InstrDesc):
+    """An instruction that works in each lane that is on, so it reads exec."""
+
+    implicit_uses: Any = (EXEC,)
+    scalar_operands: int = 1  # how many scalar registers it can read: the *constant bus* carries one
+    twin: InstrDesc | None = None  # does the same once for the whole wave, on scalar registers
+
+
+@dataclass(frozen=True, eq=False)
+class ScalarDesc(InstrDesc):
+    """An instruction that works once for the whole wave, whatever is in exec."""
+
+
+def vector(asm: str, tree: Tree | Operand, twin: str = "", name: str = "", **properties: Any) -> Pattern:
+    """A row of the table: a vector instruction, what it computes, and the text of its scalar twin."""
+    shared = {key: value for key, value in properties.items() if key in ("may_load", "is_rematerializable")}
+    scalar_twin = scalar_desc(twin, **shared) if twin else None
+    return Pattern(VectorDesc(name or asm.split()[0].upper(), asm, twin=scalar_twin, **properties), tree)
+
+
+def scalar_desc(asm: str, name: str = "", **properties: Any) -> ScalarDesc:
+    return ScalarDesc(name or asm.split()[0].upper(), asm, **properties)
+
+
+def scalar(asm: str, tree: Tree | Operand, name: str = "", **properties: Any) -> Pattern:
+    return Pattern(scalar_desc(asm, name, **properties), tree)
+
+
+def source(type: ValueType) -> Operand:
+    """A register, or a constant that fits in the instruction.  In LLVM: VSrc_b32, and its like."""
+
+    def select(value: Value) -> list[Value]:
+        fits = value.constant is not None and -16 <= signed(value.constant, type.bits) <= 64
+        fits |= type.is_float and value.constant in INLINE_FLOATS[type.bits]
+        return [folded(value) if fits else value]
+
+    return Operand(type, select)
+
 
 # These only move words from one register to another, of either kind. `expand_moves` spells them out.
 REG_SEQUENCE, EXTRACT_SUBREG = InstrDesc("REG_SEQUENCE"), InstrDesc("EXTRACT_SUBREG")
 MOVE_MASK = scalar_desc("s_mov_b64 {d}, {0}", is_rematerializable=True)
+_constant = partial(InstrDesc, is_rematerializable=True)
 MOVE_CONSTANT = {
-    32: VectorDesc(
-        "V_MOV_B32", twin=InstrDesc("S_MOV_B32", is_rematerializable=True), is_rematerializable=True
-    ),
-    64: VectorDesc(
-        "V_MOV_B64_PSEUDO",
-        twin=InstrDesc("S_MOV_B64_PSEUDO", is_rematerializable=True),
-        is_rematerializable=True,
-    ),
+    bits: VectorDesc(f"V_{name}", twin=_constant(f"S_{name}"), is_rematerializable=True)
+    for bits, name in ((32, "MOV_B32"), (64, "MOV_B64_PSEUDO"))
 }
 
 # Each vector instruction, and its scalar twin.
@@ -73,9 +121,9 @@ def _carries() -> Iterator[Pattern]:
         tree = op(name, i32, both, op("zero_extend", i32, mask))
         yield vector(f"v_{with_carry}_co_u32 {{d}}, vcc, {{0}}, {{1}}, {{2}}", tree)
     yield vector(
-        "v_add_co_u32 {d.lo}, vcc, {0.lo}, {1.lo}\nv_addc_co_u32 {d.hi}, vcc, {0.hi}, {1.hi}, vcc",
+        "v_add_co_u32 {d:lo}, vcc, {0:lo}, {1:lo}\nv_addc_co_u32 {d:hi}, vcc, {0:hi}, {1:hi}, vcc",
         op("add", i64, source(i64), source(i64)),
-        "s_add_u32 {d.lo}, {0.lo}, {1.lo}\ns_addc_u32 {d.hi}, {0.hi}, {1.hi}",
+        "s_add_u32 {d:lo}, {0:lo}, {1:lo}\ns_addc_u32 {d:hi}, {0:hi}, {1:hi}",
         name="V_ADD_U64_PSEUDO",
         scalar_operands=0,
     )
@@ -86,35 +134,29 @@ def _integers() -> Iterator[Pattern]:
         asm, twin = (f"{each} {{d}}, {{0}}, {{1}}" for each in mnemonics)
         yield vector(asm, op(opcode, i32, word, word), twin)
     for type in (i32, i64):
+        x = source(type)
         for opcode, (name, sign) in SHIFTS.items():
+            twin = f"s_{name}_{sign}{type.bits} {{d}}, {{0}}, {{1}}"
             yield vector(
-                f"v_{name}rev_{sign}{type.bits} {{d}}, {{1}}, {{0}}",
-                op(opcode, type, source(type), word),
-                f"s_{name}_{sign}{type.bits} {{d}}, {{0}}, {{1}}",
+                f"v_{name}rev_{sign}{type.bits} {{d}}, {{1}}, {{0}}", op(opcode, type, x, word), twin
             )
         for code, test in INTEGER_CONDITIONS.items():
             twin = f"s_cmp_{test.replace('ne', 'lg')}{type.bits} {{0}}, {{1}}\n{SET_MASK}"
-            yield vector(
-                f"v_cmp_{test}{type.bits} {{d}}, {{0}}, {{1}}",
-                op("setcc", i1, source(type), source(type), exactly(code)),
-                twin if type == i32 or code in ("seteq", "setne") else "",
-            )
+            has_twin = type == i32 or code in ("seteq", "setne")
+            tree = op("setcc", i1, x, x, exactly(code))
+            yield vector(f"v_cmp_{test}{type.bits} {{d}}, {{0}}, {{1}}", tree, twin if has_twin else "")
     for narrow in (i1, i8, i16):
         tree = op("sign_extend_inreg", i32, word, exactly(narrow))
-        yield vector(
-            f"v_bfe_i32 {{d}}, {{0}}, 0, {narrow.bits}",
-            tree,
-            f"s_bfe_i32 {{d}}, {{0}}, {narrow.bits << 16:#x}",
-        )
+        twin = f"s_bfe_i32 {{d}}, {{0}}, {narrow.bits << 16:#x}"
+        yield vector(f"v_bfe_i32 {{d}}, {{0}}, 0, {narrow.bits}", tree, twin)
     yield vector("v_alignbit_b32 {d}, {0}, {1}, {2}", op("fshr", i32, word, word, word))
     yield vector("v_bcnt_u32_b32 {d}, {0}, 0", op("ctpop", i32, word), "s_bcnt1_i32_b32 {d}, {0}")
     yield vector("v_bfrev_b32 {d}, {0}", op("bitreverse", i32, word), "s_brev_b32 {d}, {0}")
     yield vector("v_ffbh_u32 {d}, {0}\nv_min_u32 {d}, 32, {d}", op("ctlz", i32, word))
     yield vector("v_ffbl_b32 {d}, {0}\nv_min_u32 {d}, 32, {d}", op("cttz", i32, word))
     for half in ("lo", "hi"):
-        yield vector(
-            f"v_mbcnt_{half}_u32_b32 {{d}}, {{0}}, {{1}}", op(f"llvm.amdgcn.mbcnt.{half}", i32, word, word)
-        )
+        tree = op(f"llvm.amdgcn.mbcnt.{half}", i32, word, word)
+        yield vector(f"v_mbcnt_{half}_u32_b32 {{d}}, {{0}}, {{1}}", tree)
 
 
 def _masks() -> Iterator[Pattern]:

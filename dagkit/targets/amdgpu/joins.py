@@ -18,8 +18,7 @@ from dagkit.machine.ir import (
     Register,
 )
 from dagkit.steps import Listing
-from dagkit.targets.amdgpu.formats import scalar_desc
-from dagkit.targets.amdgpu.instructions import MOVE_MASK
+from dagkit.targets.amdgpu.instructions import MOVE_MASK, scalar_desc
 from dagkit.targets.amdgpu.registers import EXEC, LANE_MASK
 
 AND, OR, AND_NOT, OR_NOT = (

@@ -14,45 +14,30 @@ from dagkit.dag.node import MemOperand, Node, Value
 from dagkit.dag.patterns import Operand, Pattern, exactly, folded, leaf, op, reg
 from dagkit.dag.types import ValueType, ch, f32, f64, i32, i64
 from dagkit.targets.amdgpu import nodes
-from dagkit.targets.amdgpu.formats import scalar, vector
+from dagkit.targets.amdgpu.instructions import scalar, vector
 from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, SREG_64
 
 
 class Family(NamedTuple):
     pointer: ValueType
     offsets: range  # that an instruction has room for
+    counters: str  # of the accesses that are still under way
     load: str  # with `*` for the size. Its operands are an address and an offset
     store: str  # its operands are a value, an address and an offset
-    counters: str  # of the accesses that are still under way
 
 
-_GLOBAL = Family(
-    i64,
-    range(4096),
-    "global_load_* {d}, {0}, off offset:{1}",
-    "global_store_* {1}, {0}, off offset:{2}",
-    "vmcnt(0)",
-)
+_GLOBAL = ("global_load_* {d}, {0}, off offset:{1}", "global_store_* {1}, {0}, off offset:{2}")
+_FLAT = ("flat_load_* {d}, {0} offset:{1}", "flat_store_* {1}, {0} offset:{2}")
+_LOCAL = ("ds_read_* {d}, {0} offset:{1}", "ds_write_* {1}, {0} offset:{2}")
+_STACK = "{scratch}, 0 offen offset:"
+_PRIVATE = ("buffer_load_* {d}, {0}, " + _STACK + "{1}", "buffer_store_* {0}, {1}, " + _STACK + "{2}")
 FAMILIES = {
-    GLOBAL: _GLOBAL,
-    CONSTANT: _GLOBAL._replace(offsets=range(0, 4096, 4)),
-    FLAT: Family(
-        i64,
-        range(1),  # the hardware picks the segment from the base alone, and an offset might leave it
-        "flat_load_* {d}, {0} offset:{1}",
-        "flat_store_* {1}, {0} offset:{2}",
-        "vmcnt(0) lgkmcnt(0)",
-    ),
-    LOCAL: Family(
-        i32, range(65536), "ds_read_* {d}, {0} offset:{1}", "ds_write_* {1}, {0} offset:{2}", "lgkmcnt(0)"
-    ),
-    PRIVATE: Family(
-        i32,
-        range(4096),
-        "buffer_load_* {d}, {0}, {scratch}, 0 offen offset:{1}",
-        "buffer_store_* {0}, {1}, {scratch}, 0 offen offset:{2}",
-        "vmcnt(0)",
-    ),
+    GLOBAL: Family(i64, range(4096), "vmcnt(0)", *_GLOBAL),
+    CONSTANT: Family(i64, range(0, 4096, 4), "vmcnt(0)", *_GLOBAL),
+    # The hardware picks a flat access's segment from the base alone, and an offset might lead out of it.
+    FLAT: Family(i64, range(1), "vmcnt(0) lgkmcnt(0)", *_FLAT),
+    LOCAL: Family(i32, range(65536), "lgkmcnt(0)", *_LOCAL),
+    PRIVATE: Family(i32, range(4096), "vmcnt(0)", *_PRIVATE),
 }
 # By bits and whether the sign is extended: what most families call a size, and what local memory calls it.
 LOAD_SIZES = {
@@ -91,21 +76,18 @@ def _accesses(space: int, family: Family) -> Iterator[Pattern]:
         skips_cache = is_volatile and space != LOCAL
         load = family.load.replace("*", names[space == LOCAL]) + " glc" * skips_cache + wait
         store = family.store.replace("*", STORE_SIZES[bits][space == LOCAL]) + wait * skips_cache
-        twin = f"s_load_{names[0]} {{d}}, {{0}}, {{1}}\ns_waitcnt lgkmcnt(0)" * (
-            space == CONSTANT and bits >= 32
-        )
-        fits = partial(_is_access, space, bits, is_signed, is_volatile)
+        has_twin = space == CONSTANT and bits >= 32
+        twin = f"s_load_{names[0]} {{d}}, {{0}}, {{1}}\ns_waitcnt lgkmcnt(0)" if has_twin else ""
+        access = partial(op, where=partial(_is_access, space, bits, is_signed, is_volatile))
         for type in {32: (i32, f32), 64: (i64, f64)}.get(bits, (i32,)):
-            yield vector(load, op("load", type, address, where=fits), twin, may_load=True, scalar_operands=0)
-            yield vector(
-                store, op("store", ch, reg(type), address, where=fits), may_store=True, scalar_operands=0
-            )
+            yield vector(load, access("load", type, address), twin, may_load=True, scalar_operands=0)
+            yield vector(store, access("store", ch, reg(type), address), may_store=True, scalar_operands=0)
 
 
 def _addresses() -> Iterator[Pattern]:
-    yield scalar("{0.address}", leaf(i64, "GlobalAddress"), "SI_PC_ADD_REL_OFFSET", result_classes=(SREG_64,))
+    yield scalar("{0:address}", leaf(i64, "GlobalAddress"), "SI_PC_ADD_REL_OFFSET", result_classes=(SREG_64,))
     yield vector("v_mov_b32 {d}, {0}@abs32@lo", leaf(i32, "GlobalAddress"))
-    yield vector("{0.address}", leaf(i32, "FrameIndex", "ExternalSymbol"), name="V_FRAME_ADDRESS")
+    yield vector("{0:address}", leaf(i32, "FrameIndex", "ExternalSymbol"), name="V_FRAME_ADDRESS")
     for space, name in ((LOCAL, "shared"), (PRIVATE, "private")):
         tree = op(nodes.APERTURE, i64, exactly(space))
         yield scalar(f"s_mov_b64 {{d}}, src_{name}_base", tree, result_classes=(SREG_64,))

@@ -4,11 +4,12 @@ To a lane on its own, a mask is one bit: whether the lane is in it.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from dagkit.dag.node import CastSpaces, Symbol
 from dagkit.dag.target import Machine, Operation, Semantics
-from dagkit.ir.semantics import compute, from_float
+from dagkit.ops import INTRINSICS, Op, compute, from_float
 from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, PRIVATE
 
 KERNEL_ARGUMENTS = Symbol("kernarg", CONSTANT, is_global=False)
@@ -38,31 +39,12 @@ def _aperture(machine: Machine, space: int) -> Sequence[int]:
     return machine.generic(Operation("addrspacecast", (), [0], (), CastSpaces(space, FLAT)))
 
 
-def _lanes_below(lane: int, mask: int) -> int:
-    return (mask & (1 << lane) - 1).bit_count()
+def _intrinsic(record: Op, machine: Machine, *operands: int) -> list[int]:
+    return record.in_lane(machine.lane, *operands) if record.in_lane else [machine.position(record.register)]
 
 
 # For each opcode: what it means, and its results from the machine and its operands.
 _NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
-    "llvm.amdgcn.if": (
-        "Turns off the lanes whose condition is false. Gives whether any is left, and the others' mask.",
-        lambda machine, condition: [condition, condition ^ 1],
-    ),
-    "llvm.amdgcn.else": (
-        "Swaps the lanes that are on with those of a mask. Gives whether any is on, and the new mask.",
-        lambda machine, waiting: [waiting & 1, ~waiting & 1],
-    ),
-    "llvm.amdgcn.break": ("Adds every lane that is on to a mask.", lambda machine, left: [1]),
-    "llvm.amdgcn.if.break": (
-        "Adds the lanes whose condition is true to a mask.",
-        lambda machine, condition, left: [condition | left & 1],
-    ),
-    "llvm.amdgcn.else.break": ("Joins two masks.", lambda machine, waiting, left: [(waiting | left) & 1]),
-    "llvm.amdgcn.loop": (
-        "Turns off the lanes of a mask. Gives whether none is left.",
-        lambda machine, left: [left & 1],
-    ),
-    "llvm.amdgcn.end.cf": ("Turns the lanes of a mask back on.", lambda machine, waiting: []),
     BRANCHES["if"]: (
         "Turns off the lanes whose condition is false, and gives their mask. Jumps if none is left.",
         lambda machine, condition, join: [_jump_unless(machine, condition, join)],
@@ -88,25 +70,10 @@ _NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
         lambda machine, register, offset: [machine.address(KERNEL_ARGUMENTS) - offset],
     ),
     BARRIER: ("Waits until every wave of the workgroup has got here.", lambda machine: []),
-    # Code is run as one workgroup of 64 lanes along x.
-    f"{WORKITEM_ID}.x": ("Where this lane is in its workgroup.", lambda machine, *field: [machine.lane]),
-    **{
-        f"{WORKITEM_ID}.{axis}": ("Where this lane is in its workgroup.", lambda machine, *field: [0])
-        for axis in "yz"
-    },
-    **{
-        f"{WORKGROUP_ID}.{axis}": ("Where this workgroup is in the grid.", lambda machine, register: [0])
-        for axis in "xyz"
-    },
-    "llvm.amdgcn.mbcnt.lo": (
-        "Counts a mask's bits for the lanes below this one, among the first 32, and adds a number.",
-        lambda machine, mask, more: [(_lanes_below(machine.lane, mask) + more) % 2**32],
-    ),
-    "llvm.amdgcn.mbcnt.hi": (
-        "Counts a mask's bits for the lanes below this one, among the last 32, and adds a number.",
-        lambda machine, mask, more: [(_lanes_below(machine.lane, mask << 32) + more) % 2**32],
-    ),
 }
+for name, record in INTRINSICS.items():
+    if name.startswith("amdgcn.") and (record.in_lane or record.register):
+        _NODES[record.ir] = (record.meaning, partial(_intrinsic, record))
 
 
 def _semantics(results: Callable[..., Sequence[Any]]) -> Semantics:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.node import Value
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.target import MachinePass, MemoryModel, Target
 from dagkit.errors import Source, Unsupported
@@ -24,24 +24,13 @@ from dagkit.machine.phi_elimination import eliminate_phis
 from dagkit.machine.sink import machine_sink
 from dagkit.passes.context import Pass
 from dagkit.switches import Options
-from dagkit.targets.amdgpu import convention, instructions, memory, nodes, symbols
-from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES
-from dagkit.targets.amdgpu.attributes import attributes
-from dagkit.targets.amdgpu.banks import legalize_operands, use_scalar_unit
-from dagkit.targets.amdgpu.control_flow import (
-    block_prologue,
-    control_patterns,
-    lower_control_flow,
-    place_blocks,
-)
-from dagkit.targets.amdgpu.divergence import wave_masks
-from dagkit.targets.amdgpu.intrinsics import lower_intrinsic
+from dagkit.targets.amdgpu import control_flow, convention, instructions, lowering, memory, nodes, printer
+from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES, wave_masks
+from dagkit.targets.amdgpu.attributes import attributes, sink_into_arm
+from dagkit.targets.amdgpu.banks import expand_moves, legalize_operands, use_scalar_unit
+from dagkit.targets.amdgpu.frame import allocate_registers
 from dagkit.targets.amdgpu.joins import merge_lane_masks
-from dagkit.targets.amdgpu.lowering import LOWERINGS, TYPE_LOWERINGS
-from dagkit.targets.amdgpu.moves import allocate_registers, expand_moves
-from dagkit.targets.amdgpu.printer import FunctionPrinter
 from dagkit.targets.amdgpu.registers import CLASSES, PRIVATE, SPACES, SREG_64
-from dagkit.targets.amdgpu.sink_calls import sink_into_arm
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
@@ -62,23 +51,22 @@ class AMDGPU(Target):
     register_classes = CLASSES
     prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
     patterns: Sequence[Pattern] = (*instructions.PATTERNS, *memory.PATTERNS)
-    type_lowerings, lowerings = TYPE_LOWERINGS, LOWERINGS
+    type_lowerings, lowerings = lowering.TYPE_LOWERINGS, lowering.LOWERINGS
     meanings = nodes.MEANINGS
     semantics = nodes.SEMANTICS
+    allows_access = staticmethod(memory.allows_access)
+    lower_return = staticmethod(convention.lower_return)
+    home_space = staticmethod(printer.home_space)
+    symbol_name = staticmethod(printer.symbol_name)
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         if cpu not in ("", "gfx900"):
             raise Unsupported(f"the processor '{cpu}'; amdgpu code is for gfx900")
-        for feature in features.replace(",", " ").split():
-            if feature not in ("+wavefrontsize64", "-wavefrontsize32"):
-                raise Unsupported(
-                    f"the feature '{feature}'; amdgpu code is for a plain gfx900, with 64 lanes"
-                )
-        self.patterns = [*self.patterns, *control_patterns(attributes(options), "amdhsa" in triple)]
+        if others := set(features.replace(",", " ").split()) - {"+wavefrontsize64", "-wavefrontsize32"}:
+            raise Unsupported(f"the feature '{min(others)}'; amdgpu code is for a gfx900 with 64 lanes")
+        control = control_flow.control_patterns(attributes(options), "amdhsa" in triple)
+        self.patterns = [*self.patterns, *control]
         super().__init__(triple, cpu, features, options)
-
-    def allows_access(self, access: MemOperand) -> bool:
-        return memory.allows_access(access)
 
     def ir_passes(self) -> list[Pass]:
         return [*CONTROL_FLOW_PASSES.values(), *([sink_into_arm] if self.options["opt_level"] else [])]
@@ -86,51 +74,39 @@ class AMDGPU(Target):
     def special_classes(self, function: ir.Function) -> Mapping[ir.Value, RegisterClass]:
         return dict.fromkeys(wave_masks(function), SREG_64)
 
-    def home_space(self, value: ir.GlobalValue) -> int:
-        return symbols.home_space(value)
-
     def convention(self, function: ir.Function) -> Convention:
         return convention.convention(function, self.layout)
 
-    def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
-        return convention.lower_return(builder, chain, pieces)
-
     def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
-        pieces = lower_intrinsic(builder, call)
+        pieces = lowering.lower_intrinsic(builder, call)
         return super().lower_intrinsic(builder, call) if pieces is None else pieces
 
     def machine_passes(self) -> list[MachinePass]:
         return [
-            place_blocks,
+            control_flow.place_blocks,
             propagate_copies,
             use_scalar_unit,
             *([machine_sink] if self.options["opt_level"] else []),
             merge_lane_masks,
             legalize_operands,
-            lower_control_flow,
+            control_flow.lower_control_flow,
             remove_dead_instructions,
-            partial(eliminate_phis, prologue=block_prologue),
+            partial(eliminate_phis, prologue=control_flow.block_prologue),
             coalesce_copies,
             allocate_registers,
             expand_moves,
         ]
 
-    def symbol_name(self, name: str) -> str:
-        return symbols.symbol_name(name)
-
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
-        code = [
-            line for number, each in enumerate(functions) for line in FunctionPrinter(each, number).print()
-        ]
-        data = (
-            text for each in module.variables.values() for text in symbols.print_variable(each, self.layout)
-        )
+        printers = (printer.GcnPrinter(each, number) for number, each in enumerate(functions))
+        code = [line for each in printers for line in each.print()]
+        data = (x for each in module.variables.values() for x in printer.print_variable(each, self.layout))
         return [*code[1:], *map(Line, data)]
 
     def executor(self, assembly: Assembly) -> Executor:
-        from dagkit.targets.amdgpu.simulator.simulator import WaveSimulator
+        from dagkit.targets.amdgpu.simulator import WaveSimulator
 
-        return WaveSimulator(assembly, triple=self.triple)
+        return WaveSimulator(assembly, self.triple)
 
     def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
         """GCN text gives no signatures, so each argument and the result are one register."""

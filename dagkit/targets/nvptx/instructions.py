@@ -10,9 +10,9 @@ from itertools import permutations, product
 from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Operand, Pattern, exactly, folded, imm, leaf, op, pattern, reg
 from dagkit.dag.types import ValueType, ch, f32, f64, i1, i8, i16, i32, i64
-from dagkit.ir.semantics import signed
+from dagkit.ops import signed
 from dagkit.targets.nvptx import nodes
-from dagkit.targets.nvptx.registers import CONST, GENERIC, GLOBAL, LOCAL, SHARED, SPACES
+from dagkit.targets.nvptx.subtarget import CONST, GENERIC, GLOBAL, LOCAL, SHARED, SPACES
 
 INTEGERS, FLOATS = (i16, i32, i64), (f32, f64)
 
@@ -62,10 +62,8 @@ def _trees() -> Iterator[Pattern]:
         yield pattern(f"NOT{n}", f"not.b{n} {{d}}, {{0}};", op("xor", t, r, exactly(t.ones)))
         yield pattern(f"INEG{n}", f"neg.s{n} {{d}}, {{0}};", op("sub", t, exactly(0), r))
         for (b_form, b, _), (c_form, c, _) in product(_forms(t, 1), _forms(t, 2)):
-            name, times = (
-                f"MAD{n}r{b_form}{c_form}",
-                op("mul", t, r, b, where=lambda mul: len(mul.users) == 1),
-            )
+            name = f"MAD{n}r{b_form}{c_form}"
+            times = op("mul", t, r, b, where=lambda mul: len(mul.users) == 1)
             yield pattern(name, f"mad.lo.s{n} {{d}}, {{0}}, {{1}}, {{2}};", op("add", t, times, c))
             yield pattern(name, f"mad.lo.s{n} {{d}}, {{1}}, {{2}}, {{0}};", op("add", t, c, times))
     for sign, extension in (("s", "sign_extend"), ("u", "zero_extend")):
@@ -119,9 +117,8 @@ def _conversions() -> Iterator[Pattern]:
         yield pattern(f"SELP_{sign}{t.bits}ii", asm, op(opcode, t, reg(i1)))
     for t, narrow in product(INTEGERS, (i8, i16, i32)):
         tree = op("sign_extend_inreg", t, reg(t), exactly(narrow))
-        yield pattern(
-            f"CVT_INREG_s{t.bits}_s{narrow.bits}", f"cvt.s{t.bits}.s{narrow.bits} {{d}}, {{0}};", tree
-        )
+        wide, low = f"s{t.bits}", f"s{narrow.bits}"
+        yield pattern(f"CVT_INREG_{wide}_{low}", f"cvt.{wide}.{low} {{d}}, {{0}};", tree)
     for whole, real, sign in product(INTEGERS, FLOATS, "su"):
         yield _cvt(f"{sign}int_to_fp", real, whole, sign, ".rn")
         yield _cvt(f"fp_to_{sign}int", whole, real, sign, ".rzi")
@@ -147,20 +144,17 @@ def _group(fields: list[str]) -> str:
 
 def _memory(pointer: ValueType) -> Iterator[Pattern]:
     address = Operand(pointer, base_plus_offset, lambda base, offset: base + offset, size=2)
+    store = partial(pattern, may_store=True)
     for t, count in product((*INTEGERS, *FLOATS), (1, 2, 4)):
         name, values = f"{f'V{count}' if count > 1 else ''}_{t}", [reg(t)] * count
         results = _group(["{d}", "{d1}", "{d2}", "{d3}"][:count])
         first, later = (_group([f"{{{start + index}}}" for index in range(count)]) for start in (0, 1))
         load = op(nodes.LOAD_VECTOR.get(count, "load"), t, address)
         yield pattern(f"LD{name}", f"ld{{access}} {results}, [{{0}}+{{1}}];", load, may_load=True)
-        store = op(nodes.STORE_VECTOR.get(count, "store"), ch, *values, address)
-        yield pattern(
-            f"ST{name}", f"st{{access}} [{{{count}}}+{{{count + 1}}}], {first};", store, may_store=True
-        )
-        store = op(nodes.STORE_RETVAL[count], ch, imm(i32), *values)
-        yield pattern(
-            f"StoreRetval{name}", f"st{{access}} [func_retval0+{{0}}], {later};", store, may_store=True
-        )
+        tree = op(nodes.STORE_VECTOR.get(count, "store"), ch, *values, address)
+        yield store(f"ST{name}", f"st{{access}} [{{{count}}}+{{{count + 1}}}], {first};", tree)
+        tree = op(nodes.STORE_RETVAL[count], ch, imm(i32), *values)
+        yield store(f"StoreRetval{name}", f"st{{access}} [func_retval0+{{0}}], {later};", tree)
 
 
 def _casts(source: int, destination: int, node: Node) -> bool:
@@ -173,24 +167,20 @@ def _addresses(pointer: ValueType) -> Iterator[Pattern]:
     yield pattern("LEA_ADDRi", f"add.{u} {{d}}, %SPL, {{0}};", leaf(pointer, "FrameIndex"))
     for space in (GLOBAL, SHARED, CONST, LOCAL):
         for name, spaces in (("cvta", (space, GENERIC)), ("cvta.to", (GENERIC, space))):
-            mnemonic, tree = (
-                f"{name}.{SPACES.names[space]}",
-                op("addrspacecast", pointer, r, where=partial(_casts, *spaces)),
-            )
+            mnemonic = f"{name}.{SPACES.names[space]}"
+            tree = op("addrspacecast", pointer, r, where=partial(_casts, *spaces))
             yield pattern(mnemonic.replace(".", "_"), f"{mnemonic}.{u} {{d}}, {{0}};", tree)
     stack = partial(pattern, has_side_effects=True)
     yield stack("STACKSAVE", f"stacksave.{u} {{d}};", op(nodes.STACKSAVE, pointer))
     yield stack("STACKRESTORE", f"stackrestore.{u} {{0}};", op(nodes.STACKRESTORE, ch, r))
-    yield stack(
-        "ALLOCA", f"alloca.{u} {{d}}, {{0}}, {{1}};", op(nodes.DYNAMIC_STACKALLOC, pointer, r, imm(pointer))
-    )
+    tree = op(nodes.DYNAMIC_STACKALLOC, pointer, r, imm(pointer))
+    yield stack("ALLOCA", f"alloca.{u} {{d}}, {{0}}, {{1}};", tree)
 
 
 def _control() -> Iterator[Pattern]:
     terminator, block = partial(pattern, is_terminator=True), reg(None)
-    yield terminator(
-        "CBranchOther", "@!{0} bra {1};", op("brcond", ch, op("xor", i1, reg(i1), exactly(1)), block)
-    )
+    negated = op("xor", i1, reg(i1), exactly(1))
+    yield terminator("CBranchOther", "@!{0} bra {1};", op("brcond", ch, negated, block))
     yield terminator("CBranch", "@{0} bra {1};", op("brcond", ch, reg(i1), block))
     yield terminator("GOTO", "bra.uni {0};", op("br", ch, block), is_jump=True)
     yield terminator("Return", "ret;", op(nodes.RETURN, ch))

@@ -1,13 +1,13 @@
 """NVPTX's own rules: the StoreRetval patch, and the nodes that it legalizes in its own way."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule
+from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i1
 from dagkit.errors import Unsupported
 from dagkit.targets.nvptx import nodes
-from dagkit.targets.nvptx.registers import GENERIC, LOCAL, SPACES
+from dagkit.targets.nvptx.subtarget import GENERIC, LOCAL, SPACES
 
 
 @rule("NVPTXISD::StoreRetval", "NVPTXISD::StoreRetvalV2", "NVPTXISD::StoreRetvalV4")
@@ -39,9 +39,8 @@ def lower_vector_store(dag: SelectionDAG, node: Node) -> Replacement:
     chain, value, address = node.operands
     if not value.type.is_vector:
         return None
-    return dag.node(
-        nodes.STORE_VECTOR[value.type.lanes], ch, chain, *dag.lanes(value), address, detail=node.detail
-    )
+    opcode = nodes.STORE_VECTOR[value.type.lanes]
+    return dag.node(opcode, ch, chain, *dag.lanes(value), address, detail=node.detail)
 
 
 @rule("truncate")
@@ -57,9 +56,8 @@ def cast_through_generic(dag: SelectionDAG, node: Node) -> Replacement:
     source, destination = node.detail
     if GENERIC in (source, destination):
         return None
-    return dag.address_space_cast(
-        dag.address_space_cast(node.operands[0], source, GENERIC), GENERIC, destination
-    )
+    generic = dag.address_space_cast(node.operands[0], source, GENERIC)
+    return dag.address_space_cast(generic, GENERIC, destination)
 
 
 @rule("stackrestore")
@@ -87,10 +85,4 @@ def refuse_impossible_access(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 TYPE_LOWERINGS = [lower_vector_load, lower_vector_store, extract_what_was_built]
-LOWERINGS = [
-    lower_truncate_to_predicate,
-    cast_through_generic,
-    lower_stackrestore,
-    lower_stack_address,
-    refuse_impossible_access,
-]
+LOWERINGS = [each for each in rules_in(globals()) if each not in (drop_undefined_result, *TYPE_LOWERINGS)]

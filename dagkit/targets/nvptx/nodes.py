@@ -1,8 +1,10 @@
 """The nodes that only NVPTX has, and what each computes.  In LLVM: NVPTXISD."""
 
+from collections.abc import Iterable
+
 from dagkit.dag.node import CastSpaces, Symbol
 from dagkit.dag.target import Machine, Operation, Semantics
-from dagkit.targets.nvptx.registers import LOCAL, PARAM
+from dagkit.targets.nvptx.subtarget import LOCAL, PARAM
 
 RESULT = Symbol("func_retval0", PARAM, is_global=False)
 
@@ -18,18 +20,6 @@ SPECIAL_REGISTERS = {
     f"llvm.nvvm.read.ptx.sreg.{name}.{axis}": f"%{name}.{axis}"
     for name in ("tid", "ntid", "ctaid", "nctaid")
     for axis in "xyz"
-}
-
-MEANINGS = {
-    **dict.fromkeys(STORE_RETVAL.values(), "Writes its values into the function's result, at a byte offset."),
-    **dict.fromkeys(LOAD_VECTOR.values(), "Reads neighbouring values from memory in one access."),
-    **dict.fromkeys(STORE_VECTOR.values(), "Writes neighbouring values to memory in one access."),
-    **dict.fromkeys(SPECIAL_REGISTERS, "Reads where this thread is in its block or grid."),
-    RETURN: "Returns from the function, after everything on its chain.",
-    STACKSAVE: "Reads the stack pointer, which is an address in the local space.",
-    STACKRESTORE: "Sets the stack pointer to an address in the local space.",
-    DYNAMIC_STACKALLOC: "Takes bytes from the stack, and gives their address in the local space.",
-    BARRIER: "Waits until every thread of the block has got here.",
 }
 
 
@@ -67,17 +57,19 @@ def in_local_space(machine: Machine, operation: Operation) -> list[int]:
 
 
 def special_register(machine: Machine, operation: Operation) -> list[int]:
-    """Code is run as one block of 64 threads along x."""
-    name = SPECIAL_REGISTERS[operation.opcode]
-    return [{"%tid.x": machine.lane, "%ntid.x": 64}.get(name, int(name.startswith("%n")))]
+    return [machine.position(SPECIAL_REGISTERS[operation.opcode].removeprefix("%"))]
 
 
-SEMANTICS: dict[str, Semantics] = {
-    **dict.fromkeys(STORE_RETVAL.values(), store_retval),
-    **dict.fromkeys(STORE_VECTOR.values(), store_vector),
-    **dict.fromkeys(LOAD_VECTOR.values(), load_vector),
-    **dict.fromkeys((STACKSAVE, STACKRESTORE, DYNAMIC_STACKALLOC), in_local_space),
-    **dict.fromkeys(SPECIAL_REGISTERS, special_register),
-    RETURN: leave,
-    BARRIER: lambda machine, operation: [],
-}
+_NODES: list[tuple[Iterable[str], Semantics, str]] = [
+    (STORE_RETVAL.values(), store_retval, "Writes its values into the function's result, at a byte offset."),
+    (LOAD_VECTOR.values(), load_vector, "Reads neighbouring values from memory in one access."),
+    (STORE_VECTOR.values(), store_vector, "Writes neighbouring values to memory in one access."),
+    (SPECIAL_REGISTERS, special_register, "Reads where this thread is in its block or grid."),
+    ([RETURN], leave, "Returns from the function, after everything on its chain."),
+    ([STACKSAVE], in_local_space, "Reads the stack pointer, which is an address in the local space."),
+    ([STACKRESTORE], in_local_space, "Sets the stack pointer to an address in the local space."),
+    ([DYNAMIC_STACKALLOC], in_local_space, "Takes bytes from the stack, and gives their local address."),
+    ([BARRIER], lambda machine, operation: [], "Waits until every thread of the block has got here."),
+]
+MEANINGS = {opcode: meaning for opcodes, _, meaning in _NODES for opcode in opcodes}
+SEMANTICS = {opcode: semantics for opcodes, semantics, _ in _NODES for opcode in opcodes}

@@ -1,24 +1,27 @@
-"""Writes functions as PTX.  In LLVM: NVPTXAsmPrinter."""
+"""Writes functions and global variables as PTX.  In LLVM: NVPTXAsmPrinter."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Symbol
+from dagkit.dag.node import MemOperand
+from dagkit.dag.target import Target
+from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, FloatType, IntType, PointerType, Type
-from dagkit.machine.assembly import Line, comment, lines_of, without_fallthrough
-from dagkit.machine.ir import COPY, FrameObject, MachineBlock, MachineInstr, Register, RegisterClass
+from dagkit.ir.values import Function, GlobalValue, GlobalVariable, Module, Undef
+from dagkit.machine.assembly import Line, Relocation, initial_bytes
+from dagkit.machine.ir import COPY, MachineBlock, MachineInstr, Register, RegisterClass
 from dagkit.targets.nvptx.parameters import alignment, passed_as
-from dagkit.targets.nvptx.registers import GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
-from dagkit.targets.nvptx.variables import linkage
+from dagkit.targets.nvptx.subtarget import CONST, GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
+from dagkit.targets.printer import Printer
 
 
-class FunctionPrinter:
+class PtxPrinter(Printer):
     def __init__(self, function: FunctionLowering, number: int) -> None:
-        self.function, self.machine, self.number = function, function.machine, number
-        self.symbol_name = function.target.symbol_name
+        super().__init__(function, number)
         self.names: dict[Register, str] = {}
         self.counts: Counter[RegisterClass] = Counter()
 
@@ -31,11 +34,8 @@ class FunctionPrinter:
     def signature(self) -> Iterator[str]:
         source, layout = self.function.source, self.function.layout
         name, is_kernel = self.symbol_name(source.name), source.convention == "ptx_kernel"
-        result = (
-            ""
-            if source.return_type == VOID
-            else f"({_parameter('func_retval0', source.return_type, layout)}) "
-        )
+        has_result = source.return_type != VOID
+        result = f"({_parameter('func_retval0', source.return_type, layout)}) " if has_result else ""
         opening = f"{linkage(source)}{'.entry' if is_kernel else '.func'} {result}{name}("
         yield opening if source.arguments else f"{opening})"
         for number, argument in enumerate(source.arguments):
@@ -57,38 +57,31 @@ class FunctionPrinter:
         if frame_size:
             yield f"\tmov.u{bits} \t%SPL, {depot};"
 
-    def body(self) -> Iterator[Line]:
-        for block, instructions in without_fallthrough(self.machine):
-            if block is not self.machine.blocks[0]:
-                yield Line(f"{self.operand(block)}:\t\t// %{comment(block.name)}")
-            for instruction in instructions:
-                yield from lines_of(self.instruction(instruction), self.machine, instruction)
+    def block_start(self, block: MachineBlock, name: str) -> list[str]:
+        return [] if block is self.machine.blocks[0] else [f"{self.operand([block])}:\t\t// %{name}"]
 
     def instruction(self, instruction: MachineInstr) -> str:
-        asm, memory = instruction.desc.asm, instruction.detail
+        asm = instruction.desc.asm
         if instruction.desc is COPY:
             asm = f"mov.{_register_type(instruction.defs[0].cls, 'u')} {{d}}, {{0}};"
-        fields = {f"d{index or ''}": self.operand(each) for index, each in enumerate(instruction.defs)}
-        if isinstance(memory, MemOperand):
-            fields["access"] = _access(memory)
-        text = asm.format(*map(self.operand, instruction.operands), **fields)
+        for register in (*instruction.defs, *instruction.reads):
+            if register not in self.names:
+                self.counts[register.cls] += 1
+                self.names[register] = f"{register.cls.bank}{self.counts[register.cls]}"
+        text = self.fill(asm, instruction)
         text = text if "func_retval0+" in text else text.replace("+0]", "]")
         return text if text.startswith("@") else text.replace(" ", " \t", 1)
 
-    def operand(self, operand: Any) -> Any:
-        match operand:
-            case Register():
-                if operand not in self.names:
-                    self.counts[operand.cls] += 1
-                    self.names[operand] = f"{operand.cls.bank}{self.counts[operand.cls]}"
-                return self.names[operand]
-            case MachineBlock():
-                return f"$L__BB{self.number}_{operand.number}"
-            case FrameObject():
-                return operand.offset
-            case Symbol():
-                return self.symbol_name(operand.name) if operand.is_global else operand.name
-        return operand
+    def field(self, instruction: MachineInstr, name: str, form: str) -> str:
+        return _access(instruction.detail) if name == "access" else super().field(instruction, name, form)
+
+    def operand(self, operands: Sequence[Any], form: str = "") -> str:
+        match operands[0]:
+            case Register() as register:
+                return self.names[register]
+            case MachineBlock() as block:
+                return f"$L__BB{self.number}_{block.number}"
+        return super().operand(operands, form)
 
 
 def _register_type(cls: RegisterClass, integer_letter: str) -> str:
@@ -97,13 +90,8 @@ def _register_type(cls: RegisterClass, integer_letter: str) -> str:
 
 def _access(memory: MemOperand) -> str:
     """What follows `ld` or `st`, such as `.volatile.global.v2.u32`."""
-    letter = (
-        "s"
-        if memory.extension == "sign_extend"
-        else "b"
-        if (memory.action, memory.space) == ("store", PARAM)
-        else "u"
-    )
+    is_result = memory.action == "store" and memory.space == PARAM
+    letter = "s" if memory.extension == "sign_extend" else "b" if is_result else "u"
     volatile = ".volatile" * (memory.volatile and memory.space in (GENERIC, GLOBAL, SHARED))
     space = f".{SPACES.names[memory.space]}" * (memory.space != GENERIC)
     lanes = f".v{memory.type.lanes}" * memory.type.is_vector
@@ -118,3 +106,68 @@ def _parameter(name: str, type: Type, layout: DataLayout, align: int = 0, is_ker
     bits = 8 * layout.size(type)
     letter = "f" if isinstance(type, FloatType) else "u"
     return f".param .{letter}{bits} {name}" if is_kernel else f".param .b{max(bits, 32)} {name}"
+
+
+def linkage(value: GlobalValue) -> str:
+    if isinstance(value, GlobalVariable) and value.initializer is None:
+        return ".extern "
+    is_weak = any(word.startswith(("weak", "linkonce", "common")) for word in value.keywords)
+    return "" if value.is_local else ".weak " if is_weak else ".visible "
+
+
+def print_variables(module: Module, target: Target) -> Iterator[str]:
+    """PTX has no forward references, so a variable comes after those that it points to.
+    In LLVM: NVPTXAsmPrinter::emitGlobals."""
+    contents = {variable: initial_bytes(variable, module.layout) for variable in module.variables.values()}
+    needs: dict[GlobalValue, list[GlobalValue]] = {
+        variable: [each.target for each in relocations.values()]
+        for variable, (_, relocations) in contents.items()
+    }
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        raise Unsupported("globals that point to each other on nvptx", error.args[1][0].position) from None
+    for variable in order:
+        space = target.home_space(variable)
+        assert isinstance(variable, GlobalVariable)
+        yield _declaration(variable, space, *contents[variable], target)
+
+
+def home_space(value: GlobalValue) -> int:
+    """Nothing lives in the generic space: such a variable is put in global memory.
+    In LLVM: GenericToNVVM."""
+    if isinstance(value, Function):
+        raise Unsupported(f"the address of the function {value} on nvptx", value.position)
+    if value.type.space not in (GENERIC, GLOBAL, SHARED, CONST):
+        raise Unsupported(f"a global variable in address space {value.type.space} on nvptx", value.position)
+    return value.type.space or GLOBAL
+
+
+def _declaration(
+    variable: GlobalVariable, space: int, data: bytearray, relocations: dict[int, Relocation], target: Target
+) -> str:
+    """An array of bytes or, if it holds addresses, of pointer-sized words."""
+    size = target.layout.pointer_bits(GENERIC) // 8 if relocations else 1
+    if len(data) % size or any(offset % size for offset in relocations):
+        raise Unsupported("a misaligned address in a global's initial value on nvptx", variable.position)
+    if space == SHARED and variable.initializer and not isinstance(variable.initializer, Undef):
+        raise Unsupported("an initial value in shared memory on nvptx", variable.position)
+    text = f"{linkage(variable)}.{SPACES.names[space]} .align {max(variable.align, size)} "
+    element = ".b8" if size == 1 else f".u{8 * size}"
+    text += f"{element} {target.symbol_name(variable.name)}[{len(data) // size}]"
+    if not any(data) and not relocations:
+        return f"{text};"
+    end = max([len(data.rstrip(b"\0")), *(at + size for at in relocations)])  # PTX fills the rest with zeros
+    words = (
+        _address(relocations[at], target)
+        if at in relocations
+        else str(int.from_bytes(data[at : at + size], "little"))
+        for at in range(0, end, size)
+    )
+    return f"{text} = {{{', '.join(words)}}};"
+
+
+def _address(relocation: Relocation, target: Target) -> str:
+    name = target.symbol_name(relocation.target.name)
+    name = f"generic({name})" if relocation.space == GENERIC else name
+    return f"{name}+{relocation.addend}" if relocation.addend else name

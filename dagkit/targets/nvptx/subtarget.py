@@ -1,12 +1,32 @@
-"""Which processor and which version of PTX the code is for.  In LLVM: NVPTXSubtarget.
-
-A version is written ten times over, as in the feature `+ptx73`.
-"""
+"""What the processor offers: PTX's register classes, its address spaces and its versions."""
 
 import re
 
+from dagkit.dag.types import f32, f64, i1, i16, i32, i64
 from dagkit.errors import Unsupported
+from dagkit.machine.ir import RegisterClass
+from dagkit.passes.context import AddressSpaces
 
+GENERIC, GLOBAL, SHARED, CONST, LOCAL, PARAM = 0, 1, 3, 4, 5, 101
+SPACES = AddressSpaces(
+    {GENERIC: "generic", GLOBAL: "global", SHARED: "shared", CONST: "const", LOCAL: "local", PARAM: "param"},
+    flat=GENERIC,
+    constant=frozenset({CONST, PARAM}),
+)
+# Where each space lies when code is run. PTX has no window for global: ours exposes a missing cast.
+WINDOWS = {GLOBAL: 1 << 28, SHARED: 3 << 28, CONST: 4 << 28, LOCAL: 5 << 28, PARAM: 6 << 28}
+
+# A class's bank is the prefix of its registers' names. There are no 8-bit registers.
+REGISTER_CLASSES = {
+    i1: RegisterClass("int1regs", "%p", 1),
+    i16: RegisterClass("int16regs", "%rs", 16),
+    i32: RegisterClass("int32regs", "%r", 32),
+    i64: RegisterClass("int64regs", "%rd", 64),
+    f32: RegisterClass("float32regs", "%f", 32),
+    f64: RegisterClass("float64regs", "%fd", 64),
+}
+
+# A version is written ten times over, as in the feature `+ptx73`.
 VERSIONS = (32, *range(40, 44), 50, *range(60, 66), *range(70, 79), *range(80, 89), 90)
 DEFAULT_VERSION, VERSION_WITH_STACK = 63, 73
 # The first version that knows each processor.
@@ -19,6 +39,8 @@ FIRST_VERSION = {f"sm_{name}": version for names, version in PROCESSORS.items() 
 
 
 class Subtarget:
+    """What `-mcpu` and `-mattr` ask for.  In LLVM: NVPTXSubtarget."""
+
     def __init__(self, cpu: str, features: str) -> None:
         if cpu not in FIRST_VERSION:
             raise Unsupported(f"the processor '{cpu}' for nvptx; a known one looks like sm_80")

@@ -20,12 +20,10 @@ from dagkit.machine.phi_elimination import eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
 from dagkit.switches import Options
-from dagkit.targets.nvptx import lowering, nodes, parameters, variables
-from dagkit.targets.nvptx.byval import lower_byval_arguments
+from dagkit.targets.nvptx import lowering, nodes, parameters
 from dagkit.targets.nvptx.instructions import instruction_table
-from dagkit.targets.nvptx.printer import FunctionPrinter
-from dagkit.targets.nvptx.registers import LOCAL, REGISTER_CLASSES, SPACES
-from dagkit.targets.nvptx.subtarget import Subtarget
+from dagkit.targets.nvptx.printer import PtxPrinter, home_space, print_variables
+from dagkit.targets.nvptx.subtarget import GLOBAL, LOCAL, REGISTER_CLASSES, SPACES, WINDOWS, Subtarget
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
@@ -37,9 +35,7 @@ class NVPTX(Target):
     cpu, default_features = "sm_80", "+ptx73"
     switches = ("cse", "addrspacecast_cse", "store_retval_elim")
     lexer = "ptx"
-    memory_model = MemoryModel(
-        {1: 1 << 28, 3: 3 << 28, 4: 4 << 28, 5: 5 << 28, 101: 6 << 28}, LOCAL, default=1
-    )
+    memory_model = MemoryModel(WINDOWS, LOCAL, default=GLOBAL)
     spaces = SPACES
     stack_space = LOCAL
     register_classes = REGISTER_CLASSES
@@ -47,6 +43,7 @@ class NVPTX(Target):
     lowerings = lowering.LOWERINGS
     meanings = nodes.MEANINGS
     semantics = nodes.SEMANTICS
+    home_space = staticmethod(home_space)
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.pointer = i64 if triple.startswith("nvptx64") else i32
@@ -65,13 +62,10 @@ class NVPTX(Target):
         return has_registers and type.lanes in (2, 4) and type.size <= min(memory.align, 16)
 
     def early_ir_passes(self) -> list[Pass]:
-        return [lower_byval_arguments]
+        return [parameters.lower_byval_arguments]
 
     def ir_passes(self) -> list[Pass]:
         return [vectorize_loads] if self.options["opt_level"] else []
-
-    def home_space(self, value: ir.GlobalValue) -> int:
-        return variables.home_space(value)
 
     def convention(self, function: ir.Function) -> Convention:
         if function.convention == "ptx_kernel" and function.return_type != VOID:
@@ -100,16 +94,16 @@ class NVPTX(Target):
         names = {each.desc.name for function in functions for each in function.machine.instructions()}
         version = self.subtarget.version(uses_stack=bool(names & {"STACKSAVE", "STACKRESTORE", "ALLOCA"}))
         head = [f".version {version / 10}", f".target {self.cpu}", f".address_size {self.pointer.bits}", ""]
-        head += [*variables.print_variables(module, self), ""] if module.variables else []
-        bodies = (FunctionPrinter(function, number).print() for number, function in enumerate(functions))
+        head += [*print_variables(module, self), ""] if module.variables else []
+        bodies = (PtxPrinter(function, number).print() for number, function in enumerate(functions))
         return [*map(Line, head), *(line for body in bodies for line in body)]
 
     def executor(self, assembly: Assembly) -> Executor:
-        from dagkit.targets.nvptx.simulator.simulator import PtxSimulator
+        from dagkit.targets.nvptx.simulator import PtxSimulator
 
         return PtxSimulator(assembly)
 
     def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
-        from dagkit.targets.nvptx.simulator.reader import Program
+        from dagkit.targets.nvptx.simulator.reader import PtxProgram
 
-        return Program(source).signatures()
+        return PtxProgram(source).signatures()

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from dagkit.ir.semantics import mask, signed
+from dagkit.ops import mask, signed
 from dagkit.run.executor import WAVE_SIZE, Fault
-from dagkit.targets.amdgpu.simulator.reader import Instruction, Operand
-from dagkit.targets.amdgpu.simulator.state import WORD, Wave
+from dagkit.targets.amdgpu.registers import FLAT, GLOBAL, LOCAL, PRIVATE
+from dagkit.targets.amdgpu.simulator.state import WORD, Instruction, Operand, Wave
 
-FLAT, GLOBAL, LOCAL, PRIVATE = 0, 1, 3, 5
 _SPACES = {"flat": FLAT, "global": GLOBAL, "ds": LOCAL, "buffer": PRIVATE}
 _SIZES = {
     "byte": 1, "ubyte": 1, "sbyte": 1, "short": 2, "ushort": 2, "sshort": 2,
@@ -52,55 +52,48 @@ def _segment(wave: Wave, flat: int) -> int:
     return next((each for each in (LOCAL, PRIVATE) if flat >> 32 == wave.memory.base(each) >> 32), GLOBAL)
 
 
-def _each_lane(
-    wave: Wave, space: int, pointers: list[int], access: Callable[[int, int], int | None]
-) -> list[int]:
+def _each_lane(wave: Wave, space: int, pointers: list[int], access: Callable[[int, int], Any]) -> list[Any]:
     results = []
     for lane, pointer in zip(wave.active, pointers):
         try:
             if space == GLOBAL and _segment(wave, pointer) != GLOBAL:
                 raise Fault(f"{pointer:#x} is a flat address that is not in global memory")
-            results.append(int(access(pointer, lane) or 0))
+            results.append(access(pointer, lane))
         except Fault as fault:
             fault.lane = lane
             raise
     return results
 
 
+def _loaded(space: int, size: int, wave: Wave, instruction: Instruction) -> list[int]:
+    pointers = _pointers(wave, instruction, space, instruction.operands[1:])
+    return _each_lane(wave, space, pointers, lambda at, lane: int(wave.memory.load(space, at, size, lane)))
+
+
 def _load(space: int, size: int, is_signed: bool, wave: Wave, instruction: Instruction) -> None:
-    result, *address = instruction.operands
-    pointers = _pointers(wave, instruction, space, address)
-    values = _each_lane(wave, space, pointers, lambda at, lane: wave.memory.load(space, at, size, lane))
-    wave.set_column(result, [signed(each, 8 * size) for each in values] if is_signed else values)
+    values = _loaded(space, size, wave, instruction)
+    wave.set_column(instruction.operands[0], [signed(x, 8 * size) for x in values] if is_signed else values)
 
 
 def _store(space: int, size: int, shift: int, wave: Wave, instruction: Instruction) -> None:
     """If several lanes store to one address, the highest lane wins."""
-    address = list(instruction.operands)
+    address, store = list(instruction.operands), wave.memory.store
     data = dict(zip(wave.active, wave.column(address.pop(0 if space == PRIVATE else 1))))
     pointers = _pointers(wave, instruction, space, address)
-    _each_lane(
-        wave, space, pointers, lambda at, lane: wave.memory.store(space, at, size, data[lane] >> shift, lane)
-    )
+    _each_lane(wave, space, pointers, lambda at, lane: store(space, at, size, data[lane] >> shift, lane))
 
 
 def _two_accesses(wave: Wave, instruction: Instruction) -> None:
     """`ds_read2` and `ds_write2` reach two elements, `offset0` and `offset1` elements from one address."""
-    size, is_read = _SIZES[instruction.name[-3:]], "read" in instruction.name
-    first, *rest = instruction.operands
-    starts, halves = wave.column(rest[0] if is_read else first), []
-    for half in (0, 1):
-        offset = size * int(instruction.modifiers.get(f"offset{half}", "0"), 0)
-        if is_read:
-            pointers = [start + offset & WORD for start in starts]
-            halves.append(
-                _each_lane(wave, LOCAL, pointers, lambda at, lane: wave.memory.load(LOCAL, at, size, lane))
-            )
-        else:
-            single = instruction._replace(operands=[first, rest[half]], modifiers={"offset": str(offset)})
-            _store(LOCAL, size, 0, wave, single)
-    if is_read:
+    size, (first, *rest) = _SIZES[instruction.name[-3:]], instruction.operands
+    offsets = (size * int(instruction.modifiers.get(name, "0"), 0) for name in ("offset0", "offset1"))
+    singles = [instruction._replace(modifiers={"offset": str(each)}) for each in offsets]
+    if "read" in instruction.name:
+        halves = [_loaded(LOCAL, size, wave, each) for each in singles]
         wave.set_column(first, [low | high << 8 * size for low, high in zip(*halves)])
+    else:
+        for single, data in zip(singles, rest):
+            _store(LOCAL, size, 0, wave, single._replace(operands=[first, data]))
 
 
 def _scalar_load(wave: Wave, instruction: Instruction) -> None:

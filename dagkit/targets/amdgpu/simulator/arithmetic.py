@@ -8,12 +8,12 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from dagkit.ir.semantics import compute, from_float, mask, signed, to_float
-from dagkit.targets.amdgpu.simulator.state import B32, Kind
+from dagkit.ops import compute, from_float, mask, signed, to_float
+from dagkit.run.simulator import NumberType
+from dagkit.targets.amdgpu.simulator.state import B32
 
 Function = Callable[..., Any]
 
@@ -23,8 +23,9 @@ def _like(opcode: str, bits: int) -> Function:
     return lambda *operands: compute(opcode, operands, bits, bits)
 
 
-def _like_float(opcode: str) -> Function:
-    return lambda *operands: to_float(compute(opcode, [from_float(x, 64) for x in operands], 64, 64) or 0, 64)
+def _like_float(opcode: str, bits: int = 64) -> Function:
+    kind = NumberType("f", bits)
+    return lambda *operands: to_float(compute(opcode, kind.encode(list(operands)), bits, bits) or 0, bits)
 
 
 _divide, _root = _like_float("fdiv"), _like_float("fsqrt")
@@ -34,19 +35,6 @@ def _single(number: float) -> float:
     """Round to a float as `v_mad_f32` does, which flushes denormals to zero."""
     rounded = to_float(from_float(number, 32), 32)
     return rounded * 0 if abs(rounded) < 2.0**-126 else rounded
-
-
-def _fma(a: float, b: float, c: float, for_single: bool = False) -> float:
-    """a * b + c with one rounding. On the way to a float, the double is made odd so as not to round twice."""
-    if not all(map(math.isfinite, (a, b, c))):
-        return c if math.isfinite(a) and math.isfinite(b) else a * b + c
-    exact = Fraction(a) * Fraction(b) + Fraction(c)
-    if abs(exact) >= 2**1024 - 2**970:
-        return math.inf if exact > 0 else -math.inf
-    nearest = float(exact) if exact else a * b + c
-    if for_single and nearest != exact and from_float(nearest, 64) % 2 == 0:
-        return math.nextafter(nearest, math.inf if exact > nearest else -math.inf)
-    return nearest
 
 
 def _fix_quotient(reach: float) -> Function:
@@ -67,7 +55,7 @@ def _whole(rounding: Function) -> Function:
     return lambda a: math.copysign(rounding(a), a) if math.isfinite(a) else a
 
 
-def _to_integer(kind: Kind) -> Function:
+def _to_integer(kind: NumberType) -> Function:
     return lambda a: 0 if math.isnan(a) else int(kind.clamp(a))
 
 
@@ -85,13 +73,13 @@ def _permute(high: int, low: int, selectors: int) -> int:
     return int.from_bytes(bytes(choices[min(each, 13)] for each in selectors.to_bytes(4, "little")), "little")
 
 
-def _shifts(bits: int, left: str, right: str, reversed_left: str, reversed_right: str) -> dict[str, Function]:
+def _shifts(bits: int) -> dict[str, Function]:
     """Only the low bits of a shift count matter. A `rev` instruction takes the count first."""
     return {
-        left: lambda a, n: a << n % bits,
-        right: lambda a, n: a >> n % bits,
-        reversed_left: lambda n, a: a << n % bits,
-        reversed_right: lambda n, a: a >> n % bits,
+        f"s_lshl_b{bits}": lambda a, n: a << n % bits,
+        f"s_lshr_b{bits} s_ashr_i{bits}": lambda a, n: a >> n % bits,
+        f"v_lshlrev_b{bits}": lambda n, a: a << n % bits,
+        f"v_lshrrev_b{bits} v_ashrrev_i{bits}": lambda n, a: a >> n % bits,
     }
 
 
@@ -124,10 +112,9 @@ _GROUPS: dict[str, Function] = {
     "s_nand_b32 s_nand_b64": lambda a, b: ~(a & b),
     "s_nor_b32 s_nor_b64": lambda a, b: ~(a | b),
     "s_xnor_b32 s_xnor_b64": lambda a, b: ~(a ^ b),
-    **_shifts(32, "s_lshl_b32", "s_lshr_b32 s_ashr_i32", "v_lshlrev_b32", "v_lshrrev_b32 v_ashrrev_i32"),
-    **_shifts(64, "s_lshl_b64", "s_lshr_b64 s_ashr_i64", "v_lshlrev_b64", "v_lshrrev_b64 v_ashrrev_i64"),
-    "v_lshlrev_b16": lambda n, a: a << n % 16,
-    "v_lshrrev_b16 v_ashrrev_i16": lambda n, a: a >> n % 16,
+    **{names: shift for names, shift in _shifts(16).items() if names.startswith("v_")},
+    **_shifts(32),
+    **_shifts(64),
     "v_or3_b32": lambda a, b, c: a | b | c,
     "v_and_or_b32": lambda a, b, c: a & b | c,
     "v_xad_u32": lambda a, b, c: (a ^ b) + c,
@@ -163,8 +150,8 @@ _GROUPS: dict[str, Function] = {
     "v_mad_f32 v_mac_f32 v_madak_f32 v_madmk_f32": (
         lambda a, b, c: _single(_single(_single(a) * _single(b)) + _single(c))
     ),
-    "v_fma_f32 v_div_fmas_f32": lambda a, b, c: _fma(a, b, c, for_single=True),
-    "v_fma_f64 v_div_fmas_f64": _fma,
+    "v_fma_f32 v_div_fmas_f32": _like_float("fma", 32),
+    "v_fma_f64 v_div_fmas_f64": _like_float("fma"),
     "v_rcp_f32 v_rcp_iflag_f32 v_rcp_f64": lambda a: _divide(1, a),
     "v_sqrt_f32 v_sqrt_f64": _root,
     "v_rsq_f32 v_rsq_f64": lambda a: _divide(1, _root(a)),
@@ -179,33 +166,24 @@ _GROUPS: dict[str, Function] = {
     "v_ceil_f32 v_ceil_f64": _whole(math.ceil),
     "v_rndne_f32 v_rndne_f64": _whole(round),
     "v_cvt_f32_i32 v_cvt_f32_u32 v_cvt_f64_i32 v_cvt_f64_u32 v_cvt_f32_f64 v_cvt_f64_f32": float,
-    "v_cvt_i32_f32 v_cvt_i32_f64": _to_integer(Kind("i", 32)),
-    "v_cvt_u32_f32 v_cvt_u32_f64": _to_integer(Kind("u", 32)),
+    "v_cvt_i32_f32 v_cvt_i32_f64": _to_integer(NumberType("i", 32)),
+    "v_cvt_u32_f32 v_cvt_u32_f64": _to_integer(NumberType("u", 32)),
     **{f"v_cvt_f32_ubyte{n}": lambda a, n=n: _field(a, 8 * n, 8) for n in range(4)},
 }
 ARITHMETIC = {name: function for names, function in _GROUPS.items() for name in names.split()}
 
 # For each comparison, the relations that satisfy it. `?` is unordered.
-_HOLDS = {
-    "f": "",
-    "lt": "<",
-    "eq": "=",
-    "le": "<=",
-    "gt": ">",
-    "lg": "<>",
-    "ne": "<>",
-    "ge": ">=",
-    "o": "<=>",
-}
+_HOLDS = {"lt": "<", "eq": "=", "le": "<=", "gt": ">", "lg": "<>", "ne": "<>", "ge": ">=", "o": "<=>"}
 _HOLDS |= {f"n{name}": "".join(each for each in "<=>?" if each not in _HOLDS[name]) for name in _HOLDS}
-_HOLDS |= {"u": "?", "t": "<=>", "tru": "<=>?"}
+_HOLDS |= {"f": "", "u": "?", "t": "<=>", "tru": "<=>?"}
 
 
 @cache
 def comparison(name: str) -> Function | None:
     """What an instruction such as `v_cmp_nlt_f32` or `s_cmp_eq_u32` tests."""
     if name in ("v_cmp_class_f32", "v_cmp_class_f64"):
-        return lambda a, classes: classes >> _float_class(a, int(name[-2:])) & 1
+        bits = int(name[-2:])
+        return lambda a, classes: compute("is_fpclass", (from_float(a, bits), classes & mask(10)), bits, 1)
     found = re.fullmatch(r"(?:v_cmpx?|s_cmpk?)_(\w+)_(?:[iu]16|[iuf]32|[iuf]64)", name)
     if not found or found[1] not in _HOLDS:
         return None
@@ -213,19 +191,12 @@ def comparison(name: str) -> Function | None:
     return lambda a, b: less if a < b else equal if a == b else greater if a > b else unordered
 
 
-def _float_class(number: float, bits: int) -> int:
-    """1 is NaN. Then 2 to 9 run from negative to positive: infinite, normal, denormal, zero, and back."""
-    smallest_normal = 2.0 ** (-126 if bits == 32 else -1022)
-    size = (number != 0) + (abs(number) >= smallest_normal) + math.isinf(number)
-    return 1 if math.isnan(number) else 6 + size if math.copysign(1, number) > 0 else 5 - size
-
-
 @cache
-def kinds(name: str) -> tuple[Kind, ...]:
+def kinds(name: str) -> tuple[NumberType, ...]:
     """The kinds of an instruction's result and three sources. `v_cvt_f32_i32` makes an f32 from an i32."""
-    named = [Kind(letter, int(bits)) for letter, bits in re.findall(r"_([biuf])(\d+)", name)]
+    named = [NumberType(letter, int(bits)) for letter, bits in re.findall(r"_([biuf])(\d+)", name)]
     result, source = named[0], B32 if "ubyte" in name else named[-1]
-    second = Kind("i", 32) if "ldexp" in name or "class" in name else source
+    second = NumberType("i", 32) if "ldexp" in name or "class" in name else source
     if re.match(r"s_(mov|add|mul|cmp)k_", name):  # the constant has 16 bits
-        second = Kind(source.letter, 16)
+        second = NumberType(source.letter, 16)
     return result, second if name == "s_movk_i32" else source, second, result

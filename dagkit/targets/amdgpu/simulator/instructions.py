@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from dagkit.errors import Unsupported
-from dagkit.ir.semantics import mask, signed
+from dagkit.ops import mask, signed
 from dagkit.run.executor import WAVE_SIZE, Fault
 from dagkit.run.launch import Barrier
+from dagkit.run.simulator import NumberType
 from dagkit.targets.amdgpu.simulator import access
-from dagkit.targets.amdgpu.simulator.arithmetic import ARITHMETIC, comparison, kinds
-from dagkit.targets.amdgpu.simulator.reader import SPECIAL, Instruction, Operand
-from dagkit.targets.amdgpu.simulator.state import CODE_ADDRESS, INSTRUCTION_SIZE, WORD, Kind, Wave
+from dagkit.targets.amdgpu.simulator.arithmetic import ARITHMETIC, Function, comparison, kinds
+from dagkit.targets.amdgpu.simulator.state import (
+    B32,
+    CODE_ADDRESS,
+    INSTRUCTION_SIZE,
+    SPECIAL,
+    WORD,
+    Instruction,
+    Operand,
+    Wave,
+)
 
 Action = Callable[[Wave, Instruction], None]
 FINISHED = -1  # the program counter of a wave that has ended
@@ -27,12 +36,8 @@ BRANCHES: dict[str, Callable[[Wave], object]] = {
     "s_cbranch_execnz": lambda wave: wave.exec,
 }
 # The offset and width of the part of a register that a `src0_sel` or `dst_sel` modifier names.
-_PARTS = {
-    "DWORD": (0, 32),
-    "WORD_0": (0, 16),
-    "WORD_1": (16, 16),
-    **{f"BYTE_{n}": (8 * n, 8) for n in range(4)},
-}
+_PARTS = {"DWORD": (0, 32), "WORD_0": (0, 16), "WORD_1": (16, 16)}
+_PARTS |= {f"BYTE_{n}": (8 * n, 8) for n in range(4)}
 _MODIFIERS = {"offset", "offset0", "offset1", "offen", "glc", "slc", "clamp"}
 _MODIFIERS |= {"src0_sel", "src1_sel", "dst_sel", "dst_unused"}
 
@@ -51,8 +56,8 @@ def action_for(instruction: Instruction) -> Action:
         return _OTHERS[name]
     if name in ARITHMETIC:
         return _vector if name.startswith("v_") else _scalar
-    if comparison(name):
-        return _vector_compare if name.startswith("v_") else _scalar_compare
+    if test := comparison(name):
+        return partial(_vector_compare if name.startswith("v_") else _scalar_compare, test)
     if "_saveexec" in name and name.replace("_saveexec", "") in ARITHMETIC:
         return _save_exec
     if action := access.action_for(name):
@@ -75,14 +80,12 @@ def _scalar(wave: Wave, instruction: Instruction) -> None:
     if stem in _SCC_IS_NONZERO:
         wave.scc = exact & mask(kind.bits) != 0
     elif stem in _SCC_IS_OVERFLOW:
-        wave.scc = kind.clamp(exact) != exact
+        wave.scc = _overflows(exact, kind)
     elif stem in ("min", "max"):
         wave.scc = exact != values[1]
 
 
-def _scalar_compare(wave: Wave, instruction: Instruction) -> None:
-    test = comparison(instruction.name)
-    assert test
+def _scalar_compare(test: Function, wave: Wave, instruction: Instruction) -> None:
     wave.scc = test(*_scalar_sources(wave, instruction.name, instruction.operands))
 
 
@@ -134,25 +137,20 @@ def _vector(wave: Wave, instruction: Instruction) -> None:
         wave.set_flags(carry, (_overflows(each, kind) for each in exact))
 
 
-def _overflows(exact: Any, kind: Kind) -> bool:
-    return kind.letter != "f" and (
-        kind.clamp(exact) != exact if kind.letter == "i" else exact >> kind.bits != 0
-    )
+def _overflows(exact: Any, kind: NumberType) -> bool:
+    return kind.letter != "f" and kind.read(exact) != exact
 
 
 def _place(new: int, old: int, instruction: Instruction) -> int:
     """Put a result in one part of its register."""
-    (offset, width), unused = (
-        _PARTS[instruction.modifiers["dst_sel"]],
-        instruction.modifiers.get("dst_unused"),
-    )
+    offset, width = _PARTS[instruction.modifiers["dst_sel"]]
+    unused = instruction.modifiers.get("dst_unused")
     part = signed(new & mask(width), width) if unused == "UNUSED_SEXT" else new & mask(width)
     return part << offset | (0 if unused in ("UNUSED_PAD", "UNUSED_SEXT") else old & ~(mask(width) << offset))
 
 
-def _vector_compare(wave: Wave, instruction: Instruction) -> None:
-    test, (result, *sources) = comparison(instruction.name), instruction.operands
-    assert test
+def _vector_compare(test: Function, wave: Wave, instruction: Instruction) -> None:
+    result, *sources = instruction.operands
     wave.set_flags(result, map(test, *_vector_sources(wave, instruction, sources)))
     if instruction.name.startswith("v_cmpx"):
         wave.set_scalar(SPECIAL["exec"], wave.scalar(result))
@@ -167,52 +165,35 @@ def _read_lane(wave: Wave, instruction: Instruction) -> None:
 
 def _write_lane(wave: Wave, instruction: Instruction) -> None:
     result, source, lane = instruction.operands
-    wave.vectors[result.number][wave.scalar(lane) % WAVE_SIZE] = wave.scalar(source, Kind("b", 32))
+    wave.vectors[result.number][wave.scalar(lane) % WAVE_SIZE] = wave.scalar(source, B32)
 
 
 def _jump(wave: Wave, instruction: Instruction) -> None:
-    address = wave.scalar(instruction.operands[-1])
-    if address < wave.address(FINISHED) or address % INSTRUCTION_SIZE:
-        raise Fault(f"a jump goes to {address:#x}, where there is no code")
-    wave.next_pc = (address - CODE_ADDRESS) // INSTRUCTION_SIZE
-
-
-def _branch(wave: Wave, instruction: Instruction) -> None:
-    if BRANCHES[instruction.name](wave):
-        _jump(wave, instruction)
+    """A branch if its condition holds, or a jump to an address in registers. A call also keeps the pc."""
+    if instruction.name not in BRANCHES or BRANCHES[instruction.name](wave):
+        address = wave.scalar(instruction.operands[-1])
+        if address < wave.address(FINISHED) or address % INSTRUCTION_SIZE:
+            raise Fault(f"a jump goes to {address:#x}, where there is no code")
+        wave.next_pc = (address - CODE_ADDRESS) // INSTRUCTION_SIZE
+    if instruction.name == "s_swappc_b64":
+        _get_pc(wave, instruction)
 
 
 def _get_pc(wave: Wave, instruction: Instruction) -> None:
     wave.set_scalar(instruction.operands[0], wave.address(wave.pc + 1))
 
 
-def _call(wave: Wave, instruction: Instruction) -> None:
-    _jump(wave, instruction)
-    _get_pc(wave, instruction)
-
-
-def _end(wave: Wave, instruction: Instruction) -> None:
+def _stop(wave: Wave, instruction: Instruction) -> None:
+    if instruction.name != "s_endpgm":
+        raise Fault("the program traps") if instruction.name == "s_trap" else Barrier(instruction.name)
     wave.next_pc = FINISHED
 
 
-def _barrier(wave: Wave, instruction: Instruction) -> None:
-    raise Barrier(instruction.name)
-
-
-def _trap(wave: Wave, instruction: Instruction) -> None:
-    raise Fault("the program traps")
-
-
 _OTHERS: dict[str, Action] = {
-    **dict.fromkeys(BRANCHES, _branch),
+    **dict.fromkeys((*BRANCHES, "s_setpc_b64", "s_swappc_b64"), _jump),
     **dict.fromkeys(("s_nop", "s_waitcnt", "s_sleep", "buffer_wbinvl1_vol"), lambda *_: None),
-    "v_readlane_b32": _read_lane,
-    "v_readfirstlane_b32": _read_lane,
+    **dict.fromkeys(("s_endpgm", "s_trap", "s_barrier"), _stop),
+    **dict.fromkeys(("v_readlane_b32", "v_readfirstlane_b32"), _read_lane),
     "v_writelane_b32": _write_lane,
-    "s_setpc_b64": _jump,
     "s_getpc_b64": _get_pc,
-    "s_swappc_b64": _call,
-    "s_endpgm": _end,
-    "s_trap": _trap,
-    "s_barrier": _barrier,
 }

@@ -1,48 +1,95 @@
-"""A wave's registers: scalar ones that hold one value, and vector ones that hold a value for each lane."""
+"""A wave's registers, and how GCN text names them. A vector register holds a value for each lane."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dagkit.ir.semantics import from_float, mask, signed, to_float
+from dagkit.errors import Position, Source
+from dagkit.ops import from_float, mask, signed
 from dagkit.run.executor import WAVE_SIZE
 from dagkit.run.memory import Memory, garbage
-from dagkit.targets.amdgpu.simulator.reader import EXEC, Operand
+from dagkit.run.simulator import NumberType, Program, Variable, unquote
+from dagkit.targets.amdgpu.registers import LOCAL
+
+# As on the hardware, the special registers are scalar registers with high numbers.
+VCC, EXEC = 106, 126
+_PAIRS = {"flat_scratch": 102, "vcc": VCC, "exec": EXEC}
+
+_IGNORED = r"(?:;|//|^[ \t]*#).*|^[ \t]*\.(amdgpu_(?:pal_)?metadata)$[\s\S]*?\.end_\2"
+_MODIFIER = re.compile(r"\w+:.*|offen|glc|slc|clamp")
+_REGISTER = re.compile(r"([sv])(?:(\d+)|\[(\d+):(\d+)\])")
+
+
+class Operand(NamedTuple):
+    """`size` registers from `number` in bank `s` or `v`. Without a bank, a constant or a symbol."""
+
+    bank: str
+    number: int = 0
+    size: int = 1
+    literal: int | float | str = 0  # for a register, its name
+    changes: tuple[str, ...] = ()  # `abs`, `neg` and `sext`, in the order in which they apply
+
+
+SPECIAL = {
+    "m0": Operand("s", 124),
+    **{name: Operand("s", number, 2) for name, number in _PAIRS.items()},
+    **{f"{name}_lo": Operand("s", number) for name, number in _PAIRS.items()},
+    **{f"{name}_hi": Operand("s", number + 1) for name, number in _PAIRS.items()},
+}
+
+
+class Instruction(NamedTuple):
+    name: str  # without its encoding, such as `_e32`
+    operands: list[Operand]
+    modifiers: dict[str, str]  # `offset:4` and `offen` are {"offset": "4", "offen": ""}
+    text: str
+    position: Position
+
+
+class GcnProgram(Program[Instruction]):
+    def __init__(self, source: Source) -> None:
+        self.descriptors: dict[str, set[str]] = {}  # for each kernel, the `.amdhsa_` settings that are on
+        super().__init__(source, _instruction, _IGNORED)
+
+    def directive(self, name: str, words: list[str]) -> None:
+        if name == ".amdhsa_kernel":
+            self.descriptors[unquote(words[0])] = set()
+        elif name.startswith(".amdhsa_") and self.descriptors and words == ["1"]:
+            next(reversed(self.descriptors.values())).add(name.partition("_sgpr_")[2])
+        elif name == ".amdgpu_lds":
+            self.variables[unquote(words[0])] = Variable(int(words[1], 0), space=LOCAL)
+        else:
+            super().directive(name, words)
+
+
+def _instruction(name: str, words: list[str], text: str, position: Position) -> Instruction:
+    modifiers = dict(word.partition(":")[::2] for word in words if _MODIFIER.fullmatch(word))
+    operands = [_operand(word) for word in words if not _MODIFIER.fullmatch(word)]
+    return Instruction(re.sub(r"_(e32|e64|sdwa)$", "", name.lower()), operands, modifiers, text, position)
+
+
+def _operand(word: str) -> Operand:
+    if re.fullmatch(r"-?(0x[0-9a-fA-F]+|0b[01]+|\d+)", word):
+        return Operand("", literal=int(word, 0))
+    if re.fullmatch(r"-?\d+\.\d*(e[-+]?\d+)?", word):
+        return Operand("", literal=float(word))
+    if found := re.fullmatch(r"(neg|abs|sext)\((.*)\)|(-)(.*)|(\|)(.*)\|", word):
+        change, inside = (group for group in found.groups() if group is not None)
+        operand = _operand(inside)
+        return operand._replace(changes=(*operand.changes, {"-": "neg", "|": "abs"}.get(change, change)))
+    if found := _REGISTER.fullmatch(word):
+        first, last = int(found[2] or found[3]), int(found[2] or found[4])
+        if not first <= last < {"s": 102, "v": 256}[found[1]]:
+            raise ValueError(f"there is no register {word}")
+        return Operand(found[1], first, last - first + 1, word)
+    return SPECIAL[word]._replace(literal=word) if word in SPECIAL else Operand("", literal=word)
+
 
 WORD = mask(32)
 CODE_ADDRESS = 0x7F_0000_0000
 INSTRUCTION_SIZE = 8  # real ones take 4 or 8 bytes
-
-
-class Kind(NamedTuple):
-    """How an instruction reads its bits: `f` float, `i` signed, `u` or `b` unsigned. As in `v_add_f32`."""
-
-    letter: str
-    bits: int
-
-    def decode(self, patterns: list[int]) -> list[Any]:
-        ones, bits = mask(self.bits), self.bits
-        if self.letter == "f":
-            return [to_float(each & ones, bits) for each in patterns]
-        if self.letter == "i":
-            return [signed(each & ones, bits) for each in patterns]
-        return [each & ones for each in patterns]
-
-    def encode(self, numbers: list[Any]) -> list[int]:
-        if self.letter == "f":
-            return [from_float(each, self.bits) for each in numbers]
-        ones = mask(self.bits)
-        return [each & ones for each in numbers]
-
-    def clamp(self, number: Any) -> Any:
-        """The nearest number in range, which for floats is 0 to 1."""
-        if self.letter == "f":
-            return min(number, 1.0) if number > 0 else 0.0
-        lowest = -(1 << self.bits - 1) if self.letter == "i" else 0
-        return max(lowest, min(number, lowest + mask(self.bits)))
-
-
-B32, B64 = Kind("b", 32), Kind("b", 64)
+B32, B64 = NumberType("b", 32), NumberType("b", 64)
 
 
 class Wave:
@@ -61,7 +108,7 @@ class Wave:
     def address(self, index: int) -> int:
         return CODE_ADDRESS + INSTRUCTION_SIZE * index
 
-    def scalar(self, operand: Operand, kind: Kind = B64) -> int:
+    def scalar(self, operand: Operand, kind: NumberType = B64) -> int:
         """The bits of scalar registers or of a constant."""
         if not operand.bank:
             return self._constant(operand.literal, kind)
@@ -69,7 +116,7 @@ class Wave:
         words = self.scalars[operand.number : operand.number + operand.size]
         return words[0] if operand.size == 1 else sum(word << 32 * at for at, word in enumerate(words))
 
-    def _constant(self, literal: int | float | str, kind: Kind) -> int:
+    def _constant(self, literal: int | float | str, kind: NumberType) -> int:
         """An instruction has room for -16 to 64, a few floats, or 32 bits that a wider type must pad."""
         if isinstance(literal, str):
             return self.resolve(literal, self.address(self.pc))
@@ -88,7 +135,7 @@ class Wave:
         if operand.number >= EXEC and (new := self.scalars[EXEC] | self.scalars[EXEC + 1] << 32) != self.exec:
             self.exec, self.active = new, [lane for lane in range(WAVE_SIZE) if new >> lane & 1]
 
-    def column(self, operand: Operand, kind: Kind = B32) -> list[int]:
+    def column(self, operand: Operand, kind: NumberType = B32) -> list[int]:
         """An operand's bits in each active lane."""
         if operand.bank != "v":
             return [self.scalar(operand, kind)] * len(self.active)

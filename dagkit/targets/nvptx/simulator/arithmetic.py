@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Callable
-from fractions import Fraction
-from typing import NamedTuple
 
-from dagkit.ir.semantics import clamp, compare, compute, from_float, mask, signed, to_float
+from dagkit.ops import compare, compute, from_float, mask, to_float
+from dagkit.run.simulator import NumberType
 
 # Instructions that are a SelectionDAG operation: for unsigned, signed and floating-point types.
 _SAME = {
@@ -15,7 +14,7 @@ _SAME = {
     "rem": ("urem", "srem", ""), "min": ("umin", "smin", "fminnum"), "max": ("umax", "smax", "fmaxnum"),
     "abs": ("", "abs", "fabs"), "neg": ("", "", "fneg"), "sqrt": ("", "", "fsqrt"), "and": ("and", "", ""),
     "or": ("or", "", ""), "xor": ("xor", "", ""), "popc": ("ctpop", "", ""), "clz": ("ctlz", "", ""),
-    "brev": ("bitreverse", "", ""),
+    "brev": ("bitreverse", "", ""), "fma": ("", "", "fma"),
 }  # fmt: skip
 _CONDITIONS = {"lo": "ult", "ls": "ule", "hi": "ugt", "hs": "uge", "num": "o", "nan": "uo"}
 _ROUNDINGS: dict[str, Callable[[float], int]] = {
@@ -23,24 +22,10 @@ _ROUNDINGS: dict[str, Callable[[float], int]] = {
 }  # fmt: skip
 
 
-class Kind(NamedTuple):
-    """An instruction's type suffix, such as `s32`."""
-
-    letter: str
-    bits: int
-
-    def read(self, value: int) -> int:
-        """The number that a register holds, when it is taken to be of this kind."""
-        return signed(value & mask(self.bits), self.bits) if self.letter == "s" else value & mask(self.bits)
-
-    def clamp(self, number: float) -> int:
-        return clamp(number, self.bits, self.letter == "s")
-
-
-def kind_of(word: str) -> Kind | None:
+def kind_of(word: str) -> NumberType | None:
     if word == "pred":
-        return Kind("b", 1)
-    return Kind(word[0], int(word[1:])) if re.fullmatch(r"[bus](8|16|32|64)|f32|f64", word) else None
+        return NumberType("b", 1)
+    return NumberType(word[0], int(word[1:])) if re.fullmatch(r"[bus](8|16|32|64)|f32|f64", word) else None
 
 
 def arithmetic(words: list[str]) -> Callable[..., int] | None:
@@ -76,7 +61,6 @@ def arithmetic(words: list[str]) -> Callable[..., int] | None:
         "bfi": lambda a, b, start, size: b ^ (b ^ a << (start & 255)) & mask(size & 255) << (start & 255),
         "prmt": lambda a, b, selectors: _permute(b << 32 | read(a), selectors),
         "copysign": lambda sign, size: _total("fcopysign", bits, size, sign),
-        "fma": lambda a, b, c: _fused(bits, *(to_float(read(each), bits) for each in (a, b, c))),
         "rcp": lambda a: _total("fdiv", bits, from_float(1, bits), a),
     }
     return others.get(name)
@@ -88,7 +72,7 @@ def _total(opcode: str, bits: int, *operands: int) -> int:
     return mask(bits) if result is None else result
 
 
-def _setp(condition: str, kind: Kind) -> Callable[..., int] | None:
+def _setp(condition: str, kind: NumberType) -> Callable[..., int] | None:
     if re.fullmatch(r"(eq|ne|lt|le|gt|ge)u?", condition):
         prefix = "u" if condition[2:] else {"f": "o", "s": ""}.get(kind.letter, "u")
         code = prefix + condition[:2]
@@ -98,7 +82,7 @@ def _setp(condition: str, kind: Kind) -> Callable[..., int] | None:
     return lambda a, b: int(compare(f"set{code}", a & whole, b & whole, kind.bits, kind.letter == "f"))
 
 
-def _convert(mode: str, to: Kind, source: Kind) -> Callable[..., int] | None:
+def _convert(mode: str, to: NumberType, source: NumberType) -> Callable[..., int] | None:
     if source.letter != "f" and to.letter != "f":
         return {"": lambda a: to.read(source.read(a)), "sat": lambda a: to.clamp(source.read(a))}.get(mode)
     if not mode and to.letter == "f":
@@ -114,13 +98,13 @@ def _convert(mode: str, to: Kind, source: Kind) -> Callable[..., int] | None:
             return from_float(whole, to.bits)
         if math.isnan(whole):
             return to.read(1 << to.bits - 1) if 64 in (source.bits, to.bits) else 0
-        return to.clamp(whole)
+        return int(to.clamp(whole))
 
     return to_whole_number
 
 
-def _extract(value: int, size: int, kind: Kind) -> int:
-    return Kind(kind.letter, size).read(value) if size else 0
+def _extract(value: int, size: int, kind: NumberType) -> int:
+    return NumberType(kind.letter, size).read(value) if size else 0
 
 
 def _permute(pair: int, selectors: int) -> int:
@@ -131,16 +115,3 @@ def _permute(pair: int, selectors: int) -> int:
         byte = pair >> 8 * (selector & 7) & 255
         result |= (255 * (byte >> 7) if selector & 8 else byte) << 8 * index
     return result
-
-
-def _fused(bits: int, a: float, b: float, c: float) -> int:
-    """a * b + c, rounded once. An inexact double is made odd, so that it is no tie between two floats."""
-    if not all(map(math.isfinite, (a, b, c))):
-        return from_float(c if math.isfinite(a) and math.isfinite(b) else a * b + c, bits)
-    exact = Fraction(a) * Fraction(b) + Fraction(c)
-    if abs(exact) >= 2**1024 - 2**970:
-        return from_float(math.inf if exact > 0 else -math.inf, bits)
-    near = float(exact) if exact else a * b + c
-    if bits == 32 and near != exact and not from_float(near, 64) & 1:
-        near = math.nextafter(near, math.inf if exact > Fraction(near) else -math.inf)
-    return from_float(near, bits)
