@@ -31,9 +31,6 @@ class Location(NamedTuple):
     byval: int = 0
 
 
-Place = Location
-
-
 class Convention(NamedTuple):
     arguments: tuple[Location, ...]
     results: tuple[Location, ...]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from dagkit.dag.convention import Convention
 from dagkit.dag.node import MemOperand, Node, Symbol, Value
-from dagkit.dag.opcodes import MATERIALIZED, STRUCTURAL
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.types import ValueType, ch, glue, i32
@@ -18,6 +17,7 @@ from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import MachineBlock, MachineFunction, Register, RegisterClass
+from dagkit.ops import MATERIALIZED, STRUCTURAL
 from dagkit.passes.context import AddressSpaces, Pass
 from dagkit.steps import Listing
 from dagkit.switches import Options

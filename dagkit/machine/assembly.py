@@ -1,7 +1,6 @@
 """What the assembly printers share: lines that know their origin, safe names, and the bytes of constants."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from dagkit.errors import Unsupported
@@ -10,7 +9,6 @@ from dagkit.ir.layout import DataLayout
 from dagkit.ir.printer import print_value
 from dagkit.ir.types import I32, PointerType, VectorType
 from dagkit.ir.values import Aggregate, Constant, GlobalValue, GlobalVariable, Instruction, Undef, Value, Zero
-from dagkit.machine.ir import MachineBlock, MachineFunction, MachineInstr
 from dagkit.ops import mask, signed
 
 
@@ -27,12 +25,6 @@ class Line(NamedTuple):
         return bool(self.function) and re.match(r"\t[@a-z]", self.text) is not None
 
 
-def lines_of(text: str, function: MachineFunction, instruction: MachineInstr) -> list[Line]:
-    return [
-        Line(f"\t{each}", function.name, instruction.line, instruction.node) for each in text.splitlines()
-    ]
-
-
 def safe_name(name: str, reserved: str = "(?!)") -> str:
     """A name that any assembler takes. Other bytes become `_$XX`, and so different names stay different.
 
@@ -43,19 +35,6 @@ def safe_name(name: str, reserved: str = "(?!)") -> str:
         return "".join(f"_${byte:02X}" for byte in found[0].encode(errors="surrogateescape"))
 
     return re.sub(rf"^[0-9]|^(?=(?:{reserved})\Z).|[^A-Za-z0-9_]", spell, name)
-
-
-def comment(name: str) -> str:
-    """A user's name, fit to follow a comment mark."""
-    return name if name.isascii() and name.isprintable() else ascii(name)
-
-
-def without_fallthrough(function: MachineFunction) -> Iterator[tuple[MachineBlock, list[MachineInstr]]]:
-    """Each block with its instructions, less a final jump to the block that comes next anyway."""
-    for block, following in zip(function.blocks, [*function.blocks[1:], None]):
-        last = block.instructions[-1] if block.instructions else None
-        falls_through = last is not None and last.desc.is_jump and last.operands == [following]
-        yield block, block.instructions[: -1 if falls_through else None]
 
 
 class Relocation(NamedTuple):

@@ -11,6 +11,7 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
 from dagkit.machine import allocator
+from dagkit.machine.allocator import RegisterFile
 from dagkit.machine.ir import (
     FrameObject,
     MachineFunction,
@@ -18,7 +19,6 @@ from dagkit.machine.ir import (
     Register,
     RegisterClass,
 )
-from dagkit.machine.rewriter import RegisterFile
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.convention import kind_of

@@ -1,3 +1,0 @@
-"""Moved to `allocator`."""
-
-from dagkit.machine.allocator import RegisterFile as RegisterFile
