@@ -5,16 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from dagkit.ir.types import (
-    ArrayType,
-    FloatType,
-    IntType,
-    PointerType,
-    StructType,
-    Type,
-    VectorType,
-    members,
-)
+from dagkit.ir.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, members
 
 
 class Piece(NamedTuple):

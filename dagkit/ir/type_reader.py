@@ -5,21 +5,11 @@ from typing import NamedTuple
 
 from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir import limits
+from dagkit.ir import types as ty
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.lexer import Lexer, integer_of, name_of
 from dagkit.ir.syntax import Node, children, kind_of, missing_type
-from dagkit.ir.types import (
-    DOUBLE,
-    FLOAT,
-    VOID,
-    ArrayType,
-    FloatType,
-    IntType,
-    PointerType,
-    StructType,
-    Type,
-    VectorType,
-)
+from dagkit.ir.types import VOID, PointerType, StructType, Type
 from dagkit.ir.values import Attributes
 
 KEPT_ATTRIBUTES = ("inreg", "signext", "zeroext", "noalias", "readonly")
@@ -41,7 +31,7 @@ class TypeReader:
         self.lexer, self.layout = lexer, layout
         self.here = Position(Source("", ""), 1, 1)  # the definition or instruction that is being read
         self._definitions, self._scalars = definitions, 0
-        self._known = {"void": Measured(VOID), "float": Measured(FLOAT), "double": Measured(DOUBLE)}
+        self._known = {"void": Measured(VOID), "float": Measured(ty.FLOAT), "double": Measured(ty.DOUBLE)}
 
     def value_type(self, node: Node, allow_void: bool = False) -> Type:
         """The type of an operand or a result, which the back end will take apart into scalars."""
@@ -98,7 +88,7 @@ class TypeReader:
             raise Unsupported(f"the type {token}", self.lexer.position(token))
         if int(token[1:]) == 0:
             raise Error("an integer type needs at least one bit", self.lexer.position(token))
-        return Measured(IntType(int(token[1:])))
+        return Measured(ty.IntType(int(token[1:])))
 
     def _named(self, token: Node, depth: int) -> Measured:
         body = self._definitions.get(name_of(token))
@@ -127,7 +117,7 @@ class TypeReader:
             raise Error(f"{count} is not a possible number of elements", self.here)
         type: Type = StructType(types, node.data == "packed_struct")
         if not is_struct:
-            type = ArrayType(count, types[0]) if node.data == "array" else self._vector(count, types[0])
+            type = ty.ArrayType(count, types[0]) if node.data == "array" else self._vector(count, types[0])
         measured = Measured(
             type,
             depth=1 + max((each.depth for each in inside), default=0),
@@ -140,11 +130,11 @@ class TypeReader:
         return measured
 
     def _vector(self, count: int, element: Type) -> Type:
-        if count == 0 or not isinstance(element, IntType | FloatType | PointerType):
+        if count == 0 or not isinstance(element, ty.IntType | ty.FloatType | PointerType):
             raise Error("a vector holds one or more integers, floats or pointers", self.here)
         if count > limits.MAX_VALUE_SCALARS:
             raise Error(f"a vector has more than the limit of {limits.MAX_VALUE_SCALARS} scalars", self.here)
-        return VectorType(count, element)
+        return ty.VectorType(count, element)
 
     def alignment(self, node: Node) -> int:
         """The `align N` among a tree's children, or 0."""

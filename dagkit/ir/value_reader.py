@@ -5,22 +5,11 @@ import math
 from lark import Token
 
 from dagkit.errors import Error
+from dagkit.ir import types as ty
 from dagkit.ir.lexer import integer_of, name_of, unescape
 from dagkit.ir.syntax import Node, child, children, kind_of
 from dagkit.ir.type_reader import TypeReader
-from dagkit.ir.types import (
-    I1,
-    I8,
-    I32,
-    ArrayType,
-    FloatType,
-    IntType,
-    PointerType,
-    StructType,
-    Type,
-    VectorType,
-    members,
-)
+from dagkit.ir.types import I1, I8, FloatType, IntType, PointerType, Type
 from dagkit.ir.values import PREDICATES, Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
 from dagkit.ir.verifier import check_types, result_type
 from dagkit.ops import INSTRUCTIONS, from_float, mask, to_float
@@ -79,17 +68,17 @@ class ValueReader:
     def _aggregate(self, type: Type, node: Node) -> Value | None:
         written = [each.children for each in children(node, "typed")]
         elements = tuple(self.value(self.types.memory_type(type), value) for type, value in written)
-        if isinstance(type, VectorType) and node.data == "splat":
+        if isinstance(type, ty.VectorType) and node.data == "splat":
             self.types.count_scalars(type.count)
             elements *= type.count
         match type:
-            case StructType():
+            case ty.StructType():
                 fits = node.data == ("packed_struct" if type.packed else "struct")
-            case ArrayType():
+            case ty.ArrayType():
                 fits = node.data == "array" and type.count == len(elements)
             case _:
                 fits = node.data in ("vector", "splat")
-        fits = fits and members(type) == tuple(each.type for each in elements)
+        fits = fits and ty.members(type) == tuple(each.type for each in elements)
         return Aggregate(type, elements) if fits else None
 
     def _expression(self, node: Node) -> Instruction:
@@ -145,7 +134,7 @@ class ValueReader:
     def _finish_alloca(self, alloca: Instruction, node: Node) -> None:
         alloca.type = self.types.pointer(child(node, "ADDRSPACE"))
         alloca.align = alloca.align or self.types.layout.alignment(alloca.element_type)
-        alloca.set_operands(alloca.operands or [Constant(I32, 1)])
+        alloca.set_operands(alloca.operands or [Constant(ty.I32, 1)])
         count = alloca.operands[0]
         self.types.check_stack_size(alloca.element_type, count.bits if isinstance(count, Constant) else 1)
 
@@ -158,7 +147,7 @@ def _literal(type: Type, kind: str, text: str) -> Value | None:
         return _float(type, text)
     if kind == "BYTES":
         data = unescape(text)
-        return Aggregate(ArrayType(len(data), I8), tuple(_BYTES[byte] for byte in data))
+        return Aggregate(ty.ArrayType(len(data), I8), tuple(_BYTES[byte] for byte in data))
     if text in ("undef", "poison"):
         return Undef(type, poison=text == "poison")
     if text in ("true", "false"):

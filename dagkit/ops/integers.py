@@ -3,18 +3,8 @@
 from collections.abc import Callable
 from operator import add, mul, sub
 
-from dagkit.ops.bits import (
-    Number,
-    choose,
-    compare_integers,
-    mask,
-    mirror,
-    outside,
-    quotient,
-    remainder,
-    saturate,
-    signed,
-)
+from dagkit.ops import bits
+from dagkit.ops.bits import Number, choose, mask, outside, quotient, remainder, saturate, signed
 from dagkit.ops.record import ASKED, Definition, define
 
 UNARY, BINARY, SHIFT, OVERFLOW = "int (int)", "int (int, int)", "int (int, amount)", "int, bool (int, int)"
@@ -83,7 +73,8 @@ define("rotl", "Rotates left.", BINARY,
 define("rotr", "Rotates right.", BINARY,
        compute=lambda n, a, b: (a << n | a) >> b % n, expansion=lambda a, b: a.apply("fshr", a, b))
 
-define("setcc", "Compares two values, and gives 1 or 0.", "to_int (any, same, ch)", compute=compare_integers)
+define("setcc", "Compares two values, and gives 1 or 0.", "to_int (any, same, ch)",
+       compute=bits.compare_integers)
 define("select", "Gives its second operand if the first is true, and otherwise its third.",
        "any (size, any, any)", compute=lambda n, condition, a, b: choose(condition, a, b))
 define("smin", "The smaller of two signed integers.", BINARY, "llvm.smin",
@@ -112,9 +103,9 @@ define("ctlz", "Counts the zeros above the highest set bit.", UNARY, "llvm.ctlz"
 define("cttz", "Counts the zeros below the lowest set bit.", UNARY, "llvm.cttz",
        compute=lambda n, a: (~a & a - 1 & mask(n)).bit_length(), flags={ASKED: lambda n, a: a == 0})
 define("bswap", "Reverses the bytes.", "bytes (bytes)", "llvm.bswap",
-       compute=lambda n, a: mirror(a, n, 8), moves_bits=True)
+       compute=lambda n, a: bits.mirror(a, n, 8), moves_bits=True)
 define("bitreverse", "Reverses the bits.", UNARY, "llvm.bitreverse",
-       compute=lambda n, a: mirror(a, n, 1), moves_bits=True)
+       compute=lambda n, a: bits.mirror(a, n, 1), moves_bits=True)
 
 define("saddsat", "Signed addition that stops at the limits of its type.", BINARY, "llvm.sadd.sat",
        compute=lambda n, a, b: saturate(signed(a, n) + signed(b, n), n, is_signed=True))

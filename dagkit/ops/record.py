@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from dagkit.ops.bits import Number, mask
+from dagkit.ops.bits import Number
 
 # A definition takes the first operand's width `n`, then the operands as unsigned bit patterns.
 # A cast's takes the result's width `m` as well, after `n`.
@@ -44,23 +44,23 @@ class Op:
     def is_cast(self) -> bool:
         return self.types.startswith(("wider", "narrower", "to_", "same_size")) and len(self.roles[1]) == 1
 
-    def widths(self, bits: int, result_bits: int) -> tuple[int, ...]:
-        """What a definition takes before the operands."""
-        return (bits, result_bits) if self.is_cast else (bits,)
+    @cached_property
+    def guards(self) -> tuple[Definition, ...]:
+        """Each says when there is no result."""
+        return (*self.undefined.values(), *filter(None, [self.poison]))
 
     def evaluate(self, operands: Sequence[int], bits: int, result_bits: int) -> int | None:
         """The first result, for an operation that has a definition. None if no result is defined."""
-        given = (bits, result_bits, *operands) if self.is_cast else (bits, *operands)
-        if self.poison and self.poison(*given):
-            return None
-        if self.undefined and any(happens(*given) for happens in self.undefined.values()):
-            return None
-        assert self.compute
-        return int(self.compute(*given) & mask(result_bits))
+        if self.is_cast:
+            operands = (result_bits, *operands)
+        for guard in self.guards:
+            if guard(bits, *operands):
+                return None
+        return self.compute(bits, *operands) & (1 << result_bits) - 1  # type: ignore[misc, no-any-return]
 
     def breaks(self, flags: Iterable[str], operands: Sequence[int], bits: int, result_bits: int) -> bool:
         """Whether operands that give a result break the promise of one of these flags."""
-        given = (*self.widths(bits, result_bits), *operands)
+        given = (bits, result_bits, *operands) if self.is_cast else (bits, *operands)
         return any(self.flags[flag](*given) for flag in flags if flag in self.flags)
 
 
