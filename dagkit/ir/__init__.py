@@ -3,7 +3,7 @@
 | Part            | Files                                                                                   |
 |-----------------|-----------------------------------------------------------------------------------------|
 | What IR is      | `types`, `values`, `layout`, `intrinsics`; each instruction's record is in `ops/`       |
-| Reading it      | `source`, `lexer`, `grammar.lark`, `syntax`, then `parser` with its three readers       |
+| Reading it      | `source`, `syntax` with `grammar.lark`, then `parser` with its three readers            |
 | Checking it     | `verifier`, `limits`                                                                    |
 | Asking about it | `cfg`, `addresses`, `printer`                                                           |
 """

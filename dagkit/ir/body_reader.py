@@ -4,8 +4,7 @@ import re
 
 from dagkit.errors import Error, Position, Unsupported
 from dagkit.ir import intrinsics
-from dagkit.ir.lexer import name_of
-from dagkit.ir.syntax import Node, children, kind_of
+from dagkit.ir.syntax import Node, children, kind_of, name_of
 from dagkit.ir.types import VOID, PointerType, Type
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Local, Module, Value
@@ -97,9 +96,8 @@ class BodyReader(ValueReader):
                 raise Error(f"the value {stand_in} is not defined", stand_in.position)
             real[id(stand_in)] = value = self.locals[stand_in.name]
             if value.type != stand_in.type:
-                raise Error(
-                    f"{value} has type {value.type}, but is used as {stand_in.type}", stand_in.position
-                )
+                cause = f"{value} has type {value.type}, but is used as {stand_in.type}"
+                raise Error(cause, stand_in.position)
         for user in {user: None for stand_in in self.stand_ins for user in stand_in.users}:
             user.set_operands(real.get(id(operand), operand) for operand in user.operands)
 

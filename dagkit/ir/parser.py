@@ -9,21 +9,19 @@ import re
 from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir.body_reader import BodyReader, convention_in
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.lexer import Lexer, name_of
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
 from dagkit.ir.source import position_at
-from dagkit.ir.syntax import Node, child, children, kind_of, syntax_tree
+from dagkit.ir.syntax import Lexer, Node, child, children, kind_of, name_of, syntax_tree
 from dagkit.ir.type_reader import TypeReader
 from dagkit.ir.types import I8
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import Argument, Function, GlobalValue, GlobalVariable, Module
 from dagkit.ir.verifier import verify
 
-_LINKAGE = (
+KEYWORDS = (
     "private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak "
     "external dso_local hidden protected unnamed_addr local_unnamed_addr externally_initialized"
 )
-KEYWORDS = frozenset(_LINKAGE.split())
 _BITS = "(8|16|32|64|128|256|512|1024|2048|4096)"
 _LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [as]0?(:\d+)+
     | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
@@ -120,7 +118,9 @@ def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue 
 
 
 def _keywords(*modifiers: Node) -> tuple[str, ...]:
-    return tuple(str(word) for each in modifiers for word in children(each, "WORD") if word in KEYWORDS)
+    return tuple(
+        str(word) for each in modifiers for word in children(each, "WORD") if word in KEYWORDS.split()
+    )
 
 
 def _variable(types: TypeReader, node: Node) -> GlobalVariable:

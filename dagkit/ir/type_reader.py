@@ -7,8 +7,7 @@ from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir import limits
 from dagkit.ir import types as ty
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.lexer import Lexer, integer_of, name_of
-from dagkit.ir.syntax import Node, children, kind_of, missing_type
+from dagkit.ir.syntax import Lexer, Node, children, integer_of, kind_of, missing_type, name_of
 from dagkit.ir.types import VOID, PointerType, StructType, Type
 from dagkit.ir.values import Attributes
 
@@ -48,9 +47,8 @@ class TypeReader:
         self._scalars += count
         if self._scalars > limits.MAX_FILE_SCALARS:
             most = f"the limit of {limits.MAX_FILE_SCALARS} scalars"
-            raise Error(
-                f"the structs, arrays and vectors in this file's code have more than {most}", self.here
-            )
+            cause = f"the structs, arrays and vectors in this file's code have more than {most}"
+            raise Error(cause, self.here)
 
     def memory_type(self, node: Node) -> Type:
         """The type of something that stays in memory."""

@@ -6,8 +6,7 @@ from lark import Token
 
 from dagkit.errors import Error
 from dagkit.ir import types as ty
-from dagkit.ir.lexer import integer_of, name_of, unescape
-from dagkit.ir.syntax import Node, child, children, kind_of
+from dagkit.ir.syntax import Node, child, children, integer_of, kind_of, name_of, unescape
 from dagkit.ir.type_reader import TypeReader
 from dagkit.ir.types import I1, I8, FloatType, IntType, PointerType, Type
 from dagkit.ir.values import PREDICATES, Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero

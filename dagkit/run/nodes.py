@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dagkit.dag.patterns import Operand, Tree, reg
@@ -18,18 +18,64 @@ if TYPE_CHECKING:
 Typed = tuple[Any, ValueType]
 
 
-def generic(frame: RunningFunction, operation: Operation) -> Sequence[Any]:
+def generic(frame: RunningFunction, node: Operation) -> Sequence[Any]:
     """A generic node's results, chains left out. Bits that nobody has promised are garbage."""
-    opcode, types, operands, operand_types, _ = operation
-    if opcode in _RESULTS:
-        return _RESULTS[opcode](frame, operation, *operands)
-    op = OPCODES.get(opcode)
+    opcode, types, operands, operand_types = node[:4]
+    op, type = OPCODES.get(opcode), types[0]
     if op is None or op.compute is None:
-        raise Unsupported(f"running the DAG node `{opcode}`")
+        return _on_the_machine(frame, node, type)
+    bits = operand_types[0].bits
     if op.overflow:
-        return compute_with_overflow(opcode, operands[0], operands[1], types[0].bits)
-    result = op.evaluate(operands, operand_types[0].bits, types[0].bits * types[0].lanes)
-    return [frame.garbage(types[0]) if result is None else result]
+        return compute_with_overflow(opcode, operands[0], operands[1], bits)
+    if opcode == "setcc":
+        return [int(compare(operands[2], operands[0], operands[1], bits, operand_types[0].is_float))]
+    if opcode == "any_extend":
+        return [_extend(frame, operands[0], bits, type)]
+    result = op.evaluate(operands, bits, type.bits * type.lanes)
+    return [frame.garbage(type) if result is None else result]
+
+
+def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType) -> Sequence[Any]:
+    """The nodes whose records compute nothing. The stack's speak of the IR's alloca space until the
+    legalizer gives them a detail."""
+    evaluator, detail = frame.evaluator, node.detail
+    stack = frame.lowering.target.stack_space if detail else evaluator.layout.alloca_space
+    match [node.opcode, *node.operands]:
+        case "CopyFromReg", register, *glue:
+            value = frame.registers.get(register)
+            return [frame.garbage(type) if value is None else value & type.ones, *glue]
+        case "CopyToReg", register, value, *glue:
+            frame.registers[register] = value
+            return glue
+        case "load", address:
+            bits = detail.type.bits * detail.type.lanes
+            return [_extend(frame, frame.read(address, detail), bits, type, detail.extension)]
+        case "store", value, address:
+            frame.write(address, detail, value)
+        case "br" | "brcond", *conditions, block:
+            if all(conditions):
+                frame.jump(block)
+        case ["undef"]:
+            return [frame.garbage(type)]
+        case "addrspacecast", pointer:
+            return [evaluator.memory.cast(pointer, *detail)]
+        case "build_vector", *lanes:
+            return [sum((lane & mask(type.bits)) << type.bits * index for index, lane in enumerate(lanes))]
+        case "extract_vector_elt", vector, index:
+            _, bits, count = node.operand_types[0]
+            lane = vector >> bits * index & mask(bits)
+            return [_extend(frame, lane, bits, type) if index < count else frame.garbage(type)]
+        case "dynamic_stackalloc", size, align:
+            return [evaluator.push(size, align or 16, stack)]
+        case ["stacksave"]:
+            return [evaluator.stack_save(stack)]
+        case "stackrestore", saved:
+            evaluator.stack_restore(stack, saved)
+        case ["trap"]:
+            raise Fault("the program traps")
+        case _:
+            raise Unsupported(f"running the DAG node `{node.opcode}`")
+    return []
 
 
 def plain_opcode(tree: Tree | Operand) -> str:
@@ -71,84 +117,3 @@ def _extend(frame: RunningFunction, value: int, bits: int, type: ValueType, how:
     if how == "any_extend":
         return (frame.garbage(type) << bits | value) & type.ones
     return (signed(value, bits) if how == "sign_extend" else value) & type.ones
-
-
-def _load(frame: RunningFunction, load: Operation, address: int) -> list[int]:
-    stored = load.detail.type
-    value = frame.read(address, load.detail)
-    return [_extend(frame, value, stored.bits * stored.lanes, load.types[0], load.detail.extension)]
-
-
-def _store(frame: RunningFunction, store: Operation, value: int, address: int) -> list[int]:
-    frame.write(address, store.detail, value)
-    return []
-
-
-def _copy_to_reg(
-    frame: RunningFunction, copy: Operation, register: Any, value: int, *glue: Any
-) -> Sequence[Any]:
-    frame.registers[register] = value
-    return glue
-
-
-def _copy_from_reg(frame: RunningFunction, copy: Operation, register: Any, *glue: Any) -> Sequence[Any]:
-    value = frame.registers.get(register)
-    return [frame.garbage(copy.types[0]) if value is None else value & copy.types[0].ones, *glue]
-
-
-def _brcond(frame: RunningFunction, branch: Operation, condition: int, block: Any) -> list[int]:
-    if condition:
-        frame.jump(block)
-    return []
-
-
-def _setcc(frame: RunningFunction, setcc: Operation, a: int, b: int, code: str) -> list[int]:
-    type = setcc.operand_types[0]
-    return [int(compare(code, a, b, type.bits, type.is_float))]
-
-
-def _extract_vector_elt(frame: RunningFunction, extract: Operation, vector: int, index: int) -> list[int]:
-    type = extract.operand_types[0]
-    if index >= type.lanes:
-        return [frame.garbage(extract.types[0])]
-    lane = vector >> type.bits * index & mask(type.bits)
-    return [_extend(frame, lane, type.bits, extract.types[0])]
-
-
-def _build_vector(frame: RunningFunction, build: Operation, *lanes: int) -> list[int]:
-    bits = build.types[0].bits
-    return [sum((lane & mask(bits)) << bits * index for index, lane in enumerate(lanes))]
-
-
-def _stack(frame: RunningFunction, operation: Operation, *operands: int) -> list[int]:
-    """The stack's three nodes speak of the IR's alloca space until the legalizer gives them a detail."""
-    runner = frame.evaluator
-    space = frame.lowering.target.stack_space if operation.detail else runner.layout.alloca_space
-    if operation.opcode == "dynamic_stackalloc":
-        return [runner.push(operands[0], operands[1] or 16, space)]
-    if operation.opcode == "stacksave":
-        return [runner.stack_save(space)]
-    runner.stack_restore(space, operands[0])
-    return []
-
-
-def _trap(frame: RunningFunction, trap: Operation) -> list[int]:
-    raise Fault("the program traps")
-
-
-_RESULTS: dict[str, Callable[..., Sequence[Any]]] = {
-    "undef": lambda frame, op: [frame.garbage(op.types[0])],
-    "any_extend": lambda frame, op, a: [_extend(frame, a, op.operand_types[0].bits, op.types[0])],
-    "addrspacecast": lambda frame, op, a: [frame.evaluator.memory.cast(a, *op.detail)],
-    "br": lambda frame, op, block: _brcond(frame, op, 1, block),
-    "brcond": _brcond,
-    "setcc": _setcc,
-    "load": _load,
-    "store": _store,
-    "CopyToReg": _copy_to_reg,
-    "CopyFromReg": _copy_from_reg,
-    "build_vector": _build_vector,
-    "extract_vector_elt": _extract_vector_elt,
-    "trap": _trap,
-    **dict.fromkeys(("stacksave", "stackrestore", "dynamic_stackalloc"), _stack),
-}
