@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagkit.dag.patterns import Operand, Tree, reg
 from dagkit.dag.target import Operation
-from dagkit.dag.types import ValueType
+from dagkit.dag.types import ValueType, ch
 from dagkit.errors import Unsupported
 from dagkit.ops import OPCODES, compare, compute_with_overflow, mask, signed
 from dagkit.run.executor import Fault
@@ -21,10 +21,10 @@ Typed = tuple[Any, ValueType]
 def generic(frame: RunningFunction, node: Operation) -> Sequence[Any]:
     """A generic node's results, chains left out. Bits that nobody has promised are garbage."""
     opcode, types, operands, operand_types = node[:4]
-    op, type = OPCODES.get(opcode), types[0]
+    op = OPCODES.get(opcode)
     if op is None or op.compute is None:
-        return _on_the_machine(frame, node, type)
-    bits = operand_types[0].bits
+        return _on_the_machine(frame, node, *types[:1])
+    bits, type = operand_types[0].bits, types[0]
     if op.overflow:
         return compute_with_overflow(opcode, operands[0], operands[1], bits)
     if opcode == "setcc":
@@ -35,12 +35,13 @@ def generic(frame: RunningFunction, node: Operation) -> Sequence[Any]:
     return [frame.garbage(type) if result is None else result]
 
 
-def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType) -> Sequence[Any]:
+def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType = ch) -> Sequence[Any]:
     """The nodes whose records compute nothing. The stack's speak of the IR's alloca space until the
     legalizer gives them a detail."""
     evaluator, detail = frame.evaluator, node.detail
     stack = frame.lowering.target.stack_space if detail else evaluator.layout.alloca_space
-    match [node.opcode, *node.operands]:
+    words: list[Any] = [node.opcode, *node.operands]
+    match words:
         case "CopyFromReg", register, *glue:
             value = frame.registers.get(register)
             return [frame.garbage(type) if value is None else value & type.ones, *glue]

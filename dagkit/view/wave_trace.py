@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from dagkit.check.reference import Outcome, Reference
 from dagkit.check.stages import assembly_of
 from dagkit.check.wording import value_text
-from dagkit.ir.semantics import signed
 from dagkit.ir.values import Function
+from dagkit.ops import signed
 from dagkit.run.arguments import GivenCase
 from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
 from dagkit.run.interpreter import Interpreter, initial_memory
