@@ -135,7 +135,9 @@ define i64 @by_value(i8 signext %n, ptr byval([3 x i64]) align 8 %s) {
 
 
 def assert_same(module, target, executor):
-    verdict = compare_executor(module, target, executor, count=400 if len(module.definitions) > 9 else 32)
+    verdict = compare_executor(
+        module, target_named(target).memory_model, executor, count=400 if len(module.definitions) > 9 else 32
+    )
     assert verdict.ok and not verdict.notes, verdict
 
 
@@ -150,7 +152,7 @@ def on_the_cpu(text):
     module, target = parse(read(text)), make_target(read(text), "x86")
     assembly = Assembly(llc(text, "-mtriple=x86_64-linux-gnu", "-relocation-model=pic"), module)
     try:
-        return module, NativeExecutor(assembly, target.convention)
+        return module, NativeExecutor(assembly, target)
     except Unavailable:
         judges.missing("x86-64 Linux")
 
