@@ -11,16 +11,27 @@ T = TypeVar("T")
 def within(lines: int, work: Callable[[], T]) -> T:
     """Do the work, but raise TimeoutError once it has run this many lines of Python."""
 
+    class Expired(BaseException):
+        """No `except Exception` catches this. A bare `except:` does, and drops it when it is done."""
+
+        def __del__(self) -> None:
+            if is_working:  # Python turned the count off when it raised, so turn it on again
+                sys._getframe(1).f_trace = count
+                sys.settrace(count)
+
     def count(frame: FrameType, event: str, argument: Any) -> Any:
         nonlocal lines
         lines -= 1
         if lines < 0:
-            raise TimeoutError
+            raise Expired
         return count
 
-    debugger = sys.gettrace()
+    debugger, is_working = sys.gettrace(), True
     sys.settrace(count)
     try:
         return work()
+    except Expired:
+        raise TimeoutError from None
     finally:
+        is_working = False
         sys.settrace(debugger)

@@ -1,10 +1,12 @@
 """An exercise is a function that judges an answer, and some hints. Its check gives feedback."""
 
+import difflib
 import functools
-import re
+import io
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +19,7 @@ from dagkit.view.show import Shown
 from dagkit.watchdog import within
 
 MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
+MAX_PRINTED = 30  # lines, in one check
 PACKAGE = Path(__file__).parent.parent
 Judge = Callable[[Any], str]
 SEVERAL = (set, frozenset, list, tuple)
@@ -42,6 +45,7 @@ class Feedback:
     status: Status
     message: str
     evidence: tuple[Any, ...] = ()
+    exercise: str = ""  # its name
 
     @property
     def passed(self) -> bool:
@@ -55,7 +59,8 @@ class Feedback:
 
     def _ipython_display_(self) -> None:
         heading, color = HEADINGS[self.status]
-        display(Shown(repr(self), callout(heading, self.message, color, *self._texts())))
+        shown = Shown(repr(self), callout(heading, self.message, color, *self._texts()))
+        display(shown, metadata={"dagkit": {"exercise": self.exercise, "status": self.status}})  # for `grade`
         display(*(each for each in self.evidence if not isinstance(each, str)))
 
 
@@ -74,20 +79,32 @@ class Exercise:
     def __init__(self, judge: Judge, hints: Sequence[str] = ()) -> None:
         self._judge, self._hints, self._hints_given = judge, tuple(hints), 0
         self.__doc__ = judge.__doc__
+        frames = (frame for frame, _ in traceback.walk_stack(None))
+        self._home = next(frame.f_globals for frame in frames if frame.f_globals is not globals())
+
+    @property
+    def name(self) -> str:
+        """Its module and its variable there, as in `stores_of_nothing.the_rule`."""
+        variable = next((name for name, value in self._home.items() if value is self), self._judge.__name__)
+        return f"{self._home['__name__'].rpartition('.')[2]}.{variable}".removeprefix("__main__.")
 
     def __repr__(self) -> str:
         return "<an exercise: call .check(answer), or .hint()>"
 
     def check(self, answer: Any) -> Feedback:
         """An answer of `...`, or a function that raises NotImplementedError, has not been attempted."""
+        return replace(self._feedback(answer), exercise=self.name)
+
+    def _feedback(self, answer: Any) -> Feedback:
         if _has_a_blank(answer):
             return Feedback("not attempted", "Put your answer in place of `...`, and run both cells again.")
         try:
-            return Feedback("passed", self._judge(_watched(answer)))
+            with guarded(answer) as watched:
+                return Feedback("passed", self._judge(watched))
         except Wrong as wrong:
             return Feedback("wrong", wrong.message, wrong.evidence)
-        except _Stopped as stopped:
-            return stopped.feedback
+        except _Refused as refused:
+            return refused.feedback
         except Error as error:
             return Feedback("wrong", "The compiler refuses to go on with your answer.", (str(error),))
 
@@ -119,8 +136,12 @@ def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any
         if given == _like(expected, expected):
             return why
         replies = (reply for mistake, reply in wrong.items() if _like(expected, mistake) == given)
-        advice = " Check the spelling." * bool(re.search("[a-z]{2}", repr(answer)))
-        advice += " For a hint, call `.hint()` in place of `.check(...)`." * bool(hints)
+        is_near = isinstance(expected, str) and difflib.get_close_matches(
+            given, [expected.lower()], cutoff=0.8
+        )
+        advice = " Check the spelling." if is_near else ""
+        if hints:
+            advice += " For a hint, call `.hint()` in place of `.check(...)`."
         raise Wrong(next(replies, f"It is not `{answer!r}`.{advice}"))
 
     return Exercise(judge, hints)
@@ -136,7 +157,7 @@ def _like(model: Any, answer: Any) -> Any:
         return kind(word for part in parts for word in _like("", part).replace(",", " ").split())
     if isinstance(answer, SEVERAL) and len(answer) == 1:
         (answer,) = answer
-    return str(answer).strip().lower().removesuffix(".0")
+    return str(answer).strip(" \n`").lower().removesuffix(".0").removesuffix("()")
 
 
 def _has_a_blank(answer: Any) -> bool:
@@ -149,6 +170,31 @@ class _Stopped(BaseException):
 
     def __init__(self, feedback: Feedback) -> None:
         self.feedback = feedback
+
+
+class _Refused(Error):
+    """The same, once it is out of the compiler."""
+
+    def __init__(self, feedback: Feedback) -> None:
+        super().__init__("\n".join([feedback.message, *feedback.evidence]))
+        self.feedback = feedback
+
+
+@contextmanager
+def guarded(answer: Any) -> Iterator[Any]:
+    """Gives the answer with its functions watched, and cuts short what they print. A fault is an Error."""
+    printed = io.StringIO()
+    try:
+        with redirect_stdout(printed):
+            yield _watched(answer)
+    except _Stopped as stopped:
+        raise _Refused(stopped.feedback) from None
+    finally:
+        lines = printed.getvalue().splitlines()
+        for line in lines[:MAX_PRINTED]:
+            print(line[:1000])
+        if len(lines) > MAX_PRINTED:
+            print(f"(Only the first {MAX_PRINTED} lines that your code printed are shown.)")
 
 
 def _watched(answer: Any) -> Any:
@@ -176,7 +222,9 @@ class Watched:
             advice = "Put your code in place of `raise NotImplementedError`, and run both cells again."
             raise _Stopped(Feedback("not attempted", advice)) from None
         except TimeoutError:
-            raise _Stopped(Feedback("wrong", f"`{self.__name__}` never returns.")) from None
+            raise _Stopped(
+                Feedback("wrong", f"`{self.__name__}` never returns. Look for an endless loop.")
+            ) from None
         except Exception as error:
             cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             raise _Stopped(Feedback("error", cause, _their_lines(error))) from None

@@ -4,6 +4,9 @@ import pytest
 
 import dagkit
 from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
+from dagkit.course import stores_of_nothing as lesson4
+from dagkit.course.judging import guarded
+from dagkit.course.trials import arithmetic
 
 
 @exercise("One.", "Two.")
@@ -68,7 +71,60 @@ def test_a_learners_text_stays_text():
 
     shown = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dagkit.course.judging.display", lambda *objects: shown.extend(objects))
+        patch.setattr("dagkit.course.judging.display", lambda *objects, **_: shown.extend(objects))
         echo.check("<img src=x>")._ipython_display_()
     assert shown[0].html.count("&lt;img") == 2
     assert "<img" not in shown[0].html
+
+
+def chatty(dag, node):
+    while True:
+        print("still here")
+
+
+def forgiving(dag, node):
+    while True:
+        try:
+            while True:
+                node.operands[0]
+        except Exception:
+            pass
+
+
+def deaf(dag, node):
+    while True:
+        try:
+            while True:
+                node.operands[0]
+        except:  # noqa: E722
+            pass
+
+
+@pytest.mark.parametrize("function", [chatty, forgiving, deaf])
+def test_an_endless_loop_is_stopped_and_its_feedback_can_be_seen(function, capsys, monkeypatch):
+    monkeypatch.setattr("dagkit.course.judging.MAX_LINES", 10_000)
+    rule = dagkit.rule("mul")(function)
+    assert f"`{function.__name__}` never returns" in any_sound_rule.check(rule).message
+    assert len(capsys.readouterr().out.splitlines()) == (31 if function is chatty else 0)
+    with pytest.raises(dagkit.Error, match="never returns"), guarded([rule]) as rules:
+        dagkit.compile(arithmetic("i32", "%r = mul %x, 3"), rules=rules)
+
+
+def test_what_a_rule_prints_is_shown(capsys):
+    assert any_sound_rule.check(dagkit.rule("mul")(lambda dag, node: print(node.opcode))).passed
+    assert capsys.readouterr().out.startswith("mul\n")
+
+
+def test_feedback_carries_its_exercise_and_status_in_the_metadata(monkeypatch):
+    seen = []
+    monkeypatch.setattr("dagkit.course.judging.display", lambda *_, metadata=None: seen.append(metadata))
+    lesson4.count_stores.check(3)._ipython_display_()
+    assert seen[0] == {"dagkit": {"exercise": "stores_of_nothing.count_stores", "status": "passed"}}
+    assert lesson4.the_rule.check(...).exercise == "stores_of_nothing.the_rule"
+
+
+def test_only_a_near_miss_is_told_to_check_its_spelling():
+    word = question(lambda: "getOperand", "Yes.")
+    assert word.check("`getoperand()`").passed
+    assert "spelling" in word.check("getOprand").message
+    assert "spelling" not in word.check("any_order").message
