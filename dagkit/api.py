@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dagkit.compiler import Compilation, Transformation
+from dagkit.compiler import Additions, Compilation, Transformation
+from dagkit.dag.known_bits import Transfer
 from dagkit.dag.rule import Rule
+from dagkit.dag.slips import no_such_opcode
 from dagkit.dag.snapshot import snapshot_after
 from dagkit.dag.target import Target
 from dagkit.errors import Error, Source
@@ -93,21 +95,25 @@ class Optimized(Transformation):
 
 
 def compile(
-    source: Input, target: Wanted | None = None, *, rules: Iterable[Rule] = (), **settings: Any
+    source: Input,
+    target: Wanted | None = None,
+    *,
+    rules: Iterable[Rule] = (),
+    lowerings: Iterable[Rule] = (),
+    known_bits: Mapping[str, Transfer] | None = None,
+    **settings: Any,
 ) -> Result:
     """Compile LLVM IR, given as text or as a Path.
 
     `target` is a name, a triple or a subclass of `Target`; by default, the file's triple or else x86.
-    `rules` are tried before dagkit's own. Other keywords are switches, `opt_level`, `cpu` and `features`.
+    `rules`, `lowerings` and the transfer functions of `known_bits` are tried before dagkit's own.
+    Other keywords are switches, `opt_level`, `cpu` and `features`.
     """
-    rules = _listed(rules)
-    for each in rules:
-        if not isinstance(each, Rule):
-            name = getattr(each, "__name__", repr(each))
-            raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
     text = as_source(source)
+    machine = make_target(text, target, **settings)
+    own = Additions(_as_rules(rules), _as_rules(lowerings), _as_transfers(known_bits or {}, machine))
     with _collector_paused():
-        return Result(text, make_target(text, target, **settings), target is None, rules)
+        return Result(text, machine, target is None, own)
 
 
 def optimize(
@@ -215,6 +221,24 @@ def make_target(
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
     target, triple = find_target(triple or DEFAULT, position)
     return target(triple, cpu, features, options)
+
+
+def _as_rules(given: Any) -> list[Rule]:
+    rules = _listed(given)
+    for each in rules:
+        if not isinstance(each, Rule):
+            name = getattr(each, "__name__", repr(each))
+            raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
+    return rules
+
+
+def _as_transfers(given: Any, target: Target) -> dict[str, Transfer]:
+    if not isinstance(given, Mapping) or not all(map(callable, given.values())):
+        raise Error('known_bits takes a function for each opcode, as in known_bits={"abs": my_function}')
+    for opcode in given:
+        if problem := no_such_opcode(str(opcode), target):
+            raise Error(f"known_bits: {problem}")
+    return dict(given)
 
 
 def _listed(things: Any) -> list[Any]:

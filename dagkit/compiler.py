@@ -1,10 +1,12 @@
 """The whole pipeline: parse, run the IR passes, take each block through the DAG, finish, and print."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import NamedTuple
 
 from dagkit.dag.function import FunctionLowering
+from dagkit.dag.known_bits import Transfer
 from dagkit.dag.pipeline import lower_function
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Target
@@ -56,23 +58,33 @@ class Transformation:
             raise
 
 
+class Additions(NamedTuple):
+    """What a caller adds to the compiler. Each goes before its kind in dagkit and in the target."""
+
+    rules: Sequence[Rule] = ()
+    lowerings: Sequence[Rule] = ()
+    known_bits: Mapping[str, Transfer] = {}
+
+
 class Compilation(Transformation):
     """A module compiled to assembly."""
 
-    def __init__(self, source: Source, target: Target, use_file_layout: bool, rules: Sequence[Rule]) -> None:
+    def __init__(self, source: Source, target: Target, use_file_layout: bool, own: Additions) -> None:
         super().__init__(source, target, use_file_layout)
+        self.rules, self.lowerings, self.known_bits = own
+        target.put_first(own.lowerings, own.known_bits)
         self.functions: dict[str, FunctionLowering] = {}
         with self.keeping_steps():
             self._check_layout()
             for function in self.module.definitions:
-                self._compile(function, rules)
+                self._compile(function)
             self.asm_lines = target.print_module(self.module, list(self.functions.values()))
         self.asm = "".join(f"{line.text}\n" for line in self.asm_lines)
 
-    def _compile(self, function: Function, rules: Sequence[Rule]) -> None:
+    def _compile(self, function: Function) -> None:
         self.run_passes(function, self._ir_passes())
         lowering = self.functions[function.name] = FunctionLowering(function, self.module, self.target)
-        lower_function(lowering, rules, self.log)
+        lower_function(lowering, self.rules, self.log)
         machine = lowering.machine
         listing = Listing(self.log, "machine", function.name, lambda: machine.blocks, MachineBlock.text)
         listing.step(FunctionLowering.connect_blocks)

@@ -38,6 +38,7 @@ class NodeRecord(NamedTuple):
     detail: Any = None  # see dag/node.py
     line: int = 0  # the IR line that it came from, or 0
     instruction: Any = None  # the machine instruction of a selected node
+    flags: frozenset[str] = frozenset()
 
 
 class Lookup(NamedTuple):
@@ -73,7 +74,7 @@ class Step:
     code: Callable[..., Any] | None = None
     # Changes to a DAG:
     added: tuple[NodeRecord, ...] = ()
-    changed: tuple[NodeRecord, ...] = ()  # nodes whose operands were edited
+    changed: tuple[NodeRecord, ...] = ()  # nodes whose operands were edited, or that lost flags
     replaced: tuple[tuple[Ref, Ref], ...] = ()
     deleted: tuple[int, ...] = ()
     root: Ref | None = None  # None for a step that changes a listing
@@ -118,6 +119,7 @@ class StepLog:
 
     steps: list[Step] = field(default_factory=list)
     missed: list[Missed] = field(default_factory=list)
+    called: set[Any] = field(default_factory=set)  # the functions of rules, and transfer functions, that ran
 
 
 class Listing:

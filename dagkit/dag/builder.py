@@ -104,8 +104,7 @@ class Builder:
             slot = dag.node("FrameIndex", dag.pointer_type(stack), detail=self.function.allocas[value])
             return [dag.address_space_cast(slot, stack, self.space(value))]
         if value in self.function.registers:
-            registers = self.function.registers[value]
-            return [self._import(*each) for each in zip(registers, self.types(value.type))]
+            return self._import(self.function.registers[value], self.types(value.type))
         assert isinstance(value, ir.Instruction)
         return self.visitor_for(value)(self, value)
 
@@ -118,16 +117,19 @@ class Builder:
         if value in self.function.registers:
             self._export(pieces, self.function.registers[value])
 
-    def _import(self, register: Register, type: ValueType) -> Value:
-        dag = self.dag
-        held, _ = dag.copy_from_reg(dag.entry, register, dag.target.register_type(type))
-        return dag.resize(held, type)
+    def _import(self, registers: Sequence[Register], types: Sequence[ValueType]) -> list[Value]:
+        dag, unread, pieces = self.dag, iter(registers), []
+        for type in types:
+            part_types = dag.target.register_parts(type)
+            parts = [dag.copy_from_reg(dag.entry, next(unread), each)[0] for each in part_types]
+            pieces.append(dag.from_registers(parts, type))
+        return pieces
 
     def _export(self, pieces: Sequence[Value], registers: Sequence[Register]) -> None:
         dag = self.dag
-        for piece, register in zip(pieces, registers):
-            widened = dag.resize(piece, dag.target.register_type(piece.type))
-            self.pending_exports.append(dag.copy_to_reg(dag.entry, register, widened)[0])
+        parts = (part for piece in pieces for part in dag.to_registers(piece))
+        for part, register in zip(parts, registers):
+            self.pending_exports.append(dag.copy_to_reg(dag.entry, register, part)[0])
 
     def export_to_phis(self) -> None:
         """Put in a register whatever a successor's phis take from this block.

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from dagkit.dag.types import value_types
+from dagkit.errors import Unsupported
 from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Module, Value
 from dagkit.machine.ir import COPY, PHI, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
 
@@ -52,7 +53,11 @@ class FunctionLowering:
 
     def new_registers(self, like: Value) -> list[Register]:
         """Registers that suit the pieces of a value."""
-        types = map(self.target.register_type, value_types(like.type, self.layout))
+        pieces = value_types(like.type, self.layout)
+        types = [part for piece in pieces for part in self.target.register_parts(piece)]
+        for type in types:
+            if not self.target.is_type_legal(type):
+                raise Unsupported(f"{type} on {self.target.name}", getattr(like, "position", None))
         special = self._special_classes.get(like)
         return [self.machine.new_register(special or self.target.register_classes[each]) for each in types]
 

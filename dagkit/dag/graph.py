@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from dagkit.dag.node import Node, Owner, Value
+from dagkit.dag.node import NO_FLAGS, Node, Owner, Value
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.steps import Lookup
@@ -81,6 +81,7 @@ class Edit:
     deleted: list[Node] = field(default_factory=list)
     replaced: dict[Value, Value] = field(default_factory=dict)
     released: list[Node] = field(default_factory=list)  # nodes that lost a user
+    old_flags: dict[Node, frozenset[str]] = field(default_factory=dict)  # of the nodes that lost some
 
 
 class Graph(Owner):
@@ -90,17 +91,17 @@ class Graph(Owner):
         self.edit = Edit()
         self.line = self.order = 0
         self._next_id = 0
-        self.entry = self.root = self.get_node("EntryToken", (ch,), (), None).results[0]
+        self.entry = self.root = self.get_node(("EntryToken", (ch,), (), None)).results[0]
 
-    def get_node(
-        self, opcode: str, types: tuple[ValueType, ...], operands: tuple[Value, ...], detail: Any
-    ) -> Node:
+    def get_node(self, key: Key, flags: frozenset[str] = NO_FLAGS) -> Node:
         """Find this node, or else make it. A node that produces glue is never shared."""
-        key = (opcode, types, operands, detail)
+        opcode, types, operands, detail = key
         cse = self.cse if types[-1] != glue else None
         if cse and (twin := cse.find(key, "create")):
+            self._share(twin, flags)
             return twin
         node = Node(self, self._next_id, opcode, types, detail)
+        node.flags = flags
         self._next_id += 1
         self.nodes[node.id] = node
         self.edit.added[node] = None
@@ -108,6 +109,13 @@ class Graph(Owner):
         if cse:
             cse.insert(node, key)
         return node
+
+    def _share(self, node: Node, flags: frozenset[str]) -> None:
+        """A node with two purposes may promise only what both do.  In LLVM: intersectFlagsWith."""
+        if not node.flags <= flags:
+            self.edit.old_flags.setdefault(node, node.flags)
+            self.edit.changed[node] = None
+            node.flags &= flags
 
     def replace_all_uses(self, replacements: Mapping[Value, Value]) -> None:
         """Make every user of each old value use the new one.  In LLVM: ReplaceAllUsesWith.
@@ -126,6 +134,7 @@ class Graph(Owner):
             merged.update(twins)
             replacements = {}
             for user, twin in twins.items():
+                self._share(twin, user.flags)
                 replacements.update(zip(user.results, twin.results))
 
     def update(self, node: Node, operands: tuple[Value, ...]) -> None:
@@ -173,10 +182,14 @@ class Graph(Owner):
                 self.edit.deleted.append(node)
 
     def discard_new_nodes(self) -> None:
-        """Forget the nodes made by a rule that then gave up."""
-        if self.edit.added:
-            self._next_id = next(iter(self.edit.added)).id
-            self.remove_dead_nodes(self.edit.added)
+        """Forget the nodes made by a rule that then gave up, and give back the flags that it cost."""
+        edit = self.edit
+        if edit.added:
+            self._next_id = next(iter(edit.added)).id
+        if edit.added or edit.old_flags:
+            self.remove_dead_nodes(edit.added)
+            for node, flags in edit.old_flags.items():
+                node.flags = flags
             self.edit = Edit()
 
     def topological_order(self) -> list[Node]:

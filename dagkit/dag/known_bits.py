@@ -1,39 +1,263 @@
-"""Which bits of a value are certain to be zero.  In LLVM: SelectionDAG::computeKnownBits."""
+"""What is certain of an integer's bits whatever the inputs, as long as it is not poison.
 
-from dagkit.dag.node import Value
-from dagkit.ir.semantics import mask
+A *transfer function* says what is known of a node's result, from what is known of its operands. It may
+always claim less than is true, and never more.
+"""
 
-MAX_DEPTH = 4
+from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple
+
+from dagkit.dag.node import Node, Value
+from dagkit.errors import Error
+from dagkit.ops import SHIFTS, compute, mask, signed
+
+MAX_DEPTH = 6  # how far above a value the analysis looks.  In LLVM: SelectionDAG::MaxRecursionDepth
+
+Masks = tuple[int, int]  # the bits that are known to be zero, and those known to be one
+Transfer = Callable[[Any, Node], Masks | None]  # takes the DAG and a node, as a rule does
+TRANSFERS: dict[str, Transfer] = {}
 
 
-def known_zeros(value: Value, depth: int = 0) -> int:
-    """A mask of the bits that are zero whatever the inputs. Where it cannot tell, it claims none."""
-    ones, opcode, operands = value.type.ones, value.opcode, value.operands
-    if value.constant is not None:
-        return ones & ~value.constant
-    if opcode == "setcc":
-        return ones & ~1
-    if opcode == "load" and value.detail.extension == "zero_extend":
-        return ones & ~int(value.detail.type.ones)
-    if depth == MAX_DEPTH:
-        return 0
+class KnownBits(NamedTuple):
+    """Each of so many bits is known to be `zero`, known to be `one`, or unknown.  In LLVM: KnownBits."""
 
-    def of(index: int) -> int:
-        return known_zeros(operands[index], depth + 1)
+    zero: int
+    one: int
+    bits: int
 
-    match opcode:
-        case "and":
-            return of(0) | of(1)
-        case "or" | "xor":
-            return (zeros := of(1)) and zeros & of(0)
-        case "select":
-            return of(1) & of(2)
-        case "truncate":
-            return of(0) & ones
-        case "zero_extend":
-            return of(0) | ones & ~operands[0].type.ones
-        case "shl" if (amount := operands[1].constant) is not None and amount < value.type.bits:
-            return (of(0) << amount | mask(amount)) & ones
-        case "srl" if (amount := operands[1].constant) is not None:
-            return of(0) >> amount | ones & ~(ones >> amount)
-    return 0
+    def __repr__(self) -> str:
+        places = [1 << bit for bit in reversed(range(self.bits))]
+        return "".join("0" if self.zero & each else "1" if self.one & each else "?" for each in places)
+
+    @property
+    def smallest(self) -> int:
+        return self.one
+
+    @property
+    def largest(self) -> int:
+        return mask(self.bits) & ~self.zero
+
+    @property
+    def unknown(self) -> int:
+        return self.largest & ~self.one
+
+    @property
+    def trailing_zeros(self) -> int:
+        return (self.zero ^ (self.zero + 1)).bit_length() - 1
+
+    def allows(self, number: int) -> bool:
+        return number & ~self.unknown == self.one
+
+
+class Analysis:
+    """The questions that a DAG answers about its values. `extra` transfer functions go before dagkit's."""
+
+    def __init__(self, extra: Mapping[str, Transfer], called: set[Any]) -> None:
+        self._extra, self._called = extra, called
+        self._depth = 0
+
+    def known_bits(self, value: Value) -> KnownBits:
+        """In LLVM: SelectionDAG::computeKnownBits."""
+        zero = one = 0
+        if value.constant is not None:
+            zero, one = ~value.constant, value.constant
+        elif self._depth < MAX_DEPTH and value.type.is_integer and value.index == 0:
+            self._depth += 1
+            try:
+                zero, one = self._transfer(value.node) or (0, 0)
+            finally:
+                self._depth -= 1
+        return KnownBits(zero & value.type.ones, one & value.type.ones, value.type.bits)
+
+    def _transfer(self, node: Node) -> Masks | None:
+        if extra := self._extra.get(node.opcode):
+            self._called.add(extra)
+            if (answer := extra(self, node)) is not None:
+                return _checked(answer, node)
+        return TRANSFERS[node.opcode](self, node) if node.opcode in TRANSFERS else None
+
+    def sign_bits(self, value: Value, depth: int = 0) -> int:
+        """How many top bits are equal, the sign bit included.  In LLVM: SelectionDAG::ComputeNumSignBits."""
+        known = self.known_bits(value)
+        below_zeros, below_ones = known.largest, mask(known.bits) & ~known.one
+        count = known.bits - min(below_zeros, below_ones).bit_length()
+        if depth < MAX_DEPTH and value.index == 0:
+            count = max(count, known.bits + 1 - self._signed_width(value, depth + 1))
+        return max(count, 1)
+
+    def _signed_width(self, value: Value, depth: int) -> int:
+        """How many bits a signed number needs to hold the value, judging by the operation alone."""
+        operands = value.operands
+
+        def width(index: int) -> int:
+            return operands[index].type.bits + 1 - self.sign_bits(operands[index], depth)
+
+        match value.opcode:
+            case "sign_extend" | "truncate" | "srem":
+                return width(0)
+            case "sign_extend_inreg":
+                return min(width(0), int(operands[1].detail.bits))
+            case "load" if value.detail.extension == "sign_extend":
+                return int(value.detail.type.bits)
+            case "and" | "or" | "xor" | "smin" | "smax" | "umin" | "umax" | "select":
+                return max(width(-2), width(-1))
+            case "add" | "sub" | "saddo" | "ssubo" | "saddsat" | "ssubsat":
+                return max(width(0), width(1)) + 1
+            case "abs" | "sdiv":
+                return width(0) + 1
+            case "mul" | "smulo":
+                return width(0) + width(1)
+            case "shl" | "sshlsat":
+                return width(0) + self.known_bits(operands[1]).largest
+            case "sra":
+                return max(width(0) - self.known_bits(operands[1]).smallest, 1)
+            case "scmp" | "ucmp":
+                return 2
+        return value.type.bits
+
+
+def _checked(answer: Any, node: Node) -> Masks:
+    blame = f"the transfer function for {node.opcode}, on {node},"
+    if not isinstance(answer, tuple) or [type(each) for each in answer[:2]] != [int, int]:
+        raise Error(f"{blame} returned {answer!r}, where it returns two masks, (zero, one), or None")
+    zero, one = answer[:2]
+    if both := zero & one & node.type.ones:
+        raise Error(f"{blame} says that bit {both.bit_length() - 1} is both zero and one")
+    return zero, one
+
+
+def transfer(*opcodes: str) -> Callable[[Transfer], Transfer]:
+    def register(function: Transfer) -> Transfer:
+        TRANSFERS.update(dict.fromkeys(opcodes, function))
+        return function
+
+    return register
+
+
+def _all_but(unknown: int, bits: int) -> Masks:
+    return ~bits & ~unknown, bits & ~unknown
+
+
+def _between(lowest: int, highest: int) -> Masks:
+    """All the numbers of a range begin with the bits that its two ends begin with."""
+    return _all_but(mask((lowest ^ highest).bit_length()), lowest)
+
+
+def _compute(node: Node, opcode: str, operands: list[int]) -> int:
+    return compute(opcode, operands, node.operands[0].type.bits, node.type.bits) or 0
+
+
+@transfer("xor")
+def known_xor(dag: Analysis, node: Node) -> Masks:
+    """A bit of the result is known where the bits of both operands are."""
+    a, b = map(dag.known_bits, node.operands)
+    zero = (a.zero & b.zero) | (a.one & b.one)
+    one = (a.zero & b.one) | (a.one & b.zero)
+    return zero, one
+
+
+@transfer("and", "or", "truncate", "zero_extend", "sign_extend", "bswap", "bitreverse", "build_pair")
+def known_bitwise(dag: Analysis, node: Node) -> Masks:
+    """Here a one in an operand never clears a bit. So try the unknown bits all clear, and then all set."""
+    operands = [dag.known_bits(each) for each in node.operands]
+    always = _compute(node, node.opcode, [each.smallest for each in operands])
+    sometimes = _compute(node, node.opcode, [each.largest for each in operands])
+    return ~sometimes, always
+
+
+@transfer("shl", "srl", "sra", "fshl", "fshr", "rotl", "rotr", "extract_element")
+def known_shift(dag: Analysis, node: Node) -> Masks | None:
+    """The same for each amount that is possible, keeping what holds for all.  In LLVM: KnownBits::shl."""
+    *operands, amount = map(dag.known_bits, node.operands)
+    amounts = [amount.one]
+    if amount.unknown:
+        amounts = [each for each in range(node.type.bits) if amount.allows(each) and node.opcode in SHIFTS]
+    smallest, largest = [each.smallest for each in operands], [each.largest for each in operands]
+    ones = [_compute(node, node.opcode, [*smallest, each]) for each in amounts]
+    zeros = [~_compute(node, node.opcode, [*largest, each]) for each in amounts]
+    return (reduce(and_, zeros), reduce(and_, ones)) if amounts else None
+
+
+@transfer("any_extend", "sign_extend_inreg")
+def known_low_part(dag: Analysis, node: Node) -> Masks:
+    """The low bits stay as they are. Above them come copies of their sign, or anything."""
+    x = dag.known_bits(node.operands[0])
+    if node.opcode == "any_extend":
+        return x.zero, x.one
+    low = node.operands[1].detail
+    return signed(x.zero & low.ones, low.bits), signed(x.one & low.ones, low.bits)
+
+
+@transfer("setcc", "load")
+def known_narrow(dag: Analysis, node: Node) -> Masks | None:
+    """A comparison gives 0 or 1, and a zero-extending load no more than it read."""
+    if node.opcode == "setcc":
+        return _between(0, 1)
+    return _between(0, node.detail.type.ones) if node.detail.extension == "zero_extend" else None
+
+
+@transfer("select")
+def known_choice(dag: Analysis, node: Node) -> Masks:
+    """The result is one of two values, so what is known of both is known.  In LLVM: intersectWith."""
+    a, b = map(dag.known_bits, node.operands[-2:])
+    return a.zero & b.zero, a.one & b.one
+
+
+@transfer("add", "uaddo", "saddo", "sub", "usubo", "ssubo")
+def known_sum(dag: Analysis, node: Node) -> Masks:
+    """A carry is known if it is the same in the lowest and the highest sum.  In LLVM: computeForAddSub."""
+    a, b = map(dag.known_bits, node.operands)
+    if "add" in node.opcode:
+        lowest, highest = a.smallest + b.smallest, a.largest + b.largest
+    else:
+        lowest, highest = a.smallest - b.largest, a.largest - b.smallest
+    return _all_but(a.unknown | b.unknown | (lowest ^ highest), lowest)
+
+
+@transfer("mul", "umulo", "smulo")
+def known_product(dag: Analysis, node: Node) -> Masks:
+    """Trailing zeros add up, and so do the operands' lengths.  In LLVM: KnownBits::mul."""
+    a, b = map(dag.known_bits, node.operands)
+    high, _ = _between(0, a.largest * b.largest)
+    return high | mask(a.trailing_zeros + b.trailing_zeros), 0
+
+
+_UNSIGNED = {"smin": "umin", "smax": "umax", "sdiv": "udiv", "srem": "urem", "mulhs": "mulhu", "abds": "abdu"}
+
+
+@transfer("umin", "umax", "uaddsat", "mulhu", "ctpop", "udiv", "usubsat", "ctlz", "cttz", "urem", "abdu")
+@transfer("ushlsat")
+def known_range(dag: Analysis, node: Node) -> Masks:
+    """The result lies between those for the operands' extremes."""
+    opcode = _UNSIGNED.get(node.opcode, node.opcode)
+    operands = [dag.known_bits(each) for each in node.operands]
+    low, high = [each.smallest for each in operands], [each.largest for each in operands]
+    if opcode == "urem":
+        return _between(0, min(high[0], max(high[1] - 1, 0)))
+    if opcode == "abdu":
+        return _between(0, max(high))
+    if opcode == "ushlsat":
+        return _between(low[0], node.type.ones)
+    if opcode == "udiv":
+        low[1] = max(low[1], 1)
+    if opcode in ("udiv", "usubsat", "ctlz", "cttz"):  # these fall as their last operand rises
+        low[-1], high[-1] = high[-1], low[-1]
+    return _between(_compute(node, opcode, low), _compute(node, opcode, high))
+
+
+@transfer(*_UNSIGNED, "abs", "saddsat", "sshlsat")
+def known_signed(dag: Analysis, node: Node) -> Masks | None:
+    """While no operand is negative, a signed operation is the unsigned one, or at least not negative."""
+    sign = 1 << (node.type.bits - 1)
+    operands = [dag.known_bits(each) for each in node.operands]
+    has_no_sign = [each.zero & sign for each in operands]
+    if node.opcode == "abs":
+        x = operands[0]
+        return (x.zero, x.one) if all(has_no_sign) else (mask(x.trailing_zeros), 0)
+    if node.opcode == "smax" and any(has_no_sign):
+        return _between(0, max(each.largest & ~sign for each in operands))
+    if not all(has_no_sign):
+        return None
+    return known_range(dag, node) if node.opcode in _UNSIGNED else (sign, 0)

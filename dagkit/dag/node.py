@@ -20,9 +20,13 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.ir.layout import common_alignment
-from dagkit.ir.semantics import SHIFTS
 from dagkit.ir.values import Module
+from dagkit.ops import SHIFTS
 from dagkit.steps import NodeRecord
+
+# What a node may promise, in the order of LLVM's dumps. If a promise is broken, the result is poison.
+FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg")
+NO_FLAGS: frozenset[str] = frozenset()
 
 _SHORT_NAMES = {"any_extend": "anyext", "zero_extend": "zext", "sign_extend": "sext"}
 
@@ -100,14 +104,15 @@ class Node:
     """An operation: it takes values as operands and gives one or more results.  In LLVM: SDNode."""
 
     __slots__ = (
-        "dag", "deleted", "detail", "id", "instruction", "line", "opcode", "operands", "order", "results",
-        "types", "users",
+        "dag", "deleted", "detail", "flags", "id", "instruction", "line", "opcode", "operands", "order",
+        "results", "types", "users",
     )  # fmt: skip
 
     def __init__(self, dag: Owner, id: int, opcode: str, types: tuple[ValueType, ...], detail: Any) -> None:
         self.dag, self.id, self.opcode, self.types, self.detail = dag, id, opcode, types, detail
         self.results = tuple(Value(self, index) for index in range(len(types)))
         self.operands: tuple[Value, ...] = ()
+        self.flags = NO_FLAGS  # not part of its profile.  In LLVM: SDNodeFlags
         self.users: dict[Node, None] = {}
         self.line, self.order = dag.line, dag.order
         self.instruction: Any = None  # the Pattern that selected the node
@@ -135,7 +140,7 @@ class Node:
     def record(self) -> NodeRecord:
         operands = tuple([operand.ref for operand in self.operands])
         return NodeRecord(
-            self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction
+            self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction, self.flags
         )
 
 
@@ -168,6 +173,10 @@ class Value:
     @property
     def detail(self) -> Any:
         return self.node.detail
+
+    @property
+    def flags(self) -> frozenset[str]:
+        return self.node.flags
 
     @property
     def constant(self) -> int | None:

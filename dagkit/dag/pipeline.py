@@ -1,16 +1,20 @@
 """One function through the DAG's phases, a block at a time.  In LLVM: SelectionDAGISel::CodeGenAndEmitDAG."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.combiner import combine
 from dagkit.dag.function import FunctionLowering
+from dagkit.dag.known_bits import KnownBits
 from dagkit.dag.legalizer import legalize_operations, legalize_types
+from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.rules import rules_for
 from dagkit.dag.scheduler import Emitter, schedule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.selector import select_instructions
+from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.verifier import verify
 from dagkit.dag.visitors import visitor_for
 from dagkit.machine.ir import MachineBlock
@@ -43,3 +47,19 @@ def lower_function(function: FunctionLowering, own_rules: Sequence[Rule], log: S
             emitter.emit(node)
         listing.step(schedule, blocks=[emitter.block], block=block.name)
     function.connect_blocks()
+
+
+def known_bits_at(function: FunctionLowering, snapshot: Snapshot, ids: Sequence[int]) -> dict[int, KnownBits]:
+    """What is known at some step of those nodes that give an integer. Their DAG is built again."""
+    dag = SelectionDAG(function, function.source.blocks[0], StepLog())
+    dag.cse = None
+    nodes: dict[int, Node] = {}
+    known = {}
+    for each in snapshot.in_order(ids):
+        operands = tuple(nodes[operand].results[index] for operand, index in each.operands)
+        nodes[each.id] = dag.get_node((each.opcode, each.types, operands, each.detail), each.flags)
+    for id in ids:
+        with suppress(Exception):  # a caller's transfer function may fail where no rule ever asked it
+            if nodes[id].type.is_integer:
+                known[id] = dag.known_bits(nodes[id].results[0])
+    return known

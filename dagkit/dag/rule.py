@@ -69,6 +69,7 @@ def apply(
     dag.line, dag.order = node.line, node.order
     dag.running = (rule.name, node.id)
     dag.reason = ""
+    dag.log.called.add(rule.function)
     answer = rule.function(dag, node)
     replacements = None if answer is None else _checked(rule, dag, node, answer)
     if replacements and allowed:
@@ -103,6 +104,8 @@ def _checked(rule: Rule, dag: SelectionDAG, node: Node, answer: Replacement) -> 
         wanted = f"a value, a list of {len(node.results)}, or None"
         raise blame(f"returned {answer!r}, where a rule returns {wanted}")
     for old, new in pairs.items():
+        if isinstance(new, Node):
+            raise blame(f"returned the node {new} where a value is wanted: pick one of the node's `.results`")
         if not isinstance(new, Value) or new.node.deleted or new.node.dag is not dag:
             raise blame(f"returned {new!r}, which is not a value in this DAG")
         if new.type != old.type:
@@ -110,6 +113,8 @@ def _checked(rule: Rule, dag: SelectionDAG, node: Node, answer: Replacement) -> 
     for new_node in dag.edit.added:
         if problem := check_node(new_node, dag.target.meanings):
             raise blame(f"made a malformed node: {problem}")
+    if pairs and dag.phase.startswith("combine") and all(old is new for old, new in pairs.items()):
+        dag.decline("it returned the node that it was given: to make the same node again is to find it")
     pairs = {old: new for old, new in pairs.items() if old is not new and _is_used(dag, old)}
     if not isinstance(answer, Mapping) and depends_on([new.node for new in pairs.values()], node):
         raise blame("replaced the node by something that uses it, which is a cycle")

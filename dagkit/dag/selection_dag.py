@@ -5,18 +5,19 @@ from typing import Any
 
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.graph import CSEMap, Edit, Graph
-from dagkit.dag.node import CastSpaces, MemOperand, Node, Value
-from dagkit.dag.types import ValueType, ch, glue, i1, integer
+from dagkit.dag.known_bits import Analysis
+from dagkit.dag.node import NO_FLAGS, CastSpaces, MemOperand, Node, Value
+from dagkit.dag.types import ValueType, ch, glue, i1, i32, i64, integer
 from dagkit.errors import Error, Position
-from dagkit.ir.semantics import SHIFTS, signed
 from dagkit.ir.values import Block
 from dagkit.machine.ir import Register
+from dagkit.ops import SHIFTS, signed
 from dagkit.steps import Missed, Step, StepLog, explain
 
 MAX_PARALLEL_CHAINS = 64  # editing a node costs its width, so a wider TokenFactor is built as a tree
 
 
-class SelectionDAG(Graph):
+class SelectionDAG(Graph, Analysis):
     def __init__(self, function: FunctionLowering, block: Block, log: StepLog) -> None:
         self.function, self.block, self.log = function, block, log
         self.module = function.module
@@ -24,7 +25,8 @@ class SelectionDAG(Graph):
         self.options = self.target.options
         self.shift_amount_type = self.target.shift_amount_type
         cse = CSEMap(self.options["addrspacecast_cse"], self.options["record_lookups"])
-        super().__init__(cse if self.options["cse"] else None)
+        Graph.__init__(self, cse if self.options["cse"] else None)
+        Analysis.__init__(self, self.target.known_bits, log.called)
         self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
         self.examined: set[Hashable] = set()  # what long searches have been through in vain, in this combine
         self.phase = "build"
@@ -69,7 +71,12 @@ class SelectionDAG(Graph):
     # Making nodes
 
     def node(
-        self, opcode: str, type: ValueType | Sequence[ValueType], *operands: Value, detail: Any = None
+        self,
+        opcode: str,
+        type: ValueType | Sequence[ValueType],
+        *operands: Value,
+        detail: Any = None,
+        flags: Iterable[str] = (),
     ) -> Value:
         """The first result of a node with this result type, or these types.  In LLVM: getNode."""
         types: tuple[Any, ...] = (type,) if isinstance(type, ValueType | Value | str) else tuple(type)
@@ -81,7 +88,8 @@ class SelectionDAG(Graph):
         if opcode in SHIFTS and len(operands) == 2:
             value, amount = operands
             operands = (value, self.resize(amount, self.shift_amount_type, "zero_extend"))
-        return self.get_node(opcode, types, operands, detail).results[0]
+        names = frozenset(flags.split() if isinstance(flags, str) else flags) if flags else NO_FLAGS
+        return self.get_node((opcode, types, operands, detail), names).results[0]
 
     def constant(self, bits: int, type: ValueType) -> Value:
         """An integer, or the float with this bit pattern."""
@@ -161,6 +169,16 @@ class SelectionDAG(Graph):
     def register(self, register: Register, type: ValueType) -> Value:
         return self.node("Register", type, detail=register)
 
+    def to_registers(self, value: Value, extension: str = "any_extend") -> list[Value]:
+        """A value as registers hold it: widened, or in two halves, the low one first.
+        In LLVM: getCopyToParts."""
+        wide = self.resize(value, self.target.register_type(value.type), extension)
+        return list(halves(wide)) if len(self.target.register_parts(value.type)) == 2 else [wide]
+
+    def from_registers(self, parts: Sequence[Value], type: ValueType) -> Value:
+        """In LLVM: getCopyFromParts."""
+        return self.resize(pair(*parts) if len(parts) == 2 else parts[0], type)
+
     def copy_to_reg(self, chain: Value, register: Register, value: Value, *glued: Value) -> tuple[Value, ...]:
         """The chain after the copy and, for a physical register, glue to hold its reader close."""
         types = (ch,) if register.is_virtual else (ch, glue)
@@ -173,3 +191,22 @@ class SelectionDAG(Graph):
         """The value, the chain after the copy and, if glue came in, glue."""
         types = (type, ch, glue) if glued else (type, ch)
         return self.node("CopyFromReg", types, chain, self.register(register, type), *glued).node.results
+
+
+def halves(value: Value) -> tuple[Value, Value]:
+    """The low and the high 32 bits.  In LLVM: GetExpandedInteger."""
+    dag = value.node.dag
+    if value.constant is not None:
+        return dag.constant(value.constant, i32), dag.constant(value.constant >> 32, i32)
+    if value.is_undef:
+        return dag.node("undef", i32), dag.node("undef", i32)
+    if value.opcode == "build_pair":
+        return value.operands[0], value.operands[1]
+    whole = value if value.type == i64 else dag.node("bitcast", i64, value)
+    low = dag.node("extract_element", i32, whole, dag.constant(0, i32))
+    high = dag.node("extract_element", i32, whole, dag.constant(1, i32))
+    return low, high
+
+
+def pair(low: Value, high: Value) -> Value:
+    return low.node.dag.node("build_pair", i64, low, high)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from dagkit.ir.semantics import signed, to_float
+from dagkit.dag.node import FLAGS
+from dagkit.ops import signed, to_float
 from dagkit.steps import PHASES, NodeRecord, Ref, Step
 
 MAX_INDENT = 24
@@ -74,8 +75,10 @@ class Snapshot:
 
 
 def label(node: NodeRecord) -> str:
-    """The opcode with its detail: `Constant<1>`, `load<(load (s32))>`, `addrspacecast[0 -> 3]`."""
-    return node.opcode + _detail_text(node)
+    """The opcode with its detail and flags: `Constant<1>`, `addrspacecast[0 -> 3]`, `add nuw`."""
+    flags = [flag for flag in FLAGS if flag in node.flags]
+    others = sorted(node.flags.difference(FLAGS))  # real LLVM has more
+    return " ".join([node.opcode, *flags, *others]) + _detail_text(node)
 
 
 def leaf_text(node: NodeRecord) -> str:

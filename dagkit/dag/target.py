@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from dagkit.dag.convention import Convention
+from dagkit.dag.known_bits import Transfer
 from dagkit.dag.node import MemOperand, Node, Symbol, Value
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule, by_opcode
-from dagkit.dag.types import ValueType, ch, glue, i32
+from dagkit.dag.types import ValueType, ch, glue, i32, i64
 from dagkit.errors import Error, Source, Unavailable, Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout
@@ -99,6 +100,7 @@ class Target(ABC):
     rules: Sequence[Rule] = ()  # combines, tried after the generic ones.  In LLVM: PerformDAGCombine
     type_lowerings: Sequence[Rule] = ()  # tried first by the type legalizer.  In LLVM: ReplaceNodeResults
     lowerings: Sequence[Rule] = ()  # tried first by the operation legalizer.  In LLVM: LowerOperation
+    known_bits: Mapping[str, Transfer] = {}  # by opcode.  In LLVM: computeKnownBitsForTargetNode
     meanings: Mapping[str, str] = {}  # a sentence for each of the target's own opcodes
     semantics: Mapping[str, Semantics] = {}  # and what each computes
 
@@ -127,6 +129,12 @@ class Target(ABC):
         if lacking := [*lacking, *sorted(cls.__abstractmethods__)]:
             raise Error(f"the target {cls.__name__} must still define {', '.join(lacking)}")
 
+    def put_first(self, lowerings: Sequence[Rule], known_bits: Mapping[str, Transfer]) -> None:
+        """A caller's own lowerings, for both legalizers, and transfer functions."""
+        self.custom_types = by_opcode([*lowerings, *self.type_lowerings])
+        self.custom = by_opcode([*lowerings, *self.lowerings])
+        self.known_bits = {**self.known_bits, **known_bits}
+
     # What is legal
 
     def patterns_for(self, opcode: str, type: ValueType) -> list[Pattern]:
@@ -140,11 +148,18 @@ class Target(ABC):
         return legal.issuperset(node.types) and all(operand.type in legal for operand in node.operands)
 
     def wider_type(self, type: ValueType) -> ValueType | None:
-        """The narrowest legal integer type that is wider than this one."""
-        return min((each for each in self.register_classes if each.is_integer and each > type), default=None)
+        """The narrowest legal integer type that is wider than this one, or else an i64 in two halves."""
+        wider = [each for each in self.register_classes if each.is_integer and each.bits > type.bits]
+        return min(wider, default=i64 if 32 < type.bits < 64 else None)
 
     def register_type(self, type: ValueType) -> ValueType:
-        return type if self.is_type_legal(type) else self.wider_type(type) or type
+        is_promoted = type.is_integer and not self.is_type_legal(type)
+        return (is_promoted and self.wider_type(type)) or type
+
+    def register_parts(self, type: ValueType) -> list[ValueType]:
+        """The type of each register that a value takes.  In LLVM: getNumRegisters and getRegisterType."""
+        whole = self.register_type(type)
+        return [i32, i32] if whole == i64 and not self.is_type_legal(i64) else [whole]
 
     def is_legal(self, node: Node) -> bool:
         """Whether the target has an instruction for the node as it stands."""

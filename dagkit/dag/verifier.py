@@ -4,7 +4,7 @@ from collections.abc import Container
 from functools import cache
 
 from dagkit.dag.graph import Graph
-from dagkit.dag.node import MemOperand, Node
+from dagkit.dag.node import FLAGS, MemOperand, Node
 from dagkit.dag.types import ValueType, glue
 from dagkit.errors import Error
 from dagkit.ops import OPCODES
@@ -23,6 +23,9 @@ def check_node(node: Node, own_opcodes: Container[str]) -> str | None:
     if opcode in own_opcodes or node.instruction:
         holds = glue not in types[:-1]
     elif opcode in OPCODES:
+        for flag in sorted(node.flags):
+            if flag not in FLAGS or flag not in OPCODES[opcode].flags:
+                return f"{opcode} has no flag '{flag}'"
         holds = fits(OPCODES[opcode], _shapes(node.types), _shapes(types))
     else:
         return f"there is no opcode '{opcode}'"

@@ -3,6 +3,7 @@
 import pytest
 
 import dagkit
+from dagkit.dag.slips import slips
 from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.dag.types import i32, i64
 
@@ -159,3 +160,40 @@ def test_the_selector_shows_the_node_that_it_refuses():
     text = "define ptr @f(ptr addrspace(2) %p) { %q = addrspacecast ptr addrspace(2) %p to ptr  ret ptr %q }"
     with pytest.raises(dagkit.Unsupported, match=r"Cannot select: t\d+: i64 = addrspacecast\[2 -> 0\] t\d+"):
         dagkit.compile(text, "nvptx")
+
+
+def test_a_node_in_place_of_a_value_is_named():
+    rule = dagkit.rule("load")(lambda dag, node: [node.operands[1].node, node.chain])
+    with pytest.raises(dagkit.Error, match=r"returned the node t\d+ where a value is wanted"):
+        dagkit.compile(PRODUCT, "nvptx", rules=[rule])
+
+
+def test_a_rule_that_rebuilds_its_node_is_told_so():
+    rule = dagkit.rule("mul")(lambda dag, node: node.operands[0] * node.operands[1])
+    assert "the node that it was given" in str(dagkit.compile(PRODUCT, "nvptx", rules=[rule]).missed)
+
+
+def through_variables(dag, node):
+    opcode = node.opcode
+    c = node.operands[1].constant
+    if opcode == "mull" or c != -2:
+        return None
+
+
+@pytest.mark.parametrize(
+    ("opcode", "function", "expected"),
+    [
+        ("laod", lambda dag, node: None, ["'laod': did you mean 'load'"]),
+        ("lshr", lambda dag, node: None, ["did you mean 'srl'"]),
+        ("ISD::ADD", lambda dag, node: None, ["did you mean 'add'"]),
+        ("NVPTXISD::StoreRetVal", lambda dag, node: None, ["did you mean 'NVPTXISD::StoreRetval'"]),
+        ("add", lambda dag, node: node.opcode == "subb", ["'subb': did you mean 'sub'"]),
+        ("add", lambda dag, node: any(x.opcode in ("shl", "zext") for x in node.operands), ["'zero_extend'"]),
+        ("add", lambda dag, node: node.operands[1].constant == -1, ["never -1"]),
+        ("add", through_variables, ["'mull'", "never -2"]),
+        ("X86ISD::CMP", lambda dag, node: node.opcode == "NVPTXISD::StoreRetval" and node.detail == -1, []),
+    ],
+)
+def test_slips_that_python_accepts_are_found(opcode, function, expected):
+    found = slips(dagkit.rule(opcode)(function), dagkit.compile(PRODUCT, "nvptx").target)
+    assert len(found) == len(expected) and all(part in each for part, each in zip(expected, found))

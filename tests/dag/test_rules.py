@@ -141,6 +141,8 @@ def test_no_rule_lacks_a_case():
     rules = {each.name for module in modules for each in rules_in(vars(module))}
     assert {name for name in rules - set(CASES) if not name.startswith("refuse_")} == {
         "lower_kernel_arguments",
+        "unpack_halves",  # tested beside its target
+        *("take_half", "expand_compare", "expand_shift"),  # tested in test_pairs.py
         "expand_as_recorded",  # tested in tests/ops
     }
 

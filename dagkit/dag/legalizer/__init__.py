@@ -6,18 +6,18 @@ work in a wider type. *Expand* spells it out in simpler operations.
 
 from collections.abc import Callable, Iterator
 
-from dagkit.dag.legalizer import expand_arithmetic, expand_bits, expand_floats, expand_pairs, memory, promote
+from dagkit.dag.legalizer import expand_floats, expand_integers, expand_pairs, memory, promote
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, apply, by_opcode, rules_of
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Target
 from dagkit.dag.types import i1
-from dagkit.errors import Error
+from dagkit.errors import Error, Unsupported
 
 MEMORY = by_opcode(rules_of(memory))
 PROMOTIONS = by_opcode(rules_of(promote))
 PAIRS = by_opcode(rules_of(expand_pairs))
-EXPANSIONS = by_opcode(rules_of(expand_arithmetic, expand_bits, expand_floats))
+EXPANSIONS = by_opcode(rules_of(expand_integers, expand_floats))
 
 
 def legalize_types(dag: SelectionDAG) -> bool:
@@ -25,6 +25,9 @@ def legalize_types(dag: SelectionDAG) -> bool:
     if all(map(dag.target.has_legal_types, dag.nodes.values())):
         return False
     _legalize(dag, _type_actions)
+    for node in dag.nodes.values():
+        if node.type.is_float and not dag.target.is_type_legal(node.type):
+            raise Unsupported(f"{node.type} on {dag.target.name}", dag.position(node))
     return True
 
 
@@ -35,7 +38,8 @@ def legalize_operations(dag: SelectionDAG) -> None:
 
 def _type_actions(target: Target, node: Node) -> Iterator[Rule]:
     if not target.has_legal_types(node):
-        for table in (target.custom_types, MEMORY, PROMOTIONS, EXPANSIONS):
+        pairs = PAIRS if expand_pairs.must_split(target, node) else {}
+        for table in (target.custom_types, MEMORY, pairs, PROMOTIONS, EXPANSIONS):
             yield from table.get(node.opcode, ())
 
 

@@ -2,32 +2,16 @@
 In LLVM: the ExpandIntRes functions of LegalizeIntegerTypes.cpp.
 
 The result's halves are joined by a `build_pair`. When its user is expanded in its turn, it reaches past it.
+Where i64 is no legal type, that goes on until no pair is left.
 """
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.opcodes import EXTENSIONS
 from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.selection_dag import SelectionDAG, halves, pair
 from dagkit.dag.target import Target
 from dagkit.dag.types import f32, f64, i1, i32, i64
-from dagkit.ir.semantics import from_float
-
-
-def halves(value: Value) -> tuple[Value, Value]:
-    """The low and the high 32 bits.  In LLVM: GetExpandedInteger."""
-    dag = value.node.dag
-    if value.constant is not None:
-        return dag.constant(value.constant, i32), dag.constant(value.constant >> 32, i32)
-    if value.opcode == "build_pair":
-        return value.operands[0], value.operands[1]
-    whole = value if value.type == i64 else dag.node("bitcast", i64, value)
-    low = dag.node("extract_element", i32, whole, dag.constant(0, i32))
-    high = dag.node("extract_element", i32, whole, dag.constant(1, i32))
-    return low, high
-
-
-def pair(low: Value, high: Value) -> Value:
-    return low.node.dag.node("build_pair", i64, low, high)
+from dagkit.errors import Unsupported
+from dagkit.ops import EXTENSIONS, from_float
 
 
 def is_on_pairs(target: Target, node: Node) -> bool:
@@ -37,11 +21,26 @@ def is_on_pairs(target: Target, node: Node) -> bool:
     return type.bits == 64 and bool(target.patterns_for("build_pair", i64))
 
 
-@rule("and", "or", "xor")
+def must_split(target: Target, node: Node) -> bool:
+    """Whether the node has an i64 that the target lacks, and no i33 to i63, which is promoted first."""
+    types = [*node.types, *(operand.type for operand in node.operands)]
+    widths = {type.bits for type in types if type.is_integer and type.bits > 32}
+    return widths == {64} and not target.is_type_legal(i64)
+
+
+@rule("extract_element")
+def take_half(dag: SelectionDAG, node: Node) -> Replacement:
+    """(low, high)[1]  ->  high.  In LLVM: ExpandOp_EXTRACT_ELEMENT."""
+    whole, index = node.operands
+    is_at_hand = whole.opcode in ("build_pair", "Constant", "undef")
+    return halves(whole)[index.detail] if is_at_hand else None
+
+
+@rule("and", "or", "xor", "freeze")
 def expand_logic(dag: SelectionDAG, node: Node) -> Replacement:
     """a & b  ->  (a.low & b.low, a.high & b.high).  In LLVM: ExpandIntRes_Logical."""
-    (a_low, a_high), (b_low, b_high) = map(halves, node.operands)
-    return pair(a_low.apply(node.opcode, b_low), a_high.apply(node.opcode, b_high))
+    lows, highs = zip(*map(halves, node.operands))
+    return pair(dag.node(node.opcode, i32, *lows), dag.node(node.opcode, i32, *highs))
 
 
 @rule("select")
@@ -51,6 +50,20 @@ def expand_select(dag: SelectionDAG, node: Node) -> Replacement:
     (a_low, a_high), (b_low, b_high) = map(halves, arms)
     chosen = pair(dag.select(condition, a_low, b_low), dag.select(condition, a_high, b_high))
     return dag.bitcast(chosen, node.type)
+
+
+@rule("setcc")
+def expand_compare(dag: SelectionDAG, node: Node) -> Replacement:
+    """The high halves decide, unless they are equal. The low ones have no sign.
+    In LLVM: IntegerExpandSetCCOperands."""
+    a, b, condition = node.operands
+    (a_low, a_high), (b_low, b_high) = halves(a), halves(b)
+    code = condition.detail
+    if code in ("seteq", "setne"):
+        return dag.setcc((a_low ^ b_low) | (a_high ^ b_high), code, 0, node.type)
+    by_low = dag.setcc(a_low, f"setu{code[-2:]}", b_low, node.type)
+    by_high = dag.setcc(a_high, code, b_high, node.type)
+    return dag.select(dag.setcc(a_high, "seteq", b_high), by_low, by_high)
 
 
 @rule("add", "sub")
@@ -85,6 +98,46 @@ def expand_long_shift(dag: SelectionDAG, node: Node) -> Replacement:
         return pair(zero, low << (amount - 32))
     shifted = high.apply(node.opcode, amount - 32)
     return pair(shifted, high.apply("sra", 31) if node.opcode == "sra" else zero)
+
+
+@rule("shl", "srl", "sra")
+def expand_shift(dag: SelectionDAG, node: Node) -> Replacement:
+    """Shift by the amount's low five bits, and then by a whole half if its sixth is set.
+    In LLVM: TargetLowering::expandShiftParts."""
+    low, high = halves(node.operands[0])
+    amount = dag.resize(node.operands[1], i32, "zero_extend")
+    is_long = dag.setcc(amount & 32, "setne", 0)
+    zero = dag.constant(0, i32)
+    if node.opcode == "shl":
+        low, high = low << (amount & 31), high.apply("fshl", low, amount)
+        return pair(dag.select(is_long, zero, low), dag.select(is_long, low, high))
+    fill = high.apply("sra", 31) if node.opcode == "sra" else zero
+    low, high = high.apply("fshr", low, amount), high.apply(node.opcode, amount & 31)
+    return pair(dag.select(is_long, high, low), dag.select(is_long, fill, high))
+
+
+@rule("udiv")
+def refuse_long_division(dag: SelectionDAG, node: Node) -> Replacement:
+    feature = f"division of more than 32 bits on {dag.target.name}, which takes a library call (__udivdi3)"
+    raise Unsupported(feature, dag.position(node))
+
+
+@rule("load")
+def lower_extending_load(dag: SelectionDAG, node: Node) -> Replacement:
+    """A load extends to 32 bits at most, so one to 64 takes a second step.  In LLVM: LegalizeLoadOps."""
+    if node.type != i64 or node.detail.type.bits > 32:
+        return None
+    value, chain = dag.load(i32, node.operands[0], node.operands[1], node.detail)
+    return dag.resize(value, i64, node.detail.extension), chain
+
+
+@rule("store")
+def lower_truncating_store(dag: SelectionDAG, node: Node) -> Replacement:
+    """A store of at most 32 bits of a pair needs only its low half.  In LLVM: ExpandIntOp_STORE."""
+    chain, value, address = node.operands
+    if value.type != i64 or node.detail.type.bits > 32:
+        return None
+    return dag.store(chain, halves(value)[0], address, node.detail)
 
 
 @rule(*EXTENSIONS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dagkit.dag.node import MemOperand, Node
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.types import integer
+from dagkit.dag.types import i64, integer
 from dagkit.ir.layout import next_power_of_two
 
 
@@ -24,7 +24,12 @@ def round_up_to_bytes(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 def _halves(dag: SelectionDAG, memory: MemOperand) -> tuple[MemOperand, MemOperand] | None:
-    if memory.type.is_vector or memory.type.size == 1 or dag.target.allows_access(memory):
+    fits_a_register = memory.type != i64 or dag.target.is_type_legal(i64)
+    if (
+        memory.type.is_vector
+        or memory.type.size == 1
+        or (fits_a_register and dag.target.allows_access(memory))
+    ):
         return None
     low = next_power_of_two(memory.type.size) // 2
     return memory.part(integer(8 * low), 0), memory.part(integer(memory.type.bits - 8 * low), low)

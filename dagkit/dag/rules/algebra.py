@@ -1,10 +1,9 @@
 """Integer algebra. All of it holds with wrap-around."""
 
-from dagkit.dag.known_bits import known_zeros
 from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.ir.semantics import compute
+from dagkit.ops import compute
 
 _IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "srl", "sra"), 0)
 _IDENTITY |= {"mul": 1, "udiv": 1, "and": -1}
@@ -109,7 +108,7 @@ def drop_redundant_mask(dag: SelectionDAG, node: Node) -> Replacement:
     x, mask = node.operands
     if mask.constant is None:
         return None
-    return x if (mask.constant | known_zeros(x)) == node.type.ones else None
+    return x if (mask.constant | dag.known_bits(x).zero) == node.type.ones else None
 
 
 @rule("mul")

@@ -1,7 +1,7 @@
 """Constant folding, and what may be done with `undef`."""
 
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.ops import COMMUTATIVE, OPCODES, compare, compute
 
@@ -48,7 +48,6 @@ def constant_to_the_right(dag: SelectionDAG, node: Node) -> Replacement:
     """c + x  ->  x + c, so that other rules need look on one side only.
     In LLVM: DAGCombiner::visitADDLike."""
     a, b = node.operands
-    return b.apply(node.opcode, a) if a.constant is not None and b.constant is None else None
-
-
-RULES = rules_in(globals())
+    if a.constant is None or b.constant is not None:
+        return None
+    return dag.node(node.opcode, node.type, b, a, flags=node.flags)

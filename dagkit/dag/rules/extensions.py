@@ -1,11 +1,9 @@
 """Changes of width and of type, and putting together what is then taken apart."""
 
-from dagkit.dag.known_bits import known_zeros
 from dagkit.dag.node import Node
-from dagkit.dag.opcodes import EXTENSIONS
 from dagkit.dag.rule import Replacement, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.ir.semantics import signed
+from dagkit.ops import EXTENSIONS, signed
 
 
 @rule(*EXTENSIONS)
@@ -51,12 +49,7 @@ def drop_sign_extension(dag: SelectionDAG, node: Node) -> Replacement:
     x, narrow = node.operands[0], node.operands[1].detail
     if x.constant is not None:
         return dag.constant(signed(x.constant & narrow.ones, narrow.bits), node.type)
-    is_extended = (
-        (x.opcode == "sign_extend" and x.operands[0].type <= narrow)
-        or (x.opcode == "sign_extend_inreg" and x.operands[1].detail <= narrow)
-        or (known_zeros(x) | (narrow.ones >> 1)) == node.type.ones
-    )
-    return x if is_extended else None
+    return x if dag.sign_bits(x) > node.type.bits - narrow.bits else None
 
 
 @rule("bitcast")

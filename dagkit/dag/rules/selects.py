@@ -55,10 +55,13 @@ def decide_select(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("select")
 def select_of_booleans(dag: SelectionDAG, node: Node) -> Replacement:
-    """c ? a : false  ->  c & a, and c ? true : b  ->  c | b.  In LLVM: foldBoolSelectToLogic."""
+    """c ? a : false  ->  c & a, and c ? true : b  ->  c | b.  In LLVM: foldBoolSelectToLogic.
+
+    A select ignores poison in the arm that it does not choose, and logic does not. So the arm is frozen.
+    """
     condition, if_true, if_false = node.operands
     if node.type.bits != 1 or condition.type != node.type:
         return None
     if if_false.constant == 0:
-        return condition & if_true
-    return condition | if_false if if_true.constant == 1 else None
+        return condition & if_true.apply("freeze")
+    return condition | if_false.apply("freeze") if if_true.constant == 1 else None

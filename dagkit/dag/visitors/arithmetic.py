@@ -3,7 +3,7 @@
 from itertools import cycle
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.node import Value
+from dagkit.dag.node import FLAGS, Value
 from dagkit.dag.types import i1
 from dagkit.ir.values import Instruction
 from dagkit.ops import condition_code
@@ -15,7 +15,8 @@ def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
     assert instruction.op
     operands = [cycle(builder.pieces(each)) for each in instruction.inputs]
     lanes = zip(builder.types(instruction.type), *operands)
-    return [builder.dag.node(instruction.op.name, *lane) for lane in lanes]
+    flags = [flag for flag in instruction.flags if flag in FLAGS]
+    return [builder.dag.node(instruction.op.name, *lane, flags=flags) for lane in lanes]
 
 
 def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:

@@ -1,12 +1,12 @@
 """The intrinsics in the DAG, and the nodes that AMDGPU legalizes in its own way.  In LLVM: SIISelLowering."""
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.legalizer.expand_pairs import expand_add, expand_long_shift, halves, pair
+from dagkit.dag.legalizer import expand_pairs
 from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import data_operands
 from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.selection_dag import SelectionDAG, halves, pair
 from dagkit.dag.types import ch, f32, i1, i16, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir.types import I32, VOID
@@ -129,7 +129,7 @@ def expand_unless_address(dag: SelectionDAG, node: Node) -> Replacement:
     In LLVM: V_ADD_U64_PSEUDO stays whole until after selection."""
     is_address = all(user.opcode in ("load", "store") for user in node.users)
     is_address |= node.operands[0].opcode == nodes.KERNARG_POINTER
-    return None if is_address or node.type != i64 else expand_add(dag, node)
+    return None if is_address or node.type != i64 else expand_pairs.expand_add(dag, node)
 
 
 @rule("truncate")
@@ -150,24 +150,6 @@ def refuse_impossible_access(dag: SelectionDAG, node: Node) -> Replacement:
 def refuse_inexact_operation(dag: SelectionDAG, node: Node) -> Replacement:
     name = "floating-point division" if node.opcode == "fdiv" else "the square root"
     raise Unsupported(f"{name} ({node.opcode}) on amdgpu", dag.position(node))
-
-
-@rule("load")
-def lower_extending_load(dag: SelectionDAG, node: Node) -> Replacement:
-    """A load extends to 32 bits at most, so one to 64 takes a second step.  In LLVM: LegalizeLoadOps."""
-    if node.type != i64 or node.detail.type.bits > 32:
-        return None
-    value, chain = dag.load(i32, node.operands[0], node.operands[1], node.detail)
-    return dag.resize(value, i64, node.detail.extension), chain
-
-
-@rule("store")
-def lower_truncating_store(dag: SelectionDAG, node: Node) -> Replacement:
-    """A store of at most 32 bits of a pair needs only its low half.  In LLVM: ExpandIntOp_STORE."""
-    chain, value, address = node.operands
-    if value.type != i64 or node.detail.type.bits > 32:
-        return None
-    return dag.store(chain, halves(value)[0], address, node.detail)
 
 
 @rule("addrspacecast")
@@ -198,7 +180,8 @@ def lower_kernel_arguments(dag: SelectionDAG, node: Node) -> Replacement:
     return dag.offset(dag.node(nodes.KERNARG_POINTER, i64, register, dag.constant(offset, i32)), offset)
 
 
-LOWERINGS = [expand_long_shift, *rules_in(globals())]
+LOWERINGS = [expand_pairs.expand_long_shift, *rules_in(globals())]
+LOWERINGS += [expand_pairs.lower_extending_load, expand_pairs.lower_truncating_store]
 
 
 @rule("CopyFromReg", "load")

@@ -1,3 +1,0 @@
-"""Moved to `dagkit.ops`."""
-
-from dagkit.ops import *  # noqa: F403
