@@ -83,6 +83,7 @@ class Step:
     texts: Mapping[str, str] | None = None  # the new text of each block that changed
     order: tuple[str, ...] | None = None  # all blocks, if any came, went or moved
     focus: tuple[str, ...] = ()  # names of the IR values that the step looked at
+    names: Mapping[int, str] = field(default_factory=dict)  # of nodes that a dump calls by their addresses
 
     def __repr__(self) -> str:
         return f"[{self.phase}] {self.rule}: {self.reason}"

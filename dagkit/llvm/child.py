@@ -9,6 +9,20 @@ import sys
 import llvmlite.binding as llvm
 
 
+def name_blocks(module: llvm.ModuleRef, ir: str) -> None:
+    """A dump leaves out a block's number, but prints its name. So make the number the name."""
+    definitions = (function for function in module.functions if not function.is_declaration)
+    for function, text in zip(definitions, re.split(r"(?m)^\s*define\b", ir)[1:]):
+        blocks = list(function.blocks)
+        unnamed = [block for block in blocks if not block.name]
+        numbers = re.findall(r"(?m)^\s*(?:; <label>:(?=\d)|(?=\d+:))(\d+)", text)
+        if len(numbers) < len(unnamed) and not blocks[0].name:  # the entry needs no label
+            numbers.insert(0, str(sum(not argument.name for argument in function.arguments)))
+        if len(numbers) == len(unnamed):
+            for block, number in zip(unnamed, numbers):
+                block.name = number
+
+
 def main(triple: str, cpu: str, features: str, opt_level: str) -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -25,6 +39,7 @@ def main(triple: str, cpu: str, features: str, opt_level: str) -> None:
     except RuntimeError as error:
         print(error)
         sys.exit(1)
+    name_blocks(module, ir)
     machine = target.create_target_machine(cpu, features, int(opt_level), reloc="pic", codemodel="small")
     if module.triple != triple or not module.data_layout:
         module.triple, module.data_layout = triple, str(machine.target_data)

@@ -3,29 +3,53 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
-from dagkit.llvm.notation import NODE, NodeLine, parse_node
+from dagkit.llvm.notation import NodeLine
+from dagkit.llvm.pasted import is_dump, read_lines
 from dagkit.llvm.replay import Replay
 from dagkit.steps import PHASES, Step
 
+__all__ = ["Dump", "is_dump", "read_dump"]
+
 UNTITLED = "SelectionDAG"
+CANNOT_SELECT = "Cannot select"
 BANNERS = {banner: phase for phase, banner in PHASES.items() if banner} | {
     "Vector-legalized selection DAG": "legalize",
     "Vector/type-legalized selection DAG": "legalize",
     "Optimized vector-legalized selection DAG": "legalize",
 }
 BANNER = re.compile(rf"({'|'.join(BANNERS)}):(?: (\S+) '(.*?):(.*)')?")
+FAILURE = re.compile(r"Cannot (?:yet )?select: ?(.*)")
+IN_FUNCTION = re.compile(r"""In function: ([^\s"'`]+)""")
 MACHINE_CODE = re.compile(r"# Machine code for function (.*?): [^\n]*\n(.*?)# End machine code", re.DOTALL)
 
-# A rewrite takes two lines. The first names the old node, and the second's prefix says what happened.
-OLD_NODE = re.compile(r"(Combining:|Replacing\.\d+|\.\.\. replacing:|Starting selection on root node:)$")
-REWRITES = {
-    "... into:": ("combine", "DAGCombiner", "The combiner rewrote {old} as {new}."),
-    "With:": ("combine", "DAGCombiner", "The combiner replaced {old} with {new}."),
-    "with:": ("legalize", "SelectionDAGLegalize", "The legalizer replaced {old} with {new}."),
-    "Morphed node:": ("select", "SelectionDAGISel", "A pattern matched {old} and made it {new}."),
+# A remark is a node behind a prefix. Some prefixes tell the phase, and some only mark the line as a remark.
+REMARKS = {
+    r"Legalizing node:|Analyzing operand:|(?:Promote|Expand|Split|Widen|Scalarize|Soft).*:": "legalize-types",
+    r"Legalizing.*:|\.\.\. replacing:": "legalize",
+    r"Combining:|Replacing\.\d+|\.\.\. into:|With:": "combine",
+    r"ISEL:.*:|Selecting:|Morphed node:": "select",
+    r"Creat\w+ [\w ]+:|Legally.*:|Replacing:|with:|SU\(\d+\):": "",
 }
-ASIDE = re.compile(r"(Creat|Legaliz|Analyz|Promot|Expand|Split|Widen|Scalariz|Soften|Legally|ISEL)")
+REMARK = re.compile(f"(?:{'|'.join(f'({prefix})' for prefix in REMARKS)})$")
+# A rewrite takes two remarks. The first names the old node, and the second's prefix says what happened.
+OLD_NODE = re.compile(r"(Combining:|[Rr]eplacing(:|\.\d+)|Starting selection on root node:)$")
+REWRITES = {
+    "... into:": ("DAGCombiner", "The combiner rewrote {old} as {new}."),
+    "With:": ("DAGCombiner", "The combiner replaced {old} with {new}."),
+    "with:": ("Legalizer", "The legalizer replaced {old} with {new}."),
+    "Morphed node:": ("SelectionDAGISel", "A pattern matched {old} and made it {new}."),
+}
+# The type legalizer names a node, and then lists those that it creates for it, or gives up.
+TYPE_ACTION = re.compile(r"((?:Promote|Expand|Split|Widen|Scalarize|Soft\w*) [\w ]+):$")
+GIVES_UP = re.compile(r"(\w+(?:Result|Operand)) (?:[Oo]p )?#\d+:$")
+
+
+class Dump(list[Step]):
+    """The steps in a dump. `notes` has a sentence for each line that could not be read whole."""
+
+    notes: list[str]
 
 
 @dataclass
@@ -35,79 +59,98 @@ class Section:
     remarks: list[NodeLine] = field(default_factory=list)
     banner: str = UNTITLED
     place: tuple[str, str, str] = ("", "", "")  # the block's number, its function and its name
-    nodes: list[NodeLine] = field(default_factory=list)
+    nodes: dict[str, NodeLine] = field(default_factory=dict)
 
 
-def is_dump(text: str) -> bool:
-    """Whether a text has DAG nodes, other than in the comments and strings of an IR file."""
-    return bool(NODE.search(re.sub(r'"[^"\n]*"|;.*', "", text)))
-
-
-def read_dump(text: str) -> list[Step]:
+def read_dump(text: str) -> Dump:
     """A step for each printed DAG, for each rewrite reported between two, and for the machine code."""
-    steps = [step for name, sections in _blocks(text) for step in _block_steps(name, sections)]
+    steps = Dump()
+    steps.notes = []
+    for name, sections in _blocks(_sections(text, steps.notes)):
+        steps += _block_steps(name, sections)
     for function, code in MACHINE_CODE.findall(text):
         reason = "The machine code that LLVM made of the selected DAGs."
         steps.append(Step("machine", "Machine code", reason, function, texts={"": code.strip()}))
     return steps
 
 
-def _sections(text: str) -> list[Section]:
+def _sections(text: str, notes: list[str]) -> list[Section]:
     sections = [Section()]
-    for line in text.split("\n"):
-        banner, node = BANNER.search(line), parse_node(line)
-        is_remark = node is not None and bool(
-            OLD_NODE.search(node.prefix) or ASIDE.search(node.prefix) or _rewrite(node)
-        )
-        if sections[-1].nodes and (banner or is_remark or "SelectionDAG has" in line):
-            sections.append(Section(place=sections[-1].place))
+    for line, node in read_lines(text, notes):
+        last = sections[-1]
+        banner, failure = BANNER.search(line), FAILURE.search(line)
+        is_remark = node is not None and bool(REMARK.search(node.prefix))
+        is_redefined = node is not None and last.nodes.get(node.name, node)[2:] != node[2:]
+        if last.nodes and (banner or failure or is_remark or is_redefined or "SelectionDAG has" in line):
+            sections.append(last := Section(place=last.place))
         if banner:
             number, function, name = banner.groups("")[1:]
-            sections[-1].banner, sections[-1].place = banner[1], (number, function, name)
+            last.banner, last.place = banner[1], (number, function, name)
+        elif failure and (node or not failure[1]):
+            last.banner = CANNOT_SELECT
+        elif failure:
+            notes.append(f"LLVM could not select this, and printed no node for it: {failure[1][:80]}")
+        if node and is_remark:
+            last.remarks.append(node)
         elif node:
-            (sections[-1].remarks if is_remark else sections[-1].nodes).append(node)
+            last.nodes[node.name] = node
+        elif (named := IN_FUNCTION.search(line)) and last.place[1] != named[1]:
+            last.place = ("", named[1], "")
     return [section for section in sections if section.nodes or section.remarks]
 
 
-def _blocks(text: str) -> Iterator[tuple[tuple[str, str], list[Section]]]:
+def _blocks(sections: list[Section]) -> Iterator[tuple[tuple[str, str], list[Section]]]:
     """The sections of each block, under the names of its function and of itself."""
     blocks: list[list[Section]] = []
-    for section in _sections(text):
-        if not blocks or section.place != blocks[-1][0].place or section.banner == PHASES["build"]:
+    for before, section in zip([None, *sections], sections):
+        goes_on = before and before.place == section.place and before.banner != CANNOT_SELECT
+        if not goes_on or section.banner == PHASES["build"]:
             blocks.append([])
         blocks[-1].append(section)
     taken = set()
-    for count, sections in enumerate(blocks):
-        number, function, name = sections[0].place
+    for count, block in enumerate(blocks):
+        number, function, name = block[0].place
         name = name or number
         name = f"{name} ({count})" if (function, name) in taken else name
         taken.add((function, name))
-        yield (function, name), sections
+        yield (function, name), block
 
 
 def _block_steps(name: tuple[str, str], sections: list[Section]) -> Iterator[Step]:
-    dag = Replay(*name, [line for section in sections for line in section.remarks + section.nodes])
+    dag = Replay(*name, [line for each in sections for line in (*each.remarks, *each.nodes.values())])
     for section in sections:
-        yield from _rewrite_steps(dag, section)
-        if section.nodes:
-            dag.show(section.nodes)
+        yield from _remark_steps(dag, section)
+        lines = list(section.nodes.values())
+        if lines and section.banner == CANNOT_SELECT:
+            reason = f"LLVM stopped at {lines[0]}: no pattern matches it."
+            yield dag.step("select", CANNOT_SELECT, reason, focus=dag.mention(*lines))
+        elif lines:
+            dag.show(lines)
             step = dag.step(BANNERS.get(section.banner, "build"), section.banner, "")
             news = "" if step.added or step.changed or step.deleted else " Nothing has changed."
             step.reason = f"The whole DAG, as LLVM printed it.{news}"
             yield step
 
 
-def _rewrite_steps(dag: Replay, section: Section) -> Iterator[Step]:
-    old = None
-    for line in section.remarks:
+def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
+    phase, old = BANNERS.get(section.banner, "legalize"), None
+    for index, line in enumerate(section.remarks):
+        if section.banner not in BANNERS and (kind := REMARK.search(line.prefix)):
+            phase = list(REMARKS.values())[(kind.lastindex or 0) - 1] or phase
+        rewrite = next((REWRITES[prefix] for prefix in REWRITES if line.prefix.endswith(prefix)), None)
         if OLD_NODE.search(line.prefix):
             old = line
-        elif old and (rewrite := _rewrite(line)):
-            phase, rule, reason = rewrite
+        elif old and rewrite:
             dag.replace(old, line)
-            reason = reason.format(old=f"{old.name} ({old.opcode})", new=f"{line.name} ({line.opcode})")
-            yield dag.step(BANNERS.get(section.banner, phase), rule, reason)
-
-
-def _rewrite(line: NodeLine) -> tuple[str, str, str] | None:
-    return next((rewrite for prefix, rewrite in REWRITES.items() if line.prefix.endswith(prefix)), None)
+            yield dag.step(phase, rewrite[0], rewrite[1].format(old=old, new=line))
+        elif stop := GIVES_UP.search(line.prefix):
+            yield dag.step(phase, "Stopped", f"{stop[1]} has no case for {line}.", focus=dag.mention(line))
+        elif action := TYPE_ACTION.search(line.prefix):
+            created = takewhile(
+                lambda each: "Creating" in each.prefix, islice(section.remarks, index + 1, None)
+            )
+            dag.mention(line, *created)
+            yield dag.step(phase, action[1], f"{action[1]}: the type legalizer works on {line}.")
+    if not dag.nodes and not section.nodes:
+        dag.mention(*section.remarks)
+        yield dag.step(phase, UNTITLED, "The nodes that the log mentions.")

@@ -3,15 +3,24 @@
 import re
 from typing import NamedTuple
 
-NAME = r"t\d+|0x[0-9a-f]+"  # a build without assertions names each node by its address
+NAME = r"t\d+|0x[0-9a-fA-F]+"  # a build without assertions names each node by its address
 TYPE = r"[A-Za-z]\w*"
-OPCODE = r"<<.*?>>|[A-Za-z_][\w.]*(?:::\w+)?"
-NODE = re.compile(rf"\b({NAME}): ({TYPE}(?:,{TYPE})*) = ({OPCODE})")
-REFERENCE = re.compile(rf"({NAME})(?::(\d+))?(?=[ ,]|$)")
-LEAF = re.compile(rf"([A-Za-z_][\w.]*(?:::\w+)?):({TYPE})")
-FIRST_OPERAND = re.compile(rf" (?={REFERENCE.pattern}|{LEAF.pattern})")
-BLOCK_ADDRESS = re.compile(r" ?\b0x[0-9a-f]{6,}>")
-PUNCTUATION = re.compile(r"""  "[^"]*" | '[^']*' | `[^`]*` | -> | [<(\[] | [>)\]]  """, re.VERBOSE)
+OPCODE = r"<<.*?>>|[A-Za-z_]\w*(?:\.\w+)*(?:::\w+)?"
+NODE = re.compile(rf"\b({NAME}): +({TYPE}(?:, ?{TYPE})*) += +({OPCODE})")
+FLAG = "n[us]w|nusw|exact|disjoint|nneg|samesign|inbounds|nnan|ninf|nsz|arcp|contract|afn|reassoc|nofpexcept"
+
+# These match a text whose brackets are blanked out with ~.
+DETAIL = r"(?: ?[<\[]~+|'~+| [%$#]\w+| (?:\+ |-)?\d+\b|:[a-z]\w*| # D:\d)*"
+HEAD = re.compile(rf"(?P<flags>(?: (?:{FLAG})\b)*)(?P<detail>{DETAIL})")
+REFERENCE = rf"(?P<name>{NAME})(?::(?P<result>\d+))?(?![\w:]|\.\w)"
+LEAF = rf"(?P<opcode>{OPCODE}):(?P<type>{TYPE})(?P<detail>{DETAIL})"
+OPERAND = re.compile(rf"(?:, *| +)(?:{REFERENCE}|{LEAF})")
+LAST_DETAIL = re.compile(r"(?:<~+)?")  # up to LLVM 3.7, a node's detail follows its operands
+
+PUNCTUATION = re.compile(r"""  "[^"]*" | '[^']*' | -> | [<(\[] | [>)\]]  """, re.VERBOSE)
+BOOKKEEPING = re.compile(r" \[(?:ORD|ID)=-?\d+\]| ?\b0x[0-9a-f]{6,}(?=>)")
+SOURCE_POSITION = re.compile(r"(?:, | dbg:)(?!t\d+:|0x\w+:)[^\s,]+:\d+(?: @\[.*)?(?=$|[`\"'])")
+QUOTE_ENDS = re.compile(r"""[`"|*].*|'[),\s]*|[.)]?""")
 
 
 class Reference(NamedTuple):
@@ -34,41 +43,51 @@ class NodeLine(NamedTuple):
     name: str
     types: tuple[str, ...]
     opcode: str
+    flags: frozenset[str]
     detail: str
     operands: tuple[Reference | Leaf, ...]
+    unread: str  # the end of the line, from where it stops making sense
+
+    def as_leaf(self) -> Leaf:
+        return Leaf(self.opcode, self.types[0], self.detail)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.opcode})"
 
 
 def parse_node(line: str) -> NodeLine | None:
     """The node that a line describes, if it describes one."""
-    head = NODE.search(line)
-    if head is None:
+    start = NODE.search(line)
+    if start is None:
         return None
-    rest = BLOCK_ADDRESS.sub(">", line[head.end() :].rstrip())
+    rest = SOURCE_POSITION.sub("", BOOKKEEPING.sub("", line[start.end() :].rstrip()))
     outside = _blank_brackets(rest)
-    first = FIRST_OPERAND.search(outside)
-    start = first.start() if first else len(rest)
-    pieces = re.compile(r"[^, ][^,]*").finditer(outside, start)
-    operands = filter(None, (_parse_operand(rest[piece.start() : piece.end()]) for piece in pieces))
-    name, types, opcode = head.groups()
-    prefix = line[: head.start()].strip()
-    return NodeLine(prefix, name, tuple(types.split(",")), opcode, rest[:start], tuple(operands))
-
-
-def _parse_operand(text: str) -> Reference | Leaf | None:
-    """None for the source position that can follow the last operand."""
-    if found := REFERENCE.match(text):
-        return Reference(found[1], int(found[2] or 0))
-    if found := LEAF.match(text):
-        return Leaf(found[1], found[2], text[found.end() :])
-    return None
+    head = HEAD.match(outside)
+    assert head
+    operands: list[Reference | Leaf] = []
+    end = head.end()
+    while found := OPERAND.match(outside, end):
+        if found["name"]:
+            operands.append(Reference(found["name"], int(found["result"] or 0)))
+        else:
+            operands.append(Leaf(found["opcode"], found["type"], rest[found.start("detail") : found.end()]))
+        end = found.end()
+    last = LAST_DETAIL.match(outside, end)
+    assert last
+    detail = rest[head.start("detail") : head.end()] + rest[end : last.end()]
+    unread = rest[last.end() :].strip()
+    unread = "" if QUOTE_ENDS.fullmatch(unread) else unread
+    prefix, types = line[: start.start()].strip(), tuple(re.findall(TYPE, start[2]))
+    flags = frozenset(head["flags"].split())
+    return NodeLine(prefix, start[1], types, start[3], flags, detail, tuple(operands), unread)
 
 
 def _blank_brackets(text: str) -> str:
-    """The text with all that is quoted or bracketed blanked out, so that only its own commas are left."""
+    """The text with ~ for all that follows an opening bracket or quote, up to and with its partner."""
     outside, depth, start = list(text), 0, 0
     for mark in PUNCTUATION.finditer(text):
         if depth == 0:
-            start = mark.start()
+            start = mark.start() + 1
         depth = max(0, depth + (mark[0] in "<([") - (mark[0] in ">)]"))
         if depth == 0:
             outside[start : mark.end()] = "~" * (mark.end() - start)

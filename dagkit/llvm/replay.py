@@ -13,12 +13,16 @@ class Replay:
         self.function, self.block = function, block
         self.nodes: dict[int, NodeRecord] = {}
         self.root = 0
+        self._addresses: dict[int, str] = {}
         self._ids: dict[str | Leaf, int] = {}
         self._known: dict[int, NodeRecord] = {}
         self._users: dict[int, dict[int, None]] = defaultdict(dict)
         self._before: dict[int, NodeRecord | None] = {}  # each node touched since the last step, as it was
         self._replaced: list[tuple[Ref, Ref]] = []
         self._known.update((node.id, node) for node in reversed([self._record(line) for line in lines]))
+
+    def users(self, id: int) -> list[int]:
+        return list(self._users[id])
 
     def show(self, lines: Sequence[NodeLine]) -> None:
         """The dump printed the whole DAG."""
@@ -29,30 +33,39 @@ class Replay:
         unused = [node.id for node in records if node.operands and not self._users[node.id]]
         self.root = unused[-1] if unused else records[-1].id
 
-    def mention(self, line: NodeLine) -> NodeRecord:
-        """The dump printed one node, as it is now."""
-        node = self._record(line)
-        if not node.operands and node.opcode != "EntryToken":
-            node = self._known[self._id(Leaf(line.opcode, line.types[0], line.detail))]
-        self._add([node])
-        self.root = self.root if self.root in self.nodes else node.id
-        return node
+    def mention(self, *lines: NodeLine) -> NodeRecord:
+        """The dump printed some nodes, as they are now. Returns the first."""
+        nodes = [self._record(line) for line in lines]
+        for index, line in enumerate(lines):
+            if not line.operands and line.as_leaf() in self._ids:  # its users spell it out
+                nodes[index] = self._known[self._ids[line.as_leaf()]]
+        self._add(nodes)
+        if self.root not in self.nodes or self._users[self.root]:
+            self.root = nodes[0].id
+        return nodes[0]
 
     def replace(self, line: NodeLine, by: NodeLine) -> None:
         """The dump says that one node took the place of another, or of its former self."""
-        old = self.mention(line)
-        users = list(self._users[old.id])
-        new = self.mention(by)
+        old, root = self.mention(line), self.root
+        users = self.users(old.id)
+        new, self.root = self.mention(by), root
         moves = {(old.id, result): self._successor(old, result, new) for result in range(len(old.types))}
+        self.move(old, new, moves, users)
+
+    def move(self, old: NodeRecord, new: NodeRecord, moves: dict[Ref, Ref], users: Iterable[int]) -> None:
+        """These users of the old node get other operands, and what is left without a use goes."""
         for user in (self.nodes[id] for id in users if id != new.id):
             self._set(user.id, user._replace(operands=tuple(moves.get(ref, ref) for ref in user.operands)))
         self._replaced += [(before, after) for before, after in moves.items() if before[0] != after[0]]
         self.root = new.id if self.root == old.id else self.root
         self._remove_unused([old.id, *(id for id, _ in old.operands)], keep=new.id)
 
-    def step(self, phase: str, rule: str, reason: str) -> Step:
-        """All that has changed since the last step."""
-        step = Step(phase, rule, reason, self.function, self.block, root=(self.root, 0))
+    def step(self, phase: str, rule: str, reason: str, focus: NodeRecord | None = None) -> Step:
+        """All that has changed since the last step. The focus is the node at which LLVM stopped."""
+        step = Step(
+            phase, rule, reason, self.function, self.block, root=(self.root, 0), names=self._addresses
+        )
+        step.focus = (str(focus.id),) if focus else ()
         pairs = [(id, before, self.nodes.get(id)) for id, before in self._before.items()]
         step.added = tuple(now for _, before, now in pairs if now and not before)
         step.changed = tuple(now for _, before, now in pairs if now and before and now != before)
@@ -74,8 +87,11 @@ class Replay:
         if name not in self._ids:
             if isinstance(name, Leaf):
                 node = NodeRecord(-1 - len(self._ids), name.opcode, (name.type,), (), name.detail)
+            elif name[0] == "t":
+                node = NodeRecord(int(name[1:]), name, ("?",), ())
             else:
-                node = NodeRecord(int(name[1:]) if name[0] == "t" else len(self._ids), name, ("?",), ())
+                node = NodeRecord(len(self._ids), name, ("?",), ())
+                self._addresses[node.id] = name
             self._ids[name], self._known[node.id] = node.id, node
         return self._ids[name]
 
@@ -84,7 +100,9 @@ class Replay:
             (self._id(each.name), each.result) if isinstance(each, Reference) else (self._id(each), 0)
             for each in line.operands
         )
-        return NodeRecord(self._id(line.name), line.opcode, line.types, operands, line.detail)
+        return NodeRecord(
+            self._id(line.name), line.opcode, line.types, operands, line.detail, flags=line.flags
+        )
 
     def _add(self, nodes: Iterable[NodeRecord]) -> None:
         """Put these nodes into the DAG, with whatever they need."""

@@ -1,17 +1,18 @@
 """Compiles IR with real LLVM 22 in a child process, and collects the DAGs that it prints."""
 
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dagkit.dag.target import Target
-from dagkit.errors import Unsupported
+from dagkit.errors import Error, Unsupported
 from dagkit.ir.parser import find_triple
 from dagkit.llvm.dump import read_dump
 from dagkit.steps import Step
@@ -19,7 +20,7 @@ from dagkit.targets import DEFAULT, Wanted, find_target
 
 CHILD = Path(__file__).with_name("child.py")
 COMPLAINT = re.compile(r"^.*(?:LLVM ERROR|error: |Assertion |UNREACHABLE|^\w*Error: ).*", re.MULTILINE)
-UNKNOWN_FLAG = re.compile(r"^'.*' is not a recognized \w+ for this target", re.MULTILINE)
+UNKNOWN_NAME = re.compile(r"^'(.*)' is not a recognized \w+ for this target", re.MULTILINE)
 NO_DUMPS = (
     "LLVM printed no DAG. Either the IR defines no function, or this llvmlite was built without "
     "assertions, as conda-forge's is: `pip install --force-reinstall llvmlite==0.50.*` gets one that prints."
@@ -40,7 +41,11 @@ class Flags(NamedTuple):
 
     @staticmethod
     def among(keywords: Mapping[str, Any]) -> "Flags":
-        return Flags(**{name: keywords[name] for name in Flags._fields if name in keywords})
+        target, cpu, features, opt_level = (keywords.get(*each) for each in Flags._field_defaults.items())
+        if opt_level not in range(4):
+            raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
+        listed = features if isinstance(features, list | tuple) else [features or ""]
+        return Flags(target, str(cpu or ""), ",".join(map(str, listed)), opt_level)
 
     def completed(self, ir: str) -> "Flags":
         """With a triple for the target, by default the file's, and with what dagkit assumes for it."""
@@ -51,6 +56,16 @@ class Flags(NamedTuple):
                 return Flags(wanted, ours.cpu, self.features or ours.default_features, self.opt_level)
         return self._replace(target=wanted)
 
+    def refusal(self, printed: str) -> str:
+        """LLVM warns of a processor or feature that it does not know, and would go on without it."""
+        ours = [self.cpu, *self.features.split(",")]
+        unknown = (found[0] for found in UNKNOWN_NAME.finditer(printed) if found[1] in ours)
+        return next((f"LLVM refused the input: {warning}" for warning in unknown), "")
+
+    def notes(self, ir: str) -> list[str]:
+        own = sorted(set(re.findall(r'"target-cpu"="([^"]+)"', ir)) - {self.cpu}) if self.cpu else []
+        return [f'As in llc, a function\'s own "target-cpu"="{cpu}" wins over {self.cpu}.' for cpu in own]
+
 
 @dataclass
 class LlvmRun:
@@ -59,6 +74,7 @@ class LlvmRun:
     dump: str
     asm: str = ""
     message: str = ""
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -66,18 +82,23 @@ class LlvmRun:
 
 
 def run_llvm(ir: str, flags: Flags, timeout: float = 30) -> LlvmRun:
-    command = [sys.executable, "-P", "-X", "utf8", str(CHILD), *map(str, flags.completed(ir))]
+    flags = flags.completed(ir)
+    command = [sys.executable, "-P", "-X", "utf8", str(CHILD), *map(str, flags)]
     try:
         done = subprocess.run(command, input=ir.encode(), capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
         return LlvmRun("", message=f"LLVM did not finish in {timeout:g} seconds, and was stopped.")
     output, dump = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
-    if unknown := UNKNOWN_FLAG.search(dump):  # LLVM would go on without the flag
-        return LlvmRun("", message=f"LLVM refused the input: {unknown[0]}")
+    if refusal := flags.refusal(dump):
+        return LlvmRun("", message=refusal)
     if done.returncode == 0:
-        return LlvmRun(dump, output, "" if "selection DAG" in dump else NO_DUMPS)
+        return LlvmRun(dump, output, "" if "selection DAG" in dump else NO_DUMPS, flags.notes(ir))
     if output.strip() and not dump:
         return LlvmRun("", message=f"LLVM refused the input: {output.strip()}")
-    complaint = COMPLAINT.search(dump)
-    cause = complaint[0] if complaint else f"its process ended with status {done.returncode}"
-    return LlvmRun(dump[: complaint.start()] if complaint else dump, message=f"LLVM stopped: {cause}")
+    return LlvmRun(dump, message=f"LLVM stopped: {cause_of_death(dump, done.returncode)}")
+
+
+def cause_of_death(printed: str, status: int) -> str:
+    if complaint := COMPLAINT.search(printed):
+        return complaint[0]
+    return f"it crashed ({signal.strsignal(-status)})" if status < 0 else f"it ended with status {status}"

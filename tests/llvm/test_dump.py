@@ -1,5 +1,7 @@
 """The reader of real LLVM's dumps."""
 
+import html
+import json
 import re
 
 import pytest
@@ -116,3 +118,167 @@ def test_ir_is_not_a_dump_even_with_one_in_its_comments():
     assert is_dump(X86)
     assert not is_dump("; CHECK: t0: ch = EntryToken\ndefine void @f() { ret void }")
     assert read_dump("hello") == []
+
+
+def read(text):
+    """The last step, its DAG by opcode, and the notes."""
+    steps = read_dump(text)
+    dag = snapshot_at(steps, len(steps) - 1)
+    return steps[-1], {node.opcode: node for node in dag.nodes.values()}, steps.notes
+
+
+def fault(name):
+    return (DATA / "faults" / f"dump-{name}.txt").read_text()
+
+
+def test_an_old_cannot_select_keeps_its_operands_failing_node_function_and_addresses():
+    step, nodes, notes = read(fault("old-suffix"))
+    assert len(nodes["load"].operands) == 3 and nodes["load"].detail == "<LD2[%count], zext from i16>"
+    assert (step.rule, step.function, step.focus) == (
+        "Cannot select",
+        "count_flags",
+        (str(nodes["ctpop"].id),),
+    )
+    assert step.names[nodes["ctpop"].id] == "0x51a0c40" and not notes
+
+
+def test_nodes_in_backticks():
+    _, nodes, notes = read(fault("backticks"))
+    assert (nodes["sub"].operands, nodes["smax"].operands) == (((2, 0), (4, 0)), ((7, 0), (2, 0)))
+    assert not notes
+
+
+def test_a_wrapped_line():
+    _, nodes, notes = read(fault("wrapped"))
+    assert len(nodes["store"].operands) == 4 and not notes
+
+
+def test_a_dump_in_an_escaped_string():
+    assert is_dump(fault("escaped"))
+    step, nodes, notes = read(fault("escaped"))
+    opcodes = {node.id: node.opcode for node in step.added}
+    assert [opcodes[id] for id, _ in nodes["fpow"].operands] == ["CopyFromReg"] * 2
+    assert step.function == "raise" and not notes
+
+
+def test_the_type_legalizers_log():
+    steps = read_dump(fault("legalizer-log"))
+    assert len(steps) == 3 and {step.phase for step in steps} == {"legalize-types"}
+    assert lines_at(steps, 2) == ["t12: i32 = add t2:?, t4:?", "t14: i32 = and t12, Constant:i32<255>"]
+
+
+TREE = """LLVM ERROR: Cannot select: 0x7a10: i32,ch = load<(load (s16) from %ir.p), sext from i16> 0x7000, 0x7b20:1, undef:i64
+  0x7b20: i64,i64 = smul_lohi nsw GlobalAddress:i64<ptr @g> + 8, Constant:i64<-3>
+    0x7c30: i64 = Constant<-3>
+  0x7d40: i64 = undef
+In function: f"""  # noqa: E501
+
+
+def each_node_line(change):
+    return lambda text: "\n".join(change(line) if " = " in line else line for line in text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        repr,
+        json.dumps,
+        lambda text: json.dumps(json.dumps(text)),
+        html.escape,
+        lambda text: text.replace("\n", " "),
+        lambda text: text.replace("\n", "<br>"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.replace(", 0x", ",\n      0x"),
+        lambda text: "> " + text.replace(" 0x7000", "\n0x7000").replace("\n", "\n> "),
+        lambda text: re.sub("(?m)^", "2024-01-02T03:04:05Z [job] ", text),
+        lambda text: re.sub(r"0x\w+", "\x1b[1m\\g<0>\x1b[0m", text),
+        each_node_line(lambda line: f"`{line}`, as you see"),
+        each_node_line(lambda line: f"{line} [ORD=3] [ID=-1]"),
+        each_node_line(lambda line: f"{line} [ID=7] dbg:a.c:3:10"),
+        each_node_line(lambda line: f"{line}, src/a.rs:3:10"),
+        each_node_line(lambda line: f"{line}, m.jl:9 @[ REPL[1]:3 @[ none:0 ] ]"),
+    ],
+)
+def test_however_a_tree_is_pasted_it_reads_the_same(mangle):
+    assert is_dump(mangle(TREE))
+    pasted = read_dump(mangle(TREE))
+    assert pasted == read_dump(TREE) and not pasted.notes
+    assert lines_at(pasted, 0)[0].endswith("= smul_lohi nsw GlobalAddress:i64<ptr @g> + 8, Constant:i64<-3>")
+    assert len(pasted[0].added) == 6
+
+
+def shape(steps):
+    return [
+        (node.opcode, len(node.operands), node.types, node.flags) for step in steps for node in step.added
+    ]
+
+
+def test_a_line_broken_anywhere_is_read_right_or_reported():
+    first, rest = TREE.split("\n", 1)
+    misread = []
+    for column in range(first.index(" = ") - 6, len(first)):
+        wrapped = read_dump(f"{first[:column]}\n{first[column:]}\n{rest}")
+        if shape(wrapped) != shape(read_dump(TREE)) and not wrapped.notes:
+            misread.append(first[:column])
+    assert misread == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "t9: ch = store<(store (s32) into %ir.p, al",
+        "t9: i32 = add t1,",
+        "t9: v4i32 = BUILD_VECTOR t1, t2, ...",
+        "t9: i32 = add futureflag t1, t2",
+        "t9: i32 =",
+    ],
+)
+def test_a_line_that_cannot_be_read_whole_is_reported(line):
+    steps = read_dump(f"t1: i32 = undef\n{line}\nDoes anyone know why?")
+    assert len(steps.notes) == 1 and steps.notes[0].startswith("Line 2")
+
+
+def test_prose_after_a_line_is_not_taken_for_more_of_it():
+    _, nodes, notes = read("t5: i32 = add t1, Register:i32 %0\n1. <eof> parser at end of file\nt1 is fine")
+    assert len(nodes["add"].operands) == 2 and nodes["Register"].detail == " %0" and not notes
+
+
+def test_two_nodes_in_one_sentence():
+    _, nodes, notes = read("Here `t3: i8 = add t1, t2` feeds `t4: i8 = shl t3, t2`.")
+    assert [len(nodes[each].operands) for each in ("add", "shl")] == [2, 2] and not notes
+
+
+def test_inline_assembly_with_a_line_break():
+    _, nodes, notes = read("t5: ch,glue = inlineasm t0, TargetExternalSymbol:i64'mov a, b\n\t', t4:1")
+    assert len(nodes["inlineasm"].operands) == 3 and not notes
+
+
+def test_flags_are_read():
+    node = parse_node("t5: i32 = add nuw nsw # D:1 t1, t2")
+    assert (node.flags, node.detail, len(node.operands)) == ({"nuw", "nsw"}, " # D:1", 2)
+
+
+def test_a_node_printed_before_and_after_gives_two_steps():
+    steps = read_dump("Before:\nt5: i32 = mul t1, t2\nAfter:\nt5: i32 = shl t1, t2")
+    assert [lines_at(steps, index) for index in (0, 1)] == [
+        [f"t5: i32 = {op} t1:?, t2:?"] for op in ("mul", "shl")
+    ]
+
+
+def test_two_failures_keep_their_own_functions():
+    steps = read_dump(f"{TREE}\n{TREE.replace('function: f', 'function: g')}")
+    assert [(step.rule, step.function) for step in steps] == [("Cannot select", "f"), ("Cannot select", "g")]
+
+
+def test_where_the_type_legalizer_gave_up():
+    step, _, _ = read("PromoteIntegerOperand Op #1: t8: v4i8 = splat t5\nLLVM ERROR: Do not know how")
+    assert (step.phase, step.focus) == ("legalize-types", ("8",))
+
+
+def test_a_failure_without_a_node_is_named():
+    assert "llvm.foo" in read_dump("LLVM ERROR: Cannot select: intrinsic %llvm.foo").notes[0]
+
+
+@pytest.mark.parametrize("path", DUMPS, ids=lambda path: path.stem)
+def test_a_clean_dump_has_no_notes(path):
+    assert read_dump(path.read_text()).notes == []

@@ -5,6 +5,7 @@ import re
 import pytest
 from judges import DATA
 
+import dagkit
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.llvm import runner
 from dagkit.llvm.dump import BANNERS
@@ -58,3 +59,29 @@ def test_a_build_without_dumps(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "CHILD", tmp_path / "silent.py")
     run = run_llvm(ADD, Flags())
     assert "without assertions" in run.message and run.steps == []
+
+
+def test_numbered_blocks_have_the_names_that_dagkit_gives_them():
+    source = (DATA / "faults" / "numbered-blocks.ll").read_text()
+    ours = {(step.function, step.block) for step in dagkit.compile(source).steps if step.root}
+    theirs = {(step.function, step.block) for step in run_llvm(source, Flags()).steps if step.root}
+    assert len(ours & theirs) > 4 and all(not block.isdecimal() for _, block in theirs - ours)
+
+
+def test_block_numbers_are_the_files_own_even_with_gaps():
+    source = """define void @f(i1 %0, ptr %p) {
+      br i1 %0, label %7, label %20
+    7:
+      store i32 1, ptr %p
+      ret void
+    20:
+      store i8 2, ptr %p
+      ret void
+    }"""
+    stored = {
+        step.block: node.detail
+        for step in run_llvm(source, Flags()).steps
+        for node in step.added
+        if node.opcode in ("store", "brcond") and step.phase == "build"
+    }
+    assert set(stored) == {"1", "7", "20"} and "s32" in stored["7"] and "s8" in stored["20"]
