@@ -18,7 +18,7 @@ OPERAND = re.compile(rf"(?:, *| +)(?:{REFERENCE}|{LEAF})")
 LAST_DETAIL = re.compile(r"(?:<~+)?")  # up to LLVM 3.7, a node's detail follows its operands
 
 PUNCTUATION = re.compile(r"""  "[^"]*" | '[^']*' | -> | [<(\[] | [>)\]]  """, re.VERBOSE)
-BOOKKEEPING = re.compile(r" \[(?:ORD|ID)=-?\d+\]| ?\b0x[0-9a-f]{6,}(?=>)")
+BOOKKEEPING = re.compile(r" \[(?:ORD|ID)=-?\d+\]")
 SOURCE_POSITION = re.compile(r"(?:, | dbg:)(?!t\d+:|0x\w+:)[^\s,]+:\d+(?: @\[.*)?(?=$|[`\"'])")
 QUOTE_ENDS = re.compile(r"""[`"|*].*|'[),\s]*|[.)]?""")
 

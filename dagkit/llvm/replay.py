@@ -1,10 +1,14 @@
 """One block's DAG, kept up to date as a dump reports on it, and the steps that this amounts to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dagkit.llvm.notation import Leaf, NodeLine, Reference
 from dagkit.steps import NodeRecord, Ref, Step
+
+# It tells two blocks of one name apart, but differs from run to run, so it is not shown.
+BLOCK_ADDRESS = re.compile(r" ?\b0x[0-9a-f]{6,}(?=>)")
 
 
 class Replay:
@@ -86,7 +90,8 @@ class Replay:
         """Leaves have no names, so they get negative ids. A node that a fragment lacks gets a stand-in."""
         if name not in self._ids:
             if isinstance(name, Leaf):
-                node = NodeRecord(-1 - len(self._ids), name.opcode, (name.type,), (), name.detail)
+                detail = BLOCK_ADDRESS.sub("", name.detail)
+                node = NodeRecord(-1 - len(self._ids), name.opcode, (name.type,), (), detail)
             elif name[0] == "t":
                 node = NodeRecord(int(name[1:]), name, ("?",), ())
             else:
@@ -100,9 +105,8 @@ class Replay:
             (self._id(each.name), each.result) if isinstance(each, Reference) else (self._id(each), 0)
             for each in line.operands
         )
-        return NodeRecord(
-            self._id(line.name), line.opcode, line.types, operands, line.detail, flags=line.flags
-        )
+        detail = BLOCK_ADDRESS.sub("", line.detail)
+        return NodeRecord(self._id(line.name), line.opcode, line.types, operands, detail, flags=line.flags)
 
     def _add(self, nodes: Iterable[NodeRecord]) -> None:
         """Put these nodes into the DAG, with whatever they need."""

@@ -282,3 +282,10 @@ def test_a_failure_without_a_node_is_named():
 @pytest.mark.parametrize("path", DUMPS, ids=lambda path: path.stem)
 def test_a_clean_dump_has_no_notes(path):
     assert read_dump(path.read_text()).notes == []
+
+
+def test_two_blocks_without_names_stay_two_nodes():
+    steps = read_dump(
+        "t3: ch = brcond t0, t1, BasicBlock:ch< 0x55aa10>\nt4: ch = br t3, BasicBlock:ch< 0x55aa80>"
+    )
+    assert [node.opcode for node in steps[0].added].count("BasicBlock") == 2
