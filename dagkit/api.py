@@ -19,8 +19,8 @@ from dagkit.ir.parser import find_target_line
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
 from dagkit.options import resolve_switches
+from dagkit.passes.clean_up import early_cse
 from dagkit.passes.context import Pass
-from dagkit.passes.cse import early_cse
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.steps import PHASES

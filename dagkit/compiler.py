@@ -15,9 +15,8 @@ from dagkit.ir.printer import print_block
 from dagkit.ir.values import Function, Module
 from dagkit.machine.clean_up import machine_cse
 from dagkit.machine.ir import MachineBlock
+from dagkit.passes.clean_up import early_cse, remove_unreachable_blocks
 from dagkit.passes.context import Context, Pass
-from dagkit.passes.cse import early_cse
-from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_memory_intrinsics import lower_memory_intrinsics
 from dagkit.passes.lower_switch import lower_switch

@@ -183,9 +183,8 @@ class _Matcher:
                 check, f"cannot be used ({getattr(error, 'message', error)})", start
             ) from None
         regex = "(?<=\n)$" if check.name == "EMPTY" else pattern.pattern
-        found = re.search(
-            regex, self.output[start:end], re.MULTILINE | re.IGNORECASE * self.flags.ignore_case
-        )
+        flags = re.MULTILINE | re.IGNORECASE * self.flags.ignore_case
+        found = re.search(regex, self.output[start:end], flags)
         if found is None:
             return None
         self.variables |= {name: convert(found[group]) for name, (group, convert) in captures.items() if name}

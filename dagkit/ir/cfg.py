@@ -10,6 +10,7 @@ class HasSuccessors(Protocol):
 
 
 B = TypeVar("B", bound=HasSuccessors)  # a block
+T = TypeVar("T")
 
 
 class Graph(Protocol[B]):
@@ -22,6 +23,18 @@ def predecessors(function: Graph[B]) -> dict[B, list[B]]:
     for block in function.blocks:
         for successor in block.successors:
             found[successor].append(block)
+    return found
+
+
+def closure(starts: Iterable[T], leads_to: Callable[[T], Iterable[T]]) -> dict[T, None]:
+    """The starts and all that they lead to, in any graph, in the order in which they are found."""
+    found = dict.fromkeys(starts)
+    worklist = list(found)
+    while worklist:
+        for each in leads_to(worklist.pop()):
+            if each not in found:
+                found[each] = None
+                worklist.append(each)
     return found
 
 

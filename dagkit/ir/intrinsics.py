@@ -41,10 +41,8 @@ def declare(module: Module, name: str, result: Type, parameters: Sequence[Type])
             return known
         name = ".".join([name, *map(_suffix, parameters or [result])])
     arguments = [Argument(type, "", {}) for type in parameters]
-    module.functions[name] = Function(
-        name, return_type=result, arguments=arguments, intrinsic=base_name(name)
-    )
-    return module.functions[name]
+    function = Function(name, return_type=result, arguments=arguments, intrinsic=base_name(name))
+    return module.functions.setdefault(name, function)
 
 
 def modernize(name: str, arguments: list[Value], attributes: list[Attributes]) -> None:

@@ -118,9 +118,8 @@ def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue 
 
 
 def _keywords(*modifiers: Node) -> tuple[str, ...]:
-    return tuple(
-        str(word) for each in modifiers for word in children(each, "WORD") if word in KEYWORDS.split()
-    )
+    words = (str(word) for each in modifiers for word in children(each, "WORD"))
+    return tuple(word for word in words if word in KEYWORDS.split())
 
 
 def _variable(types: TypeReader, node: Node) -> GlobalVariable:

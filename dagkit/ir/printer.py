@@ -87,9 +87,8 @@ class Printer:
         self._numbers.update((each, str(number)) for number, each in enumerate(unnamed))
 
     def name(self, thing: ir.Local | ir.Block | ir.GlobalValue) -> str:
-        return ("@" if isinstance(thing, ir.GlobalValue) else "%") + quote(
-            self._numbers.get(thing, thing.name)
-        )
+        sigil = "@" if isinstance(thing, ir.GlobalValue) else "%"
+        return sigil + quote(self._numbers.get(thing, thing.name))
 
     def type(self, type: Type) -> str:
         if isinstance(type, ArrayType):
@@ -142,6 +141,9 @@ class Printer:
             words.append(form.format(name, inside))
         return " ".join(words)
 
+    def _argument(self, value: ir.Value, attributes: ir.Attributes, text: str) -> str:
+        return _join(self.type(value.type), self._attributes(attributes), text)
+
     def instruction(self, instruction: ir.Instruction) -> str:
         result = "" if instruction.type == VOID else f"{self.name(instruction)} ="
         flags = (flag for flag in instruction.flags if flag != "vararg")
@@ -169,10 +171,8 @@ class Printer:
                 pairs = (f"[ {self.value(v)}, {self.name(b)} ]" for v, b in zip(operands, instruction.blocks))
                 return f"{self.type(instruction.type)} {', '.join(pairs)}"
             case "switch":
-                cases = "".join(
-                    f"    {self.typed(v)}, {label}\n" for v, label in zip(operands[1:], labels[1:])
-                )
-                return f"{self.typed(operands[0])}, {labels[0]} [\n{cases}  ]"
+                cases = (f"    {self.typed(v)}, {label}\n" for v, label in zip(operands[1:], labels[1:]))
+                return f"{self.typed(operands[0])}, {labels[0]} [\n{''.join(cases)}  ]"
             case "call":
                 return self._call(instruction)
             case "ret" if not operands:
@@ -182,10 +182,8 @@ class Printer:
     def _call(self, call: ir.Instruction) -> str:
         callee = call.operands[-1]
         attributes = call.argument_attributes or [{}] * len(call.arguments)
-        arguments = ", ".join(
-            _join(self.type(argument.type), self._attributes(its), self.value(argument))
-            for argument, its in zip(call.arguments, attributes)
-        )
+        written = map(self._argument, call.arguments, attributes, map(self.value, call.arguments))
+        arguments = ", ".join(written)
         arguments = f"i64 -1, {arguments}" if callee in self.sized_markers else arguments
         fixed = callee.arguments if isinstance(callee, ir.Function) else call.arguments
         signature = "".join(f"{self.type(each.type)}, " for each in fixed)
@@ -204,14 +202,8 @@ class Printer:
         for block in function.blocks:
             things += [block, *(each for each in block.instructions if each.type != VOID)]
         self.renumber(things)
-        parameters = [
-            _join(
-                self.type(each.type),
-                self._attributes(each.attributes),
-                self.name(each) * bool(function.blocks),
-            )
-            for each in function.arguments
-        ]
+        names = (self.name(each) if function.blocks else "" for each in function.arguments)
+        parameters = [self._argument(x, x.attributes, name) for x, name in zip(function.arguments, names)]
         parameters = ["i64", *parameters] if function in self.sized_markers else parameters
         head = _join(
             "define" if function.blocks else "declare",

@@ -20,9 +20,8 @@ STRAY_MARKS = {
 
 
 def position_at(source: Source, offset: int) -> Position:
-    return Position(
-        source, source.text.count("\n", 0, offset) + 1, offset - source.text.rfind("\n", 0, offset)
-    )
+    line_start = source.text.rfind("\n", 0, offset)
+    return Position(source, source.text.count("\n", 0, offset) + 1, offset - line_start)
 
 
 def read(text_or_path: str | os.PathLike[str]) -> Source:

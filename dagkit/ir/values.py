@@ -76,6 +76,13 @@ class Local(Value):
     def __repr__(self) -> str:
         return f"%{self.name}"
 
+    def uses(self) -> Iterator[tuple[Instruction, int, Block]]:
+        """Each user, its operand's index, and the block that reads it: for a phi, the predecessor."""
+        for user in self.users:
+            for index, operand in enumerate(user.operands):
+                if operand is self and user.block:
+                    yield user, index, user.blocks[index] if user.opcode == "phi" else user.block
+
     def replace_all_uses_with(self, new: Value) -> None:
         for user in list(self.users):
             user.set_operands(new if operand is self else operand for operand in user.operands)

@@ -147,9 +147,8 @@ def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
         keeps_pointers = opcode == "bitcast" and first == result and _shape(first).kind.startswith("p")
         return fits or keeps_pointers, f"cannot turn {first} into {result}"
     if opcode in ir.BINARY or opcode in ("fneg", "fcmp"):
-        return fits and first == types[
-            -1
-        ], f"needs {'floats' if opcode[0] == 'f' else 'integers'} of one type"
+        kind = "floats" if opcode[0] == "f" else "integers"
+        return fits and first == types[-1], f"needs {kind} of one type"
     match opcode:
         case "call":
             return _call_rule(instruction, fits)
@@ -198,9 +197,7 @@ def _can_index(gep: Instruction) -> bool:
 
 
 def _is_shuffle_mask(mask: Value, source: Type) -> bool:
-    if not (
-        isinstance(source, VectorType) and isinstance(mask.type, VectorType) and mask.type.element == I32
-    ):
+    if not isinstance(source, VectorType) or mask.type == I32 or scalar_of(mask.type) != I32:
         return False
     if not isinstance(mask, ir.Aggregate):
         return isinstance(mask, ir.Undef | ir.Zero)

@@ -183,18 +183,14 @@ class _Allocator:
         In LLVM: InlineSpiller."""
         register = interval.register
         if interval.weight == math.inf:
-            raise Error(
-                f"an instruction of @{self.function.name} needs too many {register.cls.name} registers"
-            )
+            function, kind = self.function.name, register.cls.name
+            raise Error(f"an instruction of @{function} needs too many {kind} registers")
+        users = {index: self.instructions[index] for index in interval.users}
         if recipe := interval.recipe:
             self.remade[recipe] = register
-            return [
-                self.stand_in(interval, at) for at in interval.users if self.instructions[at] is not recipe
-            ]
+            return [self.stand_in(interval, index) for index, user in users.items() if user is not recipe]
         self.spilled[register] = interval.segments
-        indices = (
-            index for index in interval.users if not self.is_plain_copy(self.instructions[index], register)
-        )
+        indices = (index for index, user in users.items() if not self.is_plain_copy(user, register))
         return [self.stand_in(interval, index) for index in indices]
 
     def is_plain_copy(self, instruction: MachineInstr, register: Register) -> bool:
@@ -212,27 +208,23 @@ class _Allocator:
             self.before[user].append(replace(fetch, defs=[new]))
         if writes:
             self.after[user].append(replace(user, desc=COPY, defs=[register], operands=[new]))
-        user.defs = [new if each == register else each for each in user.defs]
-        user.operands = [new if each == register else each for each in user.operands]
+        user.rename({register: new})
         segment = Segment(2 * index if reads else write_slot(index, user), 2 * index + (2 if writes else 1))
         hints = [*user.reads, *user.defs] if user.desc is COPY else []
         return _Interval(new, [segment], math.inf, hints=hints)
 
     def insert_copies(self) -> None:
-        for block in self.function.blocks:
-            around = ([*self.before[each], each, *self.after[each]] for each in block.instructions)
-            block.instructions = [each for group in around for each in group if each not in self.remade]
+        self.function.rewrite(lambda each: [*self.before[each], each, *self.after[each]])
+        self.function.rewrite(lambda each: [] if each in self.remade else [each])
 
     def rewrite(self) -> None:
         """Name the physical registers.  In LLVM: VirtRegRewriter."""
         slots = self.share_slots()
-        for block in self.function.blocks:
-            block.instructions = [new for old in block.instructions for new in self.rewritten(old, slots)]
+        self.function.rewrite(lambda each: self.rewritten(each, slots))
 
     def rewritten(self, old: MachineInstr, slots: Mapping[Register, FrameObject]) -> list[MachineInstr]:
         """A copy to or from a slot is spill code, and one from a register to itself is dropped."""
-        old.defs = [self.assigned.get(each, each) for each in old.defs]
-        old.operands = [self.assigned.get(x, x) if isinstance(x, Register) else x for x in old.operands]
+        old.rename(self.assigned)
         if old.desc is not COPY or not isinstance(old.operands[0], Register):
             return [old]
         to, source = old.defs[0], old.operands[0]

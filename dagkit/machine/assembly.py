@@ -66,9 +66,8 @@ def initial_bytes(
             if isinstance(found, Relocation):
                 relocations[offset] = found._replace(size=size)
             else:
-                data[offset : offset + size] = (found & mask(layout.bits(value.type))).to_bytes(
-                    size, "little"
-                )
+                bits = found & mask(layout.bits(value.type))
+                data[offset : offset + size] = bits.to_bytes(size, "little")
     return data, dict(sorted(relocations.items()))
 
 
@@ -84,11 +83,9 @@ def _resolve(value: Value, variable: GlobalVariable, layout: DataLayout, relativ
         case Instruction(opcode="add", operands=[left, Constant() as right]):
             found = _resolve(left, variable, layout, False)
             number = signed(right.bits, layout.bits(right.type))
-            return (
-                found._replace(addend=found.addend + number)
-                if isinstance(found, Relocation)
-                else found + number
-            )
+            if isinstance(found, Relocation):
+                return found._replace(addend=found.addend + number)
+            return found + number
         case Instruction(opcode="ptrtoint" | "inttoptr" | "bitcast", operands=[source]):
             if layout.bits(source.type) == layout.bits(value.type) and not isinstance(value.type, VectorType):
                 return _resolve(source, variable, layout, False)

@@ -13,20 +13,18 @@ def propagate_copies(function: MachineFunction, listing: Listing) -> None:
 
     A copy of another block's undefined value stays, since it may be a `freeze`.
     """
-    undefined = {
-        x.defs[0]: block for block in function.blocks for x in block.instructions if x.desc is IMPLICIT_DEF
-    }
+    homes = ((each, block) for block in function.blocks for each in block.instructions)
+    undefined = {each.defs[0]: block for each, block in homes if each.desc is IMPLICIT_DEF}
     sources: dict[Register, Register] = {}
     for block in function.blocks:
         for copy in (each for each in block.instructions if each.desc is COPY):
             to, source = copy.defs[0], copy.operands[0]
             if to.is_virtual and source.is_virtual and undefined.get(source, block) is block:
                 sources[to] = sources.get(source, source)
-    for block in function.blocks:
-        block.instructions = [x for x in block.instructions if x.desc is not COPY or x.defs[0] not in sources]
-        for each in block.instructions:
-            while any(operand in sources for operand in each.operands):
-                each.operands = [sources.get(operand, operand) for operand in each.operands]
+    function.rewrite(lambda each: [] if each.desc is COPY and each.defs[0] in sources else [each])
+    for each in function.instructions():
+        while any(operand in sources for operand in each.operands):
+            each.rename(sources)
     listing.step(propagate_copies)
 
 
@@ -70,7 +68,8 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
         stack += reversed(tree.children[block])
         kept, needed, writes = [], _with_live_implicit_results(block), Counter[tuple[str, int]]()
         for instruction in block.instructions:
-            _rename(instruction, renamed)
+            if renamed:
+                instruction.rename(renamed)
             if instruction.is_virtual_copy:
                 sources[instruction.defs[0]] = sources.get(instruction.operands[0], instruction.operands[0])
             elif _is_computation(instruction) and instruction not in needed:
@@ -89,13 +88,8 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
         block.instructions = kept
     if renamed:
         for instruction in function.instructions():
-            _rename(instruction, renamed)
+            instruction.rename(renamed)
         listing.step(machine_cse, f"{', '.join(map(str, renamed))} had been computed already.")
-
-
-def _rename(instruction: MachineInstr, renamed: dict[Register, Register]) -> None:
-    if renamed:
-        instruction.operands = [renamed.get(each, each) for each in instruction.operands]
 
 
 def _is_computation(instruction: MachineInstr) -> bool:

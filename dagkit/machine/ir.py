@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -115,6 +115,10 @@ class MachineInstr:
     def reads(self) -> list[Register]:
         return [*(each for each in self.operands if isinstance(each, Register)), *self.desc.implicit_uses]
 
+    def rename(self, names: Mapping[Register, Register]) -> None:
+        self.defs = [names.get(each, each) for each in self.defs]
+        self.operands = [names.get(x, x) if isinstance(x, Register) else x for x in self.operands]
+
     @property
     def writes(self) -> list[Register]:
         return [*self.defs, *self.desc.implicit_defs]
@@ -171,3 +175,8 @@ class MachineFunction:
 
     def instructions(self) -> Iterator[MachineInstr]:
         return (instruction for block in self.blocks for instruction in block.instructions)
+
+    def rewrite(self, replacements: Callable[[MachineInstr], Iterable[MachineInstr]]) -> None:
+        """Put none, one or several instructions in the place of each."""
+        for block in self.blocks:
+            block.instructions = [new for old in block.instructions for new in replacements(old)]

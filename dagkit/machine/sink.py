@@ -45,11 +45,8 @@ class _Sinker:
     def destination(self, instruction: MachineInstr, block: MachineBlock) -> MachineBlock | None:
         """The last block on the way to every use, if the move would save work."""
         desc = instruction.desc
-        if (
-            desc in (PHI, IMPLICIT_DEF)
-            or desc.is_terminator
-            or not all(x.is_virtual for x in instruction.defs)
-        ):
+        is_fixed = desc in (PHI, IMPLICIT_DEF) or desc.is_terminator
+        if is_fixed or not all(each.is_virtual for each in instruction.defs):
             return None
         readers = (each for register in instruction.defs for each in self.readers[register])
         uses = {self.home[each] if isinstance(each, MachineInstr) else each for each in readers}

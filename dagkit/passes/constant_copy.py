@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dagkit.ir.addresses import Addresses, space_of
+from dagkit.ir.cfg import closure
 from dagkit.ir.intrinsics import LIFETIME
 from dagkit.ir.values import Constant, GlobalVariable, Instruction, Value
 from dagkit.passes.context import Context
@@ -27,14 +28,8 @@ class Copy(NamedTuple):
 
 def derived_pointers(alloca: Instruction, *, through_casts: bool = True) -> dict[Instruction, None]:
     """The alloca and all pointers computed from it. A pointer that is loaded from it is not among them."""
-    found, worklist = {alloca: None}, [alloca]
-    while worklist:
-        for user in worklist.pop().users:
-            derives = user.opcode in DERIVATIONS and (through_casts or user.opcode != "addrspacecast")
-            if derives and user not in found:
-                found[user] = None
-                worklist.append(user)
-    return found
+    opcodes = [each for each in DERIVATIONS if through_casts or each != "addrspacecast"]
+    return closure([alloca], lambda pointer: [user for user in pointer.users if user.opcode in opcodes])
 
 
 def find_constant_copy(alloca: Instruction, context: Context) -> Copy | str:

@@ -3,9 +3,9 @@
 from dagkit.ir.addresses import space_of
 from dagkit.ir.cfg import reverse_post_order
 from dagkit.ir.values import Function, Instruction
+from dagkit.passes.clean_up import remove_dead_instructions, remove_unreachable_blocks, some_of
 from dagkit.passes.constant_copy import find_constant_copy
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import remove_dead_instructions, remove_unreachable_blocks, some_of
 from dagkit.passes.pointer_replacer import PointerReplacer, SelectCheck, sound
 
 MAX_STEPPED = 200  # instructions. The IR of a larger function is recorded once, after all the rewrites

@@ -8,8 +8,8 @@ from dagkit.ir.cfg import reverse_post_order
 from dagkit.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, VectorType
 from dagkit.ir.values import Block, Constant, Function, Instruction, Value
 from dagkit.ops import mask
+from dagkit.passes.clean_up import has_side_effects, some_of
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import has_side_effects, some_of
 
 ELEMENT_TYPES = (I16, I32, I64, FLOAT, DOUBLE)
 MAX_VECTOR_BYTES = 16

@@ -1,13 +1,15 @@
-"""Finds a function's loops, and how they nest.  In LLVM: LoopInfo."""
+"""A function's loops, how they nest, and the phis through which values leave them.  In LLVM: LoopInfo."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from dagkit.errors import Unsupported
 from dagkit.ir.cfg import DominatorTree, predecessors
-from dagkit.ir.values import Block, Function
+from dagkit.ir.values import Block, Function, Instruction, Local
+from dagkit.passes.context import Context
+from dagkit.passes.edges import set_incoming
 
 
 @dataclass(eq=False)
@@ -98,3 +100,42 @@ class Loops:
             loop = work.pop()
             loop.first = number
             work += loop.children
+
+
+def form_lcssa(
+    function: Function, context: Context, latches: Container[Block], exempt: Container[Local]
+) -> None:
+    """A use after a loop of a value made in it  ->  a use of a phi at the loop's exit.  In LLVM: LCSSA.
+
+    Lanes leave a loop in different rounds, and the phi keeps for each the value of its own last round.
+    This closes the loops that end in one of `latches`, for all values but the exempt ones.
+    """
+    loops, sources = Loops(function), predecessors(function)
+    for value in [each for each in function.instructions() if each not in exempt]:
+        stem = f"lcssa.{value.name}"
+        loop = loops.innermost.get(value.block) if value.block else None
+        while loop and (uses := uses_outside(value, loop, loops)):
+            if any(latch in latches for latch in loop.latches):
+                after = only_exit(loop)
+                phi = Instruction("phi", value.type, name=function.fresh_name(stem), position=value.position)
+                for user, index in uses:
+                    user.set_operands([*user.operands[:index], phi, *user.operands[index + 1 :]])
+                brought = [value if loops.contains(loop, each) else phi for each in sources[after]]
+                set_incoming(phi, zip(sources[after], brought))
+                after.insert(0, phi)
+                reason = f"{phi} keeps for each lane what {value} was when it left the loop at {loop.header}"
+                changed = [after, *(user.block for user, _ in uses)]
+                context.listing.step(form_lcssa, reason, dict.fromkeys(changed), focus=[phi.name])
+                value = phi
+            loop = loop.parent
+
+
+def uses_outside(value: Instruction, loop: Loop, loops: Loops) -> list[tuple[Instruction, int]]:
+    """Each user with the index of its operand."""
+    return [(user, index) for user, index, block in value.uses() if not loops.contains(loop, block)]
+
+
+def only_exit(loop: Loop) -> Block:
+    if len(loop.exits) > 1:
+        raise Unsupported("a divergent loop with several exits", loop.exits[1][0].terminator.position)
+    return loop.exits[0][1]

@@ -8,8 +8,8 @@ from dagkit.ir.layout import common_alignment
 from dagkit.ir.types import I1, I32, I64, VOID, IntType, PointerType, Type
 from dagkit.ir.values import Block, Constant, Function, Instruction, Value
 from dagkit.ops import mask
+from dagkit.passes.clean_up import some_of
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import some_of
 
 MAX_INLINE_BYTES = 128
 MAX_STEP_BYTES = 8

@@ -90,6 +90,5 @@ class SearchTree:
 
     def compare(self, block: Block, stem: str, predicate: str, value: Value, bound: int) -> Value:
         operands, name = [value, Constant(value.type, bound)], self.function.fresh_name(stem)
-        return block.append(
-            Instruction("icmp", I1, operands, name=name, predicate=predicate, position=self.position)
-        )
+        compare = Instruction("icmp", I1, operands, name=name, predicate=predicate, position=self.position)
+        return block.append(compare)

@@ -12,9 +12,9 @@ from dagkit.ir import intrinsics
 from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.types import VOID
 from dagkit.ir.values import Block, Constant, Instruction, Value
+from dagkit.passes.clean_up import erase_all
 from dagkit.passes.constant_copy import DERIVATIONS, MERGES, Copy, derived_pointers
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import erase_all
 
 
 class Arm(NamedTuple):

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from dagkit.ir.types import I1
 from dagkit.ir.values import Block, Constant, Function, Instruction, Undef, Value
+from dagkit.passes.clean_up import erase_all, remove_unreachable_blocks
 from dagkit.passes.context import Context
-from dagkit.passes.dead_code import erase_all, remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, Variable, Variables, branch, incoming, jump, set_incoming
 from dagkit.passes.loops import Loops
 from dagkit.passes.lower_switch import lower_switch

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container
 
+from dagkit.ir.cfg import closure
 from dagkit.ir.values import Block, Function, Instruction, Local, Undef
 from dagkit.passes.loops import Loop, Loops
 
@@ -18,27 +19,23 @@ def find_divergent(
     """
     loops = Loops(function)
     late_users = users_after_loops(loops)
-    work = [value for value in [*function.arguments, *function.instructions()] if is_source(value)]
-    divergent: set[Local] = set()
-    while work:
-        value = work.pop()
-        if value in divergent or value in exempt:
-            continue
-        divergent.add(value)
-        work += value.users
+
+    def spreads_to(value: Local) -> list[Local]:
+        reached: list[Local] = list(value.users)
         if isinstance(value, Instruction) and value.opcode == "br" and value.block:
             left = [loop for target in value.blocks for loop in loops.left_between(value.block, target)]
-            work += [user for loop in left for user in late_users.pop(loop, [])]
-            if not left:
-                work += choosing_phis(value.blocks[1])
-    return divergent
+            reached += [user for loop in left for user in late_users.pop(loop, [])]
+            reached += [] if left else choosing_phis(value.blocks[1])
+        return [each for each in reached if each not in exempt]
+
+    values = [each for each in [*function.arguments, *function.instructions()] if each not in exempt]
+    return set(closure(filter(is_source, values), spreads_to))
 
 
 def choosing_phis(join: Block) -> list[Instruction]:
     """The phis whose value depends on the way that a lane came. Undef may as well be the other value."""
-    return [
-        phi for phi in join.phis if len({each for each in phi.operands if not isinstance(each, Undef)}) > 1
-    ]
+    defined = {phi: {each for each in phi.operands if not isinstance(each, Undef)} for phi in join.phis}
+    return [phi for phi, values in defined.items() if len(values) > 1]
 
 
 def users_after_loops(loops: Loops) -> dict[Loop, list[Instruction]]:

@@ -78,9 +78,8 @@ def _call(
 ) -> list[list[tuple[int, Type, int]]]:
     """For each call, each piece of its result with that piece's type and width."""
     is_bare = isinstance(subject, AssemblyFile)
-    target, module, executor = (
-        subject.runnable(name, len(arguments)) if isinstance(subject, AssemblyFile) else subject
-    )
+    runnable = subject.runnable(name, len(arguments)) if isinstance(subject, AssemblyFile) else subject
+    target, module, executor = runnable
     function, rows = definition(module, name), _rows(arguments)
     memory = initial_memory(module, target.memory_model)
     if memory.model.is_wave and len(rows) > WAVE_SIZE:

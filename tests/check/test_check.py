@@ -87,7 +87,7 @@ def test_a_wrong_ir_pass_is_caught_and_named(monkeypatch):
     def forget_the_opcode(instruction):
         return instruction.type, *instruction.operands
 
-    monkeypatch.setattr("dagkit.passes.cse.expression", forget_the_opcode)
+    monkeypatch.setattr("dagkit.passes.clean_up.expression", forget_the_opcode)
     source = "define i32 @f(i32, i32) {\n%3 = add i32 %0, %1\n%7 = sub i32 %0, %1\n"
     source += "%8 = or i32 %3, %7\nret i32 %8\n}"
     for result in (dagkit.compile(source, "nvptx"), dagkit.optimize(source, "early-cse,instcombine")):

@@ -5,8 +5,7 @@ import re
 import pytest
 from one_pass import run_pass
 
-from dagkit.passes.cse import early_cse
-from dagkit.passes.dead_code import remove_dead_instructions, remove_unreachable_blocks
+from dagkit.passes.clean_up import early_cse, remove_dead_instructions, remove_unreachable_blocks
 from dagkit.passes.load_vectorizer import vectorize_loads
 from dagkit.passes.lower_memory_intrinsics import lower_memory_intrinsics
 

@@ -6,7 +6,7 @@ import pytest
 from judges import assemble, checked_on_the_cpu, judge
 
 import dagkit
-from dagkit.targets.x86 import nodes
+from dagkit.targets.x86 import lowering
 from dagkit.targets.x86.lowering import LOWERINGS
 
 ARGUMENTS = "i32 %x, i32 %y, i64 %w, double %d, double %e, ptr %p"
@@ -109,7 +109,7 @@ def test_glue_holds_a_call_together():
 
 
 def test_each_node_has_a_meaning_and_can_be_run():
-    assert nodes.MEANINGS.keys() == nodes.SEMANTICS.keys()
+    assert lowering.MEANINGS.keys() == lowering.SEMANTICS.keys()
 
 
 def test_a_leaf_needs_no_frame():

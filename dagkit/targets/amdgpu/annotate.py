@@ -4,13 +4,13 @@ from itertools import count
 
 from dagkit.errors import Error, Unsupported
 from dagkit.ir import intrinsics
+from dagkit.ir.cfg import closure
 from dagkit.ir.types import I1, I64, VOID, PointerType, Type
 from dagkit.ir.values import Argument, Block, Constant, Function, Instruction, Local, Undef, Value
+from dagkit.passes.clean_up import remove_unreachable_blocks
 from dagkit.passes.context import Context, Pass
-from dagkit.passes.dead_code import remove_unreachable_blocks
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
-from dagkit.passes.lcssa import form_lcssa
-from dagkit.passes.loops import Loop, Loops
+from dagkit.passes.loops import Loop, Loops, form_lcssa
 from dagkit.passes.structure import unstructured_block
 from dagkit.passes.structurize import structurize
 from dagkit.passes.uniformity import find_divergent
@@ -58,14 +58,13 @@ def wave_masks(function: Function) -> set[Local]:
     work: list[Value] = []
     for call in filter(control_intrinsic, function.instructions()):
         work += [call, *call.arguments, *(user for user in call.users if user.opcode == "extractvalue")]
-    masks: set[Local] = set()
-    while work:
-        value = work.pop()
-        if isinstance(value, Instruction) and value.type == I64 and value not in masks:
-            masks.add(value)
-            if value.opcode == "phi":
-                work += value.operands
-    return masks
+    starts = _masks_among(work)
+    masks = closure(starts, lambda mask: _masks_among(mask.operands) if mask.opcode == "phi" else [])
+    return {*masks}
+
+
+def _masks_among(values: list[Value]) -> list[Instruction]:
+    return [each for each in values if isinstance(each, Instruction) and each.type == I64]
 
 
 def is_annotated(function: Function) -> bool:

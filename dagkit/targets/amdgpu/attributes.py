@@ -61,7 +61,7 @@ def sink_into_arm(function: Function, context: Context) -> None:
     for fork in (block for block in function.blocks if branch_intrinsic(block) in ("if", "else")):
         arm = fork.successors[0]
         for call in reversed([each for each in fork.instructions if control_intrinsic(each) == "break"]):
-            places = _where_needed(call)
+            places = [block for _, _, block in call.uses()]
             if not places or tree.parent[arm] is not fork or not all(tree.dominates(arm, x) for x in places):
                 continue
             what = f"{call} is only needed in {arm}"
@@ -74,13 +74,3 @@ def sink_into_arm(function: Function, context: Context) -> None:
                 fork.instructions.remove(call)
                 arm.insert(len(arm.phis), call)
                 context.listing.step(sink_into_arm, f"{what}, so it moves there", [fork, arm], [call.name])
-
-
-def _where_needed(call: Instruction) -> list[Block]:
-    """A phi needs its operand at the end of the predecessor."""
-    return [
-        user.blocks[index] if user.opcode == "phi" else user.block
-        for user in call.users
-        for index, operand in enumerate(user.operands)
-        if operand is call and user.block
-    ]

@@ -1,10 +1,11 @@
 """Which values live in scalar registers and which in vector registers, and the moves between them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from dagkit.ir.cfg import closure
 from dagkit.machine.ir import (
     COPY,
     IMPLICIT_DEF,
@@ -17,15 +18,8 @@ from dagkit.machine.ir import (
 )
 from dagkit.ops import signed
 from dagkit.steps import Listing
-from dagkit.targets.amdgpu.instructions import (
-    EXTRACT_SUBREG,
-    MOVE_CONSTANT,
-    MOVE_MASK,
-    REG_SEQUENCE,
-    ScalarDesc,
-    VectorDesc,
-    scalar_desc,
-)
+from dagkit.targets.amdgpu import instructions
+from dagkit.targets.amdgpu.instructions import EXTRACT_SUBREG, REG_SEQUENCE, VectorDesc, scalar_desc
 from dagkit.targets.amdgpu.joins import Joins
 from dagkit.targets.amdgpu.registers import LANE_MASK, SCALAR, VECTOR, words
 
@@ -42,18 +36,17 @@ def use_scalar_unit(function: MachineFunction, listing: Listing) -> None:
     per_lane = _per_lane_registers(function, users)
 
     def is_scalar(instruction: MachineInstr) -> bool:
-        return isinstance(instruction.desc, ScalarDesc) or _is_uniform(instruction, per_lane)
+        return isinstance(instruction.desc, instructions.ScalarDesc) or _is_uniform(instruction, per_lane)
 
     renamed: dict[Register, Register] = {}
     for each in function.instructions():
-        is_constant = each.desc in MOVE_CONSTANT.values()
+        is_constant = each.desc in instructions.MOVE_CONSTANT.values()
         is_vector_constant = is_constant and not any(map(is_scalar, users[each.defs[0]]))
         if _is_uniform(each, per_lane) and not is_vector_constant:
             renamed |= {x: x._replace(cls=SCALAR[x.cls.bits]) for x in each.defs if x.cls.bank == "v"}
             each.desc = getattr(each.desc, "twin", each.desc)
     for each in function.instructions():
-        each.defs = [renamed.get(x, x) for x in each.defs]
-        each.operands = [renamed.get(x, x) for x in each.operands]
+        each.rename(renamed)
     listing.step(use_scalar_unit)
 
 
@@ -73,28 +66,26 @@ def _per_lane_registers(function: MachineFunction, users: Users) -> set[Register
         return any(not each.is_virtual and each.cls.bank == "v" for each in instruction.reads)
 
     sources = (each for block in function.blocks for each in block.instructions if needs_lanes(each, block))
-    work = [register for each in sources for register in each.defs]
-    found: set[Register] = set()
-    while work:
-        register = work.pop()
-        if register.is_virtual and register.cls not in SCALAR.values() and register not in found:
-            found.add(register)
-            work += [result for user in users[register] for result in user.defs]
-    return found
+    return set(closure(_vector_results(sources), lambda register: _vector_results(users[register])))
+
+
+def _vector_results(instructions: Iterable[MachineInstr]) -> list[Register]:
+    results = (register for each in instructions for register in each.defs)
+    return [each for each in results if each.is_virtual and each.cls not in SCALAR.values()]
 
 
 def legalize_operands(function: MachineFunction, listing: Listing) -> None:
     """A vector instruction can read one scalar register, a memory instruction none, and a scalar one nothing
     else. Other operands are copied across first.  In LLVM: SIInstrInfo::legalizeOperands."""
-    for block in function.blocks:
-        code = []
-        for each in block.instructions:
-            for old in _misplaced(each):
-                new = function.new_register((VECTOR if old.cls.bank == "s" else SCALAR)[old.cls.bits])
-                code.append(replace(each, desc=COPY, defs=[new], operands=[old]))
-                each.operands = [new if operand == old else operand for operand in each.operands]
-            code.append(each)
-        block.instructions = code
+
+    def with_copies(instruction: MachineInstr) -> Iterator[MachineInstr]:
+        for old in _misplaced(instruction):
+            new = function.new_register((VECTOR if old.cls.bank == "s" else SCALAR)[old.cls.bits])
+            yield replace(instruction, desc=COPY, defs=[new], operands=[old])
+            instruction.operands = [new if operand == old else operand for operand in instruction.operands]
+        yield instruction
+
+    function.rewrite(with_copies)
     listing.step(legalize_operands)
 
 
@@ -111,14 +102,13 @@ def _misplaced(instruction: MachineInstr) -> list[Register]:
 V_MOV, S_MOV = VectorDesc("V_MOV_B32", "v_mov_b32 {d}, {0}"), scalar_desc("s_mov_b32 {d}, {0}")
 READ_FIRST_LANE = VectorDesc("V_READFIRSTLANE_B32", "v_readfirstlane_b32 {d}, {0}")
 SWAP = {"v": VectorDesc("V_XOR_B32", "v_xor_b32 {d}, {0}, {1}"), "s": scalar_desc("s_xor_b32 {d}, {0}, {1}")}
-_CONSTANTS = [each for desc in MOVE_CONSTANT.values() for each in (desc, desc.twin)]
+_CONSTANTS = [each for desc in instructions.MOVE_CONSTANT.values() for each in (desc, desc.twin)]
 
 
 def expand_moves(function: MachineFunction, listing: Listing) -> None:
     """Copies, constants, and the making and taking apart of pairs  ->  moves of 32-bit words.
     In LLVM: SIInstrInfo::copyPhysReg and expandPostRAPseudo."""
-    for block in function.blocks:
-        block.instructions = [new for old in block.instructions for new in _expanded(old)]
+    function.rewrite(_expanded)
     listing.step(expand_moves)
 
 
@@ -132,7 +122,7 @@ def _expanded(move: MachineInstr) -> Iterator[MachineInstr]:
         return
     to = move.defs[0]
     if len(move.operands) == 1 and _is_scalar_pair(to) and _is_scalar_pair(move.operands[0]):
-        yield new(MOVE_MASK, to, move.operands[0])
+        yield new(instructions.MOVE_MASK, to, move.operands[0])
         return
     pairs = [(word, source) for word, source in zip(words(to), sources) if word != source]
     if len(pairs) == 2 and pairs[0] == pairs[1][::-1]:  # three exclusive ors swap two registers

@@ -103,9 +103,8 @@ def _arguments(function: Function, layout: DataLayout) -> Iterator[Location]:
             index, end = index + 1, align_to(held.offset + held.byval, 4)
             continue
         for type in _register_types(argument.type, layout):
-            place = Location(
-                range(index, index + type.lanes), type, extension=extension_of(argument.attributes)
-            )
+            pieces = range(index, index + type.lanes)
+            place = Location(pieces, type, extension=extension_of(argument.attributes))
             is_scalar, index = "inreg" in argument.attributes, index + type.lanes
             if register := _take(free, is_scalar, type):
                 yield place._replace(register=register)

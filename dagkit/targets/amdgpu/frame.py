@@ -12,34 +12,21 @@ from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
 from dagkit.machine import allocator
 from dagkit.machine.allocator import RegisterFile
-from dagkit.machine.ir import (
-    FrameObject,
-    MachineFunction,
-    MachineInstr,
-    Register,
-    RegisterClass,
-)
+from dagkit.machine.ir import FrameObject, MachineFunction, MachineInstr, Register, RegisterClass
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.convention import kind_of
-from dagkit.targets.amdgpu.instructions import (
-    VectorDesc,
-    scalar_desc,
-)
+from dagkit.targets.amdgpu.instructions import VectorDesc, scalar_desc
 from dagkit.targets.amdgpu.registers import ORDER, SPILL_LANES, words
 
 MAX_FRAME = (1 << 17) - 16  # in bytes, for each lane
 MAX_OFFSET = 4095  # from s32, in one instruction
 STACK_ALIGNMENT = 16
 
-SPILL = VectorDesc(
-    "SI_SPILL_V32_SAVE", "buffer_store_dword {0}, off, {scratch}, s32 offset:{1}+{2}", may_store=True
-)
-RELOAD = VectorDesc(
-    "SI_SPILL_V32_RESTORE",
-    "buffer_load_dword {d}, off, {scratch}, s32 offset:{0}+{1}\ns_waitcnt vmcnt(0)",
-    may_load=True,
-)
+_STORE = "buffer_store_dword {0}, off, {scratch}, s32 offset:{1}+{2}"
+_LOAD = "buffer_load_dword {d}, off, {scratch}, s32 offset:{0}+{1}\ns_waitcnt vmcnt(0)"
+SPILL = VectorDesc("SI_SPILL_V32_SAVE", _STORE, may_store=True)
+RELOAD = VectorDesc("SI_SPILL_V32_RESTORE", _LOAD, may_load=True)
 WRITE_LANE = scalar_desc("v_writelane_b32 {d}, {0}, {1}")
 READ_LANE = scalar_desc("v_readlane_b32 {d}, {0}, {1}")
 

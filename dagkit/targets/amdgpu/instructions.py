@@ -120,13 +120,9 @@ def _carries() -> Iterator[Pattern]:
         both = op(name, i32, word, word, where=lambda node: len(node.users) == 1)
         tree = op(name, i32, both, op("zero_extend", i32, mask))
         yield vector(f"v_{with_carry}_co_u32 {{d}}, vcc, {{0}}, {{1}}, {{2}}", tree)
-    yield vector(
-        "v_add_co_u32 {d:lo}, vcc, {0:lo}, {1:lo}\nv_addc_co_u32 {d:hi}, vcc, {0:hi}, {1:hi}, vcc",
-        op("add", i64, source(i64), source(i64)),
-        "s_add_u32 {d:lo}, {0:lo}, {1:lo}\ns_addc_u32 {d:hi}, {0:hi}, {1:hi}",
-        name="V_ADD_U64_PSEUDO",
-        scalar_operands=0,
-    )
+    asm = "v_add_co_u32 {d:lo}, vcc, {0:lo}, {1:lo}\nv_addc_co_u32 {d:hi}, vcc, {0:hi}, {1:hi}, vcc"
+    twin = "s_add_u32 {d:lo}, {0:lo}, {1:lo}\ns_addc_u32 {d:hi}, {0:hi}, {1:hi}"
+    yield vector(asm, op("add", i64, source(i64), source(i64)), twin, "V_ADD_U64_PSEUDO", scalar_operands=0)
 
 
 def _integers() -> Iterator[Pattern]:
@@ -137,9 +133,8 @@ def _integers() -> Iterator[Pattern]:
         x = source(type)
         for opcode, (name, sign) in SHIFTS.items():
             twin = f"s_{name}_{sign}{type.bits} {{d}}, {{0}}, {{1}}"
-            yield vector(
-                f"v_{name}rev_{sign}{type.bits} {{d}}, {{1}}, {{0}}", op(opcode, type, x, word), twin
-            )
+            asm = f"v_{name}rev_{sign}{type.bits} {{d}}, {{1}}, {{0}}"
+            yield vector(asm, op(opcode, type, x, word), twin)
         for code, test in INTEGER_CONDITIONS.items():
             twin = f"s_cmp_{test.replace('ne', 'lg')}{type.bits} {{0}}, {{1}}\n{SET_MASK}"
             has_twin = type == i32 or code in ("seteq", "setne")

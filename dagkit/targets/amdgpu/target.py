@@ -18,9 +18,8 @@ from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import I32
 from dagkit.machine.assembly import Line
 from dagkit.machine.clean_up import propagate_copies, remove_dead_instructions
-from dagkit.machine.coalescer import coalesce_copies
 from dagkit.machine.ir import RegisterClass
-from dagkit.machine.leave_ssa import eliminate_phis
+from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.machine.sink import machine_sink
 from dagkit.passes.context import Pass
 from dagkit.switches import Options

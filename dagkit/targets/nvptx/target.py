@@ -15,8 +15,7 @@ from dagkit.errors import Error, Source
 from dagkit.ir import values as ir
 from dagkit.ir.types import I32, VOID
 from dagkit.machine.assembly import Line, safe_name
-from dagkit.machine.coalescer import coalesce_copies
-from dagkit.machine.leave_ssa import eliminate_phis
+from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
 from dagkit.switches import Options

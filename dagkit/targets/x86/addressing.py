@@ -32,9 +32,8 @@ def _is_named(value: Value) -> bool:
     if value.opcode == "GlobalAddress":
         module, name = value.node.dag.module, value.detail.name
         return is_near(module.variables.get(name) or module.functions[name])
-    return value.opcode == "ExternalSymbol" or (
-        value.opcode == "FrameIndex" and value.detail.align <= STACK_ALIGNMENT
-    )
+    is_slot = value.opcode == "FrameIndex" and value.detail.align <= STACK_ALIGNMENT
+    return is_slot or value.opcode == "ExternalSymbol"
 
 
 def _displaced(value: Value) -> tuple[Value, int]:
@@ -91,9 +90,8 @@ def _select_stack_mask(align: Value) -> list[Value]:
 
 
 def lea(type: ValueType) -> Operand:
-    return Operand(
-        type, _select_lea, evaluate_address, 4, ("add", "FrameIndex", "GlobalAddress", "ExternalSymbol")
-    )
+    opcodes = ("add", "FrameIndex", "GlobalAddress", "ExternalSymbol")
+    return Operand(type, _select_lea, evaluate_address, 4, opcodes)
 
 
 ADDRESS = Operand(i64, select_address, evaluate_address, 4)

@@ -19,13 +19,11 @@ Typed = tuple[Type, Attributes]
 
 
 def system_v(function: Function, layout: DataLayout) -> Convention:
-    arguments = _parts(
-        layout, [(each.type, each.attributes) for each in function.arguments], function.position
-    )
-    results = _parts(layout, [(function.return_type, function.return_attributes)], function.position)
-    return Convention(
-        tuple(_in_argument_locations(arguments)), tuple(_in_result_registers(results, function))
-    )
+    takes = [(each.type, each.attributes) for each in function.arguments]
+    gives = [(function.return_type, function.return_attributes)]
+    arguments = _in_argument_locations(_parts(layout, takes, function.position))
+    results = _in_result_registers(_parts(layout, gives, function.position), function)
+    return Convention(tuple(arguments), tuple(results))
 
 
 def _in_argument_locations(parts: Iterator[Location]) -> Iterator[Location]:
@@ -78,9 +76,8 @@ def _registers_for(
     layout: DataLayout, type: Type, position: Position | None
 ) -> Iterator[tuple[int, ValueType]]:
     """How many pieces each register holds, and as what type.  In LLVM: getVectorTypeBreakdown."""
-    if isinstance(type, StructType | ArrayType | VoidType) or (
-        isinstance(type, VectorType) and type.count == 1
-    ):
+    has_one_lane = isinstance(type, VectorType) and type.count == 1
+    if has_one_lane or isinstance(type, StructType | ArrayType | VoidType):
         for member in members(type):
             yield from _registers_for(layout, member, position)
     elif isinstance(type, VectorType):

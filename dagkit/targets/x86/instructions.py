@@ -7,6 +7,7 @@ operand 0. The printer lists the other forms.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 from dagkit.dag.node import Node, Value
@@ -76,20 +77,14 @@ def _memory() -> Iterator[Pattern]:
     for type in (*INTEGERS, *FLOATS, *VECTORS):
         s = SUFFIX.get(type, "ups")
         name, here = f"MOV{type.bits if type.is_integer else s.upper()}", _touches(type)
-        yield row(
-            f"{name}rm", f"mov{s} {{0:mem}}, {{d}}", op("load", type, ADDRESS, where=here), may_load=True
-        )
+        load, store = op("load", type, ADDRESS, where=here), op("store", ch, ANY, ADDRESS, where=here)
+        yield row(f"{name}rm", f"mov{s} {{0:mem}}, {{d}}", load, may_load=True)
         if not type.is_vector:
             bits, tree = type._replace(kind="i"), op("store", ch, imm(type, 32), ADDRESS, where=here)
             opcode = "MOV64mi32" if type.bits == 64 else f"MOV{type.bits}mi"
             yield row(opcode, f"mov{SUFFIX[bits]} {{0}}, {{1:mem}}", tree, may_store=True)
         source = f"{{0:{type.bits}}}" if type.is_integer else "{0}"  # a store may truncate
-        yield row(
-            f"{name}mr",
-            f"mov{s} {source}, {{1:mem}}",
-            op("store", ch, ANY, ADDRESS, where=here),
-            may_store=True,
-        )
+        yield row(f"{name}mr", f"mov{s} {source}, {{1:mem}}", store, may_store=True)
     copy = op("X86ISD::REP_MOVS", ch, reg(i64), reg(i64), ADDRESS)
     rsi, rcx, rdi = map(physical, (RSI, RCX, RDI))
     yield row(
@@ -164,17 +159,14 @@ def _flags() -> Iterator[Pattern]:
             test = op("X86ISD::CMP", glue, op("and", type, r, mask, where=_has_one_use), exactly(0))
             yield row(f"TEST{n}{form}", f"test{s} {{1}}, {{0}}", test, **SETS_FLAGS)
         yield row(f"TEST{n}rr", f"test{s} {{0}}, {{0}}", op("X86ISD::CMP", glue, r, exactly(0)), **SETS_FLAGS)
-        yield row(
-            f"CMP{n}ri", f"cmp{s} {{1}}, {{0}}", op("X86ISD::CMP", glue, r, imm(type, 32)), **SETS_FLAGS
-        )
-        yield row(f"CMP{n}rr", f"cmp{s} {{1}}, {{0}}", op("X86ISD::CMP", glue, r, r), **SETS_FLAGS)
+        for form, other in (("ri", imm(type, 32)), ("rr", r)):
+            compare = op("X86ISD::CMP", glue, r, other)
+            yield row(f"CMP{n}{form}", f"cmp{s} {{1}}, {{0}}", compare, **SETS_FLAGS)
         asm = f"cmov{{2}}{SUFFIX[wide]} {{1:{wide.bits}}}, {{d:{wide.bits}}}"
         yield row(f"CMOV{wide.bits}rr", asm, op("X86ISD::CMOV", type, r, r), tied=0, **READS_FLAGS)
     for type in FLOATS:
-        s, r = SUFFIX[type], reg(type)
-        yield row(
-            f"UCOMI{s.upper()}rr", f"ucomi{s} {{1}}, {{0}}", op("X86ISD::FCMP", glue, r, r), **SETS_FLAGS
-        )
+        s, compare = SUFFIX[type], op("X86ISD::FCMP", glue, reg(type), reg(type))
+        yield row(f"UCOMI{s.upper()}rr", f"ucomi{s} {{1}}, {{0}}", compare, **SETS_FLAGS)
     yield row("SETCCr", "set{0} {d}", op("X86ISD::SETCC", i8), **READS_FLAGS)
     yield row("JCC_1", "j{1} {0}", op("X86ISD::BRCOND", ch), is_terminator=True, **READS_FLAGS)
 
@@ -222,13 +214,7 @@ RETURN = row("RET", "retq", op("X86ISD::RET_GLUE", ch), is_terminator=True)
 PATTERNS = [
     *_constants_and_addresses(),
     *_memory(),
-    *(
-        each
-        for narrow in INTEGERS
-        for wide in INTEGERS
-        if narrow < wide
-        for each in _extensions(narrow, wide)
-    ),
+    *(each for narrow, wide in combinations(INTEGERS, 2) for each in _extensions(narrow, wide)),
     *(each for type in INTEGERS for each in _arithmetic(type)),
     *(each for type in (i16, i32, i64) for each in _products_and_quotients(type)),
     *(each for type in (i32, i64) for each in _bit_moves(type)),

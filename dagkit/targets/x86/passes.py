@@ -43,8 +43,7 @@ REGISTERS = allocator.RegisterFile(
 def pin_registers(function: MachineFunction, listing: Listing) -> None:
     """Division wants rax and rdx, and a shift wants cl: copies bring values to and from those registers.
     In LLVM: X86DAGToDAGISel::Select makes these copies in the DAG."""
-    for block in function.blocks:
-        block.instructions = [each for old in block.instructions for each in _with_copies(old)]
+    function.rewrite(_with_copies)
     listing.step(pin_registers)
 
 
@@ -86,15 +85,11 @@ def build_frame(function: MachineFunction, listing: Listing) -> None:
         *(MachineInstr(_PUSH, [], [each]) for each in saved),
         *([MachineInstr(_GROW, [STACK_POINTER], [STACK_POINTER, size])] if size else []),
     ]
-    for block in function.blocks:
-        block.instructions = [each for each in block.instructions if not _adjusts_by_nothing(each)]
-        if block.instructions and block.instructions[-1].desc is RETURN.desc:
-            block.instructions[-1:-1] = [
-                MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed])
-                if pushed
-                else MachineInstr(COPY, [STACK_POINTER], [FRAME_POINTER]),
-                *(MachineInstr(_POP, [each], []) for each in (*reversed(saved), FRAME_POINTER)),
-            ]
+    unwind = MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed])
+    epilogue = [unwind if pushed else MachineInstr(COPY, [STACK_POINTER], [FRAME_POINTER])]
+    epilogue += [MachineInstr(_POP, [each], []) for each in (*reversed(saved), FRAME_POINTER)]
+    function.rewrite(lambda each: [] if _adjusts_by_nothing(each) else [each])
+    function.rewrite(lambda each: [*map(replace, epilogue), each] if each.desc is RETURN.desc else [each])
     function.blocks[0].instructions[:0] = prologue
     listing.step(build_frame)
 

@@ -16,15 +16,14 @@ from dagkit.dag.types import ch, i8, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.types import VectorType
-from dagkit.machine.coalescer import coalesce_copies
 from dagkit.machine.ir import Register
-from dagkit.machine.leave_ssa import eliminate_phis, lower_two_address
+from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis, lower_two_address
 from dagkit.switches import Options
 from dagkit.targets.cpu import CPU, copy_to_registers, in_registers
-from dagkit.targets.x86 import nodes, passes
+from dagkit.targets.x86 import passes
 from dagkit.targets.x86.convention import system_v, xmm_count
 from dagkit.targets.x86.instructions import PATTERNS
-from dagkit.targets.x86.lowering import LOWERINGS
+from dagkit.targets.x86.lowering import LOWERINGS, MEANINGS, SEMANTICS
 from dagkit.targets.x86.printer import X86Printer
 from dagkit.targets.x86.registers import CLASSES, RAX, physical
 
@@ -39,6 +38,7 @@ _OTHER_CODE = (
     r"-(sse2?|cmov|64bit(-mode)?)"
     r"|\+?(soft-float|(16|32)bit-mode|x32|retpoline.*|lvi-.*|seses|harden-.*|tagged-globals)"
 )
+_WITH_AVX = r"(?<![-\w])(avx|fma|f16c|xop|vaes|vpc|sm\d|sha5)"
 
 
 class X86(CPU):
@@ -51,16 +51,14 @@ class X86(CPU):
     widest_merged_store = 8
     patterns = PATTERNS
     lowerings = LOWERINGS
-    meanings = nodes.MEANINGS
-    semantics = nodes.SEMANTICS
+    meanings = MEANINGS
+    semantics = SEMANTICS
     call_opcode, return_opcode = "X86ISD::CALL", "X86ISD::RET_GLUE"
     printer = X86Printer
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         if re.search(r"-(win|mingw|cygwin|uefi|apple|darwin|macos|ios|macho|coff)|x32", triple):
-            raise Unsupported(
-                f"the target '{triple}'; x86 code is for System V and ELF, as in x86_64-linux-gnu"
-            )
+            raise Unsupported(f"the target '{triple}'; x86 code is for System V and ELF, as on Linux")
         if re.fullmatch(_WITHOUT_64_BITS, cpu):
             raise Unsupported(f"the 32-bit processor '{cpu}'; x86 code is for x86-64")
         for feature in features.split(","):
@@ -79,9 +77,7 @@ class X86(CPU):
     def convention(self, function: ir.Function) -> Convention:
         self.check_convention(function)
         is_plain = self.cpu in ("", "generic", "x86-64", "x86-64-v2")
-        may_have_avx = not is_plain or re.search(
-            r"(?<![-\w])(avx|fma|f16c|xop|vaes|vpc|sm\d|sha5)", self.features
-        )
+        may_have_avx = not is_plain or re.search(_WITH_AVX, self.features)
         for type in (function.return_type, *(each.type for each in function.arguments)):
             if may_have_avx and isinstance(type, VectorType) and self.layout.size(type) > 16:
                 raise Unsupported(f"passing {type} where there may be AVX, which uses ymm", function.position)

@@ -90,10 +90,8 @@ class WaveSimulator(Simulator):
             return stack
         wave.vectors.update({0: x, 1: y, 2: z})
         segment = inputs["kernarg_segment_ptr"] = self.memory.allocate("the arguments", GLOBAL, 1 << 16, 256)
-        wanted, number = (
-            self.program.descriptors.get(self.assembly.symbol(callee.name), WITHOUT_DESCRIPTOR),
-            0,
-        )
+        wanted = self.program.descriptors.get(self.assembly.symbol(callee.name), WITHOUT_DESCRIPTOR)
+        number = 0
         for name in filter(wanted.__contains__, KERNEL_INPUTS):
             wave.set_scalar(Operand("s", number, KERNEL_INPUTS[name]), inputs.get(name, 0))
             number += KERNEL_INPUTS[name]
@@ -142,10 +140,8 @@ class Lane:
     def _words(self, place: Location) -> list[tuple[list[int], int]]:
         """For each word of a place's register: the list that holds it, and where in that."""
         units = place.register.units if place.register else []
-        return [
-            (self.wave.scalars, n) if bank == "s" else (self.wave.vectors[n], self.number)
-            for bank, n in units
-        ]
+        scalars, vectors = self.wave.scalars, self.wave.vectors
+        return [(scalars, n) if bank == "s" else (vectors[n], self.number) for bank, n in units]
 
     def get(self, place: Location) -> int:
         return sum(words[index] << 32 * at for at, (words, index) in enumerate(self._words(place)))

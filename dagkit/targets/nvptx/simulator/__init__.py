@@ -159,9 +159,8 @@ class PtxSimulator(Simulator, SequentialExecutor):
         narrow, wide = bits // len(sources), bits // len(results)
 
         def repack(registers: Registers) -> None:
-            whole = sum(
-                (self.value(registers, each) & mask(narrow)) << narrow * i for i, each in enumerate(sources)
-            )
+            parts = [self.value(registers, each) & mask(narrow) for each in sources]
+            whole = sum(part << narrow * index for index, part in enumerate(parts))
             registers.update({name: whole >> wide * index for index, name in enumerate(results)})
 
         return repack

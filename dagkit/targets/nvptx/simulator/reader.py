@@ -87,9 +87,8 @@ class PtxProgram:
         for name, body in self.bodies.items():
             result = next((each.type for each in body.results.values()), VOID)
             arguments = [Argument(each.type, label, {}) for label, each in body.parameters.items()]
-            module.functions[name] = Function(
-                name, return_type=result, arguments=arguments, blocks=[Block("")]
-            )
+            function = Function(name, return_type=result, arguments=arguments, blocks=[Block("")])
+            module.functions[name] = function
         return module
 
 
