@@ -5,8 +5,6 @@ always claim less than is true, and never more.
 """
 
 from collections.abc import Callable, Mapping
-from functools import reduce
-from operator import and_
 from typing import Any, NamedTuple
 
 from dagkit.dag.node import Node, Value
@@ -171,13 +169,16 @@ def known_bitwise(dag: Analysis, node: Node) -> Masks:
 def known_shift(dag: Analysis, node: Node) -> Masks | None:
     """The same for each amount that is possible, keeping what holds for all.  In LLVM: KnownBits::shl."""
     *operands, amount = map(dag.known_bits, node.operands)
-    amounts = [amount.one]
-    if amount.unknown:
-        amounts = [each for each in range(node.type.bits) if amount.allows(each) and node.opcode in SHIFTS]
-    smallest, largest = [each.smallest for each in operands], [each.largest for each in operands]
-    ones = [_compute(node, node.opcode, [*smallest, each]) for each in amounts]
-    zeros = [~_compute(node, node.opcode, [*largest, each]) for each in amounts]
-    return (reduce(and_, zeros), reduce(and_, ones)) if amounts else None
+    if amount.unknown and node.opcode not in SHIFTS:
+        return None
+    amounts = filter(amount.allows, range(node.type.bits)) if amount.unknown else [amount.one]
+    zero, one = node.type.ones, node.type.ones
+    for by in amounts:
+        zero &= ~_compute(node, node.opcode, [*(each.largest for each in operands), by])
+        one &= _compute(node, node.opcode, [*(each.smallest for each in operands), by])
+        if not zero | one:
+            break
+    return zero, one & ~zero  # they overlap if every amount is too large, which gives poison
 
 
 @transfer("any_extend", "sign_extend_inreg")
