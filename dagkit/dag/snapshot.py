@@ -60,8 +60,9 @@ class Snapshot:
     def lines(self) -> list[tuple[int, str]]:
         """The dump's lines with their nodes' ids. A node with one use is indented above its user."""
         uses = Counter(id for node in self.nodes.values() for id, _ in node.operands)
-        shared = [id for id in self.nodes if uses[id] != 1 and id != self.root[0]]
-        order = self.in_order([*shared, self.root[0]] if self.root[0] in self.nodes else shared)
+        root, _ = self.root
+        shared = [id for id in self.nodes if uses[id] != 1 and id != root]
+        order = self.in_order([*shared, root] if root in self.nodes else shared)
         depth: dict[int, int] = {}
         for node in reversed(order):
             for id, _ in node.operands:

@@ -219,3 +219,33 @@ def test_a_lowering_is_tried_by_the_type_legalizer_too():
     text = function("%r = call i1 @llvm.ctpop.i1(i1 %x)", arguments="i1 %x", result="i1")
     result = dagkit.compile(text, "x86", lowerings=[one_bit_counts_itself])
     assert [step.phase for step in result.steps if step.rule == "one_bit_counts_itself"] == ["legalize-types"]
+
+
+def flagged_function(seed, type):
+    """Small values, so that most promises are kept, mixed with masks and narrow types."""
+    draw, names, lines = random.Random(seed), ["%x", "%y"], []
+    forms = [f"{name} {flag} $T $A, $B" for name in ("add", "sub", "mul") for flag in ("nuw", "nsw", "")]
+    forms += [f"{name} $T $A, $K" for name in ("shl nuw", "shl nsw", "lshr", "ashr", "udiv", "srem", "and")]
+    forms += ["or disjoint $T $A, 64", "lshr exact $T $A, 1", "xor $T $A, $B", "and $T $A, 127"]
+    forms += [f"call $T @llvm.{name}.$T($T $A, $T $B)" for name in ("umin", "smax", "usub.sat")]
+    forms += ["trunc $T $A to i5|sext i5 $N to $T", "trunc nuw $T $A to i7|zext nneg i7 $N to $T"]
+    forms += ["icmp slt $T $A, $B|select i1 $N, $T $B, $T $K"]
+    for index in range(10):
+        *first, last = draw.choice(forms).split("|")
+        text = "".join(f"$N = {each}\n" for each in first) + f"%v{index} = {last}"
+        holes = {"$T": type, "$N": f"%n{index}", "$A": names[-1], "$B": draw.choice(names)}
+        for hole, filling in {**holes, "$K": str(draw.choice([1, 2, 3, 7]))}.items():
+            text = text.replace(hole, filling)
+        lines.append(text)
+        names.append(f"%v{index}")
+    lines.append(f"%r = and {type} {names[-1]}, {draw.choice([15, 63, -2, -4])}")
+    return function(*lines, arguments=f"{type} %x, {type} %y", result=type)
+
+
+@pytest.mark.parametrize("target", ["nvptx", "amdgpu"])
+@pytest.mark.parametrize("type", ["i8", "i32", "i64"])
+def test_no_step_keeps_a_flag_or_trusts_a_bit_wrongly(target, type):
+    inputs = [[x, y] for x in (0, 1, 6, 33, 127, -1, -20) for y in (0, 2, 100, -3)]
+    for seed in range(8):
+        verdict = dagkit.compile(flagged_function(seed, type), target, ir_cse=False).check(inputs=inputs)
+        assert verdict.counterexample is None, (seed, verdict)

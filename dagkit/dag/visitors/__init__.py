@@ -2,7 +2,7 @@
 
 from dagkit.dag.builder import Builder, Visitor
 from dagkit.dag.node import Value
-from dagkit.dag.visitors import aggregates, arithmetic, control, memory
+from dagkit.dag.visitors import control, memory, values
 from dagkit.ir.values import Instruction
 from dagkit.ops import REDUCTIONS
 
@@ -13,23 +13,23 @@ def visit_hint(builder: Builder, call: Instruction) -> list[Value]:
 
 
 INSTRUCTIONS: dict[str, Visitor] = {
-    "icmp": arithmetic.visit_compare,
-    "fcmp": arithmetic.visit_compare,
-    "select": arithmetic.visit_select,
-    "ptrtoint": arithmetic.visit_pointer_conversion,
-    "ptrtoaddr": arithmetic.visit_pointer_conversion,
-    "inttoptr": arithmetic.visit_pointer_conversion,
+    "icmp": values.visit_compare,
+    "fcmp": values.visit_compare,
+    "select": values.visit_select,
+    "ptrtoint": values.visit_pointer_conversion,
+    "ptrtoaddr": values.visit_pointer_conversion,
+    "inttoptr": values.visit_pointer_conversion,
     "addrspacecast": memory.visit_addrspacecast,
     "getelementptr": memory.visit_getelementptr,
     "load": memory.visit_load,
     "store": memory.visit_store,
     "alloca": memory.visit_dynamic_alloca,
-    "bitcast": aggregates.visit_bitcast,
-    "extractvalue": aggregates.visit_extractvalue,
-    "insertvalue": aggregates.visit_insertvalue,
-    "extractelement": aggregates.visit_extractelement,
-    "insertelement": aggregates.visit_insertelement,
-    "shufflevector": aggregates.visit_shufflevector,
+    "bitcast": values.visit_bitcast,
+    "extractvalue": values.visit_extractvalue,
+    "insertvalue": values.visit_insertvalue,
+    "extractelement": values.visit_extractelement,
+    "insertelement": values.visit_insertelement,
+    "shufflevector": values.visit_shufflevector,
     "br": control.visit_branch,
     "ret": control.visit_return,
     "unreachable": control.visit_unreachable,
@@ -40,15 +40,13 @@ INTRINSICS: dict[str, Visitor] = {
     **dict.fromkeys(
         ("lifetime.start", "lifetime.end", "assume", "expect", "expect.with.probability"), visit_hint
     ),
-    **{f"vector.reduce.{name}": aggregates.visit_reduction for name in REDUCTIONS},
-    "fmuladd": arithmetic.visit_fmuladd,
+    **{f"vector.reduce.{name}": values.visit_reduction for name in REDUCTIONS},
+    "fmuladd": values.visit_fmuladd,
     "memcpy": memory.visit_memory_transfer,
     "memmove": memory.visit_memory_transfer,
     "memset": memory.visit_memset,
     "load.relative": memory.visit_load_relative,
-    "stacksave": memory.visit_stacksave,
-    "stackrestore": memory.visit_stackrestore,
-    "trap": control.visit_trap,
+    **dict.fromkeys(("stacksave", "stackrestore", "trap"), control.visit_side_effect),
 }
 
 
@@ -58,5 +56,5 @@ def visitor_for(instruction: Instruction) -> Visitor:
     if visitor := (INTRINSICS if intrinsic else INSTRUCTIONS).get(name):
         return visitor
     if (op := instruction.op) and op.name:
-        return arithmetic.visit_with_overflow if op.overflow else arithmetic.visit_operation
+        return values.visit_with_overflow if op.overflow else values.visit_operation
     return control.visit_target_intrinsic if intrinsic else control.refuse

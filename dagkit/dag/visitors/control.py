@@ -1,4 +1,4 @@
-"""Branches, returns and calls."""
+"""Branches, returns, calls and other side effects."""
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.node import Value
@@ -39,10 +39,13 @@ def visit_unreachable(builder: Builder, unreachable: Instruction) -> list[Value]
     return []
 
 
-def visit_trap(builder: Builder, call: Instruction) -> list[Value]:
-    """A trap is a side effect, so it joins the chain.  In LLVM: visitIntrinsicCall."""
-    builder.dag.root = builder.dag.node("trap", ch, builder.root())
-    return []
+def visit_side_effect(builder: Builder, call: Instruction) -> list[Value]:
+    """A trap, or a use of the stack pointer, joins the chain.  In LLVM: visitIntrinsicCall."""
+    chain = builder.root()
+    operands = [builder.scalar(each) for each in call.arguments]
+    node = builder.dag.node(call.intrinsic, (*builder.types(call.type), ch), chain, *operands).node
+    *values, builder.dag.root = node.results
+    return values
 
 
 def visit_call(builder: Builder, call: Instruction) -> list[Value]:

@@ -7,7 +7,7 @@ from dagkit.dag.builder import Builder
 from dagkit.dag.node import MemOperand, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i32, integer, value_type, vector
-from dagkit.dag.visitors.aggregates import recut
+from dagkit.dag.visitors.values import recut
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.addresses import offset_terms, space_of
@@ -107,19 +107,6 @@ def visit_dynamic_alloca(builder: Builder, alloca: ir.Instruction) -> list[Value
     align = dag.constant(alloca.align, type)
     address, dag.root = dag.node("dynamic_stackalloc", (type, ch), builder.root(), size, align).node.results
     return [address]
-
-
-def visit_stacksave(builder: Builder, call: ir.Instruction) -> list[Value]:
-    """Reading the stack pointer joins the chain.  In LLVM: visitIntrinsicCall."""
-    dag, type = builder.dag, builder.types(call.type)[0]
-    pointer, dag.root = dag.node("stacksave", (type, ch), builder.root()).node.results
-    return [pointer]
-
-
-def visit_stackrestore(builder: Builder, call: ir.Instruction) -> list[Value]:
-    """Setting the stack pointer joins the chain.  In LLVM: visitIntrinsicCall."""
-    builder.dag.root = builder.dag.node("stackrestore", ch, builder.root(), builder.scalar(call.operands[0]))
-    return []
 
 
 def _describe(builder: Builder, action: str, pointer: ir.Value, align: int, volatile: bool) -> MemOperand:

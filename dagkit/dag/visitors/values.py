@@ -1,0 +1,132 @@
+"""Instructions that compute a value. On a vector, each is done lane by lane.
+
+Most of those on structs, arrays and vectors only rearrange a list of pieces, and make no node.
+"""
+
+import functools
+import operator
+from itertools import cycle
+
+from dagkit.dag.builder import Builder
+from dagkit.dag.node import FLAGS, Value
+from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.types import ValueType, i1, integer
+from dagkit.ir.values import Constant, Instruction
+from dagkit.ops import condition_code
+
+
+def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
+    """An operation, a cast or a simple intrinsic becomes the node of the same meaning.
+    In LLVM: SelectionDAGBuilder::visitBinary, and its like."""
+    assert instruction.op
+    operands = [cycle(builder.pieces(each)) for each in instruction.inputs]
+    lanes = zip(builder.types(instruction.type), *operands)
+    flags = [flag for flag in instruction.flags if flag in FLAGS]
+    return [builder.dag.node(instruction.op.name, *lane, flags=flags) for lane in lanes]
+
+
+def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
+    """One node gives two results: the value, and whether it overflowed.  In LLVM: visitIntrinsicCall."""
+    assert call.op
+    lanes = zip(*map(builder.pieces, call.arguments))
+    nodes = [builder.dag.node(call.op.name, (a.type, i1), a, b).node for a, b in lanes]
+    return [node.results[index] for index in (0, 1) for node in nodes]
+
+
+def visit_fmuladd(builder: Builder, call: Instruction) -> list[Value]:
+    """`fmuladd` may be fused or not, and here it is not.  In LLVM: visitIntrinsicCall."""
+    return [a.apply("fmul", b).apply("fadd", c) for a, b, c in zip(*map(builder.pieces, call.arguments))]
+
+
+def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
+    """`icmp` and `fcmp` become `setcc`.  In LLVM: SelectionDAGBuilder::visitICmp."""
+    dag, lanes = builder.dag, zip(*map(builder.pieces, compare.operands))
+    if compare.predicate in ("true", "false"):
+        return [dag.constant(compare.predicate == "true", i1) for _ in lanes]
+    return [dag.setcc(a, condition_code(compare.predicate), b) for a, b in lanes]
+
+
+def visit_select(builder: Builder, select: Instruction) -> list[Value]:
+    """Each piece gets a `select` of its own.  In LLVM: SelectionDAGBuilder::visitSelect."""
+    conditions, if_true, if_false = map(builder.pieces, select.operands)
+    return [builder.dag.select(*lane) for lane in zip(cycle(conditions), if_true, if_false)]
+
+
+def visit_pointer_conversion(builder: Builder, cast: Instruction) -> list[Value]:
+    """In the DAG a pointer is already an integer.  In LLVM: SelectionDAGBuilder::visitPtrToInt."""
+    lanes = zip(builder.pieces(cast.operands[0]), builder.types(cast.type))
+    return [builder.dag.resize(value, type, "zero_extend") for value, type in lanes]
+
+
+def visit_extractvalue(builder: Builder, extract: Instruction) -> list[Value]:
+    """A field is some of the aggregate's pieces.  In LLVM: SelectionDAGBuilder::visitExtractValue."""
+    whole = extract.operands[0]
+    return builder.pieces(whole)[builder.layout.piece_range(whole.type, extract.indices)]
+
+
+def visit_insertvalue(builder: Builder, insert: Instruction) -> list[Value]:
+    """Some of the aggregate's pieces are swapped for others.
+    In LLVM: SelectionDAGBuilder::visitInsertValue."""
+    pieces = list(builder.pieces(insert.operands[0]))
+    pieces[builder.layout.piece_range(insert.type, insert.indices)] = builder.pieces(insert.operands[1])
+    return pieces
+
+
+def visit_extractelement(builder: Builder, extract: Instruction) -> list[Value]:
+    """A lane is one piece. With a variable index, selects choose it.  In LLVM: visitExtractElement."""
+    dag, lanes = builder.dag, builder.pieces(extract.operands[0])
+    if isinstance(fixed := extract.operands[1], Constant):
+        return [lanes[fixed.bits] if fixed.bits < len(lanes) else dag.undef(lanes[0].type)]
+    index, chosen = builder.scalar(extract.operands[1]), lanes[0]
+    for number in range(1, min(len(lanes), index.type.ones + 1)):
+        chosen = dag.select(dag.setcc(index, "seteq", number), lanes[number], chosen)
+    return [chosen]
+
+
+def visit_insertelement(builder: Builder, insert: Instruction) -> list[Value]:
+    """One piece is swapped. With a variable index, each lane has a select.  In LLVM: visitInsertElement."""
+    dag, lanes = builder.dag, list(builder.pieces(insert.operands[0]))
+    new = builder.scalar(insert.operands[1])
+    if isinstance(fixed := insert.operands[2], Constant):
+        return [new if number == fixed.bits else lane for number, lane in enumerate(lanes)]
+    index = builder.scalar(insert.operands[2])
+    for number in range(min(len(lanes), index.type.ones + 1)):
+        lanes[number] = dag.select(dag.setcc(index, "seteq", number), new, lanes[number])
+    return lanes
+
+
+def visit_shufflevector(builder: Builder, shuffle: Instruction) -> list[Value]:
+    """The mask picks among the pieces of two vectors.  In LLVM: SelectionDAGBuilder::visitShuffleVector."""
+    first, second, mask = map(builder.pieces, shuffle.operands)
+    lanes = first + second
+    return [builder.dag.undef(first[0].type) if at.constant is None else lanes[at.constant] for at in mask]
+
+
+def visit_reduction(builder: Builder, call: Instruction) -> list[Value]:
+    """The lanes are combined from left to right.  In LLVM: TargetLowering::expandVecReduce."""
+    opcode = call.intrinsic.removeprefix("vector.reduce.")
+    return [functools.reduce(lambda a, b: a.apply(opcode, b), builder.pieces(call.operands[0]))]
+
+
+def visit_bitcast(builder: Builder, cast: Instruction) -> list[Value]:
+    """The same bits are cut into other pieces, the lowest first.  In LLVM: visitBitCast."""
+    return recut(builder.dag, builder.pieces(cast.operands[0]), builder.types(cast.type))
+
+
+def recut(dag: SelectionDAG, sources: list[Value], types: list[ValueType]) -> list[Value]:
+    """Pieces of these types that hold the same bits as the sources."""
+    if len(sources) == len(types):
+        return [dag.bitcast(source, type) for source, type in zip(sources, types)]
+    have, want = sources[0].type.bits, types[0].bits
+    results = []
+    for start in range(0, want * len(types), want):
+        parts = []
+        for index in range(start // have, (start + want - 1) // have + 1):
+            part = dag.as_integer(sources[index])
+            distance = index * have - start  # from the result's lowest bit up to this source's
+            if distance < 0:
+                part >>= -distance
+            part = dag.resize(part, integer(want), "zero_extend")
+            parts.append(part << distance if distance > 0 else part)
+        results.append(dag.bitcast(functools.reduce(operator.or_, parts), types[0]))
+    return results
