@@ -105,6 +105,20 @@ def lab(arguments: argparse.Namespace) -> None:
     open_course(Path(arguments.folder), arguments.extra)
 
 
+def grade(arguments: argparse.Namespace) -> None:
+    """Run your own lessons, or the notebooks named, and print how each exercise stands."""
+    from dagkit.course.grade import report, write_csv
+
+    table = arguments.csv
+    if table and (table.suffix == ".ipynb" or table.is_dir() or not table.parent.is_dir()):
+        raise Error(f"cannot write the table to {table}; name a .csv file in a folder that exists")
+    if not arguments.timeout > 0:
+        raise Error("--timeout takes a number of seconds above 0")
+    rows = report(arguments.paths, arguments.timeout)
+    if table:
+        write_csv(rows, table)
+
+
 def _source(arguments: argparse.Namespace) -> Source:
     _keep_input(arguments.file, getattr(arguments, "output", "-"))
     if arguments.file == "-":
@@ -168,6 +182,11 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
         parser.add_argument("folder", nargs="?", default="dagkit-course", metavar="DIR")
         parser.epilog = "Other flags go to JupyterLab."
         return parser
+    if command is grade:
+        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a notebook, or a folder")
+        parser.flag("timeout", type=float, default=300, metavar="S", help="seconds for each notebook")
+        parser.flag("csv", type=Path, metavar="F", help="write the rows to this file too")
+        return parser
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "switches:\n" + "\n".join(
         f"  {each.usage}\n      {each.help}" for each in SWITCHES.values()
@@ -213,7 +232,7 @@ def _parse(command: Callable[[argparse.Namespace], None], words: Sequence[str]) 
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    commands = {each.__name__: each for each in (llc, opt, run, view, lab)}
+    commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade)}
     name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
     if name not in commands:
         wants_help = name in ("-h", "-help", "--help")

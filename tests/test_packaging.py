@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import nbformat
 import yaml
@@ -58,6 +59,8 @@ def test_lab_opens_the_first_lesson_in_the_learners_folder(tmp_path):
     config = json.loads(output[output.index("{") :])
     assert config["ServerApp"]["root_dir"] == str(tmp_path / "my course")
     assert FIRST in json.dumps(config)
+    overrides = json.loads(Path(config["LabApp"]["app_settings_dir"], "overrides.json").read_text())
+    assert overrides["@jupyterlab/apputils-extension:notification"]["fetchNews"] == "false"
 
 
 def test_lab_leaves_a_flags_value_to_jupyter(tmp_path):

@@ -34,6 +34,7 @@ def open_course(folder: Path, flags: Sequence[str]) -> None:
     settings = [
         f"--ServerApp.root_dir={folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/notebooks/{first}",
+        f"--LabApp.app_settings_dir={Path(__file__).parent / 'settings'}",  # turns off the prompt for news
     ]
     LabApp.launch_instance([*settings, "--allow-root", *flags])  # in a container, the only user is root
 
