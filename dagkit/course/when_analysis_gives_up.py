@@ -10,6 +10,7 @@ from dagkit.course.trials import Trials, function, require_function
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
 
 # The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.
+# tools/measure_llvm.py measures them again.
 LENGTHS = [16, 24, 32, 64, 128, 256]
 MEASURED = {
     "ascending": {"LLVM 7": [2, 5, 6, 13, 25, 53], "LLVM 8 and 22": [2, 3, 4, 8, 16, 32]},
@@ -41,9 +42,9 @@ def stores(places: Iterable[int], strategy: str | Walk, alias_depth: int = 18, s
 smallest_depth = question(
     lambda: next(depth for depth in range(19) if stores(range(4), "none", depth) == 1),
     "The last store has three others to step over on its way to the entry token.",
-    "All four must become siblings. Which of them has the longest way to go?",
+    "All four must become parallel. Which of them has the longest way to go?",
     wrong={
-        2: "That frees the third store. How many does the fourth have to step over?",
+        2: "That is enough for the third store. How many does the fourth have to step over?",
         4: "That is enough, but so is less: a store does not have to step over itself.",
     },
 )
@@ -53,6 +54,8 @@ def _cases() -> Iterator[tuple[list[int], int, int]]:
     """The places, the size of a store, and `alias_depth`. A small limit lets a small case need the walk."""
     yield from ((list(range(length)), size, 0) for length, size in ((2, 1), (4, 1), (4, 2)))
     yield [0, 1, 4, 5], 1, 0
+    yield [1, 0], 1, 0
+    yield [0, 2, 1, 3], 1, 0
     yield [0, 1, 1, 2, 3], 1, 0
     draw = random.Random(5)
     yield from ((draw.choices(range(8), k=10), size, 2) for size in (1, 2, 4))
@@ -71,31 +74,35 @@ def _offsets(found: Iterable[ChainedStore]) -> list[int]:
 def the_walk(answer: Any) -> str:
     """Write D31068's walk up the chain. It runs in place of the patch's."""
     theirs = require_function(answer, "that takes a store and returns a list of stores")
-    missed: list[str] = []
-    further: list[ChainedStore] = []
+    differences: list[str] = []
 
     def walk(store: ChainedStore) -> Any:
         found, wanted = theirs(store), follow_store_chain(store)
-        if isinstance(found, list | tuple) and any(each not in found for each in wanted):
+        if isinstance(found, list | tuple) and {*found, store} != {*wanted, store}:
             reached = _offsets(each for each in found if isinstance(each, ChainedStore))
-            missed.append(
+            differences.append(
                 f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
-                f"and the patch's reaches {_offsets(wanted)}."
+                f"and the patch's reaches {_offsets(wanted)}. "
+                "It compares each store with the one just above, and stops only where the offset rises."
             )
-        elif isinstance(found, list | tuple):
-            further.extend(each for each in found if each not in (store, *wanted))
         return found
 
     trials = Trials(count=2)
     for places, size, depth in _cases():
         result = compile(fill(places, size), "x86", store_chains=walk, alias_depth=depth)
-        if missed:
-            raise Wrong(missed[0], result.source.text, result.dag("build"))
+        if differences:
+            raise Wrong(differences[0], result.source.text, result.dag("build"))
         trials.check(result)
     gain = f"64 ascending stores into {result.stats['stores']}, where no walk leaves {stores(places, 'none')}"
-    praise = f"Your walk finds all that the patch's does. It turns {gain}. {trials}"
-    aside = " It also climbs past a higher offset, where the patch's stops. That is safe, but is not D31068."
-    return praise + aside if further else praise
+    return f"Your walk finds just what the patch's does. It turns {gain}. {trials}"
+
+
+read_the_diff = question(
+    lambda: "ConstantFPSDNode",
+    "A constant float is only a pattern of bits, so it can merge with integer stores of its size.",
+    "In `CandidateMatch`, find the test on `getMemoryVT()`, and read the `if` inside it.",
+    wrong={"ConstantSDNode": "That is an integer constant. Look at the test on `getMemoryVT()`."},
+)
 
 
 descending_winner = question(
@@ -104,6 +111,7 @@ descending_winner = question(
     "Which way do the offsets go, as `parallelize_chained_stores` climbs a descending chain?",
     wrong={
         "r346432": "It stops at the first store that is not below all it has seen. How far does it get?",
-        "d31068": 'Choose between `"none"` and `"r346432"`.',
+        "d31068": 'That ties with `"none"`, but was not offered. Choose between `"none"` and `"r346432"`.',
+        "any_order": 'That beats both, but it is dagkit\'s own. Choose between `"none"` and `"r346432"`.',
     },
 )

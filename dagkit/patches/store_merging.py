@@ -1,6 +1,6 @@
 """D31068, "Expand MergedConsecutiveStores to better handle Giving up in Chain Analysis", and its successor.
 
-Only siblings are merged, and chain analysis gives up on a long chain before it has made siblings of it.
+Only parallel stores are merged, and chain analysis gives up on a long chain before it has made it parallel.
 Each setting of `store_chains` is a list of rules, which are tried on every store in that order.
 """
 
@@ -88,7 +88,7 @@ def guarded(walk: Walk) -> Walk:
 
 @rule("store")
 def improve_neighbor_chains(dag: SelectionDAG, node: Node) -> Replacement:
-    """A chain of stores to one base  ->  the same, with those near enough to its top made siblings.
+    """A chain of stores to one base  ->  the same, with those near enough to its top made parallel.
     In LLVM: DAGCombiner::findBetterNeighborChains, up to LLVM 7."""
     if not is_plain_access(node) or node in dag.examined:
         return None
@@ -136,7 +136,7 @@ def follow_store_chain(store: ChainedStore) -> list[ChainedStore]:
 def merging_along(walk: Walk) -> list[Rule]:
     @rule("store")
     def merge_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
-        """Stores to neighbouring bytes, whether siblings or found by a walk up the chain  ->  one wide store.
+        """Stores to neighbouring bytes, whether parallel or found by a walk up the chain  ->  one wide store.
         In LLVM: getStoreMergeCandidates, as D31068 would have had it."""
         return merge_stores(dag, walk_from(dag, node, walk)) if is_worth_a_search(dag, node) else None
 
@@ -148,7 +148,7 @@ def merging_along(walk: Walk) -> list[Rule]:
 
 @rule("store")
 def parallelize_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
-    """A chain of stores to rising offsets, however long  ->  siblings, joined by a TokenFactor.
+    """A chain of stores to rising offsets, however long  ->  parallel stores, under a TokenFactor.
     In LLVM: DAGCombiner::parallelizeChainedStores.
 
     It means to take disjoint stores in any order. But its test for overlap also stops at a store that
@@ -169,7 +169,7 @@ def parallelize_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
     if len(stores) < 2:
         return None
     moved = [on_chain(dag, store, find_better_chain(dag, store, chain)) for store in reversed(stores)]
-    dag.because(f"{len(stores)} chained stores to rising offsets become siblings.")
+    dag.because(f"{len(stores)} chained stores to rising offsets become parallel.")
     return dag.token_factor([chain, *(store.results[0] for store in moved)])
 
 

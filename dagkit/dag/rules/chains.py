@@ -115,7 +115,7 @@ def forward_distant_store(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("store")
 def parallelize_any_order(dag: SelectionDAG, node: Node) -> Replacement:
-    """A chain of loads and stores that cannot affect each other  ->  siblings, joined by a TokenFactor.
+    """A chain of loads and stores that cannot affect each other  ->  parallel ones, under a TokenFactor.
     In LLVM: DAGCombiner::parallelizeChainedStores, which follows only stores, and only in rising order.
 
     Chain analysis walks up once for each store, so it has to give up somewhere. Here one walk serves them
@@ -149,7 +149,7 @@ def _independent_run(last: Node) -> list[Node]:
 
 
 def _layer_above(layer: list[Node]) -> list[Node]:
-    """The access before this layer, or the siblings that a TokenFactor joins, if nothing else uses them."""
+    """The access before this layer, or the parallel ones under a TokenFactor, if nothing else uses them."""
     chain = layer[0].operands[0]
     if not _has_users(chain, len(layer)):
         return []
@@ -162,8 +162,8 @@ def _layer_above(layer: list[Node]) -> list[Node]:
             stack += reversed(dict.fromkeys(each.operands))
         else:
             above.append(each.node)
-    are_siblings = all(is_plain_access(each) and each.chain is above[0].chain for each in above)
-    return above if are_siblings else []
+    are_parallel = all(is_plain_access(each) and each.chain is above[0].chain for each in above)
+    return above if are_parallel else []
 
 
 def _has_users(chain: Value, count: int) -> bool:

@@ -44,13 +44,13 @@ def _source(dag: SelectionDAG, value: Value, stored: ValueType, to: Location) ->
 
 
 def chain_root(store: Node) -> Value:
-    """The chain that a store shares with its siblings. One layer of loads may come between."""
+    """The chain that a store shares with those parallel to it. One layer of loads may come between."""
     chain = store.operands[0]
     return chain.operands[0] if chain.opcode == "load" else chain
 
 
-def siblings(store: Node) -> list[Node]:
-    """The stores that hang from the same root as this one, itself included.
+def parallel_stores(store: Node) -> list[Node]:
+    """The stores with the same chain root as this one, itself included.
     In LLVM: DAGCombiner::getStoreMergeCandidates."""
     root = chain_root(store)
     loads = [user for user in root.users if user.opcode == "load" and user.chain is root]
@@ -111,28 +111,28 @@ def merged_type(dag: SelectionDAG, group: list[Node]) -> ValueType | None:
 
 @rule("store")
 def merge_consecutive_stores(dag: SelectionDAG, node: Node) -> Replacement:
-    """Sibling stores of one size, to neighbouring bytes  ->  one wide store.
+    """Parallel stores of one size, to neighbouring bytes  ->  one wide store.
     In LLVM: DAGCombiner::mergeConsecutiveStores."""
     return merge_stores(dag, [node]) if is_worth_a_search(dag, node) else None
 
 
 @rule("store")
 def merge_stores_of_any_size(dag: SelectionDAG, node: Node) -> Replacement:
-    """Sibling stores to neighbouring bytes, whatever their sizes  ->  one wide store.
+    """Parallel stores to neighbouring bytes, whatever their sizes  ->  one wide store.
     In LLVM: DAGCombiner::mergeConsecutiveStores, which wants them all of one size."""
     return merge_stores(dag, [node], any_size=True) if is_worth_a_search(dag, node) else None
 
 
 def is_worth_a_search(dag: SelectionDAG, store: Node) -> bool:
-    """Every sibling would find the same candidates, so only the first of them looks."""
+    """Parallel stores all find the same candidates, so only the first of them looks."""
     if store.detail.volatile:
         dag.decline("a volatile store is never merged")
     return store.operands not in dag.examined and as_candidate(dag, store) is not None
 
 
 def merge_stores(dag: SelectionDAG, chain: Sequence[Node], any_size: bool = False) -> Replacement:
-    """Merge what can be merged among the stores of a chain, topmost last, and the topmost's siblings."""
-    stores = [*chain[:-1], *siblings(chain[-1])]
+    """Merge what can be merged among the stores of a chain, topmost last, and those parallel to that."""
+    stores = [*chain[:-1], *parallel_stores(chain[-1])]
     check = CycleCheck(chain_root(chain[-1]))
     replacements: dict[Value, Value] = {}
     merged = []
