@@ -8,6 +8,7 @@ dependencies:
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
+  - nbclient>=0.10
   - nbval>=0.11
   - pygments>=2.17
   - pip
@@ -17,5 +18,7 @@ dependencies:
       - graphviz>=0.20
       - lark>=1.2
       - llvmlite>=0.50,<0.51  # conda-forge's build prints no DAGs
+      - py-rattler>=0.30; sys_platform == 'linux'
       - pygraphviz>=2  # this wheel carries Graphviz
+      - z3-solver>=4.13
       - --editable .

@@ -40,7 +40,7 @@ def open_course(folder: Path, flags: Sequence[str]) -> None:
 
 
 def _belongs(path: Path) -> bool:
-    return path.is_file() and ".ipynb_checkpoints" not in path.parts
+    return path.is_file() and {".ipynb_checkpoints", "__pycache__"}.isdisjoint(path.parts)
 
 
 def _copy_without_outputs(path: Path, place: Path) -> None:
