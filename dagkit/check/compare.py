@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from dagkit.check import stages
-from dagkit.check.inputs import InputMaker, given_outcomes, seeded_outcomes
+from dagkit.check.inputs import STYLES, InputMaker, given_outcomes, seeded_outcomes
+from dagkit.check.own_steps import OwnSteps
 from dagkit.check.reference import Difference, Outcome, Reference
-from dagkit.check.shrink import shrink
-from dagkit.check.verdict import Verdict, counterexample
+from dagkit.check.shrink import counterexample, shrink
+from dagkit.check.variants import varied_outcomes
+from dagkit.check.verdict import RuleReport, Verdict
+from dagkit.check.wording import Counterexample
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
-from dagkit.ir.values import Function, Module
+from dagkit.ir.values import Module
 from dagkit.run.arguments import Case, parameters
 from dagkit.run.calls import definition
 from dagkit.run.evaluator import ORDERS, DagEvaluator
 from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.launch import Barrier, refuse_barriers
+from dagkit.run.launch import Barrier, reachable, refuse_barriers
 from dagkit.run.sequential import SequentialExecutor
 from dagkit.steps import Step
 
@@ -41,34 +45,46 @@ _SKIPPED = {
 
 
 def check(compilation: Compilation, function: str | None = None, **keywords: Any) -> Verdict:
-    """Compare one function, or all, with the IR after the passes, the DAGs and the assembly."""
-    model, steps = compilation.target.memory_model, compilation.steps
-    comparison = Comparison(compilation.original, compilation.module, model, steps, compilation, **keywords)
-    for stage in stages.STAGES:
+    """Compare one function, or all, with the IR after the passes, the DAGs and the assembly.
+
+    Then prove the caller's own steps, and test harder if that leaves any in doubt.
+    """
+    module, model, steps = compilation.original, compilation.target.memory_model, compilation.steps
+    comparison = Comparison(module, compilation.module, model, function, steps, **keywords)
+    names = {each.name for checked in comparison.functions for each in reachable(module, checked)}
+    own = comparison.own = OwnSteps(compilation, names)
+    if any(step.phase == "ir" for step in steps):
+        comparison.executors.append(("ir", Interpreter(compilation.module)))
+    if own.rewrites:
+        comparison.executors.append(("dag", own.evaluator(comparison.seed)))
+    for stage in ("dag", "asm"):
         try:
-            if stage != "ir" or any(step.phase == "ir" for step in steps):
-                comparison.executors[stage] = stages.executor_for(compilation, stage, comparison.seed)
-        except (Unavailable, Unsupported) as error:
+            comparison.executors.append((stage, stages.executor_for(compilation, stage, comparison.seed)))
+        except Error as error:
             comparison.skip(stage, error)
-    return comparison.verdict(function)
+    try:
+        comparison.try_inputs()
+        if (refuted := own.first_refuted()) is not None:
+            comparison.refute(refuted, own.proofs[refuted].counterexample)
+        comparison.try_variants(thorough=own.rests_on_tests)
+    except Differs as differs:
+        return replace(differs.verdict, rules=own.blamed(differs.verdict))
+    ran_assembly = any(stage == "asm" for stage, _ in comparison.executors)
+    return comparison.verdict(tuple(own.reports(comparison.notices, ran_assembly)))
 
 
 def compare_modules(
     before: Module, after: Module, model: MemoryModel, function: str | None = None, **keywords: Any
 ) -> Verdict:
     """Compare two modules. `steps`, if given, are those that led from one to the other."""
-    comparison = Comparison(before, after, model, **keywords)
-    comparison.executors["ir"] = Interpreter(after)
-    return comparison.verdict(function)
+    return Comparison(before, after, model, function, **keywords).judge("ir", Interpreter(after))
 
 
 def compare_executor(
     module: Module, model: MemoryModel, executor: Executor, function: str | None = None, **keywords: Any
 ) -> Verdict:
     """Compare a module with code that another compiler made of it."""
-    comparison = Comparison(module, module, model, **keywords)
-    comparison.executors["asm"] = executor
-    return comparison.verdict(function)
+    return Comparison(module, module, model, function, **keywords).judge("asm", executor)
 
 
 def _whole_number(name: str, value: object) -> int:
@@ -90,6 +106,13 @@ def _rows(inputs: Any) -> list[Sequence[Any]] | None:
     return [row if isinstance(row, list | tuple) else [row] for row in inputs]
 
 
+class Differs(Exception):
+    """Ends a comparison at the first counterexample."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
 @dataclass
 class Comparison:
     """Runs each stage's executor on the inputs for which the interpreter of `before` has an answer."""
@@ -97,42 +120,67 @@ class Comparison:
     before: Module
     after: Module
     model: MemoryModel
+    function: str | None
     steps: Sequence[Step] = ()
-    compilation: Compilation | None = None
     inputs: Sequence[Any] | None = None  # one row of arguments, as `run` takes them, for each call or lane
     count: int = COUNT
     seed: int = 0
-    reference: Reference = field(init=False)  # for the function whose turn it is
 
     def __post_init__(self) -> None:
         self.inputs = _rows(self.inputs)
         self.count, self.seed = _whole_number("count", self.count), _whole_number("seed", self.seed)
         if self.count < 1:
             raise Error(f"count is how many inputs to try, so it must be at least 1, not {self.count}")
+        is_named = self.function is not None
+        self.functions = (
+            [definition(self.before, str(self.function))] if is_named else self.before.definitions
+        )
+        if self.inputs is not None and len(self.functions) > 1:
+            raise Error("say which function these inputs are for")
+        share = min(1, 4 / max(len(self.functions), 1))  # a whole file gets the budget of four functions
+        self.budget = int(STEPS_PER_INPUT * self.count * share)
+        self.count = max(int(self.count * share), min(self.count, 8))
         self.interpreter = Interpreter(self.before)
-        self.executors: dict[str, Executor] = {}
+        self.executors: list[tuple[str, Executor]] = []  # each with its stage
+        self.own: OwnSteps | None = None
+        self.makers: dict[str, InputMaker] = {}  # by function
+        self.outcomes: list[Outcome] = []  # on which all executors agree
         self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
-        self.notes: list[str] = []
+        self.notes: list[str] = [] if self.functions else ["no function is defined"]
         self.unchecked: list[str] = []
 
-    def skip(self, stage: str, error: Error) -> None:
-        self.executors.pop(stage, None)
-        self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
+    def judge(self, stage: str, executor: Executor) -> Verdict:
+        self.executors.append((stage, executor))
+        try:
+            self.try_inputs()
+            self.try_variants(thorough=False)
+        except Differs as differs:
+            return differs.verdict
+        return self.verdict()
 
-    def verdict(self, name: str | None) -> Verdict:
-        functions = [definition(self.before, name)] if name is not None else self.before.definitions
-        if self.inputs is not None and len(functions) > 1:
-            raise Error("say which function these inputs are for")
-        share = min(1, 4 / max(len(functions), 1))  # a whole file gets the budget of four functions
-        budget = int(STEPS_PER_INPUT * self.count * share)
-        count = max(int(self.count * share), min(self.count, 8))
-        for function in functions:
-            compared_before = self.compared
+    def verdict(self, reports: tuple[RuleReport, ...] = ()) -> Verdict:
+        doubts = [
+            f"{each.name} was neither proved nor tested" for each in reports if each.status == "not checked"
+        ]
+        notes, unchecked = tuple(dict.fromkeys(self.notes)), (*self.unchecked, *doubts)
+        return Verdict(self.compared, notes=notes, unchecked=unchecked, rules=reports)
+
+    def skip(self, stage: str, error: Error) -> None:
+        """It is no fault of the code if this machine cannot run it. It is if no simulator can read it."""
+        self.executors = [each for each in self.executors if each[0] != stage]
+        if stage == "asm" and not isinstance(error, Unavailable):
+            self.unchecked.append(f"the assembly cannot be run: {error.cause}")
+        else:
+            self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
+
+    def try_inputs(self) -> None:
+        for function in self.functions:
+            reference, compared_before = Reference(self.interpreter, function), self.compared
             try:
-                found = self._check(function, count, budget)
-                if found is not None:
-                    return found
-                reason = self.reference.last_fault.cause if self.reference.last_fault else "there were none"
+                for outcome in self._outcomes(reference):
+                    self._compare(outcome)
+                    self.compared += len(outcome.results) if self.executors else 0
+                reason = reference.last_fault.cause if reference.last_fault else "there were none"
             except Barrier as barrier:
                 self.unchecked.append(f"@{function.name} uses {barrier.name}, a barrier, which cannot be run")
                 continue
@@ -140,72 +188,103 @@ class Comparison:
                 reason = error.cause
             if self.compared == compared_before:
                 self.notes.append(f"@{function.name} had no usable input: {reason}")
-        notes = tuple(self.notes) if functions else ("no function is defined",)
-        return Verdict(self.compared, notes=notes, unchecked=tuple(self.unchecked))
 
-    def _check(self, function: Function, count: int, budget: int) -> Verdict | None:
+    def _outcomes(self, reference: Reference) -> Iterator[Outcome]:
+        function = reference.function
         refuse_barriers(self.before, function)
         refuse_barriers(self.after, definition(self.after, function.name))
-        self.reference = Reference(self.interpreter, function)
         blank = initial_memory(self.before, self.model)
         blank.answers_calls = True
-        maker = InputMaker(self.before, function, blank, self.seed)
-        order_matters = bool(maker.hints.opcodes & {"store", "call"})
+        maker = self.makers[function.name] = InputMaker(self.before, function, blank, self.seed)
         if self.inputs is None:
-            outcomes = seeded_outcomes(self.reference, maker, count, budget)
-        else:
-            outcomes = given_outcomes(self.reference, self.inputs, blank)
-        for outcome in outcomes:
-            orders = (
-                ORDERS[:1] if not order_matters else ORDERS if self.inputs else list(islice(self.orders, 2))
-            )
-            for stage, executor in list(self.executors.items()):
-                try:
-                    difference = self._differs(executor, outcome, orders)
-                    found = self._confirm(self._shrink(executor, outcome, difference)) if difference else None
-                    if found is not None:
-                        return found
-                except (Unavailable, Unsupported) as error:
-                    self.skip(stage, error)
-            self.compared += len(outcome.results) if self.executors else 0
-        return None
+            return seeded_outcomes(reference, maker, self.count, self.budget)
+        return given_outcomes(reference, self.inputs, blank)
+
+    def try_variants(self, thorough: bool) -> None:
+        """Vary all the inputs, or else a few of those that touch memory."""
+        for name, maker in self.makers.items() if self.inputs is None else ():
+            reference = Reference(self.interpreter, self.before.functions[name])
+            outcomes = [each for each in self.outcomes if each.reference.function.name == name]
+            if not thorough:
+                outcomes = [each for each in outcomes if each.instructions][:1]
+            with suppress(Unsupported):
+                for outcome in varied_outcomes(
+                    reference, maker, outcomes, self.budget * (3 if thorough else 1)
+                ):
+                    self._compare(outcome)
+
+    def refute(self, index: int, example: Any) -> None:
+        """Run the prover's arguments. If that shows nothing, the step is still wrong for its own operands."""
+        name = self.steps[index].function
+        if maker := self.makers.get(name):
+            reference = Reference(self.interpreter, self.before.functions[name])
+            for style in STYLES:
+                case = maker.case(style, [0])
+                named = zip(maker.parameters, case.lanes[0])
+                case.lanes[0] = tuple(example.inputs.get(each.name, piece) for each, piece in named)
+                with suppress(Unsupported):
+                    if outcome := reference.outcome(case, self.budget):
+                        self._compare(outcome)
+        inputs = (", ".join(f"{each} = {bits}" for each, bits in example.inputs.items()) or "any",)
+        what = f"a value in %{self.steps[index].block}, as the prover found, though no run has shown it"
+        found = Counterexample(name, {}, inputs, what, str(example.expected), str(example.got), None)
+        raise Differs(Verdict(self.compared, found, "dag", *stages.blame_step(self.steps, index)))
+
+    def notices(self, evaluator: DagEvaluator) -> bool:
+        """Whether any input that was compared runs differently on this evaluator."""
+        with suppress(Unsupported):
+            for evaluator.seed, outcome in enumerate(self.outcomes):
+                if self._differs(evaluator, outcome, ORDERS[:1]):
+                    return True
+        return False
+
+    def _compare(self, outcome: Outcome) -> None:
+        orders: Sequence[str] = ORDERS[:1]
+        if self.makers[outcome.reference.function.name].hints.opcodes & {"store", "call"}:
+            orders = ORDERS if self.inputs else list(islice(self.orders, 2))
+        for stage, executor in self.executors:
+            try:
+                if difference := self._differs(executor, outcome, orders):
+                    self._confirm(self._shrink(executor, outcome, difference))
+            except Error as error:
+                self.skip(stage, error)
+        self.outcomes.append(outcome)
 
     def _differs(
         self, executor: Executor, expected: Outcome, orders: Sequence[str] = ORDERS
     ) -> Difference | None:
-        limit = min(self.patience * (expected.steps + 30), 2 * STEP_LIMIT)
+        reference, limit = expected.reference, min(self.patience * (expected.steps + 30), 2 * STEP_LIMIT)
         for order in orders if isinstance(executor, DagEvaluator) else orders[:1]:
             if isinstance(executor, DagEvaluator):
                 executor.order = order
-            memory = expected.case.memory.copy()
+            memory = expected.start()
             try:
-                results = executor.run(self.reference.function.name, expected.case.lanes, memory, limit)
+                results = executor.run(reference.function.name, expected.case.lanes, memory, limit)
             except Fault as fault:
                 got = NEVER_ENDS if isinstance(fault, Endless) else fault.cause
                 return Difference("how the run ends", "it returns", got, fault.lane)
             if isinstance(executor, SequentialExecutor):  # one instruction can have become a long loop
-                self.reference.work += executor.steps * len(results) // 8
-            if found := self.reference.difference(expected, results, memory, executor.sees_volatile):
+                reference.work += executor.steps * len(results) // 8
+            if found := reference.difference(expected, results, memory, executor.sees_volatile):
                 return found
         return None
 
     def _shrink(self, executor: Executor, outcome: Outcome, difference: Difference) -> Outcome:
         def still_fails(case: Case) -> Outcome | None:
-            smaller = self.reference.outcome(case, 2 * outcome.steps + 100)
+            smaller = outcome.reference.outcome(case, 2 * outcome.steps + 100)
             return smaller if smaller and self._differs(executor, smaller) else None
 
         affordable = 10 + 20 * STEPS_PER_INPUT * len(outcome.results) // outcome.steps
         attempts = min(affordable, 12 if difference.got == NEVER_ENDS else 200)
-        return shrink(outcome, parameters(self.reference.function, outcome.memory), still_fails, attempts)
+        return shrink(outcome, parameters(outcome.reference.function, outcome.memory), still_fails, attempts)
 
-    def _confirm(self, outcome: Outcome) -> Verdict | None:
+    def _confirm(self, outcome: Outcome) -> None:
         """Run every stage again without haste, and blame a step of the first that differs."""
         self.patience = PATIENT
-        for stage, executor in self.executors.items():
+        for stage, executor in self.executors:
             if difference := self._differs(executor, outcome):
-                example = counterexample(self.reference.function, outcome, difference)
-                return Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome))
-        return None
+                example = counterexample(outcome, difference)
+                raise Differs(Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome)))
 
     def _blame(self, stage: str, outcome: Outcome) -> stages.Blame:
         def fails(executor: Executor) -> bool:
@@ -213,6 +292,7 @@ class Comparison:
 
         if stage == "ir":
             return stages.blame_ir_step(self.after, self.steps, fails)
-        if stage == "dag" and self.compilation:
-            return stages.blame_dag_step(self.compilation, self.reference.function.name, self.seed, fails)
-        return stages.blame_assembly(len(outcome.results))
+        if stage == "dag" and self.own:
+            name, suspects = outcome.reference.function.name, self.own.rewrites
+            return stages.blame_dag_step(self.own.compilation, name, self.seed, suspects, fails)
+        return stages.blame_assembly(len(outcome.results), self.own.patterns_used() if self.own else [])

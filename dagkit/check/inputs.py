@@ -10,15 +10,17 @@ from dagkit.ir.addresses import space_of
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ir.values import Constant, Function, Module
 from dagkit.ops import INTRINSICS, from_float, mask, signed
-from dagkit.run.arguments import Case, GivenCase, Parameter, new_buffer, parameters
+from dagkit.run.arguments import OWN_BUFFER, Case, GivenCase, Parameter, new_buffer, parameters
 from dagkit.run.executor import STEP_LIMIT, WAVE_SIZE, Endless
+from dagkit.run.launch import Launch, reachable
 from dagkit.run.memory import Memory
+from dagkit.run.regions import Region
 
 STYLES = ("small", "mixed", "edge", "tiny", "near", "random", "small", "edge", "mixed")
 MODEST = ("small", "tiny")  # the styles that keep loops short and indices in range
 BUFFER_SIZES = (256, 4096, 65536)
 _ODD_FLOATS = (1.0, -1.0, 0.5, -2.5, -math.inf, 1e-40, 2.0**31, 2.0**63, 3e38)
-_OWN_BUFFER = {"noalias", "byval", "byref", "sret"}
+_SHAPES = ((64, 1, 1), (8, 4, 2), (256, 1, 1), (16, 4, 4))  # of a block
 
 
 class Hints(NamedTuple):
@@ -30,11 +32,12 @@ class Hints(NamedTuple):
     alignments: list[int]  # of its accesses
     loaded: list[Type]  # the scalars that it reads from memory
     windows: list[int]  # the address spaces that it casts pointers to
+    asks_for_lane: bool  # or for the position of its thread or block
 
 
 def read_hints(module: Module, function: Function) -> Hints:
-    calls = any(each.opcode == "call" and not each.intrinsic for each in function.instructions())
-    code = [each for f in (module.definitions if calls else [function]) for each in f.instructions()]
+    code = [each for caller in reachable(module, function) for each in caller.instructions()]
+    records = [INTRINSICS[each.intrinsic] for each in code if each.intrinsic in INTRINSICS]
     tested = [operand for each in code if each.opcode in ("icmp", "switch") for operand in each.operands]
     constants = (each for each in tested if isinstance(each, Constant))
     integers = {signed(each.bits, each.type.bits) for each in constants if isinstance(each.type, IntType)}
@@ -48,6 +51,7 @@ def read_hints(module: Module, function: Function) -> Hints:
         alignments=sorted({each for each in aligns if isinstance(each, int) and each} or {1}),
         loaded=list(dict.fromkeys(piece.type for piece in loaded)),
         windows=sorted({space_of(each) for each in code if each.opcode == "addrspacecast"} or {0}),
+        asks_for_lane=any(op.register or op.in_lane for op in records),
     )
 
 
@@ -59,6 +63,7 @@ class InputMaker:
         self.parameters = parameters(function, blank)
         self.buffer_size = BUFFER_SIZES[0]
         self.hints = read_hints(module, function)
+        self._made = 0  # how many cases. The first few are plain, which makes for plain counterexamples
         self._decks: dict[object, list[int]] = {}
         self._shareable: dict[int, list[int]] = {}  # by space: this lane's pointers that others may overlap
 
@@ -67,6 +72,8 @@ class InputMaker:
 
     def case(self, style: str, lanes: list[int]) -> Case:
         case = Case({}, self.blank.copy())
+        self._made += 1
+        self._vary_the_world(case.memory, lanes[0])
         for lane in lanes:
             self._shareable, pieces = {}, list[int]()
             for index, parameter in enumerate(self.parameters):
@@ -79,15 +86,34 @@ class InputMaker:
                     if twins and style != "edge" and self.random.random() < 0.15:
                         pieces.append(self.random.choice(twins))
                     else:
-                        pieces.append(self._number(parameter.type, style, parameter.name))
+                        pieces.append(self.number(parameter.type, style, parameter.name))
             case.lanes[lane] = tuple(pieces)
         return case
+
+    def _vary_the_world(self, memory: Memory, lane: int) -> None:
+        """What is not an argument: outside functions, the block of the grid, and the global variables."""
+        memory.callee_seed = self._made - 1
+        if self.hints.asks_for_lane and self._made % 3 == 0:
+            memory.launch = self.launch()
+        variables = [each for each in memory.regions if each.writable]
+        for region in variables if self.hints.opcodes & {"load", "call"} and self._made > 2 else ():
+            if self.random.random() < 1 / 2:
+                noise = self.random.randbytes(min(len(region.data), BUFFER_SIZES[0]))
+                region.put(0, len(noise), int.from_bytes(noise, "little"))
+                region.is_changed = True
+                self._fill(region, memory, lane, depth=1)
+
+    def launch(self) -> Launch:
+        """The last threads of some later block."""
+        x, y, z = (self.random.randrange(low, 4) for low in (1, 0, 0))
+        shape = self.random.choice(_SHAPES)
+        return Launch(shape, (x, y, z), (x + 2, y + 1, z + 1), math.prod(shape) - WAVE_SIZE)
 
     def _stands_for_pointer(self, parameter: Parameter) -> bool:
         could = "inttoptr" in self.hints.opcodes and parameter.type == IntType(self.layout.pointer_bits(0))
         return could and self.random.random() < 0.4
 
-    def _number(self, type: Type, style: str, name: str = "") -> int:
+    def number(self, type: Type, style: str, name: str = "") -> int:
         """Each name gets all its edge values in turn."""
         draw, bits = self.random, self.layout.bits(type)
         style = draw.choice(("small", "edge", "random", "near")) if style == "mixed" else style
@@ -97,8 +123,9 @@ class InputMaker:
                 return self._deal((type, name), [from_float(each, bits) for each in floats])
             if style == "random" and draw.random() < 0.5:
                 return draw.getrandbits(bits)
-            is_rough = style in ("random", "near")
-            return from_float(draw.uniform(-1000, 1000) if is_rough else draw.randint(-40, 40) / 4, bits)
+            if style in ("random", "near"):  # of several sizes, so that sums are rounded
+                return from_float(draw.uniform(-1000, 1000) / draw.choice((1, 3, 700)), bits)
+            return from_float(draw.randint(-40, 40) / 4, bits)
         if style == "edge":
             lowest, power = 1 << bits - 1, 1 << draw.randrange(bits)
             edges = [lowest, lowest - 1, -1, 0, bits - 1, power - draw.randrange(2)]
@@ -118,7 +145,7 @@ class InputMaker:
     def _pointer(self, parameter: Parameter, memory: Memory, lane: int) -> int:
         draw, attributes, space = self.random, parameter.attributes, parameter.space
         promised: Any = attributes.get("align") or 1
-        if _OWN_BUFFER.intersection(attributes):
+        if OWN_BUFFER.intersection(attributes):
             return self._buffer(parameter, memory, lane)
         if self.hints.tests_pointers and draw.random() < 0.1:
             return 0
@@ -139,23 +166,29 @@ class InputMaker:
         """A pointer some way into a new buffer, so that there is room before it too."""
         held = parameter.attributes.get("byval") or parameter.attributes.get("byref")
         before = 0 if held else 256
-        size = self.layout.size(held) if isinstance(held, Type) else before + self.buffer_size
+        after = self.buffer_size if memory.launch == Launch() else BUFFER_SIZES[-1]
+        size = self.layout.size(held) if isinstance(held, Type) else before + after
         name = f"buffer{len(memory.regions) - len(self.blank.regions) + 1}"
-        pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane)
-        region = memory.find(memory.address(parameter.space, pointer, lane), 0)
+        high = self._made % 5 == 0 and not held
+        pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane, high)
+        region = memory.holder(memory.address(parameter.space, pointer, lane), 0)
         region.origin = before
+        self._fill(region, memory, lane, depth)
+        return pointer + before
+
+    def _fill(self, region: Region, memory: Memory, lane: int, depth: int) -> None:
+        """Often put values of a type that the function loads in place of the random bytes."""
         pointers = [each for each in self.hints.loaded if isinstance(each, PointerType)]
         if self.hints.loaded and self.random.random() < (0.9 if pointers else 0.5):
-            type = self.random.choice(pointers or self.hints.loaded)
+            type, size = self.random.choice(pointers or self.hints.loaded), len(region.data)
             region.data[:] = (self._words(type, memory, lane, depth) * (size // 64 + 1))[:size]
-        return pointer + before
 
     def _words(self, type: Type, memory: Memory, lane: int, depth: int) -> bytes:
         """At least 64 bytes of likely values. Pointers lead to a further buffer, or are null."""
         size = self.layout.size(type)
         if not isinstance(type, PointerType):
             style = self.random.choice(("tiny", "small", "mixed"))
-            words = [self._number(type, style) for _ in range(64 // size + 3)]
+            words = [self.number(type, style) for _ in range(64 // size + 3)]
         elif depth < 2:
             further = self._buffer(Parameter("", type, 0, {}, type.space, False), memory, lane, depth + 1)
             choices = (*[further] * 5, further + 16, further + 32, 0, self.random.randrange(8))
@@ -184,7 +217,7 @@ def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget:
             return
         style, reference.last_fault = styles[attempt % len(styles)], None
         style = MODEST[attempt % 2] if is_endless and not usable else style
-        lanes = _lanes(reference, maker, attempt, min(count - usable, budget // (2 * limit) + 1))
+        lanes = _lanes(maker, attempt, min(count - usable, budget // (2 * limit) + 1))
         if outcome := reference.outcome(maker.case(style, lanes), limit):
             usable += len(outcome.results)
             yield outcome
@@ -197,12 +230,9 @@ def seeded_outcomes(reference: Reference, maker: InputMaker, count: int, budget:
             maker.grow_buffers()
 
 
-def _lanes(reference: Reference, maker: InputMaker, attempt: int, wanted: int) -> list[int]:
+def _lanes(maker: InputMaker, attempt: int, wanted: int) -> list[int]:
     """A few lanes are enough to diverge, and leave room for a wave in each style."""
     if maker.blank.model.is_wave:
         size = min(wanted, 4)
         return sorted(maker.random.sample(range(WAVE_SIZE), size)) if attempt else list(range(size))
-    intrinsics = (each.intrinsic for each in reference.interpreter.module.functions.values())
-    records = (INTRINSICS[name] for name in intrinsics if name in INTRINSICS)
-    asks_for_lane = any(op.register or op.in_lane for op in records)
-    return [attempt % WAVE_SIZE if asks_for_lane else 0]
+    return [attempt % WAVE_SIZE if maker.hints.asks_for_lane else 0]

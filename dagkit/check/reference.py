@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from dagkit.check.wording import MAX_BYTES, bytes_text, effect_text, place_text, value_text
-from dagkit.ir.values import Function
+from dagkit.check.wording import MAX_BYTES, Pointee, bytes_text, effect_text, region_at, value_text
+from dagkit.ir.addresses import space_of
+from dagkit.ir.values import Function, Instruction
 from dagkit.ops import mask
 from dagkit.run.arguments import Case
+from dagkit.run.calls import LIBRARY, Pieces
 from dagkit.run.executor import Fault, Lanes
 from dagkit.run.interpreter import Interpreter
 from dagkit.run.loose import kind_of, refines
 from dagkit.run.memory import Memory, SideEffect
+from dagkit.run.outside import plan_call
 from dagkit.run.regions import Region
 
 STACK_SHIFT = 0x41_4151  # changes every byte of a stack address that depends on the executor
@@ -32,6 +36,7 @@ class Difference(NamedTuple):
 class Outcome:
     """A run of the lanes of a case that can be relied on."""
 
+    reference: Reference
     case: Case
     memory: Memory
     results: dict[int, list[int]] = field(default_factory=dict)
@@ -40,6 +45,13 @@ class Outcome:
     stores: list[tuple[int, int]] = field(default_factory=list)
     read: set[int] = field(default_factory=set)
     writers: dict[int, int | None] = field(default_factory=dict)  # each address's lane, or None for several
+    instructions: dict[int, Instruction] = field(default_factory=dict)  # the first access at each address
+
+    def start(self) -> Memory:
+        """The memory for another executor to begin with."""
+        memory = self.case.memory.copy()
+        memory.planned = self.memory.planned
+        return memory
 
 
 class Reference:
@@ -51,7 +63,7 @@ class Reference:
     def outcome(self, case: Case, limit: int, stack_shift: int = 0) -> Outcome | None:
         """Run a case without the lanes that have undefined behaviour, do not end, or race with another."""
         while case.lanes:
-            outcome = Outcome(case, case.memory.copy())
+            outcome = Outcome(self, case, case.memory.copy())
             outcome.memory.stack_pointer = dict.fromkeys(case.lanes, case.memory.model.stack + stack_shift)
             self.work += sum(len(each.data) for each in case.memory.regions if each.writable) // 4096
             kept = {lane: pieces for lane, pieces in case.lanes.items() if self._run(outcome, lane, limit)}
@@ -62,6 +74,7 @@ class Reference:
 
     def _run(self, outcome: Outcome, lane: int, limit: int) -> bool:
         accesses = outcome.memory.accesses = []
+        self.interpreter.watch = partial(self._watch, outcome, lane)
         try:
             results = self.interpreter.run(
                 self.function.name, {lane: outcome.case.lanes[lane]}, outcome.memory, limit
@@ -74,9 +87,20 @@ class Reference:
             return False
         finally:
             self.work += self.interpreter.steps
+            self.interpreter.watch = None
         outcome.results[lane] = list(results[lane])
         outcome.steps += self.interpreter.steps
         return True
+
+    def _watch(self, outcome: Outcome, lane: int, instruction: Instruction, operands: list[Pieces]) -> None:
+        *others, (pointer,) = operands
+        if instruction.opcode != "call":
+            address = outcome.memory.address(space_of(instruction.operands[-1]), pointer, lane)
+            outcome.instructions.setdefault(address, instruction)
+        elif not instruction.intrinsic and not outcome.memory.model.is_wave:
+            callee = self.interpreter.function_at(pointer)
+            if not callee.blocks and callee.name not in LIBRARY:
+                plan_call(outcome.memory, instruction, callee, [piece for each in others for piece in each])
 
     def difference(
         self, expected: Outcome, results: Lanes, memory: Memory, volatile: bool
@@ -112,7 +136,7 @@ class Reference:
                 yield from _in_memory(expected, region, regions[region.start])
         if expected.memory.effects or memory.effects:
             for lane in expected.results:
-                yield from _in_effects(expected.memory, memory, lane, volatile)
+                yield from _in_effects(expected, memory, lane, volatile)
 
 
 def _note_accesses(outcome: Outcome, lane: int, accesses: list[tuple[int, int, bool]]) -> None:
@@ -148,13 +172,17 @@ def _in_memory(expected: Outcome, wanted: Region, got: Region) -> Iterator[Diffe
         )
         whole = next((each for each in stores if address in each), stray)
         shown = range(whole.start - wanted.start, whole.stop - wanted.start)
-        texts = (bytes_text(wanted, shown), bytes_text(got, shown))
-        what = f"memory at {place_text(whole.start, expected.memory)}"
-        yield Difference(what, *texts, expected.writers.get(address), address)
+        wanted_text, got_text = bytes_text(wanted, shown), bytes_text(got, shown)
+        first = region_at(address, expected.case.memory)
+        if first and got_text == bytes_text(first, shown):
+            got_text += ", as at the start"
+        what = f"memory at {Pointee(wanted, shown.start - wanted.origin)}"
+        yield Difference(what, wanted_text, got_text, expected.writers.get(address), address)
 
 
-def _in_effects(wanted: Memory, got: Memory, lane: int, volatile: bool) -> Iterator[Difference]:
+def _in_effects(outcome: Outcome, got: Memory, lane: int, volatile: bool) -> Iterator[Difference]:
     """An access may be split into several, and those may come in any order."""
+    wanted = outcome.memory
     expected, seen = (
         [effect for effect in memory.effects if effect.lane == lane and (volatile or effect.kind == "call")]
         for memory in (wanted, got)
@@ -170,6 +198,10 @@ def _in_effects(wanted: Memory, got: Memory, lane: int, volatile: bool) -> Itera
         for key in keys:
             what = f"volatile access or call number {number}"
             yield Difference(what, effect_text(effect, wanted), effect_text(other, wanted), lane, key)
+        for regions in zip(effect.seen, other.seen) if effect and other else ():
+            for each in _in_memory(outcome, *regions):
+                what = f"{each.what} when @{effect and effect.place} is called"
+                yield each._replace(what=what, key=(lane, number, "memory", each.key))
 
 
 def _join(effects: Iterator[SideEffect], size: int) -> SideEffect | None:

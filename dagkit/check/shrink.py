@@ -1,15 +1,17 @@
-"""Makes a failing case small: few lanes, small numbers, plain memory."""
+"""Makes a failing case small (few lanes, small numbers, plain memory), and a counterexample of it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 
-from dagkit.check.reference import Outcome
-from dagkit.check.wording import pointee, region_at
+from dagkit.check.reference import Difference, Outcome
+from dagkit.check.wording import Counterexample, bytes_text, place_text, pointee, region_at, value_text
 from dagkit.ir.types import FloatType, PointerType
 from dagkit.ops import from_float, mask, signed
-from dagkit.run.arguments import Case, Parameter
-from dagkit.run.memory import Memory
+from dagkit.run.arguments import Case, Parameter, parameters
+from dagkit.run.launch import Launch
+from dagkit.run.memory import FIRST_HIGH_OBJECT, Memory
 from dagkit.run.regions import Region
+
+READS_SHOWN = 4
 
 Parameters = Sequence[Parameter]
 
@@ -21,7 +23,8 @@ def shrink(
     tried: set[object] = set()
     simpler = _simpler_cases(outcome, parameters)
     while len(tried) < attempts and (case := next(simpler, None)):
-        key = (tuple(case.lanes.items()), hash(b"".join(each.data for each in _buffers(case.memory))))
+        contents = hash(b"".join(each.data for each in _buffers(case.memory)))
+        key = (tuple(case.lanes.items()), contents, case.memory.launch, case.memory.callee_seed)
         if key not in tried:
             tried.add(key)
             if smaller := still_fails(case):
@@ -31,7 +34,19 @@ def shrink(
 
 
 def _simpler_cases(outcome: Outcome, parameters: Parameters) -> Iterator[Case]:
-    return chain(_fewer_lanes(outcome.case), _smaller_arguments(outcome.case, parameters), _zeroed(outcome))
+    yield from _fewer_lanes(outcome.case)
+    yield from _plainer_world(outcome.case)
+    yield from _smaller_arguments(outcome.case, parameters)
+    yield from _zeroed(outcome)
+
+
+def _plainer_world(case: Case) -> Iterator[Case]:
+    """The first block of a launch, and callees that write nothing."""
+    for setting, plain in (("launch", Launch()), ("callee_seed", 0)):
+        if getattr(case.memory, setting) != plain:
+            memory = case.memory.copy()
+            setattr(memory, setting, plain)
+            yield case._replace(memory=memory)
 
 
 def _fewer_lanes(case: Case) -> Iterator[Case]:
@@ -112,3 +127,36 @@ def _renumber_buffers(outcome: Outcome, parameters: Parameters) -> None:
     starts = dict.fromkeys(each.start for each in regions if each.name.startswith("buffer"))
     for number, start in enumerate(starts, 1):
         memory.find(start, 0).name = outcome.memory.find(start, 0).name = f"buffer{number}"
+
+
+def counterexample(outcome: Outcome, difference: Difference) -> Counterexample:
+    """The inputs are each lane's arguments, the first memory that is read, and whatever else is unusual."""
+    (lanes, memory), function = outcome.case, outcome.reference.function
+    is_wave, lines = memory.model.is_wave, []
+    for lane, pieces in lanes.items():
+        named = zip(parameters(function, memory), pieces)
+        text = ", ".join(f"{each.name} = {value_text(x, each.type, memory, lane)}" for each, x in named)
+        lines.append(f"lane {lane}: " * bool(is_wave or lane) + (text or "no arguments"))
+    for address, size in outcome.first_reads[:READS_SHOWN]:
+        if region := region_at(address, memory):
+            offsets = range(address - region.start, address - region.start + size)
+            changed = ", since the program has changed it" * (region.is_global and region.is_changed)
+            lines.append(f"{place_text(address, memory)} holds {bytes_text(region, offsets)}{changed}")
+    lines += _circumstances(outcome)
+    what, expected, got, wrong, _ = difference
+    wrong = next(iter(lanes)) if len(lanes) == 1 else wrong
+    return Counterexample(function.name, lanes, tuple(lines), what, expected, got, wrong if is_wave else None)
+
+
+def _circumstances(outcome: Outcome) -> Iterator[str]:
+    memory = outcome.case.memory
+    for buffer in _buffers(memory):
+        if buffer.is_trimmed:
+            yield f"{buffer.name} has only {len(buffer.data)} bytes"
+        if buffer.start & mask(40) >= FIRST_HIGH_OBJECT and buffer in _touched(outcome):
+            yield f"{buffer.name} is at {buffer.start + buffer.origin:#x}, above 4 GiB"
+    if any(each.is_written for plan in outcome.memory.planned.values() for each in plan):
+        yield "a function that has no body here overwrites the memory that it can reach"
+    if memory.launch != Launch():
+        shape, block, grid, first = memory.launch
+        yield f"this is block {block} in a grid of {grid}; of its {shape} threads, lane 0 is number {first}"

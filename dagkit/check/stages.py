@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from dagkit.errors import Error, Source
@@ -75,29 +75,36 @@ def blame_ir_step(after: Module, steps: Sequence[Step], fails: Fails) -> Blame:
     return _first(steps, candidates, is_wrong) or Blame(None, "", "after the IR passes")
 
 
-def blame_dag_step(compilation: Compilation, function: str, seed: int, fails: Fails) -> Blame:
-    """A DAG that is half built cannot run, so building counts as one step."""
+def blame_dag_step(
+    compilation: Compilation, function: str, seed: int, suspects: Iterable[int], fails: Fails
+) -> Blame:
+    """A later step may hide a fault again, so the search ends at the first suspect after which it shows."""
 
     def is_wrong(index: int) -> bool:
         return fails(evaluator_at(compilation, index, seed))
 
     steps = compilation.steps
     changes = [index for index, step in enumerate(steps) if step.root is not None]
-    if is_wrong(-1):
+    if is_wrong(-1):  # a DAG that is half built cannot run, so building counts as one step
         built = max(i for i in changes if (steps[i].function, steps[i].phase) == (function, "build"))
         return Blame(built, steps[built].rule, "as soon as its DAGs are built")
-    candidates = [index for index in changes if steps[index].phase != "build"]
+    last = next(filter(is_wrong, suspects), len(steps))
+    candidates = [index for index in changes if steps[index].phase != "build" and index <= last]
     return _first(steps, candidates, is_wrong) or Blame(None, "", "in the selected DAG")
 
 
-def blame_assembly(lanes: int) -> Blame:
+def blame_assembly(lanes: int, patterns: Sequence[str]) -> Blame:
+    """`patterns` are the caller's own that were used."""
     right = "each lane alone is right in the IR and the DAG" if lanes > 1 else "the selected DAG is right"
-    return Blame(None, "", f"in the assembly, though {right}")
+    advice = f": look at the text of the pattern {' or '.join(patterns)}" if patterns else ""
+    return Blame(None, patterns[0] if len(patterns) == 1 else "", f"in the assembly, though {right}{advice}")
+
+
+def blame_step(steps: Sequence[Step], index: int) -> Blame:
+    step = steps[index]
+    return Blame(index, step.rule, f"after step {index}, {step.rule} ({step.phase}): {step.reason}")
 
 
 def _first(steps: Sequence[Step], candidates: list[int], is_wrong: Callable[[int], bool]) -> Blame | None:
     position = bisect_left(candidates, True, key=is_wrong)
-    if position == len(candidates):
-        return None
-    index, step = candidates[position], steps[candidates[position]]
-    return Blame(index, step.rule, f"after step {index}, {step.rule} ({step.phase}): {step.reason}")
+    return blame_step(steps, candidates[position]) if position < len(candidates) else None

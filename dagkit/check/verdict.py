@@ -1,56 +1,31 @@
-"""What a behaviour check found."""
+"""What a check knows: that the code is wrong, proved, only tested, or not checked."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from dagkit.check.reference import Difference, Outcome
-from dagkit.check.wording import bytes_text, place_text, region_at, value_text
-from dagkit.ir.values import Function
-from dagkit.run.arguments import parameters
+from dagkit.check.wording import Counterexample
 
-READS_SHOWN = 4
+Status = Literal["wrong", "not checked", "tested", "proved"]
 
 
-class Counterexample(NamedTuple):
-    """An input on which the program now differs. Apart from `lanes`, everything is text for people."""
+class RuleReport(NamedTuple):
+    """What is known of one of the caller's rules, lowerings, patterns or known-bits functions."""
 
-    function: str
-    lanes: dict[int, tuple[int, ...]]  # each lane's argument pieces, as bit patterns
-    inputs: tuple[str, ...]
-    what: str
-    expected: str
-    got: str
-    lane: int | None  # the wrong lane, where lanes run together
+    name: str
+    status: Status | Literal["never fired", "never called"]
+    reason: str = ""
+    steps: int = 0  # how many it made
+    is_rule: bool = True  # a rule or a lowering, which can be proved
 
     def __str__(self) -> str:
-        what = self.what if self.lane is None else f"{self.what}, in lane {self.lane}"
-        inputs = [("" if index else "inputs:", line) for index, line in enumerate(self.inputs)]
-        rows = [*inputs, ("differs:", what), ("expected:", self.expected), ("got:", self.got)]
-        return "\n".join(f"  {label:10}{text}" for label, text in rows)
-
-
-def counterexample(function: Function, outcome: Outcome, difference: Difference) -> Counterexample:
-    """The inputs are each lane's arguments, and the first memory that is read."""
-    lanes, memory = outcome.case
-    is_wave, lines = memory.model.is_wave, []
-    for lane, pieces in lanes.items():
-        named = zip(parameters(function, memory), pieces)
-        text = ", ".join(
-            f"{each.name} = {value_text(piece, each.type, memory, lane)}" for each, piece in named
-        )
-        lines.append(f"lane {lane}: " * bool(is_wave or lane) + (text or "no arguments"))
-    for address, size in outcome.first_reads[:READS_SHOWN]:
-        if region := region_at(address, memory):
-            offsets = range(address - region.start, address - region.start + size)
-            lines.append(f"{place_text(address, memory)} holds {bytes_text(region, offsets)}")
-    what, expected, got, wrong, _ = difference
-    wrong = next(iter(lanes)) if len(lanes) == 1 else wrong
-    return Counterexample(function.name, lanes, tuple(lines), what, expected, got, wrong if is_wave else None)
+        proved = f"proved for all inputs ({self.steps} step{'s' * (self.steps != 1)})"
+        words = {"proved": proved, "tested": "tested, not proved"}.get(self.status, self.status)
+        return f"{self.name}: {words}" + (f": {self.reason}" if self.reason else "")
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """Testing can find a difference, but never rule one out."""
+    """Testing can find a difference. Only a proof can rule one out."""
 
     inputs: int  # how many were compared
     counterexample: Counterexample | None = None
@@ -60,20 +35,37 @@ class Verdict:
     culprit: str = ""  # the same, in words
     notes: tuple[str, ...] = ()  # what could not be compared
     unchecked: tuple[str, ...] = ()  # why this is no pass, though nothing differed
+    rules: tuple[RuleReport, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if self.counterexample:
+            return "wrong"
+        if self.unchecked:
+            return "not checked"
+        if self.rules and all(each.status == "proved" for each in self.rules):
+            return "proved"
+        return "tested" if self.inputs else "not checked"
 
     @property
     def ok(self) -> bool:
-        return self.counterexample is None and self.inputs > 0 and not self.unchecked
+        return self.status in ("tested", "proved")
+
+    @property
+    def proved(self) -> bool:
+        """Whether each of the caller's rules and lowerings fired, and was proved each time."""
+        statuses = {each.status for each in self.rules if each.is_rule}
+        return self.ok and statuses == {"proved"}
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        if self.counterexample:
-            return (
-                f"@{self.counterexample.function} behaves differently {self.culprit}\n{self.counterexample}"
-            )
-        if self.unchecked:
-            return "\n  ".join([f"not checked: {self.unchecked[0]}", *self.unchecked[1:], *self.notes])
-        count = f"no difference on {self.inputs} input{'s' * (self.inputs != 1)}"
-        return "\n  ".join([count if self.inputs else "not checked: no input could be compared", *self.notes])
+        if example := self.counterexample:
+            return f"@{example.function} behaves differently {self.culprit}\n{example}"
+        if self.status == "not checked":
+            first, *others = self.unchecked or ["no input could be compared"]
+            heading = [f"not checked: {first}", *others]
+        else:
+            heading = [f"no difference on {self.inputs} input{'s' * (self.inputs != 1)}"] * bool(self.inputs)
+        return "\n  ".join([*heading, *map(str, self.rules), *self.notes])

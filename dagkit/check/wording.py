@@ -7,10 +7,28 @@ from dagkit.ops import EXPONENT, mask, signed
 from dagkit.run.arguments import to_text
 from dagkit.run.executor import Fault
 from dagkit.run.loose import free_bits
-from dagkit.run.memory import Memory, SideEffect
+from dagkit.run.memory import GAP, Memory, SideEffect
 from dagkit.run.regions import Region
 
 MAX_BYTES = 16
+
+
+class Counterexample(NamedTuple):
+    """An input on which the program now differs. Apart from `lanes`, everything is text for people."""
+
+    function: str
+    lanes: dict[int, tuple[int, ...]]  # each lane's argument pieces, as bit patterns
+    inputs: tuple[str, ...]
+    what: str
+    expected: str
+    got: str
+    lane: int | None  # the wrong lane, where lanes run together
+
+    def __str__(self) -> str:
+        what = self.what if self.lane is None else f"{self.what}, in lane {self.lane}"
+        inputs = [("" if index else "inputs:", line) for index, line in enumerate(self.inputs)]
+        rows = [*inputs, ("differs:", what), ("expected:", self.expected), ("got:", self.got)]
+        return "\n".join(f"  {label:10}{text}" for label, text in rows)
 
 
 class Pointee(NamedTuple):
@@ -26,7 +44,9 @@ def region_at(address: int, memory: Memory) -> Region | None:
 
 
 def _pointee_at(address: int, memory: Memory) -> Pointee | None:
-    region = region_at(address, memory)
+    """A pointer may lie a little outside its object, if an offset brings it back."""
+    ahead = (each for each in memory.regions if 0 < each.start - address <= GAP // 2)
+    region = region_at(address, memory) or next(ahead, None)
     return Pointee(region, address - region.start - region.origin) if region else None
 
 

@@ -69,6 +69,7 @@ class MemoryModel(NamedTuple):
     default: int = 0  # the space that holds an object which was declared generic
     null: int = 0  # what generic null is in a window
     is_wave: bool = False  # whether the lanes run together, rather than one after another
+    constant: frozenset[int] = frozenset()  # the spaces whose contents nothing may change while code runs
 
     @property
     def stack(self) -> int:

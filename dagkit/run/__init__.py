@@ -1,11 +1,5 @@
 """Everything runs: IR, the DAG at any step, and the final code. Whatever runs code is an `Executor`.
 
-| Part                    | Start with    | Then                                                |
-|-------------------------|---------------|-----------------------------------------------------|
-| What all of them share  | `executor`    | `memory`, `regions`, `calls`, `sequential`, `launch`|
-| The IR interpreter      | `interpreter` | `instructions`, `intrinsics`                        |
-| The DAG evaluator       | `evaluator`   | `nodes`                                             |
-| Calling a function      | `invoke`      | `arguments`                                         |
-
-The executor of a target's assembly is in that target's folder.
+Start with `executor` and `memory`, which all share. Then read `interpreter` for the IR, `evaluator` for the
+DAG, and `invoke` for a user's call. The executor of a target's assembly is in that target's folder.
 """

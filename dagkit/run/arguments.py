@@ -13,6 +13,7 @@ from dagkit.run.loose import UNDEF, free_bits, kind_of
 from dagkit.run.memory import Memory
 
 SCRATCH_SIZE = 4096
+OWN_BUFFER = {"noalias", "byval", "byref", "sret"}  # no other pointer leads where one of these does
 
 
 class Parameter(NamedTuple):
@@ -47,11 +48,14 @@ def parameters(function: Function, memory: Memory) -> list[Parameter]:
     return found
 
 
-def new_buffer(memory: Memory, name: str, parameter: Parameter, data: bytes | bytearray, lane: int) -> int:
+def new_buffer(
+    memory: Memory, name: str, parameter: Parameter, data: bytes | bytearray, lane: int, high: bool = False
+) -> int:
     """A pointer to a new object. What is passed by value is the callee's own, so it is not compared."""
-    pointer = memory.allocate(name, parameter.space, len(data), 256, lane)
-    region = memory.find(memory.address(parameter.space, pointer, lane), 0)
+    pointer = memory.allocate(name, parameter.space, len(data), 256, lane, high)
+    region = memory.holder(memory.address(parameter.space, pointer, lane), 0)
     region.data[:], region.on_stack = data, "byval" in parameter.attributes
+    region.is_hidden = not OWN_BUFFER.isdisjoint(parameter.attributes)
     return pointer
 
 

@@ -44,17 +44,6 @@ def by_value_space(argument: Type, memory: Memory) -> int:
     return memory.model.private if argument == PointerType(memory.model.private) else 0
 
 
-def call_outside(module: Module, function: Function, arguments: Pieces, memory: Memory, lane: int) -> Pieces:
-    """Call a function without a body. Where a by-value argument lies is the callee's own business."""
-    hidden = [
-        "byval" in argument.attributes
-        for argument in function.arguments
-        for _ in piece_bits(module, argument.type)
-    ]
-    seen = [0 if is_hidden else piece for piece, is_hidden in zip(arguments, hidden)]
-    return memory.call(function.name, seen, piece_bits(module, function.return_type), lane)
-
-
 class ArgumentStore(Protocol):
     """Registers and argument areas. For a `byval` place the value is a pointer to the bytes."""
 

@@ -22,7 +22,7 @@ from dagkit.dag.types import ValueType, ch, glue
 from dagkit.ir.types import PointerType
 from dagkit.ir.values import Function, Module
 from dagkit.machine.ir import FrameObject, MachineBlock, Register
-from dagkit.ops import PASSIVE
+from dagkit.ops import OPCODES, PASSIVE
 from dagkit.run import nodes
 from dagkit.run.calls import Pieces, argument_bits, gather, piece_bits, scatter
 from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
@@ -225,7 +225,18 @@ def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
         if not (opcode := nodes.plain_opcode(tree)):
             return Task(partial(nodes.selected, tree), operation, results)
         operation = operation._replace(opcode=opcode)
+    elif node.flags and node.opcode in OPCODES:
+        return Task(partial(_flagged, node.flags), operation, results)
     return Task(target.semantics.get(operation.opcode, nodes.generic), operation, results)
+
+
+def _flagged(flags: frozenset[str], frame: RunningFunction, operation: Operation) -> Sequence[Any]:
+    """A node whose flag is broken gives poison. Like undef, that is garbage here."""
+    opcode, (type, *_), operands, (operand_type, *_), _ = operation
+    op, widths = OPCODES[opcode], (operand_type.bits, type.bits)
+    if op.evaluate(operands, *widths) is not None and op.breaks(flags, operands, *widths):
+        return [frame.garbage(type)]
+    return frame.perform(operation)
 
 
 def in_some_order(snapshot: Snapshot, order: str, seed: int) -> Iterator[NodeRecord]:

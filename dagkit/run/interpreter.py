@@ -50,6 +50,9 @@ class Interpreter(SequentialExecutor):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.unsure = ""  # why another executor need not do what the last run did
+        self.watch: Callable[[Instruction, list[Pieces]], None] | None = (
+            None  # sees accesses and calls coming
+        )
         self._plans: dict[Block, Plan] = {}
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
@@ -68,6 +71,8 @@ class Interpreter(SequentialExecutor):
             for instruction, action, sources in plan.lines:
                 operands = [each if type(each) is tuple else values[each] for each in sources]
                 try:
+                    if self.watch and instruction.opcode in ("load", "store", "call"):
+                        self.watch(instruction, operands)
                     if action:
                         values[instruction] = action(*operands)
                     elif instruction.opcode == "call":

@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from dagkit.errors import Position, Unsupported
+from dagkit.ir.cfg import closure
 from dagkit.ir.values import Function, Module
 from dagkit.run.executor import WAVE_SIZE
 
@@ -15,15 +16,16 @@ Triple = tuple[int, int, int]  # along x, y and z
 
 
 class Launch(NamedTuple):
-    """A grid of blocks of 64 threads. Lanes 0 to 63 are the threads of `block`, and the next 64 follow it."""
+    """A grid of blocks of threads. The lanes are the threads of `block`, and then of the blocks after it."""
 
     shape: Triple = (WAVE_SIZE, 1, 1)  # of each block
     block: Triple = (0, 0, 0)
     grid: Triple = (1, 1, 1)
+    first_thread: int = 0  # the one that is lane 0
 
     def position(self, name: str, lane: int) -> int | None:
         """What a thread reads from `tid.x`, `workgroup.id.y` and their like. None for any other name."""
-        blocks_before, thread = divmod(lane, WAVE_SIZE)
+        blocks_before, thread = divmod(self.first_thread + lane, prod(self.shape))
         register, _, axis = name.rpartition(".")
         if axis not in ("x", "y", "z"):
             in_warp = {"laneid": thread % WARP_SIZE, "warpid": thread // WARP_SIZE, "warpsize": WARP_SIZE}
@@ -46,14 +48,13 @@ class Barrier(Unsupported):
 
 def reachable(module: Module, function: Function) -> list[Function]:
     """A function, and every one that it may call."""
-    found = [function]
-    for caller in found:
-        for call in caller.instructions():
-            if call.opcode == "call":
-                callee = call.operands[-1]
-                callees = [callee] if isinstance(callee, Function) else module.definitions
-                found += [each for each in callees if each.blocks and each not in found]
-    return found
+
+    def callees(caller: Function) -> list[Function]:
+        called = [each.operands[-1] for each in caller.instructions() if each.opcode == "call"]
+        named = [each for each in called if isinstance(each, Function)]
+        return named if len(named) == len(called) else module.definitions
+
+    return [each for each in closure([function], callees) if each.blocks]
 
 
 def refuse_barriers(module: Module, function: Function) -> None:

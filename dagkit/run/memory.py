@@ -6,10 +6,8 @@ it, and a pointer in that space counts from the window's base. So a wrong cast g
 
 from __future__ import annotations
 
-import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error
@@ -19,9 +17,13 @@ from dagkit.run.executor import Fault, StackOverflow
 from dagkit.run.launch import Launch
 from dagkit.run.regions import Region
 
+if TYPE_CHECKING:
+    from dagkit.run.outside import Reach
+
 WINDOW_SIZE = 1 << 28
 STACK_SIZE = 1 << 23
 FIRST_FUNCTION, FIRST_OBJECT = 0x0E00_0000, 0x1000_0000
+FIRST_HIGH_OBJECT = (1 << 35) - 256  # for those that lie above 4 GiB. The first spans a carry out of 32 bits
 MEMORY_LIMIT = 1 << 26
 GAP = 64  # between two objects, so that running off one does not reach the next
 GARBAGE = b"\xcd"
@@ -34,6 +36,7 @@ class SideEffect(NamedTuple):
     kind: str
     place: int | str  # an address, or the callee
     values: tuple[int, ...]  # the bytes, or the arguments
+    seen: tuple[Region, ...] = ()  # what the callee finds in memory
 
 
 class Memory:
@@ -46,21 +49,31 @@ class Memory:
         self.effects: list[SideEffect] = []
         self.stack_pointer: dict[int, int] = {}
         self.launch = Launch()
-        self.answers_calls = False  # whether a function without a body gets a made-up result
         self.accesses: list[tuple[int, int, bool]] | None = None  # if wanted: address, size, is a store
-        self._calls = 0
+        # For `outside.py`:
+        self.answers_calls = False  # whether a function without a body may be called
+        self.callee_seed = self.calls = 0
+        self.planned: dict[int, list[Reach]] = {}  # by the number of the call
+        self.moved: dict[int, int] = {}  # where each of the reference run's stack objects is in this run
         self._starts: list[int] = []
-        self._ends: dict[int, int] = {}  # for each window's base, where its last object ends
+        self._ends: dict[int, int] = {}  # for each run of objects, from where it starts to where it ends
 
     def copy(self) -> Memory:
         twin = Memory(self.model, self.layout)
         twin.regions, twin._starts = [region.copy() for region in self.regions], self._starts[:]
         twin.globals, twin._ends = dict(self.globals), dict(self._ends)
-        twin.launch, twin.answers_calls = self.launch, self.answers_calls
+        twin.launch, twin.answers_calls, twin.callee_seed = self.launch, self.answers_calls, self.callee_seed
         return twin
 
     def base(self, space: int) -> int:
         return self.model.windows.get(space, 0)
+
+    def window_of(self, address: int) -> int:
+        """The base of the window that an object lies in, or 0."""
+        address &= mask(40)
+        if address >= FIRST_HIGH_OBJECT:
+            return self.base(self.model.default)
+        return next((base for base in self.model.windows.values() if 0 <= address - base < WINDOW_SIZE), 0)
 
     def cast(self, pointer: int, source: int, destination: int) -> int:
         """What `addrspacecast` computes."""
@@ -74,26 +87,34 @@ class Memory:
     def address(self, space: int, pointer: int, lane: int = 0) -> int:
         """Where a pointer leads. A lane's private memory lies `lane << 40` above lane 0's."""
         base, private = self.base(space), self.base(self.model.private)
-        if pointer >> 40 or (base and pointer >= WINDOW_SIZE):
+        is_high = space == self.model.default and pointer >= FIRST_HIGH_OBJECT
+        if pointer >> 40 or (base and pointer >= WINDOW_SIZE and not is_high):
             raise Fault(f"{pointer:#x} is not an address in address space {space}")
         address = base + pointer
         return address + (lane << 40) if private and 0 <= address - private < WINDOW_SIZE else address
 
-    def find(self, address: int, size: int, align: int = 1, writing: bool = False) -> Region:
+    def holder(self, address: int, size: int, kind: str = "load from") -> Region:
         """The object that holds these bytes."""
         index = bisect_right(self._starts, address) - 1
-        if index < 0 or address + size > self._starts[index] + len(self.regions[index].data):
-            problem = "is outside every object"
-        elif address % align:
-            problem = f"is not aligned to {align}"
-        elif writing and not self.regions[index].writable:
-            problem = f"changes the constant {self.regions[index].name}"
-        else:
-            if self.accesses is not None and not self.regions[index].on_stack:
-                self.accesses.append((address, size, writing))
-            return self.regions[index]
-        access = f"a {size}-byte {'store to' if writing else 'load from'}"
-        raise Fault(f"{access} {address & mask(40):#x} {problem}")
+        room = self._starts[index] + len(self.regions[index].data) - address if index >= 0 else -1
+        if size > room:
+            problem = (
+                f"runs past the end of {self.regions[index].name}" if room > 0 else "is outside every object"
+            )
+            raise _bad_access(kind, address, size, problem)
+        return self.regions[index]
+
+    def find(self, address: int, size: int, align: int = 1, writing: bool = False) -> Region:
+        """The same for an access that the program makes, which must be allowed."""
+        kind = "store to" if writing else "load from"
+        region = self.holder(address, size, kind)
+        if address % align:
+            raise _bad_access(kind, address, size, f"is not aligned to {align}")
+        if writing and not region.writable:
+            raise _bad_access(kind, address, size, f"changes the constant {region.name}")
+        if self.accesses is not None and not region.on_stack:
+            self.accesses.append((address, size, writing))
+        return region
 
     def load(
         self, space: int, pointer: int, size: int, lane: int = 0, align: int = 1, volatile: bool = False
@@ -128,31 +149,24 @@ class Memory:
         destination.copy_from(to - destination.start, source, slice(offset, offset + size))
 
     def observe(self, lane: int, kind: str, address: int, size: int) -> None:
-        region = self.regions[bisect_right(self._starts, address) - 1]
+        region = self.holder(address, 0)
         if not region.on_stack:
             values = tuple(region.get(address - region.start + index, 1) for index in range(size))
             self.effects.append(SideEffect(lane, kind, address, values))
 
-    def call(
-        self, name: str, arguments: Sequence[int], result_bits: Sequence[int], lane: int = 0
-    ) -> list[int]:
-        """Call a function that has no body. Its results depend only on how many calls came before."""
-        if not self.answers_calls:
-            raise Fault(f"@{name} is called, but has no body in this file")
-        count = self._calls = self._calls + 1
-        self.effects.append(SideEffect(lane, "call", name, tuple(arguments)))
-        draws = (zlib.crc32(f"{name} {count} {index}".encode()) for index in range(len(result_bits)))
-        return [(draw if draw & 4 else draw >> 30) & mask(bits) for draw, bits in zip(draws, result_bits)]
-
-    def allocate(self, name: str, space: int, size: int, align: int = 16, lane: int = 0) -> int:
-        """Make a zeroed object, and return a pointer to it in `space`."""
+    def allocate(
+        self, name: str, space: int, size: int, align: int = 16, lane: int = 0, high: bool = False
+    ) -> int:
+        """Make a zeroed object, and return a pointer to it in `space`. `high` asks for one above 4 GiB."""
         home = space or self.model.default
         base = self.base(home)
         first = base + (home % 8 + 1 << 24) if base else FIRST_OBJECT
-        start = align_to(self._ends.get(base, first), max(align, 16))
+        if high and base == self.base(self.model.default) and self.layout.pointer_bits(home) == 64:
+            first = base + FIRST_HIGH_OBJECT
+        start = align_to(self._ends.get(first, first), max(align, 16))
         if start + size - first > MEMORY_LIMIT:
             raise Error(f"{name} does not fit in the {MEMORY_LIMIT >> 20} MB that dagkit runs programs in")
-        self._ends[base] = start + size + GAP
+        self._ends[first] = start + size + GAP
         self._insert(Region(name, self.address(0, start, lane), bytearray(size)))
         return start - self.base(space)
 
@@ -174,8 +188,15 @@ class Memory:
         """Give a global variable the first value that the assembly text states, even if it is constant."""
         index = bisect_left(self._starts, self.globals[name])
         old = self.regions[index]
-        whole = bytearray(data[: len(old.data)].ljust(len(old.data), b"\0"))
-        self.regions[index] = Region(old.name, old.start, whole, old.writable)
+        if not old.is_changed:
+            whole = bytearray(data[: len(old.data)].ljust(len(old.data), b"\0"))
+            self.regions[index] = Region(old.name, old.start, whole, old.writable)
+
+    def trim(self, region: Region, start: int, end: int) -> None:
+        """Keep only the part of an object between two addresses."""
+        self._starts[bisect_left(self._starts, region.start)] = start
+        region.data = region.data[start - region.start : end - region.start]
+        region.start, region.origin, region.is_trimmed = start, 0, True
 
     def push(self, size: int, align: int = 16, lane: int = 0, undefined: bool = False) -> int:
         """Make an object of garbage on a lane's stack, which grows upwards. Returns a private pointer."""
@@ -206,6 +227,10 @@ class Memory:
         index = bisect_right(self._starts, region.start)
         self.regions.insert(index, region)
         self._starts.insert(index, region.start)
+
+
+def _bad_access(kind: str, address: int, size: int, problem: str) -> Fault:
+    return Fault(f"{'an' if size == 8 else 'a'} {size}-byte {kind} {address & mask(40):#x} {problem}")
 
 
 def garbage(bits: int) -> int:

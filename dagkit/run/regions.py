@@ -18,8 +18,16 @@ class Region:
     writable: bool = True
     on_stack: bool = False
     origin: int = 0  # the offset that messages count from
+    is_hidden: bool = False  # whether only one argument leads here, as `noalias` promises
+    is_captured: bool = False  # whether an outside function may have kept its address
+    is_changed: bool = False  # whether the program has changed it before this call
+    is_trimmed: bool = False  # whether it was cut down to the bytes that are needed
     free: bytearray = field(default_factory=bytearray)
     kinds: bytearray = field(default_factory=bytearray)
+
+    @property
+    def is_global(self) -> bool:
+        return self.name.startswith("@")
 
     def get(self, offset: int, size: int) -> int:
         part = slice(offset, offset + size)

@@ -4,9 +4,10 @@ from collections.abc import Generator
 
 from dagkit.ir.types import Type
 from dagkit.ir.values import Function, Module
-from dagkit.run.calls import Pieces, by_value_space, call_outside
+from dagkit.run.calls import Pieces, by_value_space
 from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes, StackOverflow
-from dagkit.run.memory import STACK_SIZE, Memory
+from dagkit.run.memory import GARBAGE, STACK_SIZE, Memory
+from dagkit.run.outside import call_outside
 
 CALL_DEPTH_LIMIT = 10_000
 RUNAWAY_DEPTH = 200  # a run that uses up its steps in calls this deep is recursing, not looping
@@ -108,7 +109,8 @@ class SequentialExecutor:
         self.spend(min(size, STACK_SIZE) // 1024)
         if space and memory.base(space) != memory.base(memory.model.private):
             pointer = memory.allocate("an argument", space, size, align, self.lane)
-            memory.find(memory.address(space, pointer, self.lane), 0).on_stack = True
+            region = memory.holder(memory.address(space, pointer, self.lane), 0)
+            region.data[:], region.on_stack = GARBAGE * size, True
             return pointer
         return memory.cast(memory.push(size, align, self.lane, undefined), memory.model.private, space)
 

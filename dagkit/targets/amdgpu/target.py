@@ -39,7 +39,9 @@ class AMDGPU(Target):
     name = "amdgpu"
     triple, cpu = "amdgcn-amd-amdhsa", "gfx900"
     switches = ("cse", "select_check", "annotator", "cf_cse")
-    memory_model = MemoryModel({3: 3 << 32, 5: 5 << 32}, PRIVATE, null=0xFFFF_FFFF, is_wave=True)
+    memory_model = MemoryModel(
+        {3: 3 << 32, 5: 5 << 32}, PRIVATE, null=0xFFFF_FFFF, is_wave=True, constant=SPACES.constant
+    )
     named_passes = CONTROL_FLOW_PASSES
     data_layout = (
         "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-i64:64-v16:16-v24:32-v32:32-v48:64"

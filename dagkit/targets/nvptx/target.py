@@ -34,7 +34,7 @@ class NVPTX(Target):
     cpu, default_features = "sm_80", "+ptx73"
     switches = ("cse", "addrspacecast_cse", "store_retval_elim")
     lexer = "ptx"
-    memory_model = MemoryModel(WINDOWS, LOCAL, default=GLOBAL)
+    memory_model = MemoryModel(WINDOWS, LOCAL, default=GLOBAL, constant=SPACES.constant)
     spaces = SPACES
     stack_space = LOCAL
     register_classes = REGISTER_CLASSES

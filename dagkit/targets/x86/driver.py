@@ -9,13 +9,21 @@ from itertools import count
 
 from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
-from dagkit.run.memory import FIRST_FUNCTION, FIRST_OBJECT, MEMORY_LIMIT, STACK_SIZE, Memory
+from dagkit.run.memory import (
+    FIRST_FUNCTION,
+    FIRST_HIGH_OBJECT,
+    FIRST_OBJECT,
+    MEMORY_LIMIT,
+    STACK_SIZE,
+    Memory,
+)
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
 LAST_CALL = TIMER + 64  # the number of the call instruction that ran last
 CRASH = LAST_CALL + 8  # where the stack pointer was at a segmentation fault
 MAPPED = range(FIRST_OBJECT - STACK_SIZE, REGISTERS + 4096)
+HIGH = range(FIRST_HIGH_OBJECT & -4096, (FIRST_HIGH_OBJECT & -4096) + MEMORY_LIMIT + 8192)  # next in the file
 RETURNED = FIRST_FUNCTION - 16  # where a function returns to
 
 _NAMES = [
@@ -35,6 +43,11 @@ dagkit.start:
         mov     $0x11, %r10d
         mov     ${file}, %r8d
         xor     %r9d, %r9d
+        syscall
+        mov     $9, %eax                # the same for the addresses above 4 GiB
+        mov     ${high.start}, %rdi
+        mov     ${high.stop} - {high.start}, %esi
+        mov     ${size}, %r9d
         syscall
         mov     $131, %eax              # sigaltstack(stack, null), since the program's may be used up
         mov     $dagkit.stack, %edi
@@ -121,6 +134,7 @@ def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list
     moves = [("movups" if name.startswith("x") else "mov", name, slot(name)) for name in _NAMES]
     text += _DRIVER.format(
         mapped=MAPPED,
+        high=HIGH,
         size=len(MAPPED),
         file=file,
         timer=TIMER,

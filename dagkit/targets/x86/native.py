@@ -15,17 +15,30 @@ import tempfile
 import weakref
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from dagkit.dag.convention import Location, as_called
 from dagkit.errors import Error
 from dagkit.ir.values import Function
-from dagkit.run.calls import Pieces, argument_bits, call_outside, gather, piece_bits, scatter
+from dagkit.run.calls import Pieces, argument_bits, gather, piece_bits, scatter
 from dagkit.run.executor import STEP_LIMIT, Assembly, Endless, Fault, Lanes, StackOverflow, Unavailable
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, STACK_SIZE, Memory
+from dagkit.run.outside import call_outside
+from dagkit.run.regions import Region
 from dagkit.targets.cpu import CPU
 from dagkit.targets.x86.convention import xmm_count
-from dagkit.targets.x86.driver import CRASH, LAST_CALL, MAPPED, REGISTERS, RETURNED, TIMER, slot, with_driver
+from dagkit.targets.x86.driver import (
+    CRASH,
+    HIGH,
+    LAST_CALL,
+    MAPPED,
+    REGISTERS,
+    RETURNED,
+    TIMER,
+    slot,
+    with_driver,
+)
 
 SECONDS_AT_STEP_LIMIT = 3
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
@@ -44,8 +57,8 @@ class NativeExecutor:
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
         self._file = os.open(self._folder / "memory", os.O_RDWR | os.O_CREAT)
         self._cleanup.callback(os.close, self._file)
-        os.ftruncate(self._file, len(MAPPED))
-        self._shared = self._cleanup.enter_context(mmap.mmap(self._file, len(MAPPED)))
+        os.ftruncate(self._file, len(MAPPED) + len(HIGH))
+        self._low, self._high = self._map(MAPPED, 0), self._map(HIGH, len(MAPPED))
         model = initial_memory(self.module, target.memory_model)
         self._link(*with_driver(assembly, model, self._file))
         self._child = self._start()
@@ -55,6 +68,10 @@ class NativeExecutor:
             if variable.initializer is not None
         }
         self._arguments = 0  # the address of the first argument on the stack
+
+    def _map(self, addresses: range, offset: int) -> Region:
+        shared: Any = self._cleanup.enter_context(mmap.mmap(self._file, len(addresses), offset=offset))
+        return Region("the child's memory", addresses.start, shared)
 
     def _link(self, text: str, flags: list[str]) -> None:
         (self._folder / "program.s").write_text(text, encoding="utf-8")
@@ -133,7 +150,7 @@ class NativeExecutor:
         if callee.is_vararg and not xmm_count(convention) <= self._register("rax") % 256 <= 8:
             raise Fault(f"%al does not say how many xmm registers the call of @{callee.name} uses")
         arguments = gather(self, convention.arguments, argument_bits(self.module, callee))
-        results = call_outside(self.module, callee, arguments, memory, lane)
+        results = call_outside(self.module, callee, arguments, memory, lane, self._find)
         kept = {name: self._read(slot(name), 8) for name in ("rsp", *CALLEE_SAVED)}
         self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
         for name, data in kept.items():
@@ -179,10 +196,16 @@ class NativeExecutor:
     def _word(self, address: int) -> int:
         return int.from_bytes(self._read(address, 8), "little")
 
+    def _find(self, address: int, size: int) -> Region:
+        for addresses, region in ((MAPPED, self._low), (HIGH, self._high)):
+            if addresses.start <= address <= addresses.stop - size:
+                return region
+        raise Fault(f"{address:#x} is outside every object")
+
     def _read(self, address: int, size: int) -> bytes:
-        if address not in MAPPED:
-            raise Fault(f"{address:#x} is outside every object")
-        return self._shared[address - MAPPED.start : address - MAPPED.start + size]
+        region = self._find(address, size)
+        return bytes(region.data[address - region.start : address - region.start + size])
 
     def _write(self, address: int, data: bytes | bytearray) -> None:
-        self._shared[address - MAPPED.start : address - MAPPED.start + len(data)] = data
+        region = self._find(address, len(data))
+        region.data[address - region.start : address - region.start + len(data)] = data

@@ -1,0 +1,169 @@
+"""The steps that the caller's rules, lowerings and patterns made. Each must be proved, or met by an input."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from dagkit.check.verdict import RuleReport, Verdict
+from dagkit.dag.rule import Rule
+from dagkit.dag.slips import slips
+from dagkit.dag.snapshot import Snapshot
+from dagkit.dag.types import ch
+from dagkit.run.evaluator import DagEvaluator, dags_at
+from dagkit.steps import NodeRecord, Ref, Step
+
+if TYPE_CHECKING:
+    from dagkit.check.prover import Proof
+    from dagkit.compiler import Compilation
+
+PROVING_SECONDS = 20  # for all the steps of one check
+Notices = Callable[[DagEvaluator], bool]  # whether some input runs differently on this than on the IR
+
+
+class OwnSteps:
+    """Only the steps in the named functions count."""
+
+    def __init__(self, compilation: Compilation, functions: Collection[str]) -> None:
+        self.compilation, self.steps = compilation, compilation.steps
+        self.rules = list(dict.fromkeys((*compilation.rules, *compilation.lowerings)))
+        self.patterns = getattr(compilation, "patterns", ())
+        self._in_scope = {i: step for i, step in enumerate(self.steps) if step.function in functions}
+        self.by_rule = [
+            self._where(lambda step, rule=rule: step.code is rule.function) for rule in self.rules
+        ]
+        self.by_pattern = [
+            self._where(
+                lambda step, tree=tree: any(each.instruction.tree is tree for each in _selected(step))
+            )
+            for _, tree in self.patterns
+        ]
+        self.rewrites = sorted({index for indices in self.by_rule for index in indices})
+        self.proofs: dict[int, Proof] = {}
+        self._is_noticed: dict[object, bool] = {}
+
+    def _where(self, test: Callable[..., bool]) -> list[int]:
+        return [index for index, step in self._in_scope.items() if test(step)]
+
+    def evaluator(self, seed: int) -> DagEvaluator:
+        """Each block as the caller's last step left it, since later steps can hide a fault by luck."""
+        last = {(self.steps[index].function, self.steps[index].block): index for index in self.rewrites}
+        kept = [
+            step
+            for index, step in enumerate(self.steps)
+            if step.phase == "build" or index <= last.get((step.function, step.block), -1)
+        ]
+        return DagEvaluator(
+            self.compilation.module, self.compilation.functions, dags_at(kept, len(kept)), seed
+        )
+
+    def first_refuted(self) -> int | None:
+        """Prove the steps. The caller's known bits may have misled any combine, so then prove those too."""
+        indices = self.rewrites
+        if self.compilation.log.called.intersection(self.compilation.known_bits.values()):
+            combines = self._where(lambda step: step.phase.startswith("combine") and bool(step.replaced))
+            indices = sorted({*indices, *combines})
+        if not indices or not find_spec("dagkit.check.prover"):
+            return None
+        from dagkit.check.prover import prove_steps  # z3 is slow to load
+
+        deadline = time.monotonic() + PROVING_SECONDS
+        for index, proof in prove_steps(self.compilation, indices):
+            self.proofs[index] = proof
+            if proof.status == "refuted":
+                return index
+            if time.monotonic() > deadline:
+                break
+        return None
+
+    def unproved(self, indices: list[int]) -> list[int]:
+        return [each for each in indices if each not in self.proofs or self.proofs[each].status != "proved"]
+
+    @property
+    def rests_on_tests(self) -> bool:
+        return bool(self.unproved(self.rewrites) or any(self.by_pattern) or self.compilation.known_bits)
+
+    def patterns_used(self) -> list[str]:
+        return [each.desc.name for each, made in zip(self.patterns, self.by_pattern) if made]
+
+    def blamed(self, verdict: Verdict) -> tuple[RuleReport, ...]:
+        is_own = verdict.step in self.rewrites or verdict.rule in self.patterns_used()
+        return (RuleReport(verdict.rule, "wrong"),) if is_own else ()
+
+    def reports(self, notices: Notices, ran_assembly: bool) -> Iterator[RuleReport]:
+        for rule, made in zip(self.rules, self.by_rule):
+            report = self._on_steps(rule.name, made, notices) if made else self._on_idle(rule)
+            reasons = (report.reason, *slips(rule, self.compilation.target))
+            yield report._replace(reason="; ".join(filter(None, reasons)))
+        for pattern, made in zip(self.patterns, self.by_pattern):
+            name = pattern.desc.name
+            if not made:
+                report = RuleReport(name, "never fired", "it matched no node")
+            elif not ran_assembly:
+                report = RuleReport(name, "not checked", "the text that it emits was not run", len(made))
+            else:
+                report = self._on_steps(name, made, notices, "the text of a pattern can only be run")
+            yield report._replace(is_rule=False)
+        for opcode, transfer in self.compilation.known_bits.items():
+            name = f"the known bits of {opcode}"
+            if transfer in self.compilation.log.called:
+                yield RuleReport(
+                    name, "tested", "only the steps that relied on them were judged", is_rule=False
+                )
+            else:
+                yield RuleReport(name, "never called", f"no rule asked about a {opcode} node", is_rule=False)
+
+    def _on_idle(self, rule: Rule) -> RuleReport:
+        if rule.function not in self.compilation.log.called:
+            return RuleReport(rule.name, "never called", f"it met no {' or '.join(rule.opcodes)} node")
+        reasons = [each.reason for each in self.compilation.missed if each.rule == rule.name]
+        return RuleReport(rule.name, "never fired", reasons[-1] if reasons else "")
+
+    def _on_steps(
+        self, name: str, made: list[int], notices: Notices, otherwise: str = "the prover ran out of time"
+    ) -> RuleReport:
+        unproved = self.unproved(made)
+        if not unproved:
+            return RuleReport(name, "proved", steps=len(made))
+        for index in unproved:
+            if not self._matters(index, notices):
+                where = f"step {index}, in %{self.steps[index].block} of @{self.steps[index].function}"
+                return RuleReport(name, "not checked", f"no input depends on {where}", len(made))
+        proof = self.proofs.get(unproved[0])
+        return RuleReport(name, "tested", proof.reason if proof else otherwise, len(made))
+
+    def _matters(self, index: int, notices: Notices) -> bool:
+        """An input has tested a step if it would have noticed garbage in place of what the step replaced."""
+        step = self.steps[index]
+        old = [ref for ref, _ in step.replaced] + [(node.id, 0) for node in _selected(step)]
+        dags = dags_at(self.steps, index - 1)
+        dag = dags[step.function][step.block]
+        values = [(id, result) for id, result in old if id in dag.nodes and dag.nodes[id].types[result].bits]
+        key = (step.function, step.block, *values)
+        if key not in self._is_noticed:
+            dags[step.function][step.block] = _spoiled(dag, values)
+            evaluator = DagEvaluator(self.compilation.module, self.compilation.functions, dags)
+            self._is_noticed[key] = notices(evaluator)
+        return self._is_noticed[key]
+
+
+def _selected(step: Step) -> list[NodeRecord]:
+    return [node for node in step.changed if node.instruction] if step.phase == "select" else []
+
+
+def _spoiled(dag: Snapshot, values: list[Ref]) -> Snapshot:
+    """The DAG with undef in place of these values. If there are none, just chains, the whole block traps."""
+    fresh = max(dag.nodes) + 1
+    if not values:
+        return replace(dag, nodes=dag.nodes | {fresh: NodeRecord(fresh, "trap", (ch,), ())}, root=(fresh, 0))
+    undefs = {value: (id, 0) for id, value in enumerate(values, fresh)}
+    nodes = {
+        id: node._replace(operands=tuple(undefs.get(each, each) for each in node.operands))
+        for id, node in dag.nodes.items()
+    }
+    for (old, result), (id, _) in undefs.items():
+        nodes[id] = NodeRecord(id, "undef", (dag.nodes[old].types[result],), ())
+    return replace(dag, nodes=nodes)

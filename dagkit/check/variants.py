@@ -1,0 +1,168 @@
+"""Variants of an input that chance would seldom give, made from what the function did with that input."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from dagkit.check.inputs import InputMaker
+from dagkit.check.reference import Outcome, Reference
+from dagkit.check.wording import pointee, region_at
+from dagkit.ir.addresses import space_of
+from dagkit.ir.layout import align_to
+from dagkit.ir.types import FloatType, IntType, PointerType, Type
+from dagkit.ops import mask
+from dagkit.run.arguments import Case
+from dagkit.run.executor import Fault
+from dagkit.run.regions import Region
+
+VARIANTS = 5  # of each input
+ACCESSES = 12  # how many of an input's loads, and of its stores, variants are made from
+
+
+def varied_outcomes(
+    reference: Reference, maker: InputMaker, outcomes: Sequence[Outcome], budget: int
+) -> Iterator[Outcome]:
+    """A few usable variants of each lane of each outcome, within a budget of steps."""
+    tried: set[object] = set()
+    for original in outcomes:
+        limit = 2 * original.steps + 1500
+        for lane, pieces in original.case.lanes.items():
+            alone = reference.outcome(original.case._replace(lanes={lane: pieces}), limit)
+            for case in islice(Variants(alone, maker).cases(tried), VARIANTS) if alone else ():
+                if reference.work > budget:
+                    return
+                if outcome := reference.outcome(case, limit):
+                    yield outcome
+
+
+class Slot(NamedTuple):
+    """A scalar of an input: a piece of the arguments, or what a load first finds in memory."""
+
+    type: Type
+    value: int
+    argument: int | None = None
+    address: int = 0
+
+
+class Variants:
+    """The variants of one outcome, which has one lane."""
+
+    def __init__(self, outcome: Outcome, maker: InputMaker) -> None:
+        self.outcome, self.maker, self.memory = outcome, maker, outcome.case.memory
+        ((self.lane, self.pieces),) = outcome.case.lanes.items()
+        self.slots = [Slot(each.type, self.pieces[i], i) for i, each in enumerate(maker.parameters)]
+        for address, size in outcome.first_reads[:ACCESSES]:
+            region, load = region_at(address, self.memory), outcome.instructions.get(address)
+            if region and region.writable and load and self.memory.layout.store_size(load.type) == size:
+                for type, offset in self.memory.layout.pieces(load.type)[:ACCESSES]:
+                    if (bits := self.memory.layout.bits(type)) % 8 == 0:
+                        value = region.get(address + offset - region.start, bits // 8)
+                        self.slots.append(Slot(type, int(value), None, address + offset))
+
+    def cases(self, tried: set[object]) -> Iterator[Case]:
+        """`tried` remembers the kinds of variant that other inputs have had."""
+        extent = (len(self.outcome.first_reads), len(self.outcome.stores))
+        if extent not in tried and any(region.origin for region in self.memory.regions):
+            tried.add(extent)
+            yield self.trimmed()
+        yield from islice(self.aliased(tried), VARIANTS - 1)
+        while self.maker.hints.asks_for_lane or any(
+            not isinstance(slot.type, PointerType) for slot in self.slots
+        ):
+            yield self.redrawn()
+
+    def _with(self, values: dict[Slot, int]) -> Case:
+        pieces, memory = list(self.pieces), self.memory.copy()
+        for slot, value in values.items():
+            bits = memory.layout.bits(slot.type)
+            if slot.argument is not None:
+                pieces[slot.argument] = value & mask(bits)
+            else:
+                region = memory.holder(slot.address, bits // 8)
+                region.put(slot.address - region.start, bits // 8, value)
+                region.is_changed = True
+        return Case({self.lane: tuple(pieces)}, memory)
+
+    def redrawn(self) -> Case:
+        """Awkward floats in every slot. Integers mostly stay, since they steer loops and addresses."""
+        draw, values = self.maker.random, {}
+        has_floats = any(isinstance(slot.type, FloatType) for slot in self.slots)
+        float_style = draw.choice(("edge", "edge", "edge", "near"))
+        for index, slot in enumerate(self.slots):
+            if isinstance(slot.type, FloatType):
+                values[slot] = self.maker.number(slot.type, float_style, f"slot {index}")
+            elif isinstance(slot.type, IntType) and draw.random() < (0.2 if has_floats else 0.7):
+                values[slot] = self.maker.number(slot.type, "mixed", f"slot {index}")
+        case = self._with(values)
+        if self.maker.hints.asks_for_lane and draw.random() < 0.5:
+            case.memory.launch = self.maker.launch()
+        return case
+
+    def aliased(self, tried: set[object]) -> Iterator[Case]:
+        """Move one pointer or index, so that an access through it begins or ends where another does."""
+        reads, stores = self.outcome.first_reads[:ACCESSES], self.outcome.stores[:ACCESSES]
+        accesses = [each for each in (*stores, *reads) if self._may_alias(each[0])]
+        moves = list(product(range(len(self.slots)), range(len(accesses)), range(len(accesses))))
+        self.maker.random.shuffle(moves)
+        for move in moves:
+            slot, mine, other = self.slots[move[0]], accesses[move[1]], accesses[move[2]]
+            if move not in tried and mine[0] != other[0] and (mine in stores or other in stores):
+                for distance in {other[0] - mine[0], sum(other) - sum(mine)}:
+                    if (value := self._moved(slot, mine, other, distance)) is not None:
+                        tried.add(move)
+                        yield self._with({slot: value})
+
+    def _may_alias(self, address: int) -> bool:
+        region, access = region_at(address, self.memory), self.outcome.instructions.get(address)
+        is_constant = access is not None and space_of(access.operands[-1]) in self.memory.model.constant
+        return region is not None and not region.is_hidden and not is_constant
+
+    def _moved(self, slot: Slot, mine: tuple[int, int], other: tuple[int, int], distance: int) -> int | None:
+        """The slot's new value, if it can be what led to the first access, and may lead to the second."""
+        memory, home = self.memory, region_at(mine[0], self.memory)
+        stays_home = region_at(other[0], memory) is home
+        if isinstance(slot.type, IntType):
+            is_index = stays_home and slot.value < 4096
+            return slot.value + distance // mine[1] if is_index else None
+        if not isinstance(slot.type, PointerType) or home is None or self._target(slot) is not home:
+            return None
+        if stays_home and not home.is_global and sum(self._target(x) is home for x in self.slots) == 1:
+            return None  # both accesses would move
+        space, promises = slot.type.space, self._promises(slot)
+        is_kernel = self.outcome.reference.function.convention.endswith("kernel")
+        window = memory.base(space or memory.model.default)
+        if (space or is_kernel) and memory.window_of(other[0]) != window:
+            return None
+        pointer = (memory.address(space, slot.value, self.lane) + distance & mask(40)) - memory.base(space)
+        try:
+            if size := promises.get("dereferenceable"):
+                memory.holder(memory.address(space, pointer, self.lane), size)
+        except Fault:
+            return None
+        return None if pointer % promises.get("align", 1) else pointer
+
+    def _target(self, slot: Slot) -> Region | None:
+        place = pointee(slot.value, slot.type, self.memory, self.lane)
+        return place.region if place else None
+
+    def _promises(self, slot: Slot) -> dict[str, Any]:
+        return {} if slot.argument is None else dict(self.maker.parameters[slot.argument].attributes)
+
+    def trimmed(self) -> Case:
+        """Cut each buffer down to what is accessed. Reading on to an alignment that is promised is safe."""
+        promised = max((self._promises(slot).get("align", 1) for slot in self.slots), default=1)
+        spans = []
+        for address, size in (*self.outcome.first_reads, *self.outcome.stores):
+            access = self.outcome.instructions.get(address)
+            align = max(promised, access.align if access else self.maker.hints.alignments[-1])
+            spans.append((address - address % align, align_to(address + size, align)))
+        for slot in self.slots:
+            if isinstance(slot.type, PointerType) and self._target(slot):
+                address = self.memory.address(slot.type.space, slot.value, self.lane)
+                spans.append((address, address + self._promises(slot).get("dereferenceable", 0)))
+        memory = self.memory.copy()
+        for region in memory.regions:
+            inside = [span for span in spans if 0 <= span[0] - region.start <= len(region.data)]
+            if inside and region.origin:
+                memory.trim(region, min(start for start, _ in inside), max(end for _, end in inside))
+        return Case({self.lane: self.pieces}, memory)

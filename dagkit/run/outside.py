@@ -1,0 +1,102 @@
+"""Plays a function that has no body: it makes up results, and reads and overwrites the memory in its reach.
+
+Only the interpreter knows where each object on the stack begins and ends. So the reference run plans what
+each call touches, and every other executor follows that plan.
+"""
+
+import random
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dagkit.errors import Position
+from dagkit.ir.types import PointerType
+from dagkit.ir.values import Function, Instruction, Module
+from dagkit.ops import mask
+from dagkit.run.calls import Pieces, piece_bits
+from dagkit.run.executor import Fault
+from dagkit.run.memory import Memory, SideEffect
+from dagkit.run.regions import Region
+
+CALLS_PLANNED, BYTES_TOUCHED = 16, 8192  # of each run, and of each object
+_TOUCHES_NOTHING = r"readnone|memory\(none|inaccessiblemem|errnomem"
+
+
+class Reach(NamedTuple):
+    """An object that a call touches, as the reference run saw it."""
+
+    region: Region
+    argument: int | None  # the piece that points into it, if one does
+    offset: int  # where that piece points
+    is_read: bool
+    is_written: bool
+
+
+def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pieces) -> None:
+    """A callee reaches what it is given, what calls were given before, and all that is not hidden."""
+    promises = _attributes_at(callee.position) + _attributes_at(call.position)
+    if len(memory.planned) == CALLS_PLANNED or re.search(_TOUCHES_NOTHING, promises):
+        return
+    reads = not re.search(r"writeonly|\bwrite[,)]", promises)
+    writes = memory.callee_seed % 2 == 1 and not re.search(r"readonly|\bread[,)]", promises)
+    types = [piece.type for each in call.arguments for piece in memory.layout.pieces(each.type)]
+    pointers = [index for index, type in enumerate(types) if type == PointerType()]
+    if any(
+        "byval" in each for each in (*call.argument_attributes, *(x.attributes for x in callee.arguments))
+    ):
+        pointers = []
+    plan = memory.planned[memory.calls] = []
+    for region in memory.regions:
+        offsets = {index: arguments[index] - region.start for index in pointers}
+        given = next((index for index in pointers if 0 <= offsets[index] < len(region.data)), None)
+        is_known = region.is_captured or not (region.on_stack or region.is_hidden)
+        if region.writable and (given is not None or (is_known and "argmem" not in promises)):
+            plan.append(Reach(region, given, 0 if given is None else offsets[given], reads, writes))
+        if given is not None and "capture" not in promises:
+            region.is_captured = True
+
+
+def _attributes_at(position: Position | None) -> str:
+    """The rest of a line, with its attribute groups. No pass relies on these, so the parser drops them."""
+    if position is None:
+        return ""
+    text = position.source.text
+    line = text.split("\n", position.line)[position.line - 1][position.column - 1 :]
+    groups = (re.findall(rf"attributes\s*{name}\s*=.*", text) for name in re.findall(r"#\d+", line))
+    return line + "".join(each for found in groups for each in found)
+
+
+def call_outside(
+    module: Module,
+    function: Function,
+    arguments: Pieces,
+    memory: Memory,
+    lane: int,
+    find: Callable[[int, int], Region] | None = None,
+) -> Pieces:
+    """Gives the call's results. An executor that keeps the bytes elsewhere says how to `find` them."""
+    if not memory.answers_calls:
+        raise Fault(f"@{function.name} is called, but has no body in this file")
+    draw = random.Random(f"{memory.callee_seed} {function.name} {memory.calls}")
+    widths = piece_bits(module, function.return_type)
+    results = [draw.choice((0, 0, 1, 2, -1, draw.getrandbits(bits))) & mask(bits) for bits in widths]
+    seen = []
+    for planned, argument, offset, is_read, is_written in memory.planned.get(memory.calls, ()):
+        if argument is not None and argument < len(arguments) and planned.on_stack:
+            memory.moved[planned.start] = arguments[argument] - offset
+        address, size = memory.moved.get(planned.start, planned.start), min(len(planned.data), BYTES_TOUCHED)
+        region = find(address, size) if find else memory.holder(address, size)
+        start = address - region.start
+        if is_read:
+            seen.append(Region(planned.name, planned.start, bytearray(size), origin=planned.origin))
+            seen[-1].copy_from(0, region, slice(start, start + size))
+        if is_written:
+            region.put(start, size, draw.getrandbits(8 * size))
+    # Where a by-value argument lies is the callee's own business.
+    is_copy = [
+        "byval" in each.attributes for each in function.arguments for _ in piece_bits(module, each.type)
+    ]
+    shown = tuple(0 if copied else piece for piece, copied in zip(arguments, is_copy))
+    memory.effects.append(SideEffect(lane, "call", function.name, shown, tuple(seen)))
+    memory.calls += 1
+    return results

@@ -1,0 +1,198 @@
+"""Wrong rules that only an unusual input shows, and right ones that look much like them."""
+
+import runpy
+
+import pytest
+from judges import DATA
+
+import dagkit
+
+TARGETS = ["nvptx", "amdgpu", "x86"]
+SHARED = runpy.run_path(str(DATA / "faults" / "blind_spots.py"))
+forward_blindly, load_is_five, load_wider = (
+    SHARED[name] for name in ("forward_blindly", "load_is_five", "load_wider")
+)
+
+
+def verdict_on(source, target, rule, **keywords):
+    result = dagkit.compile(source, target, rules=[rule])
+    assert any(step.code is rule.function for step in result.steps)
+    return result.check(**keywords)
+
+
+def assert_caught(source, target, rule):
+    for seed in range(2):
+        verdict = verdict_on(source, target, rule, seed=seed)
+        assert verdict.status == "wrong" and verdict.rule == rule.name, verdict
+        assert verdict.counterexample.lanes, "running must show it"
+    return str(verdict)
+
+
+@pytest.mark.parametrize("name", SHARED["CASES"])
+def test_the_known_blind_spots(name):
+    rule, source = SHARED["CASES"][name]
+    verdict = verdict_on(source, "x86", rule)
+    assert not verdict.ok and (verdict.rule == rule.name or "reaches" in name)
+    assert str(dagkit.compile(source, "x86").check()) == "no difference on 32 inputs"
+
+
+def around(between, place="ptr %p"):
+    """A store and a load at one place, with something in between."""
+    return f"store i32 1, {place}  {between}  %v = load i32, {place}  ret i32 %v"
+
+
+ALIASES = {
+    "an offset": ("ptr %p, ptr %q", "%r = getelementptr i8, ptr %q, i64 172  store i32 7, ptr %r"),
+    "its last byte": ("ptr %p, ptr %q", "%r = getelementptr i8, ptr %q, i64 99  store i8 7, ptr %r"),
+    "a loaded pointer": ("ptr %p, ptr %q", "%r = load ptr, ptr %q  store i32 7, ptr %r"),
+    "a pointer in a global": ("ptr %p", "%r = load ptr, ptr @held  store i32 7, ptr %r"),
+    "a global's element": ("ptr %p", "store i32 7, ptr getelementptr (i32, ptr @row, i64 37)"),
+    "an index": ("ptr %p, i64 %i", "%q = getelementptr i32, ptr %p, i64 %i  "
+                 "%r = getelementptr i32, ptr %q, i64 23  store i32 7, ptr %r"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", ALIASES)
+def test_a_pointer_may_alias(name, target):
+    parameters, between = ALIASES[name]
+    source = "@held = global ptr null  @row = global [50 x i32] zeroinitializer\n"
+    assert_caught(source + f"define i32 @f({parameters}) {{ {around(between)} }}", target, forward_blindly)
+
+
+@pytest.mark.parametrize("target", ["nvptx", "amdgpu"])
+@pytest.mark.parametrize("space", [1, 3, 5])
+def test_a_generic_pointer_may_alias_one_of_another_space(space, target):
+    other = f"ptr addrspace({space}) %q"
+    source = f"define i32 @f(ptr %p, {other}) {{ {around(f'store i32 7, {other}')} }}"
+    assert_caught(source, target, forward_blindly)
+
+
+@pytest.mark.parametrize(
+    ("target", "first", "second"),
+    [
+        ("x86", "ptr noalias", "ptr"),
+        *((each, "ptr addrspace(1)", "ptr addrspace(3)") for each in TARGETS[:2]),
+    ],
+)
+def test_pointers_that_cannot_alias_never_do(target, first, second):
+    body = around(f"store i32 7, {second} %q", f"{first.removesuffix(' noalias')} %p")
+    source = f"define i32 @f({first} %p, {second} %q) {{ {body} }}"
+    assert verdict_on(source, target, forward_blindly).status == "tested"
+
+
+@dagkit.rule("store")
+def drop_first_store(dag, node):
+    return node.chain if node.operands[1].constant == 1 else None
+
+
+SLOT = "%p = alloca i32"
+GIVE = "store i32 1, ptr %p  call void @g(ptr %p)"
+CALLS = {
+    "writes a stack object": (forward_blindly, "", f"{SLOT}  {around('call void @g(ptr %p)')}"),
+    "kept an address": (forward_blindly, "", f"{SLOT}  call void @g(ptr %p)  {around('call void @h()')}"),
+    "writes a global": (forward_blindly, "", around("call void @h()", "ptr @x")),
+    "is variadic": (forward_blindly, "", f"{SLOT}  {around('call void (i32, ...) @v(i32 0, ptr %p)')}"),
+    "reads": (drop_first_store, "ptr %p", f"{GIVE}  store i32 2, ptr %p  ret i32 0"),
+    "reads a stack object": (drop_first_store, "", f"{SLOT}  {GIVE}  ret i32 0"),
+}  # fmt: skip
+OUTSIDE = "@x = global i32 0\ndeclare void @g(ptr)\ndeclare void @h()\ndeclare void @v(i32, ...)\n"
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_an_outside_function_touches_memory(name):
+    rule, parameters, body = CALLS[name]
+    source = OUTSIDE + f"define i32 @f({parameters}) {{ {body} }}"
+    assert_caught(source, "x86", rule)
+    assert dagkit.compile(source, "x86").check().ok
+
+
+@pytest.mark.parametrize(
+    ("declaration", "parameter"),
+    [
+        ("declare void @h() readonly", "ptr %p"),
+        ("declare void @h() #0\nattributes #0 = { nounwind memory(none) }", "ptr %p"),
+        ("declare void @h() memory(argmem: readwrite)", "ptr %p"),
+        ("declare void @h()", "ptr noalias %p"),
+    ],
+)
+def test_an_outside_function_keeps_its_promises(declaration, parameter):
+    source = f"{declaration}\ndefine i32 @f({parameter}) {{ {around('call void @h()')} }}"
+    assert verdict_on(source, "x86", forward_blindly).status == "tested"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_only_a_constant_global_keeps_its_value(target):
+    source = (
+        "@g = addrspace(1) {} i32 5  define i32 @f() {{ %v = load i32, ptr addrspace(1) @g  ret i32 %v }}"
+    )
+    source = source.replace("addrspace(1) ", "") if target == "x86" else source
+    assert "the program has changed it" in assert_caught(source.format("global"), target, load_is_five)
+    assert verdict_on(source.format("constant"), target, load_is_five).ok
+
+
+@pytest.mark.parametrize("promise", ["", "align 8", "dereferenceable(8)"])
+def test_a_wider_load_needs_a_promise(promise):
+    source = f"define i32 @f(ptr {promise} %p) {{ %v = load i32, ptr %p, align 4  ret i32 %v }}"
+    assert verdict_on(source, "x86", load_wider).ok == bool(promise)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_address_may_lie_above_4_gib(target):
+    done = []
+
+    @dagkit.rule("load")
+    def shorten_the_address(dag, node):
+        chain, address = node.operands
+        if not done:
+            done.append(node)
+            return dag.load(node.type, chain, address & 0xFFFF_FFFF, node.detail)
+
+    source = "define i16 @f(ptr %p) { %v = load i16, ptr %p  ret i16 %v }"
+    assert "above 4 GiB" in str(verdict_on(source, target, shorten_the_address))
+
+
+def reassociate(dag, node):
+    inner, c = node.operands
+    if inner.opcode == "fadd":
+        return dag.node(
+            "fadd", node.type, inner.operands[0], dag.node("fadd", node.type, inner.operands[1], c)
+        )
+
+
+FLOATS = {
+    "infinity": ("fsub", "%r = fsub T %a, %a", lambda dag, node: dag.constant(0, node.type)),
+    "minus zero": ("fadd", "%r = fadd T %b, 0.0", lambda dag, node: node.operands[0]),
+    "NaN": ("setcc", "%e = fcmp oeq T %c, %c  %r = select i1 %e, T %a, T %b",
+            lambda dag, node: dag.constant(1, node.type)),
+    "an inexact sum": ("fadd", "%s = fadd T %a, %b  %r = fadd T %s, %c", reassociate),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("type", ["float", "double"])
+@pytest.mark.parametrize("name", FLOATS)
+def test_memory_holds_awkward_floats(name, type):
+    opcode, body, rewrite = FLOATS[name]
+    loads = (
+        "%q = getelementptr T, ptr %p, i64 5  %a = load T, ptr %p  %b = load T, ptr %q  %c = load T, ptr @g"
+    )
+    source = f"@g = global T 1.0  define T @f(ptr %p) {{ {loads}  {body}  ret T %r }}".replace("T", type)
+    assert_caught(source, "nvptx", dagkit.rule(opcode)(rewrite))
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "value"),
+    [
+        ("nvptx", "nvvm.read.ptx.sreg.ctaid.x", 0),
+        ("nvptx", "nvvm.read.ptx.sreg.nctaid.z", 1),
+        ("nvptx", "nvvm.read.ptx.sreg.ntid.x", 64),
+        ("nvptx", "nvvm.read.ptx.sreg.tid.y", 0),
+        ("amdgpu", "amdgcn.workgroup.id.y", 0),
+        ("amdgpu", "amdgcn.workitem.id.y", 0),
+    ],
+)
+def test_a_thread_may_be_anywhere_in_the_grid(target, name, value):
+    source = f"define i32 @f() {{ %r = call i32 @llvm.{name}()  ret i32 %r }}"
+    rule = dagkit.rule(f"llvm.{name}")(lambda dag, node: dag.constant(value, node.type))
+    assert "this is block" in assert_caught(source, target, rule)
+    assert dagkit.compile(source, target).check().ok
