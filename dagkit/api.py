@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagkit.compiler import Additions, Compilation, Transformation
 from dagkit.dag.known_bits import Transfer
+from dagkit.dag.patterns import Pattern, opcodes_in
 from dagkit.dag.rule import Rule
 from dagkit.dag.slips import no_such_opcode
 from dagkit.dag.snapshot import snapshot_after
@@ -100,18 +101,20 @@ def compile(
     *,
     rules: Iterable[Rule] = (),
     lowerings: Iterable[Rule] = (),
+    patterns: Iterable[Pattern] = (),
     known_bits: Mapping[str, Transfer] | None = None,
     **settings: Any,
 ) -> Result:
     """Compile LLVM IR, given as text or as a Path.
 
     `target` is a name, a triple or a subclass of `Target`; by default, the file's triple or else x86.
-    `rules`, `lowerings` and the transfer functions of `known_bits` are tried before dagkit's own.
+    `rules`, `lowerings`, `patterns` and the transfer functions of `known_bits` are tried before dagkit's own.
     Other keywords are switches, `opt_level`, `cpu` and `features`.
     """
     text = as_source(source)
     machine = make_target(text, target, **settings)
-    own = Additions(_as_rules(rules), _as_rules(lowerings), _as_transfers(known_bits or {}, machine))
+    transfers = _as_transfers(known_bits or {}, machine)
+    own = Additions(_as_rules(rules), _as_rules(lowerings), transfers, _as_patterns(patterns, machine))
     with _collector_paused():
         return Result(text, machine, target is None, own)
 
@@ -208,6 +211,7 @@ def make_target(
     cpu: str = "",
     features: str | Sequence[str] = "",
     record_lookups: bool = False,
+    targets: Sequence[type[Target]] = (),
     **switches: Any,
 ) -> Target:
     if opt_level not in range(4):
@@ -219,7 +223,7 @@ def make_target(
     features = _with_commas("features", features)
     options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
-    target, triple = find_target(triple or DEFAULT, position)
+    target, triple = find_target(triple or (targets[0] if targets else DEFAULT), position, targets)
     return target(triple, cpu, features, options)
 
 
@@ -230,6 +234,17 @@ def _as_rules(given: Any) -> list[Rule]:
             name = getattr(each, "__name__", repr(each))
             raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
     return rules
+
+
+def _as_patterns(given: Any, target: Target) -> list[Pattern]:
+    patterns = [given] if isinstance(given, Pattern) else _listed(given)
+    for each in patterns:
+        if not isinstance(each, Pattern):
+            raise Error(f"patterns takes what dagkit.backend.pattern makes, not a {type(each).__name__}")
+        for opcode in opcodes_in(each.tree):
+            if problem := no_such_opcode(opcode, target):
+                raise Error(f"the pattern {each.desc.name}: {problem}")
+    return patterns
 
 
 def _as_transfers(given: Any, target: Target) -> dict[str, Transfer]:

@@ -15,6 +15,7 @@ from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.limits import MAX_FILE_BYTES
 from dagkit.ir.parser import find_triple
 from dagkit.ir.source import decode, read
+from dagkit.loader import load
 from dagkit.options import SWITCHES
 
 # LLVM's flags that ask for nothing, or for what dagkit does anyway.
@@ -56,19 +57,20 @@ def opt(arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Call a function, and print its result."""
     from dagkit.check.stages import runnable
-    from dagkit.compiler import Transformation
+    from dagkit.compiler import Additions, Transformation
     from dagkit.run.invoke import from_assembly, from_ir, run_words
 
     source, stage = _source(arguments), arguments.stage
     settings = _settings(arguments, source)
     wanted = settings.pop("target")
+    machine = {name: value for name, value in settings.items() if name not in Additions._fields}
     subject: Any
     if source.name.endswith((".ptx", ".s")):
         if not wanted and source.name.endswith(".s"):
             raise Error("say which target this assembly is for, as in -mtriple=amdgcn")
-        subject = from_assembly(source, api.make_target(source, wanted or "nvptx", **settings), stage)
+        subject = from_assembly(source, api.make_target(source, wanted or "nvptx", **machine), stage)
     elif stage == "ir":
-        parsed = Transformation(source, api.make_target(source, wanted, **settings), not wanted)
+        parsed = Transformation(source, api.make_target(source, wanted, **machine), not wanted)
         subject = from_ir(parsed.module, parsed.target)
     else:
         subject = runnable(api.compile(source, wanted, **settings), stage)
@@ -157,6 +159,7 @@ def _settings(arguments: argparse.Namespace, source: Source) -> dict[str, Any]:
         "features": features,
         "opt_level": arguments.opt_level,
         **switches,
+        **load(arguments.load),
     }
 
 
@@ -198,6 +201,11 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
     parser.flag("mattr", action="append", default=[], metavar="FEATURES", help="such as +ptx73")
     parser.add_argument("-O", "--O", dest="opt_level", type=int, choices=range(4), default=2)
     parser.flag("set", action="append", default=[], metavar="NAME=VALUE", help="set a switch")
+    parser.set_defaults(load=[])
+    if command is not opt:
+        parser.flag(
+            "load", action="append", type=Path, metavar="FILE", help="your rules, patterns or targets"
+        )
     if command is run:
         parser.add_argument("function", metavar="FUNCTION")
         parser.add_argument("arguments", nargs="*", metavar="ARG", help="a number, or a comma list")

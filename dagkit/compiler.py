@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.known_bits import Transfer
+from dagkit.dag.patterns import Pattern
 from dagkit.dag.pipeline import lower_function
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Target
@@ -63,6 +64,7 @@ class Additions(NamedTuple):
     rules: Sequence[Rule] = ()
     lowerings: Sequence[Rule] = ()
     known_bits: Mapping[str, Transfer] = {}
+    patterns: Sequence[Pattern] = ()
 
 
 class Compilation(Transformation):
@@ -70,13 +72,17 @@ class Compilation(Transformation):
 
     def __init__(self, source: Source, target: Target, use_file_layout: bool, own: Additions) -> None:
         super().__init__(source, target, use_file_layout)
-        self.rules, self.lowerings, self.known_bits = own
-        target.put_first(own.lowerings, own.known_bits)
+        self.rules, self.lowerings, self.known_bits, self.patterns = own
+        target.put_first(own.lowerings, own.patterns, own.known_bits)
         self.functions: dict[str, FunctionLowering] = {}
         with self.keeping_steps():
             self._check_layout()
             for function in self.module.definitions:
-                self._compile(function)
+                try:
+                    self._compile(function)
+                except Unsupported as refusal:
+                    refusal.position = refusal.position or function.position
+                    raise
             self.asm_lines = target.print_module(self.module, list(self.functions.values()))
         self.asm = "".join(f"{line.text}\n" for line in self.asm_lines)
 

@@ -16,6 +16,7 @@ import dagkit
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+RV32_FLAGS = ("--target=riscv32-unknown-elf", "-march=rv32im", "-mabi=ilp32", "-ffreestanding")
 LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}
 
 
@@ -79,6 +80,31 @@ def load_library(asm, path):
     """x86-64 assembly, linked by cc and loaded into this process."""
     run(judge("cc"), "-shared", "-x", "assembler", "-o", path, "-", stdin=asm)
     return ctypes.CDLL(str(path))
+
+
+def on_qemu(folder, c, *assemblies):
+    """The words that a C function `test` gives to `put`, when linked with RV32IM assembly and run by QEMU."""
+    start = """
+        static void ecall(int number, long a, long b, long c) {
+          register long a0 __asm__("a0") = a, a1 __asm__("a1") = b, a2 __asm__("a2") = c;
+          register long a7 __asm__("a7") = number;
+          __asm__ volatile("ecall" : "+r"(a0) : "r"(a1), "r"(a2), "r"(a7) : "memory");
+        }
+        __attribute__((noinline)) static void put(unsigned long long word) {
+          char text[17];
+          for (int i = 15; i >= 0; i--, word >>= 4) text[i] = "0123456789abcdef"[word & 15];
+          text[16] = ' ';
+          ecall(64, 1, (long)text, 17);
+        }
+        static void test(void);
+        void _start(void) { test(); ecall(93, 0, 0, 0); }
+    """
+    objects = [folder / f"{number}.o" for number in range(len(assemblies) + 1)]
+    run(judge("clang"), *RV32_FLAGS, "-O1", "-c", "-xc", "-", "-o", objects[0], stdin=start + c)
+    for asm, path in zip(assemblies, objects[1:]):
+        run(judge("llvm-mc"), "-triple=riscv32", "-mattr=+m", "-filetype=obj", "-o", path, stdin=asm)
+    run(judge("ld.lld"), *objects, "-o", folder / "program")
+    return [int(word, 16) for word in run(judge("qemu-riscv32"), folder / "program").split()]
 
 
 def shared(path):

@@ -62,7 +62,7 @@ class Builder:
                 assert place.area is not None
                 memory = MemOperand("load", place.type, place.area.space, place.align, invariant=True)
                 value, _ = dag.load(place.type, dag.entry, address_of(dag, place), memory)
-            pieces.update(zip(place.pieces, unpack(dag, place, value, types)))
+            unpack(dag, place, value, types, pieces)
         in_order = (pieces[index] for index in range(len(types)))
         for argument in arguments:
             self.define(argument, [next(in_order) for _ in self.types(argument.type)])

@@ -29,6 +29,7 @@ class Location(NamedTuple):
     align: int = 1
     extension: str = "any_extend"
     byval: int = 0
+    shift: int = 0  # a piece that is too wide takes two locations: the second holds its bits from here up
 
 
 class Convention(NamedTuple):
@@ -91,15 +92,26 @@ def address_of(dag: SelectionDAG, location: Location) -> Value:
 
 def pack(dag: SelectionDAG, location: Location, pieces: Sequence[Value]) -> Value:
     """The value to put in a location, given all the pieces.  In LLVM: getCopyToParts."""
-    lanes = [
-        dag.resize(pieces[index], location.type.element, location.extension) for index in location.pieces
-    ]
+    held = [pieces[index] for index in location.pieces]
+    if len(held) == 1 and _is_half(location, held[0].type):
+        return dag.to_registers(held[0], location.extension)[location.shift > 0]
+    lanes = [dag.resize(piece, location.type.element, location.extension) for piece in held]
     if not location.type.is_vector:
         return lanes[0]
     padding = [dag.undef(location.type.element)] * (location.type.lanes - len(lanes))
     return dag.node("build_vector", location.type, *lanes, *padding)
 
 
-def unpack(dag: SelectionDAG, location: Location, value: Value, types: Sequence[ValueType]) -> list[Value]:
-    """The pieces in a location's value, given the types of all the pieces.  In LLVM: getCopyFromParts."""
-    return [dag.resize(lane, types[index]) for index, lane in zip(location.pieces, dag.lanes(value))]
+def unpack(
+    dag: SelectionDAG, location: Location, value: Value, types: Sequence[ValueType], pieces: dict[int, Value]
+) -> None:
+    """Add what a location's value holds to `pieces`, whose types are given.  In LLVM: getCopyFromParts."""
+    for index, lane in zip(location.pieces, dag.lanes(value)):
+        if location.shift:
+            pieces[index] = dag.from_registers([pieces[index], lane], types[index])
+        else:
+            pieces[index] = lane if _is_half(location, types[index]) else dag.resize(lane, types[index])
+
+
+def _is_half(location: Location, piece: ValueType) -> bool:
+    return piece.bits > location.type.bits

@@ -12,9 +12,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from dagkit.dag.node import Node, Value
-from dagkit.dag.types import ValueType
+from dagkit.dag.types import ValueType, ch
+from dagkit.errors import Error
 from dagkit.machine.ir import InstrDesc
 from dagkit.ops import MATERIALIZED, signed
+
+_CONSTANTS = ("Constant", "ConstantFP")
+_IMPLIED = {
+    "load": ("may_load",),
+    "store": ("may_store",),
+    "brcond": ("is_terminator",),
+    "br": ("is_terminator", "is_jump"),
+}
 
 
 class Operand(NamedTuple):
@@ -55,13 +64,18 @@ class Pattern(NamedTuple):
         return all(
             isinstance(wanted, Operand)
             and wanted.type in (None, value.type)
+            and (wanted.opcodes != _CONSTANTS or value.constant is not None)
             and (wanted.size > 0 or wanted.evaluate() == value.detail)
             for wanted, value in zip(self.tree.operands, data_operands(node))
         )
 
 
 def pattern(name: str, asm: str, tree: Tree | Operand, **properties: Any) -> Pattern:
-    """One row of an instruction table. The keywords are those of InstrDesc."""
+    """One row of an instruction table. The keywords are those of InstrDesc; some follow from the tree."""
+    if not isinstance(asm, str) or not isinstance(tree, Tree | Operand):
+        raise Error('pattern takes a name, a text and a tree, as in pattern("NEG", "neg {d}, {0}", op(...))')
+    implied = _IMPLIED.get(tree.opcode, ()) if isinstance(tree, Tree) else ()
+    properties = dict.fromkeys(implied, True) | properties
     return Pattern(InstrDesc(name, asm, **properties), tree)
 
 
@@ -69,6 +83,10 @@ def op(
     opcode: str, type: ValueType, *operands: Tree | Operand, where: Callable[[Node], bool] | None = None
 ) -> Tree:
     """A node with this opcode and this type of first result."""
+    if not isinstance(type, ValueType) or not all(isinstance(each, Tree | Operand) for each in operands):
+        raise Error('op takes an opcode, a type and operands, as in op("add", i32, reg(i32), exactly(1))')
+    if any(isinstance(each, Tree) and (each.opcode == "load" or each.type == ch) for each in operands):
+        raise Error(f"a pattern passes on one chain, so the node inside this {opcode} cannot have its own")
     return Tree(opcode, type, operands, where)
 
 
@@ -88,7 +106,7 @@ def imm(type: ValueType, bits: int = 64) -> Operand:
             return None
         return [folded(value)]
 
-    return Operand(type, select, opcodes=("Constant", "ConstantFP"))
+    return Operand(type, select, opcodes=_CONSTANTS)
 
 
 def leaf(type: ValueType, *opcodes: str) -> Operand:
@@ -115,6 +133,12 @@ def folded(value: Value) -> Value:
 def data_operands(node: Node) -> tuple[Value, ...]:
     """The operands without the chain and the glue."""
     return node.operands[1 if node.chain else 0 : -1 if node.glued_to else None]
+
+
+def opcodes_in(tree: Tree | Operand) -> list[str]:
+    if isinstance(tree, Operand):
+        return []
+    return [tree.opcode, *(opcode for each in tree.operands for opcode in opcodes_in(each))]
 
 
 def match(tree: Tree | Operand, value: Value) -> list[Value] | None:

@@ -112,9 +112,7 @@ class Target(ABC):
         self.custom_types, self.custom = by_opcode(self.type_lowerings), by_opcode(self.lowerings)
         self._legal_types = {*self.register_classes, ch, glue}
         self._patterns: dict[tuple[str, ValueType | None], list[Pattern]] = {}
-        for pattern in self.patterns:
-            for opcode in pattern.opcodes:
-                self._patterns.setdefault((opcode, pattern.tree.type), []).append(pattern)
+        self._add_patterns(self.patterns)
 
     @classmethod
     def triple_for(cls, wanted: str) -> str | None:
@@ -130,11 +128,23 @@ class Target(ABC):
         if lacking := [*lacking, *sorted(cls.__abstractmethods__)]:
             raise Error(f"the target {cls.__name__} must still define {', '.join(lacking)}")
 
-    def put_first(self, lowerings: Sequence[Rule], known_bits: Mapping[str, Transfer]) -> None:
-        """A caller's own lowerings, for both legalizers, and transfer functions."""
+    def put_first(
+        self, lowerings: Sequence[Rule], patterns: Sequence[Pattern], known_bits: Mapping[str, Transfer]
+    ) -> None:
+        """A caller's own lowerings, for both legalizers, patterns and transfer functions."""
         self.custom_types = by_opcode([*lowerings, *self.type_lowerings])
         self.custom = by_opcode([*lowerings, *self.lowerings])
         self.known_bits = {**self.known_bits, **known_bits}
+        self._add_patterns(patterns)
+
+    def _add_patterns(self, patterns: Sequence[Pattern]) -> None:
+        for pattern in map(self.adopt, reversed(patterns)):
+            for opcode in pattern.opcodes:
+                self._patterns.setdefault((opcode, pattern.tree.type), []).insert(0, pattern)
+
+    def adopt(self, pattern: Pattern) -> Pattern:
+        """A pattern, with whatever the target's machine passes must know of every instruction."""
+        return pattern
 
     # What is legal
 

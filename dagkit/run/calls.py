@@ -61,15 +61,14 @@ def scatter(
 
 def _extend(piece: int, bits: int, place: Location) -> int:
     extended = {"sign_extend": signed(piece, bits), "zero_extend": piece}
-    return extended.get(place.extension, garbage(64) << bits | piece) & mask(place.type.bits)
+    return extended.get(place.extension, garbage(64) << bits | piece) >> place.shift & mask(place.type.bits)
 
 
 def gather(machine: ArgumentStore, places: Sequence[Location], widths: Sequence[int]) -> list[int]:
     """The first pieces that these places hold, one for each width."""
-    held = {
-        index: value >> place.type.bits * position
-        for place in places
-        for value in [machine.get(place)]
-        for position, index in enumerate(place.pieces)
-    }
+    held: dict[int, int] = {}
+    for place in places:
+        value = machine.get(place) & place.type.ones
+        for position, index in enumerate(place.pieces):
+            held[index] = held.get(index, 0) | value >> place.type.bits * position << place.shift
     return [held.get(index, garbage(64)) & mask(bits) for index, bits in enumerate(widths)]

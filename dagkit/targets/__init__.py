@@ -30,6 +30,7 @@ def find_target(
         raise Error(f"a target is a name, a triple or a subclass of Target, not {wanted!r}")
     for target in chain(own, built_in(wanted)):
         if triple := target.triple_for(wanted):
+            target.check_complete()
             return target, triple
     known = ", ".join(f"{each.name} ({each.triple})" for each in chain(own, built_in()))
     hint = "; name one (-mtriple) to override the file's" if position else ""

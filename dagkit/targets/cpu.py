@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.convention import Convention, Location, address_of, pack, signature_at, unpack
+from dagkit.dag.convention import Convention, Location, address_of, extension_of, pack, signature_at, unpack
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Symbol, Value
 from dagkit.dag.patterns import folded
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Machine, Operation, Target
-from dagkit.dag.types import ch, glue
+from dagkit.dag.types import ValueType, ch, glue, value_types
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import align_to
+from dagkit.ir.types import Type
 from dagkit.machine import elf
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import Register
@@ -59,6 +60,24 @@ class CPU(Target):
                 f"the calling convention {function.convention} on {self.name}", function.position
             )
 
+    def words(self, function: ir.Function, word: ValueType) -> tuple[list[Location], list[Location]]:
+        """The arguments and the result, cut into integers of one type. They do not yet say where."""
+
+        def cut(values: Sequence[tuple[Type, ir.Attributes]]) -> Iterator[Location]:
+            pieces = [(each, its) for type, its in values for each in value_types(type, self.layout)]
+            for index, (type, attributes) in enumerate(pieces):
+                if not type.is_integer or "byval" in attributes:
+                    what = "a byval argument" if type.is_integer else f"a floating-point value ({type})"
+                    raise Unsupported(f"passing {what} on {self.name}", function.position)
+                for shift in range(0, type.bits, word.bits):
+                    yield Location(
+                        range(index, index + 1), word, extension=extension_of(attributes), shift=shift
+                    )
+
+        self.check_convention(function)
+        arguments = [(each.type, each.attributes) for each in function.arguments]
+        return list(cut(arguments)), list(cut([(function.return_type, function.return_attributes)]))
+
     def lower_call(self, builder: Builder, call: ir.Instruction) -> list[Value]:
         """callseq_start, the arguments, the call, callseq_end and the results, all on one chain. Glue keeps
         each copy to or from a physical register next to the call.  In LLVM: TargetLowering::LowerCall."""
@@ -79,13 +98,13 @@ class CPU(Target):
         ).node.results
         chain, glued = dag.node("callseq_end", (ch, glue), chain, size, glued).node.results
 
-        results, types = [], builder.types(call.type)
+        results: dict[int, Value] = {}
         for location in convention.results:
             assert location.register is not None
             value, chain, glued = dag.copy_from_reg(chain, location.register, location.type, glued)
-            results += unpack(dag, location, value, types)
+            unpack(dag, location, value, builder.types(call.type), results)
         dag.root = chain
-        return results
+        return list(results.values())
 
     def call_registers(
         self, dag: SelectionDAG, convention: Convention, pieces: Sequence[Value]

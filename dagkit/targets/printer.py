@@ -7,6 +7,7 @@ from typing import Any
 
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Symbol
+from dagkit.errors import Error
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register
 
@@ -40,10 +41,15 @@ class Printer:
 
     def fill(self, asm: str, instruction: MachineInstr) -> str:
         """An instruction's text, with an operand in the place of each `{name}` or `{name:form}`."""
-        return "".join(
-            text if name is None else text + self.field(instruction, name, form or "")
-            for text, name, form, _ in _parts(asm)
-        )
+        try:
+            return "".join(
+                text if name is None else text + self.field(instruction, name, form or "")
+                for text, name, form, _ in _parts(asm)
+            )
+        except (IndexError, ValueError) as error:
+            fields = ["{d}"] * bool(instruction.defs) + [f"{{{n}}}" for n in range(len(instruction.operands))]
+            cause = f"the text of {instruction.desc.name}, {asm!r}, can only use {', '.join(fields)}"
+            raise Error(cause) from error
 
     def field(self, instruction: MachineInstr, name: str, form: str) -> str:
         """`d` is the first result, `d1` the second, and `0` the first operand."""

@@ -18,7 +18,7 @@ from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import I32
 from dagkit.machine.assembly import Line
 from dagkit.machine.clean_up import propagate_copies, remove_dead_instructions
-from dagkit.machine.ir import RegisterClass
+from dagkit.machine.ir import InstrDesc, RegisterClass
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.machine.sink import machine_sink
 from dagkit.passes.context import Pass
@@ -29,10 +29,12 @@ from dagkit.targets.amdgpu.attributes import attributes, sink_into_arm
 from dagkit.targets.amdgpu.banks import expand_moves, legalize_operands, use_scalar_unit
 from dagkit.targets.amdgpu.frame import allocate_registers
 from dagkit.targets.amdgpu.joins import merge_lane_masks
-from dagkit.targets.amdgpu.registers import CLASSES, PRIVATE, SPACES, SREG_64
+from dagkit.targets.amdgpu.registers import CLASSES, EXEC, PRIVATE, SPACES, SREG_64
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
+
+_PER_LANE = ("v_", "global_", "flat_", "buffer_", "ds_")
 
 
 class AMDGPU(Target):
@@ -68,6 +70,14 @@ class AMDGPU(Target):
         control = control_flow.control_patterns(attributes(options), "amdhsa" in triple)
         self.patterns = [*self.patterns, *control]
         super().__init__(triple, cpu, features, options)
+
+    def adopt(self, pattern: Pattern) -> Pattern:
+        """A plain pattern for a vector instruction reads exec, like those of the table."""
+        if type(pattern.desc) is not InstrDesc or not pattern.desc.asm.startswith(_PER_LANE):
+            return pattern
+        fields = dict(vars(pattern.desc))
+        fields["implicit_uses"] += (EXEC,)
+        return pattern._replace(desc=instructions.VectorDesc(**fields))
 
     def ir_passes(self) -> list[Pass]:
         return [*CONTROL_FLOW_PASSES.values(), *([sink_into_arm] if self.options["opt_level"] else [])]
