@@ -1,19 +1,21 @@
 """An exercise is a function that judges an answer, and some hints. Its check gives feedback."""
 
-import difflib
 import functools
 import io
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
 from IPython.display import display
 
+from dagkit.api import compile
 from dagkit.dag.rule import Rule
+from dagkit.dag.slips import slips
 from dagkit.errors import Error
 from dagkit.view.show import Shown
 from dagkit.watchdog import within
@@ -102,7 +104,7 @@ class Exercise:
             with guarded(answer) as watched:
                 return Feedback("passed", self._judge(watched))
         except Wrong as wrong:
-            return Feedback("wrong", wrong.message, wrong.evidence)
+            return Feedback("wrong", _slips_in(answer) or wrong.message, wrong.evidence)
         except _Refused as refused:
             return refused.feedback
         except Error as error:
@@ -126,8 +128,8 @@ def exercise(*hints: str) -> Callable[[Judge], Exercise]:
 def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any, str] = {}) -> Exercise:
     """An exercise whose answer is a number, a word, or a list or set of them.
 
-    `right` finds the answer by running the compiler. `why` is shown to whoever gets it, and `wrong` has
-    replies to the likely mistakes.
+    `right` gives the answer, by running the compiler if it can. `why` is shown to whoever gets it, and
+    `wrong` has replies to the likely mistakes.
     """
 
     def judge(answer: Any) -> str:
@@ -136,10 +138,8 @@ def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any
         if given == _like(expected, expected):
             return why
         replies = (reply for mistake, reply in wrong.items() if _like(expected, mistake) == given)
-        is_near = isinstance(expected, str) and difflib.get_close_matches(
-            given, [expected.lower()], cutoff=0.8
-        )
-        advice = " Check the spelling." if is_near else ""
+        likeness = SequenceMatcher(None, given, expected.lower()).ratio() if isinstance(expected, str) else 0
+        advice = " Check the spelling." if likeness >= 0.8 else ""
         if hints:
             advice += " For a hint, call `.hint()` in place of `.check(...)`."
         raise Wrong(next(replies, f"It is not `{answer!r}`.{advice}"))
@@ -158,6 +158,12 @@ def _like(model: Any, answer: Any) -> Any:
     if isinstance(answer, SEVERAL) and len(answer) == 1:
         (answer,) = answer
     return str(answer).strip(" \n`").lower().removesuffix(".0").removesuffix("()")
+
+
+def _slips_in(answer: Any) -> str:
+    """What is misspelt in a rule. That is the cause, and an exercise's own advice would lead away from it."""
+    found = slips(answer, compile("", "nvptx").target) if isinstance(answer, Rule) else []
+    return f"In your rule, {'; '.join(found)}" if found else ""
 
 
 def _has_a_blank(answer: Any) -> bool:
@@ -211,7 +217,7 @@ class Watched:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.__name__ = "your function"
-        functools.update_wrapper(self, function)
+        functools.update_wrapper(self, function, (*functools.WRAPPER_ASSIGNMENTS, "__code__"))
         self._function = function
         self.returned: list[Any] = []
 
@@ -222,9 +228,8 @@ class Watched:
             advice = "Put your code in place of `raise NotImplementedError`, and run both cells again."
             raise _Stopped(Feedback("not attempted", advice)) from None
         except TimeoutError:
-            raise _Stopped(
-                Feedback("wrong", f"`{self.__name__}` never returns. Look for an endless loop.")
-            ) from None
+            advice = f"`{self.__name__}` never returns. Look for an endless loop."
+            raise _Stopped(Feedback("wrong", advice)) from None
         except Exception as error:
             cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             raise _Stopped(Feedback("error", cause, _their_lines(error))) from None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from dagkit.api import Optimized, Result
+from dagkit.check.verdict import Verdict
 from dagkit.course.checklines import filecheck
 from dagkit.course.judging import Watched, Wrong
 from dagkit.dag.rule import Rule
@@ -42,9 +43,15 @@ def require_function(answer: Any, what: str = "") -> Watched:
 
 
 def require_fired(rule: Rule, result: Result, advice: str) -> None:
-    """The rule must have made a step of this compilation."""
-    if not any(step.code is rule.function for step in result.steps):
-        raise Wrong(f"Your rule should fire here, and does not. {advice}", result.source.text, result.dag())
+    """The rule must have made a step of this compilation. The advice is for one that just returns None."""
+    if any(step.code is rule.function for step in result.steps):
+        return
+    reasons = [each.reason for each in result.missed if each.rule == rule.name]
+    if rule.function not in result.log.called:
+        cause = f"it was never called: it met no `{'` or `'.join(rule.opcodes)}` node."
+    else:
+        cause = f"it did not: {reasons[-1]}." if reasons else f"it returns `None`. {advice}"
+    raise Wrong(f"Your rule should fire here, but {cause}", result.source.text, result.dag())
 
 
 def require_same_behaviour(result: Result | Optimized, message: str = "", **keywords: Any) -> int:
@@ -52,9 +59,15 @@ def require_same_behaviour(result: Result | Optimized, message: str = "", **keyw
 
     A difference raises Wrong, with the IR, the counterexample and a picture of the first wrong step.
     """
+    return _verdict(result, message, **keywords).inputs
+
+
+def _verdict(result: Result | Optimized, message: str, **keywords: Any) -> Verdict:
     verdict = result.check(**keywords)
     if verdict.ok:
-        return verdict.inputs
+        return verdict
+    if verdict.counterexample is None:
+        message = "Not checked: with your answer, dagkit cannot tell whether this function is right."
     evidence: list[Any] = [result.source.text, repr(verdict)]
     if verdict.step is not None and result.steps[verdict.step].root:
         scene = scene_at(result.steps, verdict.step)
@@ -72,17 +85,27 @@ def require_test(test: str, patched: str, faulty: Mapping[str, str]) -> None:
 
 
 class Trials:
-    """Checks one compilation after another. As text, it is a sentence that says what is then known."""
+    """Checks one compilation after another. As text, it is a sentence that says what is then known.
 
-    def __init__(self, message: str = "", count: int = 8) -> None:
-        self._message, self._count = message, count
-        self._functions = self._inputs = 0
+    With `prove`, testing is not enough: each step of the answer's rules must be proved.
+    """
+
+    def __init__(self, message: str = "", count: int = 8, prove: bool = False) -> None:
+        self._message, self._count, self._needs_proof = message, count, prove
+        self._verdicts: list[Verdict] = []
 
     def check(self, result: Outcome, **keywords: Any) -> Outcome:
         """The result, which must behave as its IR does. The keywords are those of `result.check`."""
-        self._inputs += require_same_behaviour(result, self._message, count=self._count, **keywords)
-        self._functions += 1
+        verdict = _verdict(result, self._message, count=self._count, **keywords)
+        if self._needs_proof and any(report.status == "tested" for report in verdict.rules):
+            message = "No test failed, but this exercise needs a proof. Can your rule use plainer arithmetic?"
+            raise Wrong(message, result.source.text, repr(verdict))
+        self._verdicts.append(verdict)
         return result
 
     def __str__(self) -> str:
-        return f"In {self._functions} functions, behaviour is the same on {self._inputs} inputs."
+        functions, inputs = len(self._verdicts), sum(verdict.inputs for verdict in self._verdicts)
+        statuses = {report.status for verdict in self._verdicts for report in verdict.rules}
+        if "proved" in statuses and "tested" not in statuses:
+            return f"Proved: in these {functions} functions, each step of yours is right for every input."
+        return f"Tested, not proved: {functions} functions behave as they should on {inputs} inputs."
