@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dagkit.check.slips import no_such_opcode
 from dagkit.compiler import Additions, Compilation, Transformation
 from dagkit.dag.known_bits import Transfer
 from dagkit.dag.patterns import Pattern, opcodes_in
 from dagkit.dag.rule import Rule
-from dagkit.dag.slips import no_such_opcode
 from dagkit.dag.snapshot import snapshot_after
 from dagkit.dag.target import Target
 from dagkit.errors import Error, Source

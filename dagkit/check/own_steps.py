@@ -8,9 +8,9 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from dagkit.check.slips import slips
 from dagkit.check.verdict import RuleReport, Verdict
 from dagkit.dag.rule import Rule
-from dagkit.dag.slips import slips
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch
 from dagkit.run.evaluator import DagEvaluator, dags_at

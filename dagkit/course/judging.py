@@ -14,8 +14,8 @@ from typing import Any, Literal
 from IPython.display import display
 
 from dagkit.api import compile
+from dagkit.check.slips import slips
 from dagkit.dag.rule import Rule
-from dagkit.dag.slips import slips
 from dagkit.errors import Error
 from dagkit.view.show import Shown
 from dagkit.watchdog import within

@@ -13,8 +13,8 @@ from dagkit.ops import signed
 Byte = tuple[Hashable, int]  # an object, and an offset into it
 
 
-class Location(NamedTuple):
-    """The bytes that a load or store touches.  In LLVM: BaseIndexOffset."""
+class BaseIndexOffset(NamedTuple):
+    """The bytes that a load or store touches."""
 
     family: Hashable  # the address space and what is unknown of the address: other families may alias
     object: Hashable  # the frame object or global, or None if the base is just some pointer
@@ -34,7 +34,7 @@ class Location(NamedTuple):
     def bytes(self) -> list[Byte]:
         return [(self.object, offset % 2**self.pointer_bits) for offset in range(self.offset, self.end)]
 
-    def may_overlap(self, other: "Location") -> bool:
+    def may_overlap(self, other: "BaseIndexOffset") -> bool:
         if self.family != other.family:
             return True
         bits = self.pointer_bits  # addresses wrap around
@@ -42,7 +42,7 @@ class Location(NamedTuple):
         return self.object == other.object and -other.size < distance < self.size
 
 
-def locate(access: Node) -> Location:
+def locate(access: Node) -> BaseIndexOffset:
     """Take the address of a load or store apart.  In LLVM: BaseIndexOffset::match."""
     base, offset = _split_offset(access.operands[-1])
     index = None
@@ -56,7 +56,7 @@ def locate(access: Node) -> Location:
     unknown_index = _identity(index) if index else None
     family = (access.detail.space, unknown_base, unknown_index)
     bits = base.type.bits
-    return Location(family, object, signed(offset % 2**bits, bits), access.detail.type.size, bits)
+    return BaseIndexOffset(family, object, signed(offset % 2**bits, bits), access.detail.type.size, bits)
 
 
 def _split_offset(address: Value) -> tuple[Value, int]:
@@ -94,11 +94,11 @@ class Footprint:
     def __init__(self) -> None:
         self._families: dict[Hashable, set[Byte]] = {}
 
-    def add(self, locations: list[Location]) -> None:
+    def add(self, locations: list[BaseIndexOffset]) -> None:
         for location in locations:
             self._families.setdefault(location.family, set()).update(location.bytes())
 
-    def may_overlap(self, location: Location) -> bool:
+    def may_overlap(self, location: BaseIndexOffset) -> bool:
         return any(
             family != location.family or not touched.isdisjoint(location.bytes())
             for family, touched in self._families.items()

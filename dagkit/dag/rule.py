@@ -14,6 +14,9 @@ from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.verifier import check_node
 from dagkit.errors import Error
 
+# All that a file of rules needs to import.
+__all__ = ["Node", "Replacement", "Rule", "SelectionDAG", "Value", "rule"]
+
 # A value for the node's first result, a value for each of its results, or old values with their new ones.
 # None leaves the node alone.
 Replacement = Value | Sequence[Value] | Mapping[Value, Value] | None

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from dagkit.dag.alias import is_plain_access, locate
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, Rule, rule
+from dagkit.dag.rule import Node, Replacement, Rule, SelectionDAG, Value, rule
 from dagkit.dag.rules.chains import find_better_chain, improve_chain, move_up, on_chain, parallelize_any_order
 from dagkit.dag.rules.store_merging import (
     Candidate,
@@ -20,7 +19,6 @@ from dagkit.dag.rules.store_merging import (
     merge_stores,
     merge_stores_of_any_size,
 )
-from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.errors import Error
 from dagkit.switches import Switch
 from dagkit.watchdog import within

@@ -3,7 +3,7 @@
 import pytest
 
 import dagkit
-from dagkit.dag.slips import slips
+from dagkit.check.slips import slips
 from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.dag.types import i32, i64
 

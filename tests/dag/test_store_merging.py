@@ -207,7 +207,7 @@ def test_a_store_merged_across_an_aliasing_load_is_caught_and_named():
 
 
 def test_alias_analysis_that_is_too_hopeful_is_caught(monkeypatch):
-    monkeypatch.setattr(alias.Location, "may_overlap", lambda self, other: self == other)
+    monkeypatch.setattr(alias.BaseIndexOffset, "may_overlap", lambda self, other: self == other)
     verdict = dagkit.compile(across_a_load(), store_chains="r346432").check()
     assert (verdict.ok, verdict.rule) == (False, "parallelize_chained_stores")
 

@@ -1,8 +1,6 @@
 """Floating-point operations that a target lacks."""
 
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, rule
 from dagkit.dag.types import i64
 from dagkit.ops import float_classes, from_float, integer_range
 

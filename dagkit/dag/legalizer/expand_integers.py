@@ -1,8 +1,6 @@
 """Integer operations that a target lacks, spelled out in simpler ones. Each works at any width."""
 
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.dag.types import i1, i64, integer
 from dagkit.ir.layout import next_power_of_two
 from dagkit.ops import OPCODES, mask

@@ -5,8 +5,7 @@ The result's halves are joined by a `build_pair`. When its user is expanded in i
 Where i64 is no legal type, that goes on until no pair is left.
 """
 
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
+from dagkit.dag.rule import Node, Replacement, Value, rule
 from dagkit.dag.selection_dag import SelectionDAG, halves, pair
 from dagkit.dag.target import Target
 from dagkit.dag.types import f32, f64, i1, i32, i64

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from dagkit.dag.node import MemOperand, Node
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Replacement, SelectionDAG, rule
 from dagkit.dag.types import i64, integer
 from dagkit.ir.layout import next_power_of_two
 

@@ -4,9 +4,7 @@ The wide result is truncated back, so the DAG means the same after every step. W
 `truncate` is promoted in its turn, it reaches past it, and the `truncate` dies.
 """
 
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.dag.types import ValueType, ch
 from dagkit.ops import EXTENSIONS
 

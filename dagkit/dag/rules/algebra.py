@@ -1,8 +1,6 @@
 """Integer algebra. All of it holds with wrap-around."""
 
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.ops import compute
 
 _IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "srl", "sra"), 0)

@@ -1,9 +1,8 @@
 """Chain analysis. The builder orders every store after everything before it; these rules keep only the
 order that matters."""
 
-from dagkit.dag.alias import Footprint, Location, is_plain_access, locate
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
+from dagkit.dag.alias import BaseIndexOffset, Footprint, is_plain_access, locate
+from dagkit.dag.rule import Node, Replacement, Value, rule
 from dagkit.dag.selection_dag import MAX_PARALLEL_CHAINS, SelectionDAG
 
 WIDEST_SEARCHED = 16  # chain analysis does not look behind a TokenFactor with more operands
@@ -52,7 +51,7 @@ def gather_aliases(dag: SelectionDAG, access: Node, start: Value) -> list[Value]
     return aliases if passed_any else [start]
 
 
-def _may_pass(access: Node, location: Location, earlier: Node) -> bool:
+def _may_pass(access: Node, location: BaseIndexOffset, earlier: Node) -> bool:
     if access.opcode == earlier.opcode == "load":
         return True
     return earlier.opcode in ("load", "store") and not location.may_overlap(locate(earlier))

@@ -1,8 +1,6 @@
 """Constant folding, and what may be done with `undef`."""
 
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, rule
 from dagkit.ops import COMMUTATIVE, OPCODES, compare, compute
 
 # A choice between operands, or between an operand's halves, has rules of its own.

@@ -1,8 +1,6 @@
 """Changes of width and of type, and putting together what is then taken apart."""
 
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, rule
 from dagkit.ops import EXTENSIONS, signed
 
 

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 
 _VOLATILE = "a volatile access must happen as it was written"
 

@@ -1,8 +1,6 @@
 """Comparisons and selects."""
 
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, rule
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}

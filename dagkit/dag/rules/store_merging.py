@@ -4,10 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dagkit.dag.alias import Location, is_plain_access, locate
-from dagkit.dag.node import Node, Value
-from dagkit.dag.rule import Replacement, rule
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.alias import BaseIndexOffset, is_plain_access, locate
+from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.dag.types import ValueType, integer
 
 
@@ -15,7 +13,7 @@ class Candidate(NamedTuple):
     """A store whose value could be a part of a wider value.  In LLVM: MemOpLink."""
 
     store: Node
-    location: Location
+    location: BaseIndexOffset
     kind: Hashable  # only stores of one kind merge: they share a base, and the source of their values
 
 
@@ -28,7 +26,7 @@ def as_candidate(dag: SelectionDAG, node: Node) -> Candidate | None:
     return Candidate(node, location, (location.base, source)) if source else None
 
 
-def _source(dag: SelectionDAG, value: Value, stored: ValueType, to: Location) -> Hashable:
+def _source(dag: SelectionDAG, value: Value, stored: ValueType, to: BaseIndexOffset) -> Hashable:
     """Where a stored value comes from. For a copy, that includes how far it travels."""
     if value.opcode == "extract_vector_elt" and value.type == stored:
         vector, lane = value.operands
