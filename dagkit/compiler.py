@@ -78,11 +78,7 @@ class Compilation(Transformation):
         with self.keeping_steps():
             self._check_layout()
             for function in self.module.definitions:
-                try:
-                    self._compile(function)
-                except Unsupported as refusal:
-                    refusal.position = refusal.position or function.position
-                    raise
+                self._compile(function)
             self.asm_lines = target.print_module(self.module, list(self.functions.values()))
         self.asm = "".join(f"{line.text}\n" for line in self.asm_lines)
 
@@ -117,16 +113,13 @@ class Compilation(Transformation):
     @property
     def symbols(self) -> dict[str, str]:
         """What each function and global variable is called in the assembly."""
-        return {
-            name: self.target.symbol_name(name) for name in (*self.module.functions, *self.module.variables)
-        }
+        names = (*self.module.functions, *self.module.variables)
+        return {name: self.target.symbol_name(name) for name in names}
 
     @cached_property
     def stats(self) -> dict[str, int]:
         """Counts of the nodes built, the steps taken, and the instructions that came out."""
-        descs = [
-            each.desc for function in self.functions.values() for each in function.machine.instructions()
-        ]
+        descs = [each.desc for one in self.functions.values() for each in one.machine.instructions()]
         return {
             "nodes": sum(len(step.added) for step in self.steps if step.phase == "build"),
             "steps": len(self.steps),

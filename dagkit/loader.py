@@ -24,11 +24,10 @@ def import_file(path: Path) -> ModuleType:
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        lines = [
-            each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == spec.origin
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {each.lineno}" for each in frames if each.filename == spec.origin]
         cause = error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-        raise Error(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
+        raise Error(f"{path}{''.join(lines[-1:])}: {cause}") from error
     finally:
         sys.path.pop()
     return module
@@ -38,42 +37,24 @@ def load(paths: Sequence[Path]) -> dict[str, Any]:
     """The files' definitions, as keywords of `compile`. A later file's go first."""
     keywords: dict[str, Any] = {}
     for path in paths:
-        for name, found in _definitions(path).items():
-            keywords[name] = (
-                keywords.get(name, {}) | found if name == "known_bits" else found + keywords.get(name, [])
-            )
+        names = vars(import_file(path))
+        found = _definitions(names)
+        if not any(found.values()) and "known_bits" not in names:
+            raise Error(f"{path} defines no rule, no target, and no `lowerings`, `patterns` or `known_bits`")
+        keywords |= {name: things + keywords.get(name, []) for name, things in found.items()}
+        keywords["known_bits"] = keywords.get("known_bits", {}) | names.get("known_bits", {})
     return keywords
 
 
-def _definitions(path: Path) -> dict[str, Any]:
-    """What belongs to one of the file's targets stays with that target."""
-    names = vars(import_file(path))
-    targets = [each for each in names.values() if _is_own_target(each)][::-1]  # a subclass before its base
+def _definitions(names: dict[str, Any]) -> dict[str, list[Any]]:
+    """For each keyword, the list of that name or else whatever is of its kind. A target keeps its own."""
+    classes = [each for each in names.values() if isinstance(each, type) and issubclass(each, Target)]
+    found = {"targets": [each for each in reversed(classes) if not each.__module__.startswith("dagkit.")]}
     tables = ("rules", "lowerings", "type_lowerings", "patterns")
-    taken = {id(each) for target in targets for table in tables for each in getattr(target, table)}
-
-    def chosen(name: str, kind: type | tuple[()]) -> list[Any]:
-        """The list of this name or, without one, whatever is of this kind."""
-        listed = names.get(name, [each for each in names.values() if isinstance(each, kind)])
-        free = [
-            each for each in (listed if type(listed) in (list, tuple) else [listed]) if id(each) not in taken
-        ]
-        taken.update(map(id, free))
-        return free
-
-    found = {
-        "targets": targets,
-        "lowerings": chosen("lowerings", ()),
-        "rules": chosen("rules", Rule),
-        "patterns": chosen("patterns", Pattern),
-        "known_bits": names.get("known_bits", {}),
-    }
-    if not any(found.values()):
-        raise Error(f"{path} defines no rule, no target, and no `lowerings`, `patterns` or `known_bits`")
+    taken = [each for target in found["targets"] for table in tables for each in getattr(target, table)]
+    for keyword, kind in (("lowerings", ()), ("rules", Rule), ("patterns", Pattern)):
+        listed = names.get(keyword, [each for each in names.values() if isinstance(each, kind)])
+        listed = listed if type(listed) in (list, tuple) else [listed]
+        found[keyword] = [each for each in listed if each not in taken]
+        taken += listed
     return found
-
-
-def _is_own_target(thing: Any) -> bool:
-    return (
-        isinstance(thing, type) and issubclass(thing, Target) and not thing.__module__.startswith("dagkit.")
-    )

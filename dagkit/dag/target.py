@@ -109,10 +109,8 @@ class Target(ABC):
         self.triple, self.cpu, self.features, self.options = triple, cpu or self.cpu, features, options
         self.layout = DataLayout(self.data_layout)  # the compiler puts the module's own in its place
         self.constant_pool: dict[int, str] = {}  # the label of each constant that the printer puts in memory
-        self.custom_types, self.custom = by_opcode(self.type_lowerings), by_opcode(self.lowerings)
         self._legal_types = {*self.register_classes, ch, glue}
-        self._patterns: dict[tuple[str, ValueType | None], list[Pattern]] = {}
-        self._add_patterns(self.patterns)
+        self.put_first([], [], {})
 
     @classmethod
     def triple_for(cls, wanted: str) -> str | None:
@@ -135,12 +133,10 @@ class Target(ABC):
         self.custom_types = by_opcode([*lowerings, *self.type_lowerings])
         self.custom = by_opcode([*lowerings, *self.lowerings])
         self.known_bits = {**self.known_bits, **known_bits}
-        self._add_patterns(patterns)
-
-    def _add_patterns(self, patterns: Sequence[Pattern]) -> None:
-        for pattern in map(self.adopt, reversed(patterns)):
+        self._patterns: dict[tuple[str, ValueType | None], list[Pattern]] = {}
+        for pattern in map(self.adopt, [*patterns, *self.patterns]):
             for opcode in pattern.opcodes:
-                self._patterns.setdefault((opcode, pattern.tree.type), []).insert(0, pattern)
+                self._patterns.setdefault((opcode, pattern.tree.type), []).append(pattern)
 
     def adopt(self, pattern: Pattern) -> Pattern:
         """A pattern, with whatever the target's machine passes must know of every instruction."""
@@ -184,11 +180,8 @@ class Target(ABC):
 
     def allows_access(self, memory: MemOperand) -> bool:
         """Whether one instruction can touch this memory. A vector that cannot be touched is flattened."""
-        return (
-            memory.type.bits in (8, 16, 32, 64)
-            and not memory.type.is_vector
-            and memory.align >= memory.type.size
-        )
+        is_whole_scalar = memory.type.bits in (8, 16, 32, 64) and not memory.type.is_vector
+        return is_whole_scalar and memory.align >= memory.type.size
 
     # From IR to the DAG
 
@@ -244,6 +237,4 @@ class Target(ABC):
 
     def signatures(self, source: Source, function: str, argument_count: int) -> ir.Module:
         """How to call a function in assembly that comes without its IR."""
-        raise Error(
-            f"{self.name} assembly does not say how to call its functions: run the IR that it came from"
-        )
+        raise Error(f"{self.name} assembly does not say how to call its functions: run the IR instead")

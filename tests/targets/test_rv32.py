@@ -207,7 +207,7 @@ def test_the_simulator_agrees_with_qemu_on_every_instruction(tmp_path):
 def test_refusals(source, cause):
     with pytest.raises(dagkit.Unsupported, match=cause) as caught:
         dagkit.compile(source, rv32.RV32)
-    assert caught.value.position and "Cannot select" not in caught.value.cause
+    assert "Cannot select" not in caught.value.cause
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,7 @@ from itertools import count
 
 from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
-from dagkit.run.memory import (
-    FIRST_FUNCTION,
-    FIRST_HIGH_OBJECT,
-    FIRST_OBJECT,
-    MEMORY_LIMIT,
-    STACK_SIZE,
-    Memory,
-)
+from dagkit.run.memory import FIRST_FUNCTION, FIRST_HIGH_OBJECT, FIRST_OBJECT, MEMORY_LIMIT, STACK_SIZE
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
@@ -32,22 +25,22 @@ _NAMES = [
     *(f"xmm{number}" for number in range(16)),
 ]
 
-_DRIVER = """
+_DRIVER = f"""
         .text
         .globl  dagkit.start
 dagkit.start:
         mov     $9, %eax                # mmap(start, size, read and write, shared and fixed, file, 0)
-        mov     ${mapped.start}, %edi
-        mov     ${size}, %esi
+        mov     ${MAPPED.start}, %edi
+        mov     ${len(MAPPED)}, %esi
         mov     $3, %edx
         mov     $0x11, %r10d
-        mov     ${file}, %r8d
+        mov     ${{file}}, %r8d
         xor     %r9d, %r9d
         syscall
         mov     $9, %eax                # the same for the addresses above 4 GiB
-        mov     ${high.start}, %rdi
-        mov     ${high.stop} - {high.start}, %esi
-        mov     ${size}, %r9d
+        mov     ${HIGH.start}, %rdi
+        mov     ${len(HIGH)}, %esi
+        mov     ${len(MAPPED)}, %r9d
         syscall
         mov     $131, %eax              # sigaltstack(stack, null), since the program's may be used up
         mov     $dagkit.stack, %edi
@@ -59,12 +52,12 @@ dagkit.start:
         xor     %edx, %edx
         mov     $8, %r10d
         syscall
-{copy_variables}
+{{copy_variables}}
 dagkit.wait:                            # %r11 says why
-{save}
+{{save}}
         mov     $1, %eax                # write(stdout, anything, 1)
         mov     $1, %edi
-        mov     ${timer} + 32, %esi
+        mov     ${TIMER} + 32, %esi
         mov     $1, %edx
         syscall
         xor     %eax, %eax              # read(stdin, anywhere, 1)
@@ -74,27 +67,27 @@ dagkit.wait:                            # %r11 says why
         jle     dagkit.exit
         mov     $38, %eax               # setitimer(processor time, timer, null)
         mov     $1, %edi
-        mov     ${timer}, %esi
+        mov     ${TIMER}, %esi
         xor     %edx, %edx
         syscall
-{load}
+{{load}}
         ret
 dagkit.exit:
         mov     $60, %eax
         syscall
 dagkit.crash:                           # it notes the stack pointer, and faults again
         mov     160(%rdx), %rax
-        mov     %rax, {crash}
+        mov     %rax, {CRASH}
         hlt
         .lcomm  dagkit.room, 65536
 dagkit.stack:  .quad dagkit.room, 0, 65536
 dagkit.action: .quad dagkit.crash, 0x8c000004, 0, 0     # once, on that stack, with the registers at hand
         .section .dagkit.functions, "ax", @progbits
-        mov     ${returned}, %r11d
+        mov     ${RETURNED}, %r11d
         jmp     dagkit.wait
-{functions}
+{{functions}}
         .section .dagkit.variables, "aw", @nobits
-{variables}
+{{variables}}
         .zero   1
         .section .note.GNU-stack, "", @progbits
 """
@@ -106,10 +99,10 @@ def slot(register: str) -> int:
     return REGISTERS + 16 * _NAMES.index(re.sub(r"(?<=\d)[dwb]$", "", whole))
 
 
-def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list[str]]:
+def with_driver(assembly: Assembly, addresses: dict[str, int], file: int) -> tuple[str, list[str]]:
     """The whole program's text, and the flags to link it with. `file` is the shared memory's descriptor."""
     module = assembly.module
-    bodies = {assembly.symbol(name): f"dagkit.body.{index}" for index, name in enumerate(model.globals)}
+    bodies = {assembly.symbol(name): f"dagkit.body.{index}" for index, name in enumerate(addresses)}
     moved: set[str] = set()
 
     def rename(definition: re.Match[str]) -> str:
@@ -121,7 +114,7 @@ def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list
     calls = count()
     text = re.sub(r"(?m)^(?=\tcallq )", lambda _: f"movq ${next(calls)}, {LAST_CALL}; ", text)
     functions, variables, copies = [], [], []
-    for name, address in model.globals.items():
+    for name, address in addresses.items():
         symbol = assembly.symbol(name)
         if name in module.variables:
             variables += [f".org {address - FIRST_OBJECT}", f"{symbol}:"]
@@ -133,20 +126,13 @@ def with_driver(assembly: Assembly, model: Memory, file: int) -> tuple[str, list
             functions += [f".org {address - RETURNED}", f"{symbol}: {body}"]
     moves = [("movups" if name.startswith("x") else "mov", name, slot(name)) for name in _NAMES]
     text += _DRIVER.format(
-        mapped=MAPPED,
-        high=HIGH,
-        size=len(MAPPED),
         file=file,
-        timer=TIMER,
-        crash=CRASH,
-        returned=RETURNED,
         copy_variables="\n".join(copies),
         save="\n".join(f"{move} %{name}, {address}" for move, name, address in moves),
         load="\n".join(f"{move} {address}, %{name}" for move, name, address in moves),
         functions="\n".join(functions),
         variables="\n".join(variables),
     )
-    starts = (
-        f"--section-start=.dagkit.functions={RETURNED:#x},--section-start=.dagkit.variables={FIRST_OBJECT:#x}"
-    )
-    return text, ["-no-pie", "-nostartfiles", f"-Wl,-e,dagkit.start,{starts}"]
+    sections = {"functions": RETURNED, "variables": FIRST_OBJECT}
+    starts = [f"-Wl,--section-start=.dagkit.{name}={start:#x}" for name, start in sections.items()]
+    return text, ["-no-pie", "-nostartfiles", "-Wl,-e,dagkit.start", *starts]

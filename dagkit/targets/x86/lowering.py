@@ -2,8 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from dagkit.dag.node import MemOperand, Node, Value
 from dagkit.dag.rule import Replacement, rule, rules_in
@@ -12,7 +11,7 @@ from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Machine, Operation, Semantics
 from dagkit.dag.types import ValueType, ch, f64, glue, i8, i16, i64, vector
 from dagkit.errors import Unsupported
-from dagkit.ops import compare, compute_with_overflow
+from dagkit.ops import compare
 
 MEANINGS = {
     "X86ISD::REP_MOVS": "Copies so many bytes from one address to another.",
@@ -24,45 +23,29 @@ MEANINGS = {
 }
 
 
-class Flags(NamedTuple):
-    zero: bool
-    carry: bool
-    parity: bool  # only read after a comparison of floats, where it means that one was a NaN
-    sign: bool = False
-    overflow: bool = False
+_INTEGER_CONDITIONS = {
+    "seteq": "E", "setlt": "L", "setle": "LE", "setult": "B", "setule": "BE",
+    "setne": "NE", "setgt": "G", "setge": "GE", "setugt": "A", "setuge": "AE",
+}  # fmt: skip
+
+# Floats set the flags as unsigned integers do, and a NaN looks both equal and below.
+_FLOAT_CONDITIONS = {
+    "setueq": "E", "setult": "B", "setule": "BE", "setuo": "P",
+    "setone": "NE", "setogt": "A", "setoge": "AE", "seto": "NP",
+}  # fmt: skip
 
 
-CONDITIONS: dict[str, Callable[[Flags], bool]] = {
-    "COND_E": lambda flags: flags.zero,
-    "COND_NE": lambda flags: not flags.zero,
-    "COND_B": lambda flags: flags.carry,
-    "COND_AE": lambda flags: not flags.carry,
-    "COND_BE": lambda flags: flags.carry or flags.zero,
-    "COND_A": lambda flags: not (flags.carry or flags.zero),
-    "COND_L": lambda flags: flags.sign != flags.overflow,
-    "COND_GE": lambda flags: flags.sign == flags.overflow,
-    "COND_LE": lambda flags: flags.zero or flags.sign != flags.overflow,
-    "COND_G": lambda flags: not flags.zero and flags.sign == flags.overflow,
-    "COND_P": lambda flags: flags.parity,
-    "COND_NP": lambda flags: not flags.parity,
-}
-
-
-def _compare_integers(machine: Machine, node: Operation) -> list[Flags]:
-    (a, b), bits = node.operands, node.operand_types[0].bits
-    difference, overflow = compute_with_overflow("ssubo", a, b, bits)
-    return [Flags(a == b, a < b, False, bool(difference >> bits - 1), bool(overflow))]
-
-
-def _compare_floats(machine: Machine, node: Operation) -> list[Flags]:
-    (a, b), bits = node.operands, node.operand_types[0].bits
-    return [Flags(*(compare(code, a, b, bits, is_float=True) for code in ("setueq", "setult", "setuo")))]
+def _compare(machine: Machine, node: Operation) -> list[set[str]]:
+    """The flags, as the conditions that they meet."""
+    (a, b), type = node.operands, node.operand_types[0]
+    conditions = (_FLOAT_CONDITIONS if type.is_float else _INTEGER_CONDITIONS).items()
+    return [{f"COND_{name}" for code, name in conditions if compare(code, a, b, type.bits, type.is_float)}]
 
 
 def _holds(node: Operation) -> bool:
     """A reader of the flags has its condition and their glue as its last two operands."""
     *_, condition, flags = node.operands
-    return CONDITIONS[condition](flags)
+    return condition in flags
 
 
 def _branch(machine: Machine, node: Operation) -> list[Any]:
@@ -81,24 +64,12 @@ def _copy_bytes(machine: Machine, node: Operation) -> list[Any]:
 
 SEMANTICS: dict[str, Semantics] = {
     "X86ISD::REP_MOVS": _copy_bytes,
-    "X86ISD::CMP": _compare_integers,
-    "X86ISD::FCMP": _compare_floats,
+    "X86ISD::CMP": _compare,
+    "X86ISD::FCMP": _compare,
     "X86ISD::SETCC": lambda machine, node: [int(_holds(node))],
     "X86ISD::CMOV": lambda machine, node: [node.operands[_holds(node)]],
     "X86ISD::BRCOND": _branch,
 }
-
-
-_INTEGER_CONDITIONS = {
-    "seteq": "E", "setlt": "L", "setle": "LE", "setult": "B", "setule": "BE",
-    "setne": "NE", "setgt": "G", "setge": "GE", "setugt": "A", "setuge": "AE",
-}  # fmt: skip
-
-# Floats set the flags as unsigned integers do, and a NaN looks both equal and below.
-_FLOAT_CONDITIONS = {
-    "setueq": "E", "setult": "B", "setule": "BE", "setuo": "P",
-    "setone": "NE", "setogt": "A", "setoge": "AE", "seto": "NP",
-}  # fmt: skip
 
 
 def _flags(dag: SelectionDAG, condition: str, a: Value, b: Value) -> tuple[Value, Value]:

@@ -27,18 +27,9 @@ from dagkit.run.memory import FIRST_OBJECT, GAP, GARBAGE, STACK_SIZE, Memory
 from dagkit.run.outside import call_outside
 from dagkit.run.regions import Region
 from dagkit.targets.cpu import CPU
+from dagkit.targets.x86 import driver
 from dagkit.targets.x86.convention import xmm_count
-from dagkit.targets.x86.driver import (
-    CRASH,
-    HIGH,
-    LAST_CALL,
-    MAPPED,
-    REGISTERS,
-    RETURNED,
-    TIMER,
-    slot,
-    with_driver,
-)
+from dagkit.targets.x86.driver import HIGH, MAPPED, REGISTERS, RETURNED, TIMER, slot
 
 SECONDS_AT_STEP_LIMIT = 3
 CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
@@ -53,17 +44,17 @@ class NativeExecutor:
             raise Unavailable("running x86-64 code needs x86-64 Linux and a C compiler named `cc`")
         self.module, self.convention, self.calls = assembly.module, target.convention, target.calls
         self._cleanup = ExitStack()
-        self.close = weakref.finalize(self, self._cleanup.close)
+        weakref.finalize(self, self._cleanup.close)
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
         self._file = os.open(self._folder / "memory", os.O_RDWR | os.O_CREAT)
         self._cleanup.callback(os.close, self._file)
         os.ftruncate(self._file, len(MAPPED) + len(HIGH))
         self._low, self._high = self._map(MAPPED, 0), self._map(HIGH, len(MAPPED))
-        model = initial_memory(self.module, target.memory_model)
-        self._link(*with_driver(assembly, model, self._file))
+        addresses = initial_memory(self.module, target.memory_model).globals
+        self._link(*driver.with_driver(assembly, addresses, self._file))
         self._child = self._start()
         self._first_values = {
-            name: self._read(model.globals[name], self.module.layout.size(variable.value_type))
+            name: self._read(addresses[name], self.module.layout.size(variable.value_type))
             for name, variable in self.module.variables.items()
             if variable.initializer is not None
         }
@@ -81,15 +72,13 @@ class NativeExecutor:
             raise Error(f"cc could not assemble and link the code:\n{done.stderr[:2000].strip()}")
 
     def _start(self) -> subprocess.Popen[bytes]:
-        pipe, program = subprocess.PIPE, self._folder / "program"
+        pipe, folder = subprocess.PIPE, self._folder  # where a core dump does no harm
         try:
             child = subprocess.Popen(
-                [program], 0, stdin=pipe, stdout=pipe, cwd=self._folder, pass_fds=[self._file]
+                ["./program"], 0, stdin=pipe, stdout=pipe, cwd=folder, pass_fds=[self._file]
             )
         except OSError as error:
-            raise Unavailable(
-                f"this machine does not run programs from {self._folder.parent}: {error}"
-            ) from error
+            raise Unavailable(f"this machine does not run programs in {folder}: {error}") from error
         self._cleanup.enter_context(child)
         self._cleanup.callback(child.kill)
         if not (child.stdout and child.stdout.read(1)):
@@ -104,9 +93,7 @@ class NativeExecutor:
         for region in memory.regions:
             self._write(region.start, region.data + FENCE)
         callee = self.module.functions[function]
-        results = {
-            lane: self._call(callee, arguments, memory, lane, limit) for lane, arguments in lanes.items()
-        }
+        results = {lane: self._call(callee, given, memory, lane, limit) for lane, given in lanes.items()}
         for region in memory.regions:
             data = self._read(region.start, len(region.data) + GAP)
             if not data.endswith(FENCE) or not (region.writable or data.startswith(region.data)):
@@ -116,8 +103,7 @@ class NativeExecutor:
 
     def _call(self, function: Function, arguments: Pieces, memory: Memory, lane: int, limit: int) -> Pieces:
         convention = self.convention(function)
-        needed = max((location.offset + location.byval for location in convention.arguments), default=0)
-        self._arguments = top = FIRST_OBJECT - needed - 4096 & -4096
+        self._arguments = top = FIRST_OBJECT - convention.stack_bytes - 4096 & -4096
         self._write(top - 8192, GARBAGE * 12288)
         self._write(REGISTERS, GARBAGE * (TIMER - REGISTERS))
         for index, name in enumerate(CALLEE_SAVED):
@@ -125,29 +111,26 @@ class NativeExecutor:
         scatter(self, convention.arguments, arguments, argument_bits(self.module, function))
         self._write(top - 16, struct.pack("<QQ", memory.globals[function.name], RETURNED))
         self._write(slot("rsp"), struct.pack("<Q", top - 16))
-        expected = {"rsp": top, **{name: self._register(name) for name in CALLEE_SAVED}}
+        expected = {"rsp": top, **{name: self._word(slot(name)) for name in CALLEE_SAVED}}
+        names = {address: name for name, address in memory.globals.items()}
         for _ in range(limit // 20 + 1):
             if (reason := self._resume(limit)) == RETURNED:
                 break
-            self._answer(
-                next(f for name, f in self.module.functions.items() if memory.globals.get(name) == reason),
-                memory,
-                lane,
-            )
+            self._answer(self.module.functions[names[reason]], memory, lane)
         else:
             raise Endless(limit)
-        if changed := [name for name, value in expected.items() if self._register(name) != value]:
+        if changed := [name for name, value in expected.items() if self._word(slot(name)) != value]:
             raise Fault(f"the function returns with %{changed[0]} changed")
         return gather(self, convention.results, piece_bits(self.module, function.return_type))
 
     def _answer(self, callee: Function, memory: Memory, lane: int) -> None:
         """Play the part of a function that has no body, and spoil every register that it may."""
         if callee.is_vararg and self.calls:
-            callee = as_called(callee, self.calls[self._word(LAST_CALL)])
-        convention, self._arguments = self.convention(callee), self._register("rsp") + 8
+            callee = as_called(callee, self.calls[self._word(driver.LAST_CALL)])
+        convention, self._arguments = self.convention(callee), self._word(slot("rsp")) + 8
         if self._arguments % 16:
             raise Fault(f"the stack is not aligned at the call of @{callee.name}")
-        if callee.is_vararg and not xmm_count(convention) <= self._register("rax") % 256 <= 8:
+        if callee.is_vararg and not xmm_count(convention) <= self._word(slot("al"), 1) <= 8:
             raise Fault(f"%al does not say how many xmm registers the call of @{callee.name} uses")
         arguments = gather(self, convention.arguments, argument_bits(self.module, callee))
         results = call_outside(self.module, callee, arguments, memory, lane, self._find)
@@ -165,36 +148,28 @@ class NativeExecutor:
         try:
             self._child.stdin.write(b".")
             if self._child.stdout.read(1):
-                return self._register("r11")
+                return self._word(slot("r11"))
         except KeyboardInterrupt:
             self._child.kill()
             raise
         if (status := -self._child.wait()) == signal.SIGVTALRM:
             raise Endless(limit, f"{microseconds / 1e6:.2g} s")
-        if status == signal.SIGSEGV and self._word(CRASH) < MAPPED.start + 8:
+        if status == signal.SIGSEGV and self._word(driver.CRASH) < MAPPED.start + 8:
             raise StackOverflow(f"the stack has grown past {STACK_SIZE >> 20} MB")
         raise Fault(f"the CPU stops the program: {signal.strsignal(status) if status > 0 else 'it exits'}")
 
-    def get(self, location: Location) -> int:
-        address = slot(location.register.name) if location.register else self._arguments + location.offset
-        return (
-            address if location.byval else int.from_bytes(self._read(address, location.type.size), "little")
-        )
+    def get(self, where: Location) -> int:
+        return self._address(where) if where.byval else self._word(self._address(where), where.type.size)
 
-    def put(self, location: Location, value: int) -> None:
-        address = slot(location.register.name) if location.register else self._arguments + location.offset
-        self._write(
-            address,
-            self._read(value, location.byval)
-            if location.byval
-            else value.to_bytes(location.type.size, "little"),
-        )
+    def put(self, where: Location, value: int) -> None:
+        data = self._read(value, where.byval) if where.byval else value.to_bytes(where.type.size, "little")
+        self._write(self._address(where), data)
 
-    def _register(self, name: str) -> int:
-        return self._word(slot(name))
+    def _address(self, where: Location) -> int:
+        return slot(where.register.name) if where.register else self._arguments + where.offset
 
-    def _word(self, address: int) -> int:
-        return int.from_bytes(self._read(address, 8), "little")
+    def _word(self, address: int, size: int = 8) -> int:
+        return int.from_bytes(self._read(address, size), "little")
 
     def _find(self, address: int, size: int) -> Region:
         for addresses, region in ((MAPPED, self._low), (HIGH, self._high)):
