@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from dagkit.api import Optimized, Result, compile, explore, matrix, optimize, wave
+from dagkit.api import Optimized, Result, compile, explore, matrix, optimize, prove, wave
 from dagkit.dag.rule import rule
 from dagkit.errors import Error, Unsupported
 
@@ -18,6 +18,7 @@ __all__ = [
     "explore",
     "matrix",
     "optimize",
+    "prove",
     "rule",
     "wave",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -30,6 +31,7 @@ from dagkit.steps import PHASES
 from dagkit.targets import DEFAULT, Wanted, built_in, find_target
 
 if TYPE_CHECKING:
+    from dagkit.check.prover import Proof
     from dagkit.check.verdict import Verdict
     from dagkit.view.explorer import Explorer
     from dagkit.view.matrix import Matrix
@@ -117,6 +119,31 @@ def compile(
     own = Additions(_as_rules(rules), _as_rules(lowerings), transfers, _as_patterns(patterns, machine))
     with _collector_paused():
         return Result(text, machine, target is None, own)
+
+
+def prove(
+    rule: Rule | Iterable[Rule],
+    template: str,
+    *,
+    widths: Iterable[int] = (8, 16, 32, 64),
+    target: Wanted = "nvptx",
+    timeout: float = 60,
+) -> Proof:
+    """Prove a rule for all inputs, wherever it fires on a template such as "%r = sdiv $T %x, $C".
+
+    `$T` runs through the `widths`, and `$C` and `$D` through constants. Undefined names are arguments, and
+    the last value is the result. `timeout` is in seconds, for all of it.
+    """
+    from dagkit.check.sweep import sweep
+
+    rules, widths = _as_rules(rule), _listed(widths)
+    if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
+        raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths such as [8, 32]')
+    progress: Any = iter
+    if "IPython" in sys.modules:
+        from dagkit.view.widget import progress
+    compile_one = partial(compile, target=target, rules=rules)
+    return sweep(rules, template, widths, timeout, compile_one, progress)
 
 
 def optimize(

@@ -1,11 +1,11 @@
 """The operations on integers. In a definition, `n` is the first operand's width and `m` the result's."""
 
 from collections.abc import Callable
-from operator import add, mul, sub
+from operator import add, methodcaller, mul, sub
 
 from dagkit.ops import bits
 from dagkit.ops.bits import Number, choose, mask, outside, quotient, remainder, saturate, signed
-from dagkit.ops.record import ASKED, Definition, define
+from dagkit.ops.record import ASKED, OPCODES, Definition, define
 
 UNARY, BINARY, SHIFT, OVERFLOW = "int (int)", "int (int, int)", "int (int, amount)", "int, bool (int, int)"
 
@@ -74,7 +74,7 @@ define("rotr", "Rotates right.", BINARY,
        compute=lambda n, a, b: (a << n | a) >> b % n, expansion=lambda a, b: a.apply("fshr", a, b))
 
 define("setcc", "Compares two values, and gives 1 or 0.", "to_int (any, same, ch)",
-       compute=bits.compare_integers)
+       compute=bits.compare_integers, flags={"samesign": lambda n, a, b, code: signed(a ^ b, n) < 0})
 define("select", "Gives its second operand if the first is true, and otherwise its third.",
        "any (size, any, any)", compute=lambda n, condition, a, b: choose(condition, a, b))
 define("smin", "The smaller of two signed integers.", BINARY, "llvm.smin",
@@ -96,12 +96,20 @@ define("abds", "The distance between two signed integers.", BINARY, commutes=Tru
        expansion=lambda a, b: a.apply("smax", b) - a.apply("smin", b))
 define("abdu", "The distance between two unsigned integers.", BINARY, commutes=True,
        compute=lambda n, a, b: abs(a - b), expansion=lambda a, b: a.apply("umax", b) - a.apply("umin", b))
+define("avgflooru", "The mean of two unsigned integers, rounded down.", BINARY, commutes=True,
+       compute=lambda n, a, b: a + b >> 1, expansion=lambda a, b: (a & b) + ((a ^ b) >> 1))
+define("avgceilu", "The mean of two unsigned integers, rounded up.", BINARY, commutes=True,
+       compute=lambda n, a, b: a + b + 1 >> 1, expansion=lambda a, b: (a | b) - ((a ^ b) >> 1))
 
 define("ctpop", "Counts the bits that are set.", UNARY, "llvm.ctpop", compute=lambda n, a: a.bit_count())
 define("ctlz", "Counts the zeros above the highest set bit.", UNARY, "llvm.ctlz",
        compute=lambda n, a: n - a.bit_length(), flags={ASKED: lambda n, a: a == 0})
 define("cttz", "Counts the zeros below the lowest set bit.", UNARY, "llvm.cttz",
        compute=lambda n, a: (~a & a - 1 & mask(n)).bit_length(), flags={ASKED: lambda n, a: a == 0})
+for count in ("ctlz", "cttz"):
+    define(f"{count}_zero_undef", f"`{count}`, but with no result for zero.", UNARY,
+           compute=OPCODES[count].compute, poison=lambda n, a: a == 0,
+           expansion=methodcaller("apply", count))
 define("bswap", "Reverses the bytes.", "bytes (bytes)", "llvm.bswap",
        compute=lambda n, a: bits.mirror(a, n, 8), moves_bits=True)
 define("bitreverse", "Reverses the bits.", UNARY, "llvm.bitreverse",
@@ -144,6 +152,12 @@ define("any_extend", "Widens an integer with bits that nobody cares about.", "wi
        compute=lambda n, m, a: a)  # folding chooses zeros; the evaluator and the prover do not
 define("sign_extend_inreg", "Copies the sign bit of a value's low part to all the bits above it.",
        "int (int, ch)", compute=lambda n, a, low: signed(a & mask(low.bits), low.bits))
+define("AssertZext", "Its operand, which is promised to be a narrower type's, extended with zeros.",
+       "int (int, ch)", compute=lambda n, a, low: a, expansion=lambda a, low: a,
+       poison=lambda n, a, low: outside(a, low.bits, is_signed=False))
+define("AssertSext", "Its operand, which is promised to be a narrower type's, extended with its sign.",
+       "int (int, ch)", compute=lambda n, a, low: a, expansion=lambda a, low: a,
+       poison=lambda n, a, low: outside(signed(a, n), low.bits, is_signed=True))
 define("bitcast", "The same bits, as another type.", "same_size (any)", "bitcast", compute=lambda n, m, a: a)
 define("freeze", "Its operand, with one definite value even if that was undef or poison.", "same (any)",
        "freeze", compute=lambda n, a: a)

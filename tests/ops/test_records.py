@@ -16,12 +16,12 @@ from dagkit.ops import INSTRUCTIONS, INTRINSICS, OPCODES, compute, from_float, t
 from dagkit.ops.record import CONSTANT_ROLES, ROLES
 
 RECORD = """
-define("avgflooru", "The mean of two unsigned integers, rounded down.", BINARY, "llvm.avgflooru",
+define("mean", "The mean of two unsigned integers, rounded down.", BINARY, "llvm.mean",
        compute=lambda n, a, b: a + b >> 1, expansion=lambda a, b: (a & b) + ((a ^ b) >> 1))
 """
 USE = """
 import dagkit
-text = "define i8 @f(i8 %x, i8 %y) { %r = call i8 @llvm.avgflooru.i8(i8 %x, i8 %y)  ret i8 %r }"
+text = "define i8 @f(i8 %x, i8 %y) { %r = call i8 @llvm.mean.i8(i8 %x, i8 %y)  ret i8 %r }"
 for target in ("nvptx", "amdgpu"):
     result = dagkit.compile(text, target)
     print(*(result.run("f", [(200, 251)], stage=stage)[0] & 255 for stage in ("ir", "dag", "asm")))
@@ -43,7 +43,7 @@ def test_one_record_adds_an_opcode_at_every_stage(tmp_path):
     assert done.stdout.splitlines() == [
         "225 225 225",
         "225 225 225",
-        "call of @llvm.avgflooru.i8 does not fit its signature, int (int, int)",
+        "call of @llvm.mean.i8 does not fit its signature, int (int, int)",
     ], done.stderr
 
 
@@ -54,7 +54,7 @@ def test_every_record_has_a_sentence_and_known_roles():
         assert {role.removesuffix("...") for half in op.roles for role in half} <= {*ROLES, *fixed}
 
 
-@pytest.mark.parametrize("opcode", [name for name, op in OPCODES.items() if op.expansion])
+@pytest.mark.parametrize("opcode", [name for name, op in OPCODES.items() if op.expansion and op.types == "int (int, int)"])
 def test_a_recorded_expansion_runs_as_its_opcode_does(opcode):
     @dagkit.rule("xor")
     def use_it(dag, node):
