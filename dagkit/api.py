@@ -138,7 +138,7 @@ def prove(
 
     rules, widths = _as_rules(rule), _listed(widths)
     if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
-        raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths such as [8, 32]')
+        raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
     progress: Any = iter
     if "IPython" in sys.modules:
         from dagkit.view.widget import progress

@@ -121,7 +121,7 @@ class Claim:
     def _leaf(self, node: NodeRecord, bits: int, use: Any) -> Expression:
         if node.opcode in ("undef", "poison"):  # each use of undef may see other bits
             return self._make(node.opcode, bits, (), (node.id, use))
-        detail = integer(width(node.detail)) if node.opcode == "ValueType" else node.detail
+        detail: Any = integer(width(node.detail)) if node.opcode == "ValueType" else node.detail
         return self._make("Constant", bits, (), detail & mask(bits) if bits else detail)
 
     def _input(self, node: NodeRecord, ref: Ref, bits: int) -> Expression:

@@ -5,20 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
+from dagkit.check.prover import Proof, prove_steps
 from dagkit.check.slips import slips
 from dagkit.check.verdict import RuleReport, Verdict
+from dagkit.compiler import Compilation
 from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch
 from dagkit.run.evaluator import DagEvaluator, dags_at
 from dagkit.steps import NodeRecord, Ref, Step
-
-if TYPE_CHECKING:
-    from dagkit.check.prover import Proof
-    from dagkit.compiler import Compilation
 
 PROVING_SECONDS = 20  # for all the steps of one check
 Notices = Callable[[DagEvaluator], bool]  # whether some input runs differently on this than on the IR
@@ -66,10 +62,8 @@ class OwnSteps:
         if self.compilation.log.called.intersection(self.compilation.known_bits.values()):
             combines = self._where(lambda step: step.phase.startswith("combine") and bool(step.replaced))
             indices = sorted({*indices, *combines})
-        if not indices or not find_spec("dagkit.check.prover"):
+        if not indices:
             return None
-        from dagkit.check.prover import prove_steps  # z3 is slow to load
-
         deadline = time.monotonic() + PROVING_SECONDS
         for index, proof in prove_steps(self.compilation, indices):
             self.proofs[index] = proof

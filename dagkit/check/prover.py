@@ -57,7 +57,9 @@ class Proof(NamedTuple):
         return "\n".join([headline, *found, *(f"  {line}" for line in self.covered)])
 
 
-def prove_steps(compilation: Compilation, indices: Iterable[int], work: int = WORK) -> Iterator[tuple[int, Proof]]:
+def prove_steps(
+    compilation: Compilation, indices: Iterable[int], work: int = WORK
+) -> Iterator[tuple[int, Proof]]:
     """A proof for each of these steps, which are steps of rules."""
     wanted, dag = set(indices), Snapshot("", "")
     for index, step in enumerate(compilation.steps[: max(wanted, default=-1) + 1]):
@@ -73,7 +75,11 @@ def prove_steps(compilation: Compilation, indices: Iterable[int], work: int = WO
 
 
 def prove_step(
-    before: Nodes, after: Nodes, replaced: Iterable[tuple[Ref, Ref]], work: int = WORK, namer: Namer | None = None
+    before: Nodes,
+    after: Nodes,
+    replaced: Iterable[tuple[Ref, Ref]],
+    work: int = WORK,
+    namer: Namer | None = None,
 ) -> Proof:
     """Prove that each new value may replace its old one. A node has the same id before and after.
 
@@ -114,7 +120,9 @@ def _changes(before: Nodes, after: Nodes, replaced: dict[Ref, Ref]) -> dict[Ref,
         return ref if ref[0] in after or ref not in replaced else now(ref)
 
     def is_merge(old: NodeRecord, new: NodeRecord) -> bool:
-        edited = old._replace(id=new.id, line=new.line, flags=new.flags, operands=tuple(map(now, old.operands)))
+        edited = old._replace(
+            id=new.id, line=new.line, flags=new.flags, operands=tuple(map(now, old.operands))
+        )
         return new.id in before and edited == new and new.operands != old.operands and new.flags <= old.flags
 
     changes = {old: now(old) for old in replaced if old[0] in before and now(old)[0] in after}
@@ -126,7 +134,7 @@ def _changes(before: Nodes, after: Nodes, replaced: dict[Ref, Ref]) -> dict[Ref,
 
 
 def _observed(nodes: Nodes, changed: Iterable[Ref]) -> tuple[list[tuple[Ref, int]], set[int]]:
-    """Where changed values leave the arithmetic, with the bits that are seen; and the arithmetic on the way."""
+    """Where changed values leave the arithmetic, with the bits that are seen, and the nodes between."""
     users: dict[Ref, list[NodeRecord]] = {}
     for node in nodes.values():
         for operand in node.operands:
@@ -155,7 +163,9 @@ def _decide(claim: Claim, work: int, namer: Namer | None) -> Proof:
         answer, model = formula.solve(work, suspect)
     if answer != "sat":
         answer, model = formula.solve(work // 10)
-    if answer == "unknown" and not opcodes.isdisjoint(("mul", "udiv", "urem", "sdiv", "srem", "mulhu", "mulhs")):
+    if answer == "unknown" and not opcodes.isdisjoint(
+        ("mul", "udiv", "urem", "sdiv", "srem", "mulhu", "mulhs")
+    ):
         answer, model = formula.solve(work // 10, as_integers=True)
     if answer == "unknown" and sum(inputs.values()) <= FEW_BITS:
         everything = product(*([*range(1 << bits), None] for bits in inputs.values()))
@@ -201,7 +211,9 @@ def _first_difference(claim: Claim, inputs: Mapping[Expression, Any]) -> Values 
     for old, new in claim.pairs:
         wrong.update(n for n, (a, b) in enumerate(zip(columns[old], columns[new])) if a not in (b, None))
     first = min(wrong - faults[False], default=None)
-    return None if first is None else {each: columns[each][first] for each in inputs} or {old: columns[old][0]}
+    return (
+        None if first is None else {each: columns[each][first] for each in inputs} or {old: columns[old][0]}
+    )
 
 
 def _compute(it: Expression, operands: Any) -> int | None:

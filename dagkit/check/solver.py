@@ -70,7 +70,9 @@ class Formula:
         assert definition
         if op.undefined:  # dividing by poison is undefined too, and a poisoned dividend may be any number
             happens = [each(*given).is_true() for each in op.undefined.values()]
-            overflows = [each(bits, term(1 << bits - 1), values[1]).is_true() for each in op.undefined.values()]
+            overflows = [
+                each(bits, term(1 << bits - 1), values[1]).is_true() for each in op.undefined.values()
+            ]
             self.faults[it.is_new] += [*happens, poisons[1], z3.And(poisons[0], z3.Or(overflows))]
         if it.opcode == "select":  # only the arm that is chosen passes its poison on
             poisons = [poisons[0], z3.If(values[0].is_true(), *poisons[1:])]
@@ -80,8 +82,12 @@ class Formula:
 
     def _whatever_is_chosen(self, broken: Any) -> Any:
         """The old code may choose its undefined bits to suit the new. A node that stays keeps its choice."""
-        in_new = {each.detail for each in _below(new for _, new in self.claim.pairs) if each.opcode in CHOOSERS}
-        in_old = {each.detail for each in _below(old for old, _ in self.claim.pairs) if each.opcode in CHOOSERS}
+        in_new = {
+            each.detail for each in _below(new for _, new in self.claim.pairs) if each.opcode in CHOOSERS
+        }
+        in_old = {
+            each.detail for each in _below(old for old, _ in self.claim.pairs) if each.opcode in CHOOSERS
+        }
         free = [choice for key, choice in self.choices[False].items() if key in in_old - in_new]
         if not free:
             return broken
@@ -89,7 +95,9 @@ class Formula:
         old, new = map(self.bits, self.claim.pairs[0])
         zeros = [(each, z3.BitVecVal(0, each.size())) for each in free]
         inverses = [(each, z3.substitute(old, (each, new))) for each in free if each.size() == old.size()]
-        return z3.And(z3.ForAll(free, broken), z3.substitute(broken, *zeros), z3.substitute(broken, *inverses))
+        return z3.And(
+            z3.ForAll(free, broken), z3.substitute(broken, *zeros), z3.substitute(broken, *inverses)
+        )
 
     def solve(self, work: int, given: Values | None = None, as_integers: bool = False) -> tuple[Any, Any]:
         """Whether there are inputs that break the claim, and z3's model of them if so."""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import product
 
 from dagkit.check.prover import STALLED, WORK, Proof, prove_steps
+from dagkit.check.slips import slips
 from dagkit.compiler import Compilation
 from dagkit.dag.rule import Rule
-from dagkit.dag.slips import slips
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.parser import parse
 from dagkit.ir.source import read
@@ -45,7 +45,7 @@ def _choices(widths: Sequence[int]) -> Iterable[tuple[int, ...]]:
 
 
 def _function(body: str) -> tuple[str, dict[str, int]]:
-    """The instructions as a function, and the width of each constant. A name has the type that precedes it."""
+    """The instructions as a function, and the width of each constant. A name's type precedes it."""
     type, arguments, defined, widths = "", dict[str, str](), [], dict[str, int]()
     for new_type, name, is_defined, constant in _WORDS.findall(re.sub(";.*", "", body)):
         type = new_type or type
@@ -55,14 +55,18 @@ def _function(body: str) -> tuple[str, dict[str, int]]:
             arguments.setdefault(name, type)
         elif constant:
             if constant not in ("C", "D") or not type.startswith("i"):
-                raise Error(f"a template has $T for a type and $C and $D for integers, but not ${constant} here")
+                raise Error(
+                    f"a template has $T for a type and $C and $D for integers, but not ${constant} here"
+                )
             widths.setdefault(f"${constant}", int(type[1:]))
     if not defined:
         raise Error('a template is a few instructions that give a value, such as "%r = sdiv $T %x, $C"')
     head = f"@template({', '.join(f'{type} {name}' for name, type in arguments.items())})"
     trial = re.sub(r"\$[CD]", "1", f"define void {head} {{\n{body}\nret void }}")
     result = [*parse(read(trial)).definitions[0].instructions()][-2]
-    return f"define {result.type} {head} {{\n{body}\nret {result.type} {result} }}", dict(sorted(widths.items()))
+    return f"define {result.type} {head} {{\n{body}\nret {result.type} {result} }}", dict(
+        sorted(widths.items())
+    )
 
 
 def _cases(template: str, widths: Iterable[int], notes: list[str]) -> Iterator[Case]:
@@ -118,7 +122,9 @@ def sweep(
             doubt = doubt or ("" if proof else f"{where}, {proof.reason}")
         so_far.append(min(proofs.values(), key=bool, default=None))
         declined = [each.reason for each in compilation.missed if each.rule in (rule.name for rule in rules)]
-        hint = hint or "; ".join([slip for rule in rules for slip in slips(rule, compilation.target)] or declined[:1])
+        hint = hint or "; ".join(
+            [slip for rule in rules for slip in slips(rule, compilation.target)] or declined[:1]
+        )
     covered = (*(_coverage(type, each, template) for type, each in outcomes.items()), *notes)
     if doubt:
         return Proof("unknown", doubt, covered=covered)
@@ -131,5 +137,8 @@ def _coverage(type: str, outcomes: list[Proof | None], template: str) -> str:
     fired, proved = len(outcomes) - outcomes.count(None), sum(map(bool, outcomes))
     names = [name for name in ("$C", "$D") if name in template]
     what = ["case", "constants", "pairs of constants"][len(names)]
-    is_all = len(names) == 1 and type == "i8" and len(outcomes) == 256 and re.search(r"\$T[^,]*, \$[CD]", template)
-    return f"{type or 'as written'}: {'all ' * bool(is_all)}{len(outcomes)} {what}; fired on {fired}, proved on {proved}"
+    is_all = (
+        len(names) == 1 and type == "i8" and len(outcomes) == 256 and re.search(r"\$T[^,]*, \$[CD]", template)
+    )
+    tried = f"{'all ' * bool(is_all)}{len(outcomes)} {what}"
+    return f"{type or 'as written'}: {tried}; fired on {fired}, proved on {proved}"
