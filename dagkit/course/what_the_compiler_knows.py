@@ -1,0 +1,137 @@
+"""The exercises of "What the compiler knows"."""
+
+from itertools import product
+from types import SimpleNamespace
+from typing import Any
+
+from dagkit.api import compile
+from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.trials import Trials, arithmetic, function, require_fired, require_function
+from dagkit.dag.known_bits import Analysis, KnownBits
+from dagkit.dag.node import Node, Value
+from dagkit.dag.pipeline import known_bits_at
+from dagkit.dag.snapshot import snapshot_after
+from dagkit.dag.types import integer
+from dagkit.ops import OPCODES, mask
+from dagkit.view import show
+
+TYPES = ("i8", "i32")
+
+
+def _known_by_line(source: str) -> list[tuple[str, str]]:
+    result = compile(source, "nvptx")
+    name, lowering = next(iter(result.functions.items()))
+    built = snapshot_after(result.steps, "build", name, lowering.source.blocks[0].name)
+    last_node = {node.line: id for id, node in built.nodes.items()}
+    known = known_bits_at(lowering, built, list(last_node.values()))
+    lines = [(text.strip(), last_node.get(number)) for number, text in enumerate(source.splitlines(), 1)]
+    return [(text, str(known[id])) for text, id in lines if id in known and text.startswith("%")]
+
+
+def what_is_known(source: str) -> show.Shown:
+    """The known bits of each integer that the first block of a function computes."""
+    lines = _known_by_line(source)
+    width = max((len(text) for text, _ in lines), default=0)
+    return show.ir("\n".join(f"{text:<{width}}   ; {bits}" for text, bits in lines))
+
+
+which_are_poison = question(
+    lambda: {x for x in (1, 32, 63, 64, 129) if OPCODES["shl"].breaks(["nuw"], [x, 2], 8, 8)},
+    "From 64 on, x * 4 is more than 255: a one is shifted out.",
+    "Write each number in eight bits. The shift loses the top two. Is either of them a one?",
+    wrong={(32, 63, 64, 129): "32 and 63 change sign, which breaks `nsw`. But `nuw` reads all as unsigned."},
+)
+
+
+@exercise(
+    "`shifted, amount = node.operands`. Is `shifted` a `shl`, and by the very same `amount`?",
+    "`srl` brings in zeros, so the `shl` must have lost only zeros. Which flag promises that? And for `sra`?",
+)
+def undo_a_shift(answer: Any) -> str:
+    """Write (x << n) >> n  ->  x, for both kinds of right shift."""
+    rule, trials = require_rule(answer), Trials(prove=True)
+    safe = [("shl nuw", "lshr"), ("shl nsw", "ashr")]
+    kinds = product(("shl", "shl nuw", "shl nsw", "add nuw nsw"), ("lshr", "ashr"))
+    for type, (first, second), amount in product(TYPES, kinds, (2, 3)):
+        lines = f"%a = {first} {type} %x, {amount}", f"%r = {second} {type} %a, 2", f"ret {type} %r"
+        result = trials.check(compile(function(f"{type} @f({type} %x)", *lines), "nvptx", rules=[rule]))
+        if (first, second) in safe and amount == 2:
+            require_fired(rule, result, f"Does it look for the flag of the `{first}`?")
+    return f"Each shift is undone just when its flag allows. {trials}"
+
+
+predict_the_bits = question(
+    lambda: _known_by_line(arithmetic("i8", "%a = and %x, 12", "%b = or %a, 1", "%r = shl %b, 2"))[-1][1],
+    "The `and` leaves 0000??00, the `or` sets the last bit, and the shift moves it all up by two.",
+    "Go a line at a time. After the `and`, only the two bits of 12 can be anything but zero.",
+    wrong={"0000??01": "That is `%b`. It is shifted next.", "00110100": "The `and` keeps two bits of `%x`."},
+)
+
+
+@exercise(
+    "`a, b = node.operands`. Then `dag.known_bits(a).zero` has a one wherever `a` is certain to have a zero.",
+    "Every bit must be in one of the two `zero` masks. `node.type.ones` is the mask of all bits.",
+)
+def add_without_carries(answer: Any) -> str:
+    """Write a + b  ->  a | b, for operands that never have a one in the same place."""
+    rule, trials = require_rule(answer), Trials(prove=True)
+    disjoint = [("shl %x, 4", "and %y, 15"), ("and %x, 10", "and %y, 5")]
+    overlapping = [("shl %x, 4", "and %y, 31"), ("or %x, 1", "shl %y, 1"), ("shl %x, 7", "shl %y, 7")]
+    for type, (a, b) in product(TYPES, disjoint + overlapping):
+        source = arithmetic(type, f"%a = {a}", f"%b = {b}", "%r = add %a, %b")
+        result = trials.check(compile(source, "nvptx", rules=[rule]))
+        if (a, b) in disjoint:
+            require_fired(rule, result, "Here every bit is known to be zero in `%a` or in `%b`.")
+    return f"It fires where nothing can carry. {trials}"
+
+
+def umin_bits(dag: Any, node: Node) -> tuple[int, int]:
+    """What both operands agree on, and the zeros above the smaller of their largest values."""
+    a, b = map(dag.known_bits, node.operands)
+    length = min(a.largest, b.largest).bit_length()
+    return (a.zero & b.zero) | (node.type.ones & ~mask(length)), a.one & b.one
+
+
+def _ask(transfer: Any, a: KnownBits, b: KnownBits) -> KnownBits:
+    """What a transfer function says of `umin`, for operands of which just so much is known."""
+    owner: Any = SimpleNamespace(line=0, order=0)
+
+    def value(opcode: str, detail: Any, *operands: Value) -> Value:
+        node = Node(owner, 0, opcode, (integer(a.bits),), detail)
+        node.operands = operands
+        return node.results[0]
+
+    analysis = Analysis({"umin": transfer, "given": lambda dag, node: node.detail}, set())
+    return analysis.known_bits(value("umin", None, value("given", a), value("given", b)))
+
+
+@exercise(
+    "A bit that is known to be zero in both operands is in `a.zero & b.zero`. The same goes for ones.",
+    "With `n = min(a.largest, b.largest).bit_length()`, the mask `(node.type.ones >> n) << n` is zero too.",
+)
+def the_transfer_function(answer: Any) -> str:
+    """Write the transfer function for `umin`. It must be sound, and use both ideas."""
+    answer = require_function(answer, "that takes `dag` and `node`, with no `@dagkit.rule` above it")
+    masks = [(zero, one) for zero, one in product(range(8), repeat=2) if not zero & one]
+    narrow = [KnownBits(zero, one, 3) for zero, one in masks]
+    small = [KnownBits(zero | (mask(64) - 7), one, 64) for zero, one in masks]
+    large = [KnownBits(zero, one, 64) for zero, one in masks]
+    answers = [(a, b, _ask(answer, a, b)) for a, b in (*product(narrow, narrow), *product(small, large))]
+    for a, b, known in answers:
+        for x, y in product(filter(a.allows, range(8)), filter(b.allows, range(16))):
+            if not known.allows(min(x, y)):
+                example = f"they can be {x} and {y}, whose `umin` is `{min(x, y):0{a.bits}b}`"
+                raise Wrong(f"Not sound. For operands `{a}` and `{b}` you say `{known}`. But {example}.")
+    for a, b, known in answers:
+        wanted = _ask(umin_bits, a, b)
+        if wanted.zero & ~known.zero or wanted.one & ~known.one:
+            more = f"you say `{known}`, where the two ideas give `{wanted}`"
+            raise Wrong(f"Sound, but not precise enough. For operands `{a}` and `{b}` {more}.")
+    return f"It is sound, and as precise as the two ideas allow, on all {len(answers)} pairs of operands."
+
+
+def yours_or_ours(answer: Any) -> Any:
+    """The learner's transfer function once it passes, and until then the course's."""
+    passes = the_transfer_function.check(answer).passed
+    print("Using your function." if passes else "Using our function, until yours passes.")
+    return answer if passes else umin_bits
