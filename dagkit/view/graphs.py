@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+from base64 import b64encode
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from html import escape
@@ -20,6 +21,7 @@ SPACE_FILLS = ("blue", "teal", "shade", "pink", "orange", "purple")  # of the ad
 FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"  # all equally wide, so a layout suits any browser
 MAX_TEXT = 26
 NODE_NAME = re.compile(r"(^\t| -> )(\w+)(?= \[| -> |:p)")  # in a line of DOT
+IN_THE_DARK = '[data-jp-theme-light="false"] .dk-picture { filter: invert(0.93) hue-rotate(180deg) }'
 FilePath = str | os.PathLike[str]
 
 
@@ -76,6 +78,20 @@ def themed_svg(graph: graphviz.Digraph) -> str:
     for name, color in COLORS.items():
         svg = svg.replace(f'="{color}"', f'="var(--dk-{name})"')
     return svg[svg.index("<svg") :]
+
+
+def themed_image(png: bytes) -> str | None:
+    """A PNG as HTML that follows JupyterLab's dark theme, or None unless a person is running the cell.
+
+    Tools that run a notebook, such as nbval, allow no input. They keep to the PNG, which they do not compare.
+    """
+    from IPython.core.getipython import get_ipython  # the command line never needs IPython
+
+    request = getattr(get_ipython(), "parent_header", {})
+    if not request.get("content", {}).get("allow_stdin"):
+        return None
+    data = b64encode(png).decode()
+    return f'<style>{IN_THE_DARK}</style><img class="dk-picture" src="data:image/png;base64,{data}">'
 
 
 def _caption(caption: str, kinds: Collection[str]) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 import dagkit
 from dagkit.errors import Error
+from dagkit.view.graphs import themed_image
 from dagkit.view.panel import LOOKUP_HEADER, lookup_row
 from dagkit.view.text import assembly_language, highlight
 from dagkit.view.widget import progress
@@ -46,6 +47,9 @@ class Still:
 
     def _repr_png_(self) -> bytes:
         return self.png
+
+    def _repr_html_(self) -> str | None:
+        return themed_image(self.png)
 
 
 def source(*definitions: Any) -> Shown:

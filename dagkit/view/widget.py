@@ -1,18 +1,47 @@
-"""What every widget shares: an output that also means something where there is no kernel."""
+"""What every widget shares: its line to the page, and an output that means something without a kernel."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from html import escape
 from typing import Any, TypeVar
 
+import anywidget
 import ipywidgets
+import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+from dagkit.view import static
+from dagkit.view.graphs import themed_image
+
 T = TypeVar("T")
+SAVED = """<style>{style}</style><div class="dk-saved" style="display: none">
+<p><b>This is a saved picture. Run this cell again to use its controls.</b></p>{image}</div>"""
+
+
+class Connection(anywidget.AnyWidget):
+    """The kernel's end of static/kernel.js. A subclass adds a script, and traits for the page to show."""
+
+    answered = traitlets.Unicode().tag(sync=True)  # the id of the last request
+    busy = traitlets.Unicode().tag(sync=True)  # what the kernel is doing, if anything
+
+    def __init__(self, receive: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._receive = receive
+        self.on_msg(self._answer)
+
+    def _answer(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        try:
+            self._receive(message["request"])
+        finally:
+            self.answered = message["id"]
 
 
 class Bundled(ipywidgets.VBox):  # type: ignore[misc]
     """A widget whose output holds a picture and a text too. GitHub shows the one, nbval checks the other."""
+
+    def __init__(self, children: list[Any]) -> None:
+        super().__init__(children)
+        self.add_class("dk-widget")
 
     def still(self) -> bytes:
         """The widget's present state as a PNG."""
@@ -26,7 +55,11 @@ class Bundled(ipywidgets.VBox):  # type: ignore[misc]
         return self.summary()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return {**super()._repr_mimebundle_(**options), "image/png": self.still(), "text/plain": repr(self)}
+        """A notebook that is reopened has lost its widgets, so a hidden picture goes before each."""
+        picture = self.still()
+        if image := themed_image(picture):
+            display({"text/html": SAVED.format(style=static("saved.css"), image=image)}, raw=True)
+        return {**super()._repr_mimebundle_(**options), "image/png": picture, "text/plain": repr(self)}
 
 
 def help_text(text: str) -> Any:
