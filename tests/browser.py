@@ -1,12 +1,10 @@
-"""JupyterLab on loopback, and Chromium to drive it. A test module imports the fixtures that it needs:
-
-    from browser import browser, lab, page  # noqa: F401
+"""JupyterLab on loopback, and Chromium to drive it. tests/conftest.py offers the fixtures to every test:
 
     def test_it(lab, page):
         lab.open(page, ["import dagkit", "dagkit.explore(...)"])  # or the path of a notebook
         lab.run_all(page)
 
-`page` is 1,280 pixels wide, and fails its test if the browser's console got an error.
+`page` is a laptop's screen, and fails its test if the browser's console got an error.
 """
 
 import json
@@ -27,6 +25,9 @@ from judges import missing
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT = 90_000  # milliseconds
+LAPTOP = {"width": 1366, "height": 768}
+KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+LOST_WIDGET = "widget model not found"  # which JupyterLab logs for each widget of a reopened notebook
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/apputils-extension/themes": {"adaptive-theme": True},  # follows page.emulate_media
@@ -85,8 +86,22 @@ class Lab:
             shutil.copy(notebook, self.folder / f"{name}.ipynb")
         page.emulate_media(color_scheme="dark" if dark else "light")
         page.goto(f"{self.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
-        kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
-        page.wait_for_function(f"{kernel}?.status === 'idle' && {kernel}.connectionStatus === 'connected'")
+        self._wait_for_kernel(page)
+
+    def execute(self, page, code):
+        """Send code to the notebook's kernel, without a cell and without waiting."""
+        page.evaluate(f"code => void {KERNEL}.requestExecute({{code}}).done.catch(() => null)", code)
+
+    def restart(self, page):
+        page.evaluate(f"{KERNEL}.restart()")
+        self._wait_for_kernel(page)
+
+    def reopen(self, page):
+        """Save the notebook, and come back to it with another kernel."""
+        page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
+        self.restart(page)
+        page.reload()
+        self._wait_for_kernel(page)
 
     def run_all(self, page):
         """Run every cell, wait for the last, and fail if one raised an exception."""
@@ -98,6 +113,9 @@ class Lab:
     def close(self):
         self.server.terminate()
         self.server.wait(30)
+
+    def _wait_for_kernel(self, page):
+        page.wait_for_function(f"{KERNEL}?.status === 'idle' && {KERNEL}.connectionStatus === 'connected'")
 
     def _request(self, path, method="GET"):
         headers = {"Authorization": f"token {self.token}"}
@@ -116,8 +134,8 @@ class Lab:
         raise TimeoutError(self.log.read_text())
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory, browser):
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
     server = Lab(tmp_path_factory.mktemp("lab"))
     yield server
     server.close()
@@ -132,6 +150,7 @@ def launch(playwright):
 
 @pytest.fixture(scope="module")
 def browser():
+    """One for each module, since Playwright's event loop must not outlast the tests that need it."""
     expect.set_options(timeout=TIMEOUT // 3)
     with sync_playwright() as playwright:
         yield launch(playwright)
@@ -139,11 +158,11 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page, errors = browser.new_page(viewport={"width": 1280, "height": 1100}), []
+    page, errors = browser.new_page(viewport=LAPTOP), []
     page.set_default_timeout(TIMEOUT)
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error.stack))
     yield page
-    seen = list(errors)
+    seen = [each for each in errors if LOST_WIDGET not in each]
     page.close()
-    assert not seen
+    assert not seen, seen

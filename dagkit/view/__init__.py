@@ -8,5 +8,6 @@ def static(*names: str) -> str:
     return "\n".join((Path(__file__).with_name("static") / name).read_text("utf-8") for name in names)
 
 
-SCRIPT = static("dom.js", "graph.js", "timeline.js", "panes.js", "viewer.js", "backends.js")
+PARTS = ("dom", "kernel", "graph", "closeup", "timeline", "panes", "source", "status", "selection", "viewer")
+SCRIPT = static(*(f"{name}.js" for name in PARTS), "backends.js")
 STYLE = static("viewer.css")

@@ -1,8 +1,8 @@
 """Which boxes a picture of a DAG has: similar nodes share one, and a big DAG shows only a part."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.steps import NodeRecord, Ref, Step
@@ -22,7 +22,8 @@ class Scene:
     """A DAG as a step left it, together with the nodes that the step deleted."""
 
     dag: Snapshot
-    marks: dict[int, str] = field(default_factory=dict)  # "new", "edited" or "deleted"
+    names: Mapping[int, str] = field(default_factory=dict)  # what a dump calls the nodes, if not by number
+    marks: dict[int, str] = field(default_factory=dict)  # "new", "edited", "deleted" or "failed"
     before: dict[int, NodeRecord] = field(default_factory=dict)  # the edited nodes as they were
     replaced: dict[int, Ref] = field(default_factory=dict)
 
@@ -45,23 +46,26 @@ class Scene:
 
 def scene_at(steps: Sequence[Step], index: int, marked: bool = True) -> Scene:
     """What a step did to its block's DAG or, unless `marked`, just the DAG that it left."""
-    if not marked:
-        return Scene(snapshot_at(steps, index))
     step, last = steps[index], steps[index - 1]
+    failed = dict.fromkeys(map(int, step.focus), "failed")  # where real LLVM gave up
+    if not marked:
+        return Scene(snapshot_at(steps, index), step.names, failed)
     follows = index and last.root and (last.function, last.block) == (step.function, step.block)
     before = snapshot_at(steps, index - 1).nodes if follows else {}
     nodes = before | {node.id: node for node in (*step.added, *step.changed)}
-    scene = Scene(Snapshot(step.function, step.block, step.phase, nodes, step.root or (0, 0)))
+    scene = Scene(Snapshot(step.function, step.block, step.phase, nodes, step.root or (0, 0)), step.names)
     if before:
         scene.before = {node.id: before[node.id] for node in step.changed if node.id in before}
         scene.marks = dict.fromkeys(scene.before, "edited") | {node.id: "new" for node in step.added}
-    scene.marks |= dict.fromkeys(step.deleted, "deleted")
+    scene.marks |= dict.fromkeys(step.deleted, "deleted") | failed
     scene.replaced = {old[0]: new for old, new in reversed(step.replaced)}
     return scene
 
 
 def choose_boxes(scene: Scene, unfold: bool = False, centre: int | None = None) -> tuple[Boxes, int]:
-    """The boxes to draw, and how many nodes are left out. `centre` is a node that must be in view."""
+    """The boxes to draw, and how many nodes are left out. `centre` is a node that must have its own."""
+    if centre is not None:
+        scene = replace(scene, marks=scene.marks | {centre: "centre"})  # so that no other node is like it
     users = scene.users()
     box_of = {id: id for id in users}
     if len(users) > FOLD_ABOVE and not unfold:

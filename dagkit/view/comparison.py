@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from operator import attrgetter
 
+from dagkit.compiler import Transformation
 from dagkit.errors import Error
 from dagkit.llvm.dump import is_dump
-from dagkit.steps import PHASES, Step
+from dagkit.steps import PHASES
+from dagkit.view.identity import effects, lives
 from dagkit.view.runs import Bookmark, CompilerRun, StepShown
 from dagkit.view.text import Data, diff_rows, highlight
 
@@ -16,15 +19,16 @@ MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare
 @dataclass
 class Comparison:
     ir: str
-    sides: Sequence[CompilerRun]
+    sides: Sequence[CompilerRun]  # two runs of dagkit, or dagkit and then real LLVM
     titles: Sequence[str] = ()  # by default, the runs' own
     main: int = 0  # the side whose output is shown; if it is the second, as a change to the first's
 
     def __post_init__(self) -> None:
         self.titles = self.titles or [side.title for side in self.sides]
+        self.is_mixed = len(self.sides) == 2 and self.main == 0
         with_steps = [number for number, side in enumerate(self.sides) if side.steps]
         self.lead = with_steps[0] if len(with_steps) == 1 else self.main  # the side that is stepped through
-        self.bookmark = Bookmark()
+        self.bookmark = self.sides[self.lead].opening()
 
     def go(self, side: int, index: int, whole_phase: bool = False) -> None:
         """To a step, or to the outcome of its whole phase."""
@@ -32,9 +36,27 @@ class Comparison:
         if whole_phase:
             self.bookmark = self.bookmark._replace(rule="")
 
+    def resume(self, mark: Bookmark) -> None:
+        """Go to a bookmark from other runs or, if these lack its function or block, to the same phase."""
+        lead = self.sides[self.lead]
+        is_lost = lead.steps and not lead.find(mark)
+        self.bookmark = lead.opening(mark.function, "", mark.phase) if is_lost else mark
+
     def shown(self) -> list[StepShown | None]:
-        """Each side's step at the bookmark."""
-        return [side.find(self.bookmark) for side in self.sides]
+        """Each side's step at the bookmark, or None for a side that has nothing like it."""
+        mark = self.bookmark
+        found = [side.find(mark) for side in self.sides]
+        if not self.is_mixed or PHASES[mark.phase]:
+            return found
+        # Apart from the DAGs, the two compilers share one stage: the code as it leaves instruction selection.
+        shared = [_first_machine_code(side, mark.function) for side in self.sides]
+        own, own_shared = found[self.lead], shared[self.lead]
+        is_there = own and own_shared and (not mark.rule or own.step == own_shared.step)
+        if mark.phase != "machine" or not is_there:
+            shared = [None, None]
+        if mark.rule or not shared[self.lead]:
+            shared[self.lead] = own
+        return shared
 
     def overview(self, kept: Sequence[Iterable[int]] | None = None) -> Data:
         """What stays the same from step to step. `kept` limits each side to some of its steps."""
@@ -46,67 +68,88 @@ class Comparison:
             "sourceName": "Dump" if is_dump(self.ir) else "IR",
             "ir": highlight(self.ir, "llvm") if self.ir else [],
             "main": self.main,
+            "isMixed": self.is_mixed,
             "fork": self._fork() if self.main else None,
             "sides": [self._side(number, steps) for number, steps in enumerate(kept)],
             "counts": [[name, *(each[name] for each in counts)] for name in (counts[0] if counts else ())],
         }
 
     def verdicts(self) -> list[Data | None]:
-        """Run each side's output, and say whether it behaves."""
+        """Run each side's output, and say what is known of its behaviour."""
         return [_verdict(side) for side in self.sides]
 
     def _fork(self) -> Data | None:
         """The first step at which two runs of dagkit differ, on the side that does something there."""
-        for index, (before, now) in enumerate(zip_longest(*(side.steps for side in self.sides))):
-            if _effect(before) != _effect(now):
-                twin = self.sides[1].find(self.sides[0].bookmark(index)) if before else None
-                lacks_it = now is None or (twin and not twin.marked)
-                return {"side": 0 if lacks_it else 1, "step": index}
+        for before, now in zip_longest(*(effects(side.steps) for side in self.sides)):
+            if before and now and before[1] == now[1]:
+                continue
+            twin = before and self.sides[1].find(self.sides[0].bookmark(before[0]))
+            is_only_before = now is None or (before and not (twin and twin.marked))
+            return {"side": 0, "step": before[0]} if is_only_before else {"side": 1, "step": now[0]}
         return None
 
     def _side(self, number: int, kept: Iterable[int]) -> Data:
-        side = self.sides[number]
+        side, listed = self.sides[number], attrgetter("function", "block", "phase", "rule")
+        position = side.error and side.error.position
         return {
             "title": self.titles[number],
             "message": side.message,
+            "errorLine": position and position.line,
+            "notes": side.notes,
             "total": len(side.steps),
-            "steps": [_listed(index, side.steps[index]) for index in kept],
+            "steps": [[index, *listed(side.steps[index])] for index in kept],
+            "lives": _lives(side),
+            "homes": _homes(side),
             "outputName": side.output_name,
-            "output": self._output(side) if number >= self.main else None,
-        }
+        } | (self._output(side) if number >= self.main else {})
 
-    def _output(self, side: CompilerRun) -> list[Data]:
-        if not side.output:
-            return []
-        before = self.sides[0].output if self.main else ""
-        comparable = before and max(before.count("\n"), side.output.count("\n")) <= MAX_DIFFERING
-        rows = diff_rows(before if comparable else side.output, side.output, side.lexer)
+    def _output(self, side: CompilerRun) -> Data:
+        """The output's lines, and a word on how they compare with an earlier output, if there is one."""
+        before = self.sides[0].output if self.main else side.baseline
+        is_short = max(before.count("\n"), side.output.count("\n")) <= MAX_DIFFERING
+        rows = diff_rows(before if before and is_short else side.output, side.output, side.lexer)
         for row in rows:
             if 0 <= row.get("number", -1) < len(side.origins):
                 origin = side.origins[row["number"]]
                 row |= {"function": origin.function, "line": origin.line, "origin": origin.node}
-        return rows
+        change = "same" if before == side.output else "differs, but is too long to mark"
+        return {"output": rows if side.output else [], "change": before and change}
 
 
-def _listed(index: int, step: Step) -> list[object]:
-    replaced = [(old[0], new[0]) for old, new in step.replaced]
-    return [index, step.function, step.block, step.phase, step.rule, replaced]
+def _first_machine_code(side: CompilerRun, function: str) -> StepShown | None:
+    indices = side.outline.get(function, {}).get("", ())
+    return next((StepShown(each, False) for each in indices if side.steps[each].phase == "machine"), None)
 
 
-def _effect(step: Step | None) -> object:
-    return step and (step.rule, step.root, step.deleted, step.texts, [each[:4] for each in step.added])
+def _lives(side: CompilerRun) -> list[object]:
+    """For each block: its function, its name, and a row for each node."""
+    fields = attrgetter("line", "born", "forebear", "died", "heir")
+    return [
+        [function, block, {id: fields(life) for id, life in lives(side.steps, indices).items()}]
+        for function, blocks in side.outline.items()
+        for block, indices in blocks.items()
+    ]
+
+
+def _homes(side: CompilerRun) -> dict[int, tuple[str, str]]:
+    """The function and the block of each line of the IR that holds an instruction."""
+    functions = side.result.module.definitions if isinstance(side.result, Transformation) else ()
+    blocks = [(function, block) for function in functions for block in function.blocks]
+    return {
+        each.position.line: (function.name, block.name)
+        for function, block in reversed(blocks)
+        for each in block.instructions
+        if each.position
+    }
 
 
 def _verdict(side: CompilerRun) -> Data | None:
-    verdict = side.verdict
     if side.message:
         last = len(side.steps) - 1 if side.steps else None
-        return {"ok": False, "word": "stopped", "text": side.message.partition("\n")[0], "step": last}
-    if verdict is None:
+        return {"status": "stopped", "text": side.message.partition("\n")[0], "step": last}
+    if (verdict := side.verdict) is None:
         return None
     if isinstance(verdict, Error):
-        return {"ok": None, "word": "not run", "text": f"Not checked: {verdict.cause}", "step": None}
-    if verdict.counterexample:
-        return {"ok": False, "word": "wrong code", "text": str(verdict), "step": verdict.step}
-    ok, word = (True, "behaves") if verdict.ok else (None, "not run")
-    return {"ok": ok, "word": word, "text": f"Compared with the IR: {verdict}", "step": None}
+        return {"status": "not checked", "text": f"not checked: {verdict.cause}"}
+    idle = [each.name for each in verdict.rules if each.status.startswith("never")]
+    return {"status": verdict.status, "text": str(verdict), "step": verdict.step, "idle": idle}

@@ -1,19 +1,24 @@
 """A control for each switch, made from the switch's own declaration."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import ipywidgets
 
 from dagkit.errors import Error
+from dagkit.llvm.dump import is_dump
+from dagkit.llvm.runner import Flags
 from dagkit.options import SWITCHES
+from dagkit.steps import PHASES
 from dagkit.switches import Switch
+from dagkit.targets import find_target
 from dagkit.view.grid import grid
 from dagkit.view.widget import help_text
 
 OWN_FUNCTION = "yours"  # the choice that stands for a function that the learner passed in
 PRESET = "cf_cse"  # the switch that gives each "set" switch its members, until the learner picks others
-SLIDER_END = 80
+STOPS = (*range(9), 10, 12, 14, 16, 18, 20, 24, 32, 48, 64, 80)  # of a slider: small numbers matter most
 PASS_SWITCHES = ("select_check", "annotator")  # those that are offered for IR passes alone
 Settings = tuple[tuple[str, Any], ...]
 OnFlip = Callable[[Settings, str, str], None]  # is told the settings until now, and the change in words
@@ -26,7 +31,7 @@ class Switchboard:
         names = [names] if isinstance(names, str) else names
         for name in names:
             if name not in SWITCHES:
-                raise Error(f"unknown switch '{name}'; the switches are {', '.join(SWITCHES)}")
+                raise _unknown(name)
         self._keywords, self._on_flip, self._following = keywords, on_flip, False
         self.controls: dict[str, Any] = {}
         for name in names:
@@ -37,15 +42,9 @@ class Switchboard:
         self._settings = self.settings()
         switches = [SWITCHES[name] for name in self.controls]
         sets = [each for each in switches if each.kind == "set"]
-        self.rows = [_row(each, self.controls[each.name]) for each in switches if each not in sets]
+        rows = [_row(each, self.controls[each.name]) for each in switches if each not in sets]
+        self.rows = [ipywidgets.Box(rows).add_class("dk-switches")] if rows else []
         self.rows += [grid(sets, self.controls)] if sets else []
-
-    @staticmethod
-    def for_target(result: Any, keywords: Mapping[str, Any], on_flip: OnFlip) -> "Switchboard":
-        """The switches that matter for a result's target, and any that the keywords set."""
-        telling = result.target.switches if hasattr(result, "asm") else PASS_SWITCHES if result else ()
-        names = [name for name in SWITCHES if name in telling or name in keywords]
-        return Switchboard(names, keywords, on_flip)
 
     def settings(self) -> Settings:
         """Compile's keywords for the controls that have been moved from where the given keywords put them."""
@@ -83,6 +82,24 @@ class Switchboard:
         self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
 
 
+def telling_switches(text: str, keywords: Mapping[str, Any]) -> list[str]:
+    """The switches that matter for an input's target, even if it does not compile, and any that are set."""
+    telling: Sequence[str] = PASS_SWITCHES if "passes" in keywords else ()
+    if not telling and not is_dump(text):
+        with suppress(Error):  # the compiler will say what is wrong with the target
+            telling = find_target(Flags.among(keywords).completed(text).target or "")[0].switches
+    return [name for name in SWITCHES if name in telling or name in keywords]
+
+
+def _unknown(name: str) -> Error:
+    with suppress(Error):
+        find_target(name)
+        return Error(f"{name} is a target, not a switch: write target={name}")
+    if name in PHASES:
+        return Error(f"{name} is a phase, not a switch: write phase={name}")
+    return Error(f"unknown switch '{name}'; the switches are {', '.join(SWITCHES)}")
+
+
 def make_control(switch: Switch, setting: Any) -> Any:
     """A control whose value is a bool, a choice's name, an int or a tuple of names."""
     mechanism = switch.resolve(setting)
@@ -90,10 +107,10 @@ def make_control(switch: Switch, setting: Any) -> Any:
         "description": switch.name,
         "tooltip": switch.help,
         "style": {"description_width": "initial"},
-        "layout": {"width": "250px", "flex": "none"},
+        "layout": {"width": "auto", "flex": "none"},
     }
     if switch.kind == "number":
-        return ipywidgets.IntText(mechanism, **common | {"layout": {"width": "150px", "flex": "none"}})
+        return ipywidgets.IntText(mechanism, **common | {"layout": {"width": "140px", "flex": "none"}})
     if switch.kind == "set":
         value = tuple(name for name in switch.choices if name in mechanism)
         return ipywidgets.SelectMultiple(options=list(switch.choices), value=value, **common)
@@ -113,13 +130,24 @@ def spell(value: Any) -> str:
 
 def _row(switch: Switch, control: Any) -> Any:
     slider = [_slider(control)] if switch.kind == "number" else []
-    return ipywidgets.HBox([control, *slider, help_text(switch.help)], layout={"align_items": "center"})
+    return ipywidgets.HBox([control, *slider, help_text(switch.help)]).add_class(f"dk-{switch.kind}")
 
 
 def _slider(number: Any) -> Any:
-    """A slider beside a number's field, which also takes what lies beyond the slider's ends."""
-    layout = {"width": "220px", "flex": "none"}
-    slider = ipywidgets.IntSlider(max=SLIDER_END, readout=False, tooltip=number.description, layout=layout)
-    ipywidgets.link((number, "value"), (slider, "value"), (lambda n: max(0, min(n, SLIDER_END)), int))
-    slider.continuous_update = False
+    """A slider beside a number's field. A number that is typed there gets a stop of its own."""
+    slider = ipywidgets.SelectionSlider(options=STOPS, continuous_update=False, tooltip=number.description)
+
+    def lead(change: Any) -> None:
+        number.value = change.new
+
+    def follow(_change: Any = None) -> None:
+        slider.unobserve(lead, "value")  # new options move a slider to its start
+        if number.value not in slider.options:
+            slider.options = sorted({*STOPS, number.value})
+        slider.value = number.value
+        slider.observe(lead, "value")
+
+    slider.observe(lead, "value")
+    number.observe(follow, "value")
+    follow()
     return slider

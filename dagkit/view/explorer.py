@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
+from zlib import crc32
 
-import anywidget
 import graphviz
 import traitlets
 
@@ -16,29 +16,32 @@ from dagkit.llvm.runner import Flags
 from dagkit.steps import PHASES
 from dagkit.view import SCRIPT, STYLE
 from dagkit.view.comparison import Comparison
-from dagkit.view.controls import Settings, Switchboard
+from dagkit.view.controls import Settings, Switchboard, telling_switches
 from dagkit.view.graphs import FilePath, draw_text, render, save_graph, side_by_side
+from dagkit.view.page import page
 from dagkit.view.panel import panel, standalone
 from dagkit.view.runs import CompilerRun
-from dagkit.view.widget import Bundled, progress
+from dagkit.view.widget import Bundled, Connection, progress
 
 LONG_INPUT = 1000  # lines, from which the first compilation shows a progress bar
 
 
-class BrowserState(anywidget.AnyWidget):
+class ExplorerConnection(Connection):
     """What static/backends.js is sent."""
 
     _esm, _css = SCRIPT, STYLE
     overview = traitlets.Any().tag(sync=True)
     frame = traitlets.Any().tag(sync=True)
-    verdicts = traitlets.Any().tag(sync=True)
-    busy = traitlets.Unicode().tag(sync=True)
+    verdicts = traitlets.Any([]).tag(sync=True)  # empty until the check is done
 
 
 class Explorer(Bundled):
     """A compilation to step through. `controls` has a widget for each switch, and `result` follows them."""
 
     _source: Source
+    _earlier: tuple[Settings, list[str]] | None  # the settings before the last flip, and both runs' titles
+    _centre: int | None  # the node that the picture is drawn around
+    _checker: Thread | None
 
     def __init__(
         self,
@@ -53,26 +56,29 @@ class Explorer(Bundled):
         **keywords: Any,
     ) -> None:
         """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
+        keywords |= getattr(compile, "keywords", {})  # `passes` come bound to the function
+        if llvm and "passes" in keywords:
+            raise Error("llvm=True shows LLVM's back end, which is no comparison for IR passes alone")
         self.on_change: Callable[[], None] | None = None  # is called after each new run
-        self._compile, self._keywords = compile, keywords
+        self._compile, self._keywords, self._switches = compile, keywords, switches
         self._run, self._llvm = lru_cache(8)(self._attempt), lru_cache(2)(CompilerRun.of_llvm)
         self._panel = lru_cache(128)(panel)
-        self._board = Switchboard(switches or (), keywords, self._flip)
+        self._board = Switchboard(self._offered(source.text), keywords, self._flip)
         self._beside = "llvm" if llvm else ""  # or "earlier"
-        self._unfolded, self._answers, self._sending = False, 0, Lock()
-        self._checker: Thread | None = None
-        self._browser = BrowserState()
-        self._browser.on_msg(lambda _browser, message, _buffers: self._receive(message))
+        self._unfolded, self._serial, self._sending = False, 0, Lock()
+        self._browser = ExplorerConnection(self._receive)
         for each in progress([source], "Compiling") if source.text.count("\n") > LONG_INPUT else [source]:
-            self._open(each, _bare(function), _bare(block), phase or "")
+            self._open(each, each.text, _bare(function), _bare(block), phase or "")
         if self.error and not (self.error.position or self.error.steps or llvm):
             # The fault is in the arguments, where no edit or flip can reach it.
             raise self.error.__cause__ or self.error
-        if switches is None:
-            self._board = Switchboard.for_target(self.result, keywords, self._flip)
-        self.controls = self._board.controls
         self._show_run()
         super().__init__([*self._board.rows, self._browser])
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        """The ipywidgets control of each switch."""
+        return self._board.controls
 
     @property
     def result(self) -> Any:
@@ -92,7 +98,7 @@ class Explorer(Bundled):
     @property
     def step(self) -> int | None:
         """The index in `result.steps` of the step on show. Set it to go there."""
-        shown = self._now.find(self._comparison.bookmark)
+        shown = self._comparison.shown()[self._comparison.main]
         return shown.step if shown else None
 
     @step.setter
@@ -108,42 +114,58 @@ class Explorer(Bundled):
     def source(self, text: str) -> None:
         with self._working("Compiling…"):
             self._source = self._source._replace(text=text)
+            if self._switches is None and (names := self._offered(text)) != list(self.controls):
+                self._board, self._earlier = Switchboard(names, self._keywords, self._flip), None
+                self.children = [*self._board.rows, self._browser]
 
-    def start_over(self, source: Source, phase: str | None, values: Mapping[str, Any]) -> None:
-        """Open on another input and these values of the controls: at `phase`, or where it was refused."""
+    def start_over(self, original: Source, text: str, phase: str | None, values: Mapping[str, Any]) -> None:
+        """Open another input, as edited to `text`, with these values of the controls."""
         self._board.put(values)
         self._beside = ""
-        self._open(source, "", "", phase or "")
+        self._open(original, text, "", "", phase or "")
         if self.error and self.error.steps:
             self._comparison.go(0, len(self.error.steps) - 1)
         self._show_run()
 
     def summary(self) -> str:
-        return f"dagkit explorer {self._board}".strip() + f"\n{self._headline()}"
+        return f"dagkit explorer {self._board}".strip() + f"\n{self._headline(self._comparison.lead)}"
 
     def still(self) -> bytes:
-        view, phase = self._comparison, self._comparison.bookmark.phase
-        sides = zip(view.sides, view.shown(), view.titles)
-        graphs = [standalone(side, at, f"{title}, in {phase}") for side, at, title in sides if at]
-        return render(side_by_side(graphs) if len(graphs) > 1 else self._graph(), "png")
+        return render(self._graph(), "png")
 
     def save(self, path: FilePath) -> None:
-        """Write the picture on show, dagkit's or real LLVM's, as an .svg, .png or .dot file."""
-        save_graph(self._graph(), path)
+        """Write what is on show: the picture as .svg, .png or .dot, or all the steps as an .html page."""
+        if Path(path).suffix.lower() == ".html":
+            Path(path).write_text(self._page(), encoding="utf-8")
+        else:
+            save_graph(self._graph(), path)
+
+    def _page(self) -> str:
+        return page(f"{self._source.name} {self._board}".strip(), self._comparison)
 
     def _graph(self) -> graphviz.Digraph:
-        side = self._comparison.sides[self._comparison.lead]
-        shown = side.find(self._comparison.bookmark)
-        return standalone(side, shown, self.summary()) if shown else draw_text(self.summary().split("\n"))
+        """Each side's picture, with its own caption."""
+        view, graphs = self._comparison, []
+        for number, (side, shown) in enumerate(zip(view.sides, view.shown())):
+            caption = f"{view.titles[number]}\n{self._headline(number)}" if view.sides[1:] else self.summary()
+            graph = shown and standalone(side, shown, caption, *self._framing(number))
+            graphs.append(graph or draw_text(caption.split("\n")))
+        return side_by_side(graphs) if graphs[1:] else graphs[0]
 
-    def _headline(self) -> str:
-        side, mark = self._comparison.sides[self._comparison.lead], self._comparison.bookmark
-        shown = side.find(mark)
-        if self.error or shown is None:
-            return str(self.error or "Nothing changed.")
+    def _headline(self, number: int) -> str:
+        side, shown = self._comparison.sides[number], self._comparison.shown()[number]
+        if side.error or shown is None:
+            return side.message or ("It has nothing like this." if side.steps else "Nothing changed.")
         step = side.steps[shown.step]
-        what = repr(step) if shown.marked else f"after {mark.phase}"
+        what = repr(step) if shown.marked else f"after {self._comparison.bookmark.phase}"
         return f"@{step.function} {what}" if step.function else what
+
+    def _framing(self, number: int) -> tuple[bool, int | None]:
+        """Whether a side's picture is unfolded, and the node that it is drawn around."""
+        return self._unfolded, self._centre if number == self._comparison.lead else None
+
+    def _offered(self, text: str) -> Sequence[str]:
+        return telling_switches(text, self._keywords) if self._switches is None else self._switches
 
     def _attempt(self, source: Source, settings: Settings) -> CompilerRun:
         return CompilerRun.attempt(self._compile, source, self._keywords | dict(settings))
@@ -151,17 +173,19 @@ class Explorer(Bundled):
     def _compare(self) -> Comparison:
         """Compile as the IR and the controls now ask, and put the chosen run beside that."""
         self._now = self._run(self._source, self._board.settings())
+        self._centre = None
         if self._beside == "earlier" and self._earlier:
             settings, titles = self._earlier
             return Comparison(self.source, [self._run(self._source, settings), self._now], titles, main=1)
-        if self._beside == "llvm":
+        if self._beside == "llvm" and self._now.title == "dagkit":
             return Comparison(self.source, [self._now, self._llvm(self.source, Flags.among(self._keywords))])
         return Comparison(self.source, [self._now])
 
-    def _open(self, source: Source, function: str, block: str, where: str) -> None:
+    def _open(self, original: Source, text: str, function: str, block: str, where: str) -> None:
         """Go to the opening place of an input, and give notice if there is no such place."""
-        self._source = source._replace(name=Path(source.name).name)  # a saved output names no folder
-        self._earlier: tuple[Settings, list[str]] | None = None  # before the last flip, and both runs' titles
+        self._original = original
+        self._source = Source(Path(original.name).name, text)  # a saved output names no folder
+        self._earlier = None
         self._comparison, self._notice = self._compare(), ""
         run = self._comparison.sides[self._comparison.lead]
         self._comparison.bookmark = mark = run.opening(function, block, where)
@@ -169,7 +193,7 @@ class Explorer(Bundled):
             return
         if function and function not in run.outline:
             self._notice = f"There are no steps for @{function}. The functions are {', '.join(run.outline)}."
-        elif block and not any(block in blocks for blocks in run.outline.values()):
+        elif block and block != mark.block:
             self._notice = f"There are no steps for the block %{block}."
         elif where not in ("", *PHASES, mark.rule):
             self._notice = f"No rule named {where} ran, and the phases are {', '.join(PHASES)}."
@@ -179,27 +203,36 @@ class Explorer(Bundled):
             self._earlier = earlier, [f"Before: {before}", f"Now: {now}"]
             self._beside = self._beside or "earlier"
 
-    def _receive(self, message: dict[str, Any]) -> None:
-        match message:
-            case {"go": request}:
-                self._go(**request)
+    def _receive(self, request: dict[str, Any]) -> None:
+        """A step's number or an edit names what it was meant for, and is dropped if that has gone since."""
+        match request:
+            case {"go": place, "serial": self._serial}:
+                self._go(**place)
+            case {"edit": text, "input": name} if name == self._input_name():
+                self.source = self._original.text if text is None else text
             case {"unfold": unfolded}:
                 self._unfolded = unfolded
                 self._show_step()
-            case {"edit": text}:
-                self.source = text
             case {"compare": beside}:
                 with self._working("Running LLVM…" if beside == "llvm" else "Compiling…"):
                     self._beside = beside
+            case {"save": _}:
+                self._browser.send({"page": self._page()})
             case {"check": _} if self._checker is None:  # in a thread, so that the learner can go on stepping
                 self._checker = Thread(target=self._check, args=[self._comparison], daemon=True)
                 self._checker.start()
 
-    def _go(self, side: int, step: int = -1, whole_phase: bool = False, centre: int | None = None) -> None:
-        sides = self._comparison.sides  # a request can arrive after a flip has changed them
-        if side < len(sides) and 0 <= step < len(sides[side].steps):
+    def _input_name(self) -> str:
+        """The same when the cell is run again, so that the page can offer the learner's edit back."""
+        return f"{self._original.name} {crc32(self._original.text.encode(errors='replace'))}"
+
+    def _go(
+        self, side: int, step: int | None = None, whole_phase: bool = False, centre: int | None = None
+    ) -> None:
+        if step is not None:
             self._comparison.go(side, step, whole_phase)
-        self._show_step(centre)
+        self._comparison.lead, self._centre = side, centre
+        self._show_step()
 
     def _check(self, comparison: Comparison) -> None:
         verdicts = comparison.verdicts()
@@ -214,32 +247,32 @@ class Explorer(Bundled):
         try:
             yield
             mark, self._comparison = self._comparison.bookmark, self._compare()
-            self._comparison.bookmark = mark
+            self._comparison.resume(mark)
             self._show_run()
         finally:
             self._browser.busy = ""
 
     def _show_run(self) -> None:
-        choices = [("", "No comparison" if self._beside else "Compare with…")]
-        choices += [("earlier", "Beside the last run")] if self._earlier else []
-        choices += [("llvm", "Beside real LLVM 22")] if self.result or self.error else []
-        extras = {"choices": choices, "beside": self._beside, "notice": self._notice}
+        choices = {"": "No comparison" if self._beside else "Compare with…"}
+        if self._earlier:
+            choices["earlier"] = "Beside the last run"
+        if self._now.title == "dagkit" and "passes" not in self._keywords:
+            choices["llvm"] = "Beside real LLVM 22"
+        self._serial += 1
+        extras = {"choices": choices, "beside": self._beside, "notice": self._notice, "serial": self._serial}
+        extras |= {"input": self._input_name(), "isEdited": self.source != self._original.text}
         with self._sending, self._browser.hold_sync():
-            self._browser.overview = self._comparison.overview() | extras
-            self._browser.verdicts = self._checker = None
+            self._checker = None
+            self._browser.overview, self._browser.verdicts = self._comparison.overview() | extras, []
             self._show_step()
         if self.on_change:
             self.on_change()
 
-    def _show_step(self, centre: int | None = None) -> None:
+    def _show_step(self) -> None:
         view = self._comparison
-        panels = [
-            at and self._panel(side, at, self._unfolded, centre if number == view.lead else None)
-            for number, (side, at) in enumerate(zip(view.sides, view.shown()))
-        ]
-        self._answers += 1  # so that every request is answered, even by the same picture
-        place = {"lead": view.lead, "phase": view.bookmark.phase}
-        self._browser.frame = place | {"panels": panels, "serial": self._answers}
+        sides = enumerate(zip(view.sides, view.shown()))
+        panels = [shown and self._panel(side, shown, *self._framing(n)) for n, (side, shown) in sides]
+        self._browser.frame = {"lead": view.lead, "phase": view.bookmark.phase, "panels": panels}
 
 
 def _bare(name: str | None) -> str:

@@ -44,7 +44,7 @@ def draw_text(lines: list[str]) -> graphviz.Digraph:
     """A text as a picture, for what has no DAG to show."""
     graph = new_graph()
     graph.attr(bgcolor="white", pad="0.15")
-    graph.node("text", "<" + "".join(f'{safe(line, 120)} <br align="left"/>' for line in lines) + ">")
+    graph.node("text", "<" + "".join(f'{safe(line, len(line))} <br align="left"/>' for line in lines) + ">")
     return graph
 
 
@@ -67,7 +67,7 @@ def render(graph: graphviz.Digraph, format: str) -> bytes:
 def save_graph(graph: graphviz.Digraph, path: FilePath) -> None:
     format = Path(path).suffix.lower().removeprefix(".")
     if format not in ("svg", "png", "dot"):
-        raise Error(f"cannot tell how to save '{path}': its name must end in .svg, .png or .dot")
+        raise Error(f"cannot tell how to save '{path}' as a picture: its name must end in .svg, .png or .dot")
     Path(path).write_bytes(graph.source.encode() if format == "dot" else render(graph, format))
 
 

@@ -2,86 +2,83 @@
 
 import re
 from collections.abc import Sequence
-from html import escape
 
 import graphviz
 
+from dagkit.compiler import Compilation
+from dagkit.dag.pipeline import known_bits_at
 from dagkit.dag.snapshot import Snapshot
 from dagkit.steps import Lookup, NodeRecord, Step, listing_at
 from dagkit.view.boxes import Scene, choose_boxes, scene_at
 from dagkit.view.def_use import Value, draw_values, looked_at, pointer_values
 from dagkit.view.graphs import captioned, draw_text, themed_svg
-from dagkit.view.picture import Picture, draw, short_operand
+from dagkit.view.picture import draw, draw_captioned, short_operand
 from dagkit.view.runs import CompilerRun, StepShown
 from dagkit.view.text import Data, diff_rows, highlight
 
-MAX_LINES = 40  # of a listing in a picture
 MAX_REMARKS = 100
-MARKS = ("new", "edited", "deleted")  # the most telling first
-LOOKUP_HEADER = ("Key asked for", "Residents' profiles", "Outcome")
+MARKS = ("failed", "new", "edited", "deleted")  # the most telling first
+LOOKUP_HEADER = ("Key asked for", "Profiles in its bucket", "Outcome")
 
 
 def panel(run: CompilerRun, at: StepShown, unfold: bool = False, centre: int | None = None) -> Data:
-    """A step's picture, text and explanation."""
-    index, marked = at
-    step = run.steps[index]
-    data: Data = {"index": index, "function": step.function, "block": step.block, "phase": step.phase}
+    """A step's picture, text and explanation. `centre` is a node that must have a box of its own."""
+    step = run.steps[at.step]
+    data: Data = {"index": at.step, "function": step.function, "block": step.block, "phase": step.phase}
     data["missed"] = _missed(run, step)
-    if marked:
+    if at.marked:
         data |= {"rule": step.rule, "reason": step.reason, "llvm": step.llvm}
         data["code"] = highlight(step.source, "python") if step.source else []
     if step.root is None:
-        data["rows"] = _listing_rows(run.steps, index, marked)
-        values = pointer_values(run.steps, index)
-        return data | _def_use(run, index, marked, values) if values else data
+        data["rows"] = _listing_rows(run.steps, *at)
+        values = pointer_values(run.steps, at.step)
+        return data | _def_use(run, at, values) if values else data
     if run.has_lookups:
-        data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * marked])]
-    scene = scene_at(run.steps, index, marked)
+        data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * at.marked])]
+    scene = scene_at(run.steps, *at)
     boxes, hidden = choose_boxes(scene, unfold, centre)
     return data | {
         "svg": themed_svg(draw(scene, boxes)),
-        "rows": _dump_rows(scene),
-        "nodes": {str(id): _describe(run, scene.dag, id) for id in scene.users()},
-        "folds": {str(box): members for box, members in boxes.items() if len(members) > 1},
+        "nodes": [_describe(scene, id, text) for id, text in scene.dag.lines()],
+        "meanings": {node.opcode: _meaning(run, node.opcode) for node in scene.dag.nodes.values()},
+        "known": _known_bits(run, scene.dag, list(boxes)),
+        "folds": {box: members for box, members in boxes.items() if len(members) > 1},
         "focus": [box for mark in MARKS for box in boxes if scene.marks.get(box) == mark],
         "hidden": hidden,
         "unfolded": unfold,
     }
 
 
-def _def_use(run: CompilerRun, index: int, marked: bool, values: Sequence[Value]) -> Data:
+def standalone(
+    run: CompilerRun, at: StepShown, caption: str, unfold: bool, centre: int | None
+) -> graphviz.Digraph:
+    """The picture or the listing of that panel, for where there is no viewer."""
+    if run.steps[at.step].root:
+        return draw_captioned(scene_at(run.steps, *at), caption, unfold, centre)
+    if values := pointer_values(run.steps, at.step):
+        return captioned(draw_values(values, run, *at), caption)
+    return draw_text([*caption.split("\n"), "", *_listing(run.steps, at.step).split("\n")])
+
+
+def _def_use(run: CompilerRun, at: StepShown, values: Sequence[Value]) -> Data:
     return {
-        "svg": themed_svg(draw_values(values, run, index, marked)),
-        "nodes": {str(each.id): {"text": each.text, "opcode": each.opcode, "line": 0} for each in values},
-        "folds": {},
-        "focus": [each.id for each in looked_at(values, run.steps[index])],
+        "svg": themed_svg(draw_values(values, run, *at)),
+        "nodes": [each._asdict() for each in values],
+        "focus": [each.id for each in looked_at(values, run.steps[at.step])],
     }
 
 
-def standalone(run: CompilerRun, at: StepShown, caption: str) -> graphviz.Digraph:
-    """What the viewer shows at a step, for where there is no viewer."""
-    if run.steps[at.step].root:
-        scene = scene_at(run.steps, *at)
-        return Picture(scene.dag, scene, caption).to_graphviz()
-    if values := pointer_values(run.steps, at.step):
-        return captioned(draw_values(values, run, *at), caption)
-    return draw_text([*caption.split("\n"), "", *listing_text(run.steps, at.step).split("\n")[:MAX_LINES]])
-
-
-def listing_text(steps: Sequence[Step], index: int) -> str:
-    return "\n".join(listing_at(steps, index).values())
+def _listing(steps: Sequence[Step], index: int) -> str:
+    """A step of the scheduler shows its own block, and any other the whole function."""
+    texts = steps[index].texts if steps[index].phase == "schedule" else listing_at(steps, index)
+    return "\n".join((texts or {}).values())
 
 
 def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]:
-    step = steps[index]
-    if step.phase == "schedule":
-        after = before = "\n".join((step.texts or {}).values())
-    else:
-        after = listing_text(steps, index)
-        earlier = (i for i in reversed(range(index)) if marked and steps[i].function == step.function)
-        last = next((i for i in earlier if steps[i].phase == step.phase), None)
-        before = after if last is None else listing_text(steps, last)
-    rows = diff_rows(before, after, "llvm" if step.phase == "ir" else "text")
+    step, after = steps[index], _listing(steps, index)
+    earlier = reversed(range(index)) if marked and step.phase != "schedule" else ()
+    kin = (i for i in earlier if (steps[i].function, steps[i].phase) == (step.function, step.phase))
+    rows = diff_rows(_listing(steps, next(kin, index)), after, "llvm" if step.phase == "ir" else "text")
     lines, focus = after.split("\n"), {name.removeprefix("%") for name in step.focus if marked}
     for row in rows:
         if not row["mark"] and lines[row["number"]].partition(" = ")[0].strip()[1:] in focus:
@@ -89,25 +86,28 @@ def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]
     return rows
 
 
-def _dump_rows(scene: Scene) -> list[Data]:
-    """The dump, with each deleted or edited node's old line in it too."""
-    rows = []
-    for id, text in scene.dag.lines():
-        mark = scene.marks.get(id, "")
-        if mark == "edited":
-            old = text[: len(text) - len(text.lstrip())] + scene.dag.node_text(scene.before[id])
-            rows.append({"html": escape(old), "mark": "deleted", "node": id})
-        rows.append({"html": escape(text), "mark": "new" if mark == "edited" else mark, "node": id})
-    return rows
+def _describe(scene: Scene, id: int, text: str) -> Data:
+    """A line of the dump, and what else there is to say of its node."""
+    dag, node = scene.dag, scene.dag.nodes[id]
+    uses = [[each[0], scene.kind(each)] for each in node.operands if not dag.is_inline(dag.nodes[each[0]])]
+    extras = {
+        "mark": scene.marks.get(id),
+        "name": scene.names.get(id),
+        "was": id in scene.before and dag.node_text(scene.before[id]),
+        "spelling": node.instruction and _spelling(dag, node),
+    }
+    facts = {"id": id, "text": text, "opcode": node.opcode, "line": node.line, "uses": uses}
+    return facts | {name: extra for name, extra in extras.items() if extra}
 
 
-def _describe(run: CompilerRun, dag: Snapshot, id: int) -> Data:
-    node = dag.nodes[id]
-    meaning = _instruction(dag, node) if node.instruction else _meaning(run, node)
-    return {"text": dag.node_text(node)[:400], "opcode": node.opcode, "line": node.line, "meaning": meaning}
+def _known_bits(run: CompilerRun, dag: Snapshot, ids: list[int]) -> dict[int, str]:
+    if not isinstance(run.result, Compilation) or dag.phase == "select":
+        return {}
+    known = known_bits_at(run.result.functions[dag.function], dag, ids)
+    return {id: str(bits) for id, bits in known.items()}
 
 
-def _instruction(dag: Snapshot, node: NodeRecord) -> str:
+def _spelling(dag: Snapshot, node: NodeRecord) -> str:
     """A selected node's assembly, with nodes where the registers will be."""
     names = {str(place): short_operand(dag, each) for place, each in enumerate(node.operands)}
     names |= {"d": f"t{node.id}", "d1": f"t{node.id}:1"}
@@ -116,12 +116,14 @@ def _instruction(dag: Snapshot, node: NodeRecord) -> str:
     return f"A machine instruction: {spelling}" if spelling else "A pseudo-instruction, expanded later."
 
 
-def _meaning(run: CompilerRun, node: NodeRecord) -> str:
-    if node.opcode in run.meanings:
-        return run.meanings[node.opcode]
-    if "ISD::" in node.opcode:
+def _meaning(run: CompilerRun, opcode: str) -> str:
+    if opcode in run.meanings:
+        return run.meanings[opcode]
+    if "::" in opcode:
         return "A node of the target's own, which only its back end understands."
-    return "A machine instruction." if node.opcode[0].isupper() else ""
+    if opcode in run.instructions:
+        return "A machine instruction."
+    return "dagkit lacks this opcode. LLVM describes its generic ones in ISDOpcodes.h."
 
 
 def _missed(run: CompilerRun, step: Step) -> list[Data]:

@@ -40,13 +40,16 @@ class Picture:
 
     def to_graphviz(self, unfold: bool = False) -> graphviz.Digraph:
         """The graph. With `unfold`, similar nodes keep their own boxes, up to 300."""
-        boxes, hidden = choose_boxes(self._scene, unfold)
-        remark = f"\n{hidden} more nodes are not shown." if hidden else ""
-        return draw(self._scene, boxes, self._caption + remark)
+        return draw_captioned(self._scene, self._caption, unfold)
 
     def save(self, path: FilePath, unfold: bool = False) -> None:
         """Write an .svg, .png or .dot file."""
         save_graph(self.to_graphviz(unfold), path)
+
+
+def draw_captioned(scene: Scene, caption: str, unfold: bool, centre: int | None = None) -> graphviz.Digraph:
+    boxes, hidden = choose_boxes(scene, unfold, centre)
+    return draw(scene, boxes, caption + (f"\n{hidden} more nodes are not shown." if hidden else ""))
 
 
 def draw(scene: Scene, boxes: Boxes, caption: str | None = None) -> graphviz.Digraph:
@@ -118,6 +121,8 @@ def _box_label(scene: Scene, box: int, boxes: Boxes, box_of: dict[int, int], ope
     detail = _detail(node) if len(members) == 1 else _arrangement(scene, members)
     halves = len(detail) > MAX_TEXT and re.fullmatch(rf"(.{{1,{MAX_TEXT}}}), (.*)", detail)
     notes = [font(safe(line), "muted", 10) for line in (halves.groups() if halves else [detail]) if line]
+    if len(members) == 1 and box in scene.names:
+        notes.append(font(safe(scene.names[box]), "muted", 10))
     if mark:
         successor = scene.replaced.get(box) if len(members) == 1 else None
         fate = f"replaced by {safe(short_operand(scene.dag, successor))}" if successor else mark

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from dagkit.compiler import Compilation, Transformation
 from dagkit.errors import Error, Source
+from dagkit.ir.printer import print_module
 from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import MEANINGS
@@ -18,14 +20,14 @@ PHASE_ORDER = {phase: rank for rank, phase in enumerate(PHASES)}
 
 
 class Bookmark(NamedTuple):
-    """Where a learner is, in terms that still mean something in another run."""
+    """Where a learner is, by names that mean the same in another run. A step's number would not."""
 
     function: str = ""
     block: str = ""
-    block_number: int = 0
     phase: str = "build"
     rule: str = ""  # without one, it is the end of the phase
-    nth: int = 0  # how often the rule had fired before, in this block and phase
+    line: int | None = None  # the IR line that the rule worked on, or None for any
+    nth: int = 0  # how often it had done so before, in this block and phase
 
 
 class StepShown(NamedTuple):
@@ -42,20 +44,22 @@ class CompilerRun:
     output: str = ""  # the assembly or, if only IR passes ran, the IR
     output_name: str = "Assembly"
     lexer: str = "gas"
+    baseline: str = ""  # real LLVM's output without the caller's rules
     origins: Sequence[Any] = ()  # where each line of the output came from
     missed: Sequence[Missed] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
     meanings: Mapping[str, str] = field(default_factory=lambda: MEANINGS)
+    notes: Sequence[str] = ()  # what the reader should know, such as a line of a dump that was not read
     message: str = ""  # why the run stopped early
-    result: Any = None  # what dagkit made, unless it gave an `error`
+    result: Any = None  # what `compile` gave, unless it gave an `error`
     error: Error | None = None
 
     @staticmethod
     def attempt(compile: Callable[..., Any], source: Source, keywords: Mapping[str, Any]) -> CompilerRun:
         """Compile IR, or read a dump. A refusal is a run too."""
-        if is_dump(source.text):
-            return CompilerRun("LLVM", read_dump(source.text))
         try:
+            if is_dump(source.text):
+                return CompilerRun.of_dump(source)
             return CompilerRun.of_result(compile(source, **keywords))
         except Error as refusal:
             error = refusal
@@ -66,20 +70,29 @@ class CompilerRun:
 
     @staticmethod
     def of_result(result: Any) -> CompilerRun:
-        """From a compilation, or from a run of IR passes."""
-        run = CompilerRun("dagkit", result.steps, missed=result.missed, result=result)
-        if hasattr(result, "asm"):
+        """From what `dagkit.compile`, `dagkit.optimize` or `dagkit.llc` gives."""
+        run = CompilerRun("dagkit", result.steps, missed=getattr(result, "missed", ()), result=result)
+        if isinstance(result, Compilation):
             run.output, run.origins, run.counts = result.asm, result.asm_lines, result.stats
             run.lexer, run.meanings = result.target.lexer, {**MEANINGS, **result.target.meanings}
+        elif isinstance(result, Transformation):
+            run.output, run.output_name, run.lexer = print_module(result.module), "IR after", "llvm"
         else:
-            run.output, run.output_name, run.lexer = result.ir, "IR after", "llvm"
+            run.title, run.output, run.lexer = "LLVM 22", result.asm, assembly_language(result.asm)
+            run.baseline, run.notes = result.asm_without_rules, result.notes
         return run
 
     @staticmethod
     def of_llvm(ir: str, flags: Flags) -> CompilerRun:
-        run = run_llvm(ir, flags)
-        lexer = assembly_language(run.asm)
-        return CompilerRun("LLVM 22", run.steps, run.asm, "LLVM's assembly", lexer, message=run.message)
+        real = run_llvm(ir, flags)
+        run = CompilerRun("LLVM 22", real.steps, real.asm, "LLVM's assembly", assembly_language(real.asm))
+        run.message, run.notes = real.message, real.notes
+        return run
+
+    @staticmethod
+    def of_dump(source: Source) -> CompilerRun:
+        dump = read_dump(source.text)
+        return CompilerRun("LLVM", dump, notes=dump.notes)
 
     @cached_property
     def verdict(self) -> Any:
@@ -94,6 +107,16 @@ class CompilerRun:
         return any(step.lookups for step in self.steps)
 
     @cached_property
+    def instructions(self) -> set[str]:
+        """The opcodes that a dump shows to be machine instructions: only selected DAGs have them."""
+        finished = {(step.function, step.block) for step in self.steps if step.rule == PHASES["select"]}
+        selected, generic = set[str](), set[str]()
+        for step in self.steps:
+            is_selected = step.phase == "select" and (step.function, step.block) in finished
+            (selected if is_selected else generic).update(node.opcode for node in step.added + step.changed)
+        return selected - generic
+
+    @cached_property
     def outline(self) -> dict[str, dict[str, list[int]]]:
         """The steps of each block of each function. Those that concern no one block are under ""."""
         outline: dict[str, dict[str, list[int]]] = {}
@@ -103,40 +126,51 @@ class CompilerRun:
 
     def bookmark(self, index: int) -> Bookmark:
         step = self.steps[index]
-        blocks = self.outline[step.function]
-        phase = [each for each in blocks[step.block] if self.steps[each].phase == step.phase]
-        nth = sum(each < index and self.steps[each].rule == step.rule for each in phase)
-        number = [name for name in blocks if name].index(step.block) if step.block else 0
-        return Bookmark(step.function, step.block, number, step.phase, step.rule, nth)
+        mark = Bookmark(step.function, step.block, step.phase, step.rule, _line(step))
+        return mark._replace(nth=self._alike(mark).index(index))
 
     def find(self, mark: Bookmark) -> StepShown | None:
-        """The step nearest to a bookmark. It is marked if it does the same thing."""
-        if not self.steps:
+        """The same step, or else the state at the end of its phase. None if this run has no such place."""
+        blocks = self.outline.get(mark.function, {})
+        if mark.block and mark.block not in blocks:
             return None
-        blocks = self.outline.get(mark.function) or next(iter(self.outline.values()))
-        names = [name for name in blocks if name] or [""]
-        block = mark.block if mark.block in names else names[min(mark.block_number, len(names) - 1)]
-        here = sorted({*blocks.get("", ()), *blocks[block]})
+        if alike := self._alike(mark)[mark.nth :]:
+            return StepShown(alike[0], True)
+        here = (each for name in blocks if name in ("", mark.block or name) for each in blocks[name])
         so_far = [each for each in here if PHASE_ORDER[self.steps[each].phase] <= PHASE_ORDER[mark.phase]]
-        in_phase = [each for each in so_far if self.steps[each].phase == mark.phase]
-        if same := [each for each in in_phase if self.steps[each].rule == mark.rule]:
-            return StepShown(same[min(mark.nth, len(same) - 1)], True)
-        return StepShown(so_far[-1] if so_far else here[0], False)
+        return StepShown(max(so_far), False) if so_far else None
 
     def opening(self, function: str = "", block: str = "", where: str = "") -> Bookmark:
-        """The end of a phase, or where a rule first fires or else declines. By default, the first DAG."""
+        """The end of a phase, or where a rule first fires or else declines.
+
+        By default it is the first DAG or, in what real LLVM printed, the node at which it failed.
+        """
 
         def is_there(each: Step | Missed) -> bool:
             return function in ("", each.function) and block in ("", each.block)
 
-        steps = [(index, step) for index, step in enumerate(self.steps) if is_there(step)]
-        for index, step in steps:
-            if step.rule == where and where not in PHASES:
+        steps = {index: step for index, step in enumerate(self.steps) if is_there(step)}
+        steps = steps or dict(enumerate(self.steps))
+        for index, step in steps.items():
+            if (step.rule == where and where not in PHASES) or (step.root and step.focus and not where):
                 return self.bookmark(index)
         for each in self.missed:
             if each.rule == where and is_there(each):
-                return Bookmark(each.function, each.block, 0, each.phase, each.rule)
+                return Bookmark(each.function, each.block, each.phase, each.rule)
         phase = where if where in PHASES else "build"
-        first = next((step for _, step in steps if step.phase == phase), None)
-        names = (first.function, first.block) if first else (function, block)
-        return Bookmark(*names, phase=phase)
+        for step in sorted(steps.values(), key=lambda each: (each.phase != phase, each.root is None))[:1]:
+            if self.find(mark := Bookmark(step.function, step.block, phase)):
+                return mark
+        rewrites = [index for index, step in steps.items() if step.replaced]  # a log may begin anywhere
+        return self.bookmark((rewrites or list(steps))[0]) if steps else Bookmark(phase=phase)
+
+    def _alike(self, mark: Bookmark) -> list[int]:
+        """The steps in which a bookmark's rule works on its line."""
+        indices = self.outline.get(mark.function, {}).get(mark.block, ())
+        same = [i for i in indices if (self.steps[i].phase, self.steps[i].rule) == (mark.phase, mark.rule)]
+        return [i for i in same if mark.line in (None, _line(self.steps[i]))]
+
+
+def _line(step: Step) -> int:
+    """The IR line that a step works on, or 0. Leaves tell nothing, since many lines share one."""
+    return next((node.line for node in step.added + step.changed if node.operands), 0)

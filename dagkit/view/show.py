@@ -10,7 +10,6 @@ from html import escape
 from importlib import import_module
 from typing import Any
 
-import dagkit
 from dagkit.errors import Error
 from dagkit.view.graphs import themed_image
 from dagkit.view.panel import LOOKUP_HEADER, lookup_row
@@ -133,7 +132,7 @@ def _named(name: str) -> list[Any]:
 
 
 def _definitions() -> Iterator[Any]:
-    for module in pkgutil.walk_packages(dagkit.__path__, "dagkit."):
+    for module in pkgutil.walk_packages(import_module("dagkit").__path__, "dagkit."):
         if module.name.split(".")[1] not in TOOLS:
             members = list(vars(import_module(module.name)).values())
             members += [method for each in members if inspect.isclass(each) for method in vars(each).values()]

@@ -63,7 +63,7 @@ class Bundled(ipywidgets.VBox):  # type: ignore[misc]
 
 
 def help_text(text: str) -> Any:
-    return ipywidgets.HTML(f'<div class="dk-help">{escape(text)}</div>')
+    return ipywidgets.HTML(f'<div class="dk-help" title="{escape(text)}">{escape(text)}</div>')
 
 
 def progress(items: Collection[T], label: str = "Working") -> Iterator[T]:

@@ -27,6 +27,10 @@ def shown(explorer):
     return json.loads(json.dumps({key: getattr(explorer._browser, key) for key in ("overview", "frame")}))
 
 
+def go(explorer, **place):
+    explorer._receive({"go": place, "serial": explorer._browser.overview["serial"]})
+
+
 def test_the_result_follows_a_control():
     explorer = dagkit.explore(PAIR, switches=["cse", "store_retval_elim"])
     assert explorer.result.asm.count("st.param") == 1
@@ -59,7 +63,7 @@ def test_every_step_can_be_shown(name, keywords):
     for index, step in enumerate(explorer.result.steps):
         explorer.step = index
         (panel,) = shown(explorer)["frame"]["panels"]
-        assert panel["reason"] == step.reason and panel["rows"]
+        assert panel["reason"] == step.reason and (panel.get("rows") or panel["nodes"])
         assert "svg" in panel or not step.root
 
 
@@ -104,11 +108,12 @@ def test_a_rule_that_raises_after_an_edit_is_shown():
 def test_a_miscompile_gets_a_verdict_with_its_step():
     explorer = dagkit.explore(EXAMPLES / "casts-to-two-spaces.ll", ["addrspacecast_cse"], opt_level=0)
     explorer.controls["addrspacecast_cse"].value = False
-    assert explorer._browser.verdicts is None
+    assert explorer._browser.verdicts == []
     explorer._receive({"check": True})
     explorer._checker.join()
     on, off = explorer._browser.verdicts
-    assert on["ok"] and not off["ok"] and off["step"] == explorer.verdict.step is not None
+    assert (on["status"], off["status"]) == ("tested", "wrong")
+    assert off["step"] == explorer.verdict.step is not None
 
 
 def test_real_llvm_stands_beside_dagkit_at_the_same_phase():
@@ -167,7 +172,7 @@ def test_a_flip_finds_the_first_step_that_differs():
     for setting, side in ((False, 0), (True, 1)):
         explorer.controls["store_retval_elim"].value = setting
         fork = shown(explorer)["overview"]["fork"]
-        explorer._receive({"go": fork})
+        go(explorer, **fork)
         assert shown(explorer)["frame"]["panels"][side]["rule"] == "drop_undefined_result"
     explorer.controls["machine_cse"].value = False
     assert shown(explorer)["overview"]["fork"] is None
@@ -183,16 +188,18 @@ def test_a_slow_verdict_does_not_hold_up_a_step_or_outlive_its_run(monkeypatch):
     explorer.controls["cse"].value = False
     may_finish.set()
     checker.join()
-    assert explorer._browser.verdicts is None
+    assert explorer._browser.verdicts == []
 
 
 def test_a_number_has_a_slider_and_can_go_beyond_its_end():
     explorer = dagkit.explore(PAIR, ["alias_depth"])
-    number, slider, _ = explorer.children[0].children
-    slider.value = 6
-    assert explorer.result.options["alias_depth"] == number.value == 6
+    number, slider, _ = explorer.children[0].children[0].children
+    assert slider.value == 18 and slider.options.index(4) / len(slider.options) > 0.15
+    slider.value = 3
+    assert explorer.result.options["alias_depth"] == number.value == 3
     number.value = 1000
-    assert explorer.result.options["alias_depth"] == 1000 and slider.value == slider.max
+    assert explorer.result.options["alias_depth"] == 1000 == slider.value
+    assert shown(explorer)["overview"]["sides"][0]["title"] == "Before: alias_depth=3"
 
 
 def test_each_side_has_its_own_table_of_lookups():

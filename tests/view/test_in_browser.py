@@ -4,16 +4,14 @@ import re
 from pathlib import Path
 
 import pytest
-from browser import browser, lab, page  # noqa: F401
 from judges import DATA
 from playwright.sync_api import expect
-from widget_driver import BRANCH
 
 import dagkit
 from dagkit.errors import Source
+from dagkit.view.controls import STOPS
 from dagkit.view.page import dump_page
 
-# ruff: noqa: F811
 HOSTILE = "<img src=x onerror=1>|{"
 SOURCE = """target triple = "nvptx64-nvidia-cuda"
 define {i32, i32} @pair(i32 %x, i32 %z) {
@@ -32,12 +30,16 @@ define i32 @f(ptr %"{HOSTILE}") {{
   ret i32 %v
 }}
 """
+CLANG = (DATA / "faults" / "numbered-blocks.ll").read_text()
+LARGE_DUMP = "t0: ch = EntryToken\n" + "\n".join(
+    f"t{n}: i32 = {'ctpop' if n in (300, 500) else 'xor'} t{n - 1}, t{n // 2}" for n in range(1, 629)
+)
 
 
 def start(lab, page, *cells):
     lab.open(page, ["import dagkit", *cells])
     lab.run_all(page)
-    expect(page.locator(".dk-viewer")).to_be_visible()
+    expect(page.locator(".dk-bar input").first).to_have_attribute("max", re.compile(".+"))
 
 
 def press(page, name):
@@ -102,13 +104,14 @@ def test_stepping_selecting_flipping_and_editing(lab, page):
     expect(page.locator(".dk-side:visible")).to_have_count(2)
     expect(node(page, "NVPTXISD::StoreRetval")).to_have_count(2)
     expect(output.locator(".dk-new", has_text="func_retval0+0")).to_have_count(1)
-    expect(page.locator(".dk-verdict.dk-right")).to_have_count(2)
+    expect(page.locator(".dk-sign .dk-right")).to_have_text(["✓ tested, not proved"] * 2)
 
     press(page, "Edit the IR")
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type(SOURCE.replace("add", "ad"))  # key by key: JupyterLab must take none of them
     page.keyboard.press("Shift+Enter")
     expect(output).to_contain_text(":4:8: error:")
+    expect(page.locator(".dk-gutter .dk-fault")).to_contain_text(re.compile("^4expected an instruction"))
     page.locator(".dk-editor").fill(SOURCE.replace("add", "xor"))
     press(page, "Done editing")
     expect(output).to_contain_text("xor.b32")
@@ -131,37 +134,6 @@ def test_a_hostile_name_in_the_explorer(lab, page):
     check_names_stay_text(page)
 
 
-def test_the_wave_steps_takes_new_inputs_and_loses_lanes(lab, page):
-    source = BRANCH.replace("%n", f'%"{HOSTILE}"').replace("%grow,", f'%"g{HOSTILE}",')
-    source = source.replace("%grow]", f'%"g{HOSTILE}"]').replace("grow:", f'"g{HOSTILE}":')
-    start(lab, page, f"dagkit.wave({source!r}, 'step', [6, 7, 8, 9], ['nomem'])")
-    headline, results = (
-        page.locator(".dk-wave-headline"),
-        page.locator(".dk-wave-result").first.locator("div"),
-    )
-    expect(results).to_have_text(["result", "4", "22", "5", "28"])
-    press(page, "Next change of exec (Shift →)")
-    expect(page.locator(".dk-wave-now")).to_contain_text("Lanes 1, 3 go off")
-    expect(page.locator(".dk-wave-mask").first.locator(".dk-wave-on")).to_have_text(["0", "2"])
-    page.keyboard.press("End")
-    expect(page.locator(".dk-wave-graph .dk-wave-current")).to_contain_text("%done")
-
-    field = page.locator(".dk-wave-input input").first
-    field.fill("eleven")
-    field.press("Enter")
-    expect(page.get_by_role("alert").filter(has_text="Not run")).to_contain_text("eleven")
-    field.fill("11")
-    field.press("Enter")
-    expect(results).to_have_text(["result", "34", "22", "5", "28"])
-    expect(headline).to_contain_text("Every lane")
-    page.locator(".dk-grid input").last.click()  # end.cf
-    expect(headline).to_contain_text("Wrong result in lane 2.")
-
-    for part in ("input", "code", "graph"):
-        expect(page.locator(f".dk-wave-{part}").first).to_contain_text("<img src=x")
-    assert page.locator(".dk-viewer img").count() == 0
-
-
 def test_a_cell_of_the_matrix_opens_the_walk(lab, page):
     inputs = {HOSTILE: dagkit.example("select-loaded-private").replace("%s", f'%"{HOSTILE}"')}
     start(lab, page, f"dagkit.matrix({inputs}, 'select_check', lambda _: {HOSTILE!r}, passes='instcombine')")
@@ -169,7 +141,96 @@ def test_a_cell_of_the_matrix_opens_the_walk(lab, page):
     expect(page.locator("g.node", has_text="cannot be rebuilt")).to_contain_text(f'%"{HOSTILE}" select')
     expect(page.locator(".dk-status")).to_contain_text("invalid select")
     expect(page.locator(".dk-matrix").get_by_text(HOSTILE)).to_have_count(2)
-    assert page.locator(".jp-OutputArea img").count() == 0
+    assert page.locator(".dk-widget img").count() == 0
+
+
+def check_it_fits(page, *parts):
+    """With the widget's top at the top of the notebook's pane, all of it is in sight."""
+    page.locator(".dk-widget").first.evaluate("widget => widget.scrollIntoView({block: 'start'})")
+    for part in (page.locator(".dk-widget").first, *parts):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    assert page.locator(".dk-sheet:visible").last.bounding_box()["height"] > 250
+
+
+def test_a_switch_and_its_outcome_fit_a_laptop(lab, page):
+    stores = "".join(f"%a{n} = getelementptr i8, ptr %p, i64 {n}\nstore i8 1, ptr %a{n}\n" for n in range(8))
+    source = f"define void @f(ptr %p) {{\n{stores}ret void\n}}"
+    start(lab, page, f"dagkit.explore({source!r}, store_chains='none', phase='combine')")
+    check_it_fits(page)
+    track = page.locator(".noUi-base").bounding_box()
+    page.locator(".noUi-handle").hover()
+    page.mouse.down()
+    for stop in (4, 3, 2):
+        page.mouse.move(track["x"] + track["width"] * stop / (len(STOPS) - 1), track["y"])
+        expect(page.locator(".widget-readout")).to_have_text(str(stop))
+    page.mouse.up()
+    expect(page.locator(".dk-difference")).to_contain_text(re.compile(r"stores 1 → \d"))
+    page.get_by_role("tab", name="Why not?").click()
+    check_it_fits(page, page.locator(".dk-difference"), page.locator(".dk-declined:visible").first)
+
+
+def test_an_edit_in_the_matrix_stays_in_its_own_row(lab, page):
+    inputs = {name: dagkit.example(f"select-{name}") for name in ("two-casts", "loaded-private")}
+    start(lab, page, f"dagkit.matrix({inputs}, 'select_check', lambda _: 'fine', passes='instcombine')")
+    table, failures = page.locator(".dk-matrix"), page.locator(".dk-matrix .dk-failed")
+    press(page, "Edit the IR")
+    page.keyboard.type("; mine\n")
+    table.get_by_role("button", name="✗ invalid select").click()
+    expect(page.locator(".dk-editor")).to_have_count(0)
+    expect(failures).to_have_count(4)
+    check_it_fits(page, page.locator(".dk-status"))
+
+    press(page, "Edit the IR")
+    page.locator(".dk-editor").fill(inputs["two-casts"])
+    press(page, "Done editing")
+    expect(table).to_contain_text("loaded-private (edited)")
+    expect(failures).to_have_count(0)
+    press(page, "Go back to the IR as it was given")
+    expect(failures).to_have_count(4)
+    expect(table).not_to_contain_text("(edited)")
+    table.get_by_role("button").first.click()
+    expect(table.locator(".dk-open")).to_have_text("fine")
+    expect(page.locator(".dk-status")).not_to_contain_text("invalid select")
+    press(page, "Restore your edit")
+    expect(page.locator(".dk-editor")).to_have_value(re.compile("^; mine"))
+
+
+def test_the_notebooks_keys_a_rerun_a_restart_and_a_reopening(lab, page):
+    start(lab, page, f"explorer = dagkit.explore({SOURCE!r})\nexplorer")
+    press(page, "Edit the IR")
+    page.locator(".dk-editor").fill(SOURCE.replace("add", "xor"))
+    press(page, "Done editing")
+    expect(node(page, "xor")).to_have_count(1)
+    press(page, "Next step (→)")
+    page.keyboard.press("ControlOrMeta+s")
+    page.wait_for_function("!window.jupyterapp.shell.currentWidget.context.model.dirty")
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".jp-InputPrompt").nth(1)).to_have_text("[3]:")
+    expect(node(page, "add")).to_have_count(1)
+    press(page, "Restore your edit")
+    expect(node(page, "xor")).to_have_count(1)
+
+    expect(page.locator(".dk-saved")).to_be_hidden()
+    lab.restart(page)
+    expect(page.get_by_role("alert").filter(has_text="Run this cell again")).to_be_visible()
+    expect(page.get_by_role("checkbox", name="store_retval_elim")).to_be_disabled()
+    lab.reopen(page)
+    expect(page.locator(".dk-saved img")).to_be_visible()
+    expect(page.locator(".dk-saved")).to_contain_text("Run this cell again")
+    expect(page.get_by_text("Error displaying widget")).to_be_hidden()
+
+
+def test_late_state_a_dark_picture_and_a_crashed_kernel(lab, page):
+    late = f"explorer = dagkit.explore({SOURCE!r})\nstate = explorer._browser.overview\n"
+    blocks = "from dagkit.course.control_flow import blocks\nblocks(dagkit.example('one-loop'))"
+    lab.open(page, ["import dagkit", late + "explorer._browser.overview = None\nexplorer", blocks], dark=True)
+    lab.run_all(page)
+    expect(page.locator(".dk-viewer")).to_be_attached()
+    expect(page.locator(".dk-picture:visible")).to_have_css("filter", re.compile("invert"))
+    lab.execute(page, "explorer._browser.overview = state")
+    expect(node(page, "mul")).to_have_count(1)
+    lab.execute(page, "import os; os._exit(1)")
+    expect(page.locator(".dk-gone")).to_contain_text("Run this cell again")
 
 
 def test_the_lesson_on_stores_of_nothing(lab, page):
@@ -212,6 +273,97 @@ def test_rules_that_take_turns_are_one_entry_in_the_list(page, tmp_path):
     expect(page.get_by_role("button", name="visit_getelementptr, visit_store")).to_contain_text("×12")
 
 
+def test_a_line_leads_to_its_own_node_in_any_function_or_block(page, tmp_path):
+    open_page(page, tmp_path / "page.html", CLANG)
+    check_lines_lead_to_their_nodes(page)
+
+
+def check_lines_lead_to_their_nodes(page):
+    inspector, assembly = page.locator(".dk-inspector"), page.locator(".dk-output .dk-selected")
+    page.locator(".dk-input .dk-row", has_text="%15 = mul").click()
+    expect(page.get_by_role("combobox", name="Function")).to_have_value("dot")
+    expect(page.get_by_role("combobox", name="Block")).to_have_value("7")
+    expect(page.locator("g.node.dk-selected")).to_contain_text("mul")
+    expect(assembly).to_contain_text("mad.lo.s32")  # into which the mul was folded
+    page.locator(".dk-output .dk-row", has_text="[scale_param_0]").click()  # one of two nodes of its line
+    expect(inspector).to_contain_text("scale_param_0")
+    expect(page.locator("g.node.dk-selected")).to_contain_text("scale_param_0")
+    page.locator(".dk-input .dk-row", has_text="%6 = phi").click()
+    expect(page.get_by_role("combobox", name="Block")).to_have_value("5")
+
+
+def test_a_selection_outlasts_its_node_and_a_zoom_its_step(page, tmp_path):
+    open_page(page, tmp_path / "page.html", SOURCE)
+    press(page, "multiply_by_power_of_two")
+    press(page, "Zoom in (or Ctrl and the wheel)")
+    node(page, "mul").click()  # as it is being replaced
+    height = node(page, "EntryToken").bounding_box()["height"]
+    press(page, "Next step (→)")
+    expect(page.locator("g.node.dk-selected")).to_contain_text("shl")
+    assert node(page, "EntryToken").bounding_box()["height"] == pytest.approx(height, abs=0.5)
+    go_to_phase(page, "machine")
+    go_to_phase(page, "build")
+    expect(page.locator("g.node.dk-selected")).to_contain_text("mul")
+    picture = page.locator(".dk-sheet:visible").bounding_box()
+    assert page.locator(".dk-tools").bounding_box()["y"] >= picture["y"] + picture["height"]
+
+
+def test_real_llvm_has_the_same_block_or_says_that_it_has_none(page, tmp_path):
+    open_page(page, tmp_path / "page.html", CLANG, llvm=True)
+    ours, real = page.locator(".dk-side").all()
+    page.get_by_role("combobox", name="Function").select_option("dot")
+    page.get_by_role("combobox", name="Block").select_option("7")
+    for side in (ours, real):
+        expect(side.locator(".dk-why code").first).to_have_text("%7 ")
+    page.get_by_role("combobox", name="Block").select_option("7.preheader")
+    expect(ours).to_contain_text("No such block")
+    page.get_by_role("combobox", name="Block").select_option("7")
+    press(page, "Step through this side")
+    go_to_phase(page, "machine")
+    for side in (ours, real):
+        expect(side).to_contain_text("PHI")
+    page.keyboard.press("End")
+    expect(real).to_contain_text("only as it leaves instruction selection")
+
+
+def check_nodes_are_found(page):
+    page.locator(".dk-viewer").focus()
+    for keys, name in (("t24", "t24"), ("ctpop", "t300"), ("", "t500")):
+        if keys:
+            page.keyboard.press("/")
+            page.keyboard.type(keys)
+        page.keyboard.press("Enter")
+        expect(page.locator("g.node.dk-selected")).to_contain_text(re.compile(rf"{name} (xor|ctpop)"))
+        expect(page.locator("g.node.dk-selected")).to_be_in_viewport()
+        if name != "t300":
+            page.keyboard.press("Escape")
+
+
+def test_a_node_of_a_large_dump_is_found_in_the_notebook_and_in_the_page_that_it_saves(lab, page):
+    start(lab, page, f"dagkit.explore({LARGE_DUMP!r})")
+    check_nodes_are_found(page)
+    with page.expect_download() as download:
+        press(page, "Save all the steps as one HTML page")
+    download.value.save_as(lab.folder / "saved.html")
+    saved = page.context.browser.new_page()
+    saved.goto((lab.folder / "saved.html").as_uri())
+    check_nodes_are_found(saved)
+    saved.close()
+
+
+def test_a_failure_is_marked_and_an_unread_line_is_reported(page, tmp_path):
+    dump = (
+        (DATA / "faults" / "dump-old-suffix.txt")
+        .read_text()
+        .replace("i32 = undef", "i32 = add 0x51a0800, ?!")
+    )
+    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator("g.node", has_text="failed")).to_contain_text(re.compile("ctpop.*0x51a0c40"))
+    expect(page.get_by_role("combobox", name="Function")).to_have_value("count_flags")
+    expect(page.locator(".dk-notes")).to_contain_text("?!")
+
+
 def test_the_exported_page(page, tmp_path):
     open_page(page, tmp_path / "page.html", SOURCE)
     expect(page.locator(".dk-status")).to_contain_text("no difference")
@@ -245,3 +397,4 @@ def test_a_dump_can_be_zoomed_panned_and_saved(page, tmp_path, scheme):
         press(page, "Save the picture as SVG")
     saved = download.value.path().read_text()
     assert "sdiv" in saved and "var(" not in saved
+    assert saved.count('xml:space="preserve"') == saved.count("<text")

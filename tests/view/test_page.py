@@ -23,7 +23,7 @@ def additions(count):
 def test_a_short_compilation_has_every_step_and_needs_no_network(tmp_path):
     result = dagkit.compile(additions(3), target="nvptx")
     result.save(tmp_path / "page.html")
-    assert len(data_of(tmp_path / "page.html")["frames"]) == len(result.steps)
+    assert len(data_of(tmp_path / "page.html")["frames"].keys() - {"start"}) == len(result.steps)
     assert not re.search(
         r"""(src|href)=["']http|import .* from""", (tmp_path / "page.html").read_text("utf-8")
     )

@@ -62,7 +62,7 @@ def test_a_widget_bundles_its_view_a_picture_and_a_text():
         def summary(self):
             return "text"
 
-    bundle = Example()._repr_mimebundle_()
+    bundle = Example([])._repr_mimebundle_()
     assert (bundle["image/png"], bundle["text/plain"]) == (b"picture", "text")
     assert "application/vnd.jupyter.widget-view+json" in bundle
 

@@ -1,53 +1,37 @@
-// Where the viewer gets its frames: from the data in an offline page, or from a notebook's kernel.
+// Where the viewer gets its frames: from the data in a saved page, or from a notebook's kernel.
 
 function showPage(root, data) {
-  const go = ({ side, step }) => {
-    const panels = (data.frames[`${side} ${step}`] ?? []).map((name) => data.panels[name]);
-    viewer.show(data.overview, { lead: side, panels });
-  };
-  const viewer = new Viewer(root, { go });
-  go({ side: 0, step: data.start });
-  viewer.showVerdicts(data.verdicts);
+  const unpack = (panel) => (panel?.nodes ? { ...panel, nodes: panel.nodes.map((each) => JSON.parse(data.nodes[each])) } : panel);
+  const show = (frame) => viewer.show(data.overview, { ...frame, panels: frame.panels.map((name) => unpack(data.panels[name])) });
+  const viewer = new Viewer({ go: ({ side, step }) => show(data.frames[`${side} ${step}`] ?? data.frames.start) });
+  root.append(viewer.element);
+  show(data.frames.start);
+  viewer.status.showVerdicts(data.verdicts);
   viewer.element.focus();
 }
 
-// In a notebook. Only one request is under way at a time, so a held key never builds up a queue.
 function render({ model, el }) {
-  let waiting = false, queued = null, checking;
-  const send = (message) => {
-    queued = waiting ? message : null;
-    if (!waiting) model.send(message);
-    waiting = true;
-    viewer.showBusy("Waiting for the kernel…");
-  };
-  const viewer = new Viewer(el, {
-    go: (go) => send({ go }),
-    edit: (edit) => send({ edit }),
-    unfold: (unfold) => send({ unfold }),
-    compare: (compare) => send({ compare }),
+  let checking;
+  const viewer = new Viewer({
+    go: (go) => kernel.send({ go, serial: viewer.overview.serial }),
+    edit: (edit) => kernel.send({ edit, input: viewer.overview.input }),
+    unfold: (unfold) => kernel.send({ unfold }),
+    compare: (compare) => kernel.send({ compare }),
+    savePage: () => kernel.send({ save: true }),
+    hasKernel: true,
   });
-  const showVerdicts = () => viewer.showVerdicts(model.get("verdicts"));
-  const update = () => {
-    waiting = false;
-    if (queued) return send(queued);
-    viewer.showBusy("");
-    viewer.show(model.get("overview"), model.get("frame"));
+  const showVerdicts = () => model.get("overview") === viewer.overview && viewer.status.showVerdicts(model.get("verdicts"));
+  const kernel = new Connection({ model, el }, viewer.element, ["overview", "frame"], () => {
+    if (model.get("overview") !== viewer.overview || model.get("frame") !== viewer.frame) {
+      viewer.show(model.get("overview"), model.get("frame"));
+      clearTimeout(checking); // the picture comes first, and the slower check of behaviour after it
+      if (!model.get("verdicts").length) checking = setTimeout(() => kernel.send({ check: true }), 250);
+    }
     showVerdicts();
-    clearTimeout(checking); // the picture comes first, and the slower check of behaviour after it
-    if (!model.get("verdicts")) checking = setTimeout(() => model.send({ check: true }), 250);
-  };
-  model.on("change:frame", update);
-  model.on("change:verdicts", () => model.get("verdicts") && showVerdicts());
-  model.on("change:busy", () => viewer.showBusy(model.get("busy")));
-  update();
-  // An output is made before it is on the page, where it gets a size to scroll and centre by.
-  const attached = new ResizeObserver(() => {
-    if (!el.clientWidth) return;
-    attached.disconnect();
-    viewer.overview = null;
-    update();
   });
-  attached.observe(el);
+  model.on("change:verdicts", showVerdicts);
+  model.on("msg:custom", ({ page }) => viewer.wantsPage && viewer.receivePage(page));
+  return () => (clearTimeout(checking), kernel.close());
 }
 
 export default { render };

@@ -1,25 +1,24 @@
 // A picture that can be panned, zoomed and clicked.
 
 // Scales, in pixels per point.
-const READABLE = 0.76; // below this, a picture opens on the change instead of whole
-const COMFORTABLE = 0.9;
-const LARGEST = 1.25;
+const READABLE = 0.72; // below this, a picture opens on the change instead of whole
+const COMFORTABLE = 0.85;
+const LARGEST = 1.1;
 
 class Graph {
   constructor(onPick) {
     this.sheet = h("div.sheet");
-    this.tools = h("div.tools", {},
-      button("+", "Zoom in (or Ctrl and the wheel)", () => this.zoom(1.25)),
-      button("−", "Zoom out", () => this.zoom(0.8)),
-      button("Fit", "Fit the whole picture", () => this.fit()),
-      button("SVG", "Save the picture as SVG", () => this.save()));
-    this.element = h("div.graph", {}, this.sheet, this.tools);
+    this.element = h("div.graph", {}, this.sheet);
+    this.chosen = null; // the learner's scale, or "fit", which stays from step to step
     this.sheet.addEventListener("pointerdown", (event) => this.drag(event, onPick));
     this.sheet.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     new ResizeObserver(() => this.svg && this.open()).observe(this.sheet);
   }
 
-  show(svg, focus) {
+  // `dag` names the function and the block, within which a box's id stays the same.
+  show(svg, focus, dag) {
+    const anchors = dag === this.dag && typeof this.chosen === "number" ? this.visibleBoxes() : [];
+    Object.assign(this, { dag, selected: null });
     this.sheet.innerHTML = svg;
     this.svg = this.sheet.firstElementChild;
     this.size = this.svg.viewBox.baseVal;
@@ -30,33 +29,60 @@ class Graph {
       if (kind) group.dataset[kind] = ends;
       group.removeAttribute("id");
     }
-    this.open();
+    this.open(anchors.find(([id]) => this.box(id)));
   }
 
-  // The whole picture if it stays readable, and otherwise the part that changed.
-  open() {
+  // The whole picture if it stays readable, and otherwise the part that changed. At the learner's own
+  // scale, the `anchor` box stays where it was, unless the change would then be out of sight.
+  open(anchor) {
     const { clientWidth: width, clientHeight: height } = this.sheet;
     if (!width) return;
     this.fit();
-    const tools = this.tools.getBoundingClientRect();
-    const boxes = [...this.svg.querySelectorAll("[data-box]")].map((box) => box.getBoundingClientRect());
-    if (boxes.some((box) => box.top < tools.bottom && box.right > tools.left)) this.fit(tools.height + 4);
-    if (this.scale >= READABLE) return;
-    this.scale = COMFORTABLE;
+    if (this.chosen === "fit" || (!this.chosen && this.scale >= READABLE)) return;
+    this.scale = this.chosen ?? COMFORTABLE;
     this.place();
-    this.centre(this.focus);
+    if (anchor) {
+      const [was, now] = [anchor[1], this.box(anchor[0]).getBoundingClientRect()];
+      this.x += was.left - now.left;
+      this.y += was.top - now.top;
+      this.place();
+      if (!this.focus.length || this.visibleBoxes().some(([id]) => this.focus.includes(id))) return;
+    }
+    const focus = this.focus.length ? this.focus : [this.selected].filter((id) => this.box(id));
+    this.centre(focus);
     const settle = (at, room, size) => (size < room ? (room - size) / 2 : Math.max(room - size, Math.min(0, at)));
     this.x = settle(this.x, width, this.size.width * this.scale);
-    this.y = settle(this.focus.length ? this.y : 0, height, this.size.height * this.scale);
+    this.y = settle(focus.length ? this.y : 0, height, this.size.height * this.scale);
     this.place();
   }
 
-  fit(top = 0) {
-    const [width, height] = [this.sheet.clientWidth, this.sheet.clientHeight - top];
+  // The boxes whose middles are in sight, each with its place on the screen.
+  visibleBoxes() {
+    const view = this.sheet.getBoundingClientRect();
+    const boxes = [...this.sheet.querySelectorAll("[data-box]")].map((box) => [Number(box.dataset.box), box.getBoundingClientRect()]);
+    const isWithin = (middle, start, end) => start < middle && middle < end;
+    return boxes.filter(([, { x, y, width, height }]) =>
+      isWithin(x + width / 2, view.left, view.right) && isWithin(y + height / 2, view.top, view.bottom));
+  }
+
+  keepFitted() {
+    this.chosen = "fit";
+    this.fit();
+  }
+
+  fit() {
+    const [width, height] = [this.sheet.clientWidth, this.sheet.clientHeight];
     this.scale = Math.min(LARGEST, width / this.size.width, height / this.size.height);
     this.x = (width - this.size.width * this.scale) / 2;
-    this.y = top + (height - this.size.height * this.scale) / 2;
+    this.y = (height - this.size.height * this.scale) / 2;
     this.place();
+  }
+
+  // Move the picture, unless a box is wholly in sight already.
+  reveal(id) {
+    const [view, box] = [this.sheet.getBoundingClientRect(), this.box(id)?.getBoundingClientRect()];
+    const isInside = box && box.left >= view.left && box.right <= view.right && box.top >= view.top && box.bottom <= view.bottom;
+    if (box && !isInside) this.centre([id]);
   }
 
   // Bring as many of these boxes as fit, the first ones first, to the middle.
@@ -78,7 +104,7 @@ class Graph {
     factor = Math.min(4, Math.max(0.05, this.scale * factor)) / this.scale;
     this.x = x - (x - this.x) * factor;
     this.y = y - (y - this.y) * factor;
-    this.scale *= factor;
+    this.chosen = this.scale *= factor;
     this.place();
   }
 
@@ -123,18 +149,30 @@ class Graph {
   }
 
   select(id) {
+    this.selected = id;
     for (const group of this.svg?.querySelectorAll("g.node, g.edge") ?? []) {
       const ends = (group.dataset.box ?? group.dataset.edge).split("_");
       group.classList.toggle("dk-selected", ends.includes(String(id)));
     }
   }
+}
 
-  save() {
-    const theme = getComputedStyle(this.sheet);
-    const copy = this.svg.cloneNode(true);
-    copy.style.cssText = `font-family: ${theme.fontFamily}; white-space: pre; color-scheme: light`;
-    const text = new XMLSerializer().serializeToString(copy)
-      .replace(/var\((--dk-[\w-]+)\)/g, (_, name) => theme.getPropertyValue(name).match(/#\w+/)[0]);
-    h("a", { download: "dag.svg", href: `data:image/svg+xml,${encodeURIComponent(text)}` }).click();
-  }
+// The pictures side by side as one file, in the light theme's colours.
+function saveGraphs(graphs) {
+  const theme = getComputedStyle(graphs[0].sheet);
+  let [width, height] = [0, 0];
+  const copies = graphs.map(({ svg, size }) => {
+    const copy = svg.cloneNode(true);
+    copy.removeAttribute("style");
+    for (const [name, value] of [["x", width], ["width", size.width], ["height", size.height]]) copy.setAttribute(name, value);
+    // A space that begins a text is what sets it off from the one before.
+    for (const text of copy.querySelectorAll("text")) text.setAttributeNS("http://www.w3.org/XML/1998/namespace", "xml:space", "preserve");
+    [width, height] = [width + size.width, Math.max(height, size.height)];
+    return copy;
+  });
+  const paper = shape("rect", { width, height, fill: "white" });
+  const look = { viewBox: `0 0 ${width} ${height}`, width: `${width}pt`, height: `${height}pt`, "font-family": theme.fontFamily };
+  const text = new XMLSerializer().serializeToString(shape("svg", look, paper, ...copies));
+  const light = (_, name) => theme.getPropertyValue(name).match(/#\w+/)[0];
+  download("dag.svg", "image/svg+xml", text.replace(/var\((--dk-[\w-]+)\)/g, light));
 }

@@ -4,40 +4,50 @@ const LISTINGS = ["ir", "schedule", "machine"]; // the phases without a DAG
 
 // One run's step: its caption, and its picture or listing.
 class Side {
-  constructor(onPick, onLead, onUnfold) {
-    Object.assign(this, { onLead, onUnfold });
+  constructor(onPick, onLead) {
+    this.onLead = onLead;
     this.graph = new Graph(onPick);
     this.caption = h("div.caption");
     this.listing = h("div.code.listing");
     this.note = h("div.note");
-    this.folding = h("span");
-    this.lookups = h("div.lookups");
+    this.lookups = h("div.lookups", { hidden: true });
     this.verdict = h("span.sign");
-    this.element = h("div.side", {}, this.caption, this.graph.element, this.listing, this.lookups);
-    this.graph.element.append(this.note);
-    this.graph.tools.prepend(this.folding);
+    this.element = h("div.side", {}, this.caption, this.graph.element, this.note, this.listing, this.lookups);
   }
 
-  show(panel, side, { phase, paired, other, leads }) {
-    this.panel = panel;
+  // Without a panel, this side has nothing like what the `other` shows.
+  show(panel, side, steps, { phase, overview, other, leads }) {
+    Object.assign(this, { panel, isCloseup: false });
+    if (!side) return;
+    const paired = overview.sides.length > 1;
     this.element.classList.toggle("dk-leads", paired && leads);
-    const lead = !leads && panel && button("Step here", "Step through this side", this.onLead);
-    const title = paired && h("div.title", {}, h("b", {}, side.title), this.verdict, lead);
-    fill(this.caption, title, panel && h("div.why", {}, this.explain(panel, side, phase, other)));
+    const lead = !leads && steps.length > 0 && button("Step here", "Step through this side", this.onLead);
+    const title = paired && h("div.title", {}, h("b", { title: side.title }, side.title), this.verdict, lead);
+    const block = paired && panel?.block && h("code", {}, blockName(panel.block), " ");
+    const why = panel && h("div.why", {}, block, this.explain(panel, side, phase, other, overview.isMixed));
+    fill(this.caption, title, why);
     this.graph.element.hidden = !panel?.svg;
     this.listing.hidden = !!panel?.svg;
     this.showLookups(panel?.lookups);
+    this.showHidden(panel?.hidden);
     if (panel?.svg) {
-      const folded = panel.hidden || Object.keys(panel.folds).length;
-      const toggle = this.onUnfold && (folded || panel.unfolded) &&
-        button(panel.unfolded ? "Fold" : "Unfold", "Give each node its own box, or not", () => this.onUnfold(!panel.unfolded));
-      fill(this.folding, toggle || null);
-      fill(this.note, panel.hidden > 0 && h("span", {}, `${panel.hidden} more nodes are farther away`));
-      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])]);
+      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])], `${panel.function} ${panel.block}`);
     } else {
-      fill(this.listing, panel ? aroundChange(panel.rows).map((row) => codeRow(row)) : h("pre.error", {}, side.message));
+      const lack = side.message ? h("pre.error", {}, side.message) : h("div.declined.lack", {}, lacking(side, steps, other, overview.isMixed));
+      fill(this.listing, panel ? aroundChange(panel.rows).map((row) => codeRow(row)) : lack);
       reveal(this.listing, this.listing.querySelector(".dk-new, .dk-deleted, .dk-focus"));
     }
+  }
+
+  showCloseup(node) {
+    const { svg, hidden } = closeup(this.panel.nodes, node);
+    this.isCloseup = true;
+    this.showHidden(hidden);
+    this.graph.show(svg, [node.id]);
+  }
+
+  showHidden(count) {
+    Object.assign(this.note, { hidden: !count, textContent: `${count} more nodes are farther away. Find one to have it drawn.` });
   }
 
   // The step's questions to the CSE map, under their header. Those that met a resident stand out.
@@ -51,36 +61,61 @@ class Side {
     reveal(this.lookups, this.lookups.querySelector(".dk-new, .dk-edited"));
   }
 
-  explain(panel, side, phase, other) {
+  explain(panel, side, phase, other, isMixed) {
     if (panel.rule) {
       const llvm = panel.llvm && h("span.muted", {}, ` In LLVM: ${panel.llvm}.`);
       return [h("b.rule", {}, panel.rule), ": ", ...prose(panel.reason.replace(/[^.?!]$/, "$&.")), llvm];
     }
     if (side.message && panel.index === side.total - 1) return [h("b", {}, `This run stopped in ${panel.phase}.`)];
+    if (isMixed && panel.phase === "machine") return [h("b", {}, "The code as it leaves instruction selection.")];
     if (LISTINGS.includes(phase) !== LISTINGS.includes(panel.phase)) phase = panel.phase; // it has nothing there
     const extra = panel.svg && other?.svg ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
     const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
       : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."
-      : other && panel.svg && panel.svg === other.svg ? "It is the same on both sides."
+      : other && panel.svg && other.svg && isAlike(panel, other) ? "It is the same on both sides, but for node numbers."
       : !other && `${PHASE_HELP[phase]}. ◀ and ▶ go one step at a time.`;
     return [h("b", {}, phase === "ir" ? "The IR after its passes. " : `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
   }
 
   // The box that a node is drawn in, if any.
   boxOf(id) {
-    const fold = Object.entries(this.panel?.folds ?? {}).find(([, members]) => members.includes(id));
+    const fold = !this.isCloseup && Object.entries(this.panel?.folds ?? {}).find(([, members]) => members.includes(id));
     return fold ? Number(fold[0]) : id;
   }
 }
 
-// How many living nodes have each opcode.
-function census(panel) {
-  const counts = {};
-  const living = new Set(panel.rows.filter((row) => row.mark !== "deleted").map((row) => String(row.node)));
-  for (const [id, { opcode }] of Object.entries(panel.nodes)) {
-    if (panel.phase === "ir" || living.has(id)) counts[opcode] = (counts[opcode] ?? 0) + 1;
+// Why a side has nothing to put beside the other's panel.
+function lacking({ title }, steps, other, isMixed) {
+  if (!other || !steps.length) return "There are no steps to show.";
+  const own = steps.filter((step) => step.fn === other.function);
+  if (!own.length) return `No such function: this side has no steps for @${other.function}.`;
+  const blocks = [...new Set(own.map((step) => step.block))].filter(Boolean);
+  if (other.block && !blocks.includes(other.block)) {
+    return `No such block: @${other.function} has no ${blockName(other.block)} on this side, since its IR passes ` +
+      `left other blocks. It has ${blocks.map(blockName).join(", ")}.`;
   }
+  return (isMixed && {
+    ir: `${title} is the back end alone, as llc runs it: it runs no instcombine, and prints no IR.`,
+    schedule: `${title} prints no schedule. The machine phase begins with its outcome.`,
+    machine: `${title} prints its machine code only as it leaves instruction selection, which is the first step of this phase. ` +
+      "Its finished assembly has a tab of its own.",
+  }[other.phase]) || "This side has not got so far.";
+}
+
+function living(panel) {
+  return panel.nodes.filter((node) => node.mark !== "deleted");
+}
+
+// How many nodes have each opcode.
+function census(panel) {
+  const counts = Object.create(null);
+  for (const { opcode } of living(panel)) counts[opcode] = (counts[opcode] ?? 0) + 1;
   return counts;
+}
+
+function isAlike(panel, other) {
+  const spelled = (each) => living(each).map((node) => shapes(each).get(node.id)).sort().join();
+  return spelled(panel) === spelled(other);
 }
 
 // The opcodes that one DAG has more of than another, and how many more.
@@ -92,11 +127,11 @@ function surplus(panel, other) {
 
 // The nodes that set one DAG apart from another, the most telling first.
 function differences(panel, other) {
-  const theirs = new Set(Object.values(other.nodes).map((node) => node.text));
-  const own = Object.keys(panel.nodes).filter((id) => !theirs.has(panel.nodes[id].text));
+  const theirs = new Set(shapes(other).values());
+  const own = panel.nodes.filter((node) => !theirs.has(shapes(panel).get(node.id)));
   const [here, there] = [census(panel), census(other)];
-  const isUneven = (id) => here[panel.nodes[id].opcode] !== there[panel.nodes[id].opcode];
-  return [...own.filter(isUneven), ...own];
+  const isUneven = ({ opcode }) => here[opcode] !== there[opcode];
+  return [...own.filter(isUneven), ...own].map((node) => node.id);
 }
 
 class Tabs {
@@ -131,6 +166,12 @@ class Tabs {
     this.revealNews(name);
   }
 
+  // The tab to show while the learner has chosen none.
+  suggest(name) {
+    this.suggested = name;
+    this.refresh();
+  }
+
   revealNews(name) {
     const body = this.body(name);
     reveal(body, body.querySelector(".dk-selected") ?? body.querySelector(".dk-new, .dk-deleted"));
@@ -138,7 +179,7 @@ class Tabs {
 
   refresh() {
     const available = [...this.tabs.keys()].filter((name) => !this.tabs.get(name).tab.hidden);
-    const current = available.includes(this.chosen) ? this.chosen : available[0];
+    const current = [this.chosen, this.suggested].find((name) => available.includes(name)) ?? available[0];
     for (const [name, { tab, body }] of this.tabs) {
       tab.ariaSelected = name === current;
       body.hidden = name !== current;
@@ -158,7 +199,7 @@ class Tabs {
 function legend() {
   const edge = (kind, help) => h("span", { title: help }, h(`i.edge-${kind}`), kind);
   const mark = (kind) => h(`span.mark.${kind}`, {}, kind);
-  return h("div.legend", {},
+  return h("span.legend", {},
     edge("value", "The lower node uses the upper node's result"),
     edge("chain", "The lower node's side effect must come after the upper node's"),
     edge("glue", "Nothing may come between the two nodes"),

@@ -29,14 +29,14 @@ class Timeline {
   }
 
   // `steps` are all of the side that is being stepped through. `phase` is where the learner is.
-  show(steps, otherSteps, index, phase, phases) {
-    Object.assign(this, { steps, otherSteps });
+  show(steps, otherSteps, index, phase, { phases, isMixed }) {
+    Object.assign(this, { steps, otherSteps, isMixed });
     this.step = steps.find((step) => step.index === index);
     this.path = steps.filter((step) => step.fn === this.step?.fn);
     this.at = this.path.indexOf(this.step);
     this.phase = phase;
     const names = (list, key) => [...new Set(list.map((step) => step[key]))].filter(Boolean);
-    const blocks = names(this.path, "block");
+    const blocks = names([...this.path, ...otherSteps.filter((step) => step.fn === this.step?.fn)], "block");
     this.block = this.step?.block || (blocks.includes(this.block) ? this.block : blocks[0]);
     setOptions(this.functions, names(steps, "fn").map((name) => [name, `@${name}`]), this.step?.fn);
     setOptions(this.blocks, blocks.map((name) => [name, blockName(name)]), this.block);
@@ -55,8 +55,13 @@ class Timeline {
     const isHere = (step) => step.fn === this.step?.fn && step.phase === phase && (!step.block || step.block === this.block);
     const steps = [...this.otherSteps.filter(isHere), ...this.path.filter(isHere)];
     const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click to see its outcome." : "It changes nothing here."}`;
-    const element = button(phase, help, () => this.go(steps.at(-1), true));
+    const element = button(phase, help, () => this.goToOutcome(this.path.some(isHere) ? this.path.filter(isHere) : steps));
     return Object.assign(element, { ariaLabel: phase, disabled: !steps.length, ariaCurrent: phase === this.phase });
+  }
+
+  // The last of a phase's steps. Real LLVM's machine code is like dagkit's first step, not its last.
+  goToOutcome(steps) {
+    this.go(this.isMixed && steps[0].phase === "machine" ? steps[0] : steps.at(-1), true);
   }
 
   showList(manyBlocks) {
@@ -94,13 +99,18 @@ class Timeline {
     this.go(by > 0 ? ends[0] : ends.at(-1), true);
   }
 
-  // To the same phase of another function or block.
-  jump({ fn = this.step.fn, block }) {
-    const there = this.steps.filter((step) => step.fn === fn);
-    block ??= there.find((step) => step.block)?.block;
-    const inPhase = (phase) => there.findLast((step) => step.phase === phase && (step.block || block) === block);
-    const stays = fn !== this.step.fn || this.step.block;
-    this.go((stays && inPhase(this.phase)) || inPhase("build") || there[0], true);
+  // To the same phase of another function or block, which only the other side may have. Says if it could.
+  jump({ fn = this.step.fn, block }, steps = this.steps) {
+    const has = (step) => step.fn === fn && (!block || step.block === block);
+    const there = (steps.some(has) ? steps : this.otherSteps).filter((step) => step.fn === fn);
+    if (!there.length) return false;
+    block = (there.find((step) => step.block && step.block === block) ?? there.find((step) => step.block))?.block;
+    const inPhase = (phase) => there.filter((step) => step.phase === phase && (step.block || block) === block);
+    const phases = Object.keys(PHASE_HELP);
+    const stays = fn !== this.step?.fn || this.step.block;
+    const nearest = phases.slice(0, phases.indexOf(stays ? this.phase : "build") + 1).findLast((phase) => inPhase(phase).length);
+    this.goToOutcome(nearest ? inPhase(nearest) : [there.find((step) => step.block === block) ?? there[0]]);
+    return true;
   }
 }
 
@@ -121,15 +131,4 @@ function groupRepeats(steps) {
     groups.push(steps.slice(start, start + Math.max(...[1, 2, 3].map((period) => length(start, period)))));
   }
   return groups;
-}
-
-// What has become of a node by another step of the same block, earlier or later.
-function follow(steps, id, from, to) {
-  const between = steps.filter(({ index }) => index > Math.min(from, to) && index <= Math.max(from, to));
-  const trail = [id];
-  for (const step of from < to ? between : between.reverse()) {
-    const pair = step.replaced.find((each) => each[from < to ? 0 : 1] === trail.at(-1));
-    if (pair) trail.push(pair[from < to ? 1 : 0]);
-  }
-  return trail;
 }

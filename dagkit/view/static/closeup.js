@@ -1,0 +1,67 @@
+// A node among its neighbours, for a saved page, which has no Graphviz to draw another part of a DAG.
+
+const CLOSEUP = { rows: 2, columns: 5, width: 190, height: 38, gap: 14, drop: 30 };
+const DASHES = { value: "", chain: "5 2", glue: "1 5" };
+
+// Gives the SVG, in the form that Graphviz's has, and the number of nodes that it leaves out.
+function closeup(nodes, centre) {
+  const { columns, width, height, gap, drop } = CLOSEUP;
+  const rows = neighbourRows(nodes, centre);
+  const places = new Map();
+  rows.forEach((row, level) => row.forEach((node, column) => {
+    const x = (column + (columns - row.length) / 2) * (width + gap);
+    places.set(node.id, { x: x + gap / 2, y: level * (height + drop) + gap });
+  }));
+  const size = [columns * (width + gap), rows.length * (height + drop) + gap];
+  const edges = rows.flat().flatMap((node) => node.uses.map(([id, kind], port) => {
+    const [from, to] = [places.get(id), places.get(node.id)];
+    if (!from) return [];
+    const [x, y] = [to.x + (width * (port + 1)) / (node.uses.length + 1), to.y];
+    const d = `M${from.x + width / 2},${from.y + height} L${x},${y - 6} v6 m-3,-5 l3,5 l3,-5`;
+    const line = shape("path", { d, fill: "none", stroke: `var(--dk-${kind})`, "stroke-dasharray": DASHES[kind] });
+    return shape("g", { id: `edge${id}_${node.id}`, class: "edge" }, line);
+  }));
+  const boxes = rows.flat().map((node) => closeupBox(node, places.get(node.id)));
+  const svg = shape("svg", { viewBox: `0 0 ${size.join(" ")}` }, ...edges.flat(), ...boxes);
+  return { svg: svg.outerHTML, hidden: nodes.length - boxes.length };
+}
+
+// Operands go above the centre and users below it, a row for each edge of distance.
+function neighbourRows(nodes, centre) {
+  const seen = new Set([centre]);
+  const next = (row, isLinked) => {
+    const found = nodes.filter((node) => !seen.has(node) && row.some((each) => isLinked(node, each))).slice(0, CLOSEUP.columns);
+    found.forEach((node) => seen.add(node));
+    return found;
+  };
+  const uses = (user, operand) => user.uses.some(([id]) => id === operand.id);
+  const rows = [[centre]];
+  for (let distance = 0; distance < CLOSEUP.rows; distance++) {
+    rows.unshift(next(rows[0], (node, below) => uses(below, node)));
+    rows.push(next(rows.at(-1), uses));
+  }
+  return rows.filter((row) => row.length);
+}
+
+function closeupBox(node, { x, y }) {
+  const { width, height } = CLOSEUP;
+  const points = `${x},${y} ${x + width},${y} ${x + width},${y + height} ${x},${y + height}`;
+  const write = (text, line, size, color) => {
+    const most = Math.floor((width - 8) / (0.61 * size));
+    const look = { x: x + 4, y: y + 15 * line, "font-size": size, fill: `var(--dk-${color})` };
+    return shape("text", look, text.length > most ? `${text.slice(0, most - 1)}…` : text);
+  };
+  const [, types, rest] = node.text.match(/: (\S+) = (.*)/);
+  return shape("g", { id: `box${node.id}`, class: "node" },
+    shape("polygon", { points, fill: `var(--dk-${node.mark ? `${node.mark}-fill` : "box"})` }),
+    write(`t${node.id} ${node.opcode} ${types}`, 1, 11, "ink"),
+    write(rest.slice(node.opcode.length).trim(), 2, 10, "muted"),
+    shape("polygon", { points, fill: "none", stroke: `var(--dk-${node.mark ?? "line"})` }));
+}
+
+function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}

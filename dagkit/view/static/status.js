@@ -1,0 +1,79 @@
+// The outcome, which stands just under the switches: what a flip changed, and what is known of the code.
+
+// For each status of a verdict: its colour, its sign, its words, and what they mean.
+const STATUSES = {
+  proved: ["right", "✓", "proved", "Each step of your rules is right for all inputs."],
+  tested: ["right", "✓", "tested, not proved", "The code did what its IR does on every input that was tried. Others were not tried."],
+  idle: ["unsure", "?", "rule never fired", "A rule of yours changed nothing here, so this says nothing about it."],
+  "not checked": ["unsure", "?", "not checked", "Nothing is known to be wrong, but nothing shows it to be right."],
+  wrong: ["wrong", "✗", "wrong code", "On this input the code does something else than its IR."],
+  stopped: ["wrong", "✗", "stopped", "The compiler gave up."],
+};
+
+class Status {
+  constructor(viewer) {
+    this.viewer = viewer;
+    this.element = h("div.status", { role: "status" });
+  }
+
+  showVerdicts(verdicts) {
+    const { overview, sides, backend, left } = this.viewer;
+    if (verdicts === this.verdicts && overview === this.overview) return;
+    Object.assign(this, { verdicts, overview });
+    const look = (verdict) => STATUSES[verdict.idle?.length && verdict.status === "tested" ? "idle" : verdict.status];
+    const known = verdicts.map((verdict, side) => verdict && { ...verdict, side, look: look(verdict) }).filter(Boolean);
+    sides.forEach((side) => fill(side.verdict));
+    for (const { side, look: [kind, sign, words, meaning] } of known) {
+      fill(sides[side].verdict, h(`b.${kind}`, { title: meaning }, `${sign} ${words}`));
+    }
+    const telling = known.filter(({ side, look: [kind] }) => side === overview.main || kind === "wrong");
+    const isChecked = overview.sourceName === "IR";
+    const pending = !verdicts.length && backend.hasKernel && isChecked && h("div.muted", {}, "Running the code to check its behaviour…");
+    const notice = overview.notice && h("div.wrong", {}, overview.notice);
+    fill(this.element, notice, this.difference(), pending, telling.map((each) => this.headline(each)), this.notes());
+
+    const checked = known.filter(({ status }) => status !== "stopped");
+    left.set("Check", checked.length > 0 && checked.map((each) => this.details(each)));
+    left.suggest(checked.some(({ side, status }) => side === overview.main && status === "wrong") && "Check");
+  }
+
+  headline({ side, step, status, idle, text, look: [kind, sign, words] }) {
+    const { viewer, overview } = this;
+    const canGo = viewer.steps[side].some(({ index }) => index === step);
+    const label = status === "stopped" ? "Go to the last step" : "Go to the first wrong step";
+    const [first, ...rest] = text.split("\n");
+    const sentence = words === STATUSES.idle[2] ? idle.join(", ") : first.replace(/^not checked: /, "");
+    const title = `${sign} ${overview.sides.length > 1 ? `${overview.sides[side].title}: ` : ""}${words}: `;
+    return h(`div.verdict.${kind}`, {},
+      h("span", { title: first }, h("b", {}, title), sentence),
+      canGo && button(label, "", () => viewer.go({ side, step })),
+      rest.length > 0 && button("Details", "", () => viewer.left.choose("Check")));
+  }
+
+  details({ side, text, look: [kind, sign, words, meaning] }) {
+    const title = this.overview.sides.length > 1 && `${this.overview.sides[side].title}: `;
+    return h("div.declined", {}, h(`b.${kind}`, {}, `${sign} `, title, words), ". ", meaning, h("pre", {}, text));
+  }
+
+  difference() {
+    const { counts, fork, main } = this.overview;
+    if (!main) return null;
+    const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name));
+    const summary = changed.map(([name, a, b]) => `${name} ${a} → ${b}`).join(" · ");
+    const same = fork ? counts[0]?.length > 2 && "The counts are the same." : "Both runs draw the same pictures, but for node numbers, and give the same code.";
+    return h("div.difference", {},
+      h("span", {}, summary && h("b", {}, summary, fork ? "" : ". "), (!summary || !fork) && same),
+      fork && button("Go to the first difference", "", () => this.viewer.go(fork)));
+  }
+
+  // Such as the lines of a dump that could not be read.
+  notes() {
+    const { sides } = this.overview;
+    const notes = sides.flatMap((side) => side.notes);
+    const partial = sides.filter((side) => side.steps.length < side.total);
+    return [
+      notes.length > 0 && h("div.notes", {}, notes.map((note) => h("div", {}, "⚠ ", prose(note)))),
+      partial.map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps.`)),
+    ];
+  }
+}
