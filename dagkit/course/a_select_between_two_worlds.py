@@ -70,12 +70,12 @@ def _choosing(type: str, arms: Sequence[str], by_phi: bool) -> str:
 
 
 def _cases() -> Iterator[str]:
-    """A select of every two kinds of arm, and then a phi of every three, in some order."""
+    """A select of every two kinds of arm, and then a long phi, and one of every three in some order."""
     for type, arms in ARMS.items():
         yield from (_choosing(type, pair, by_phi=False) for pair in product(arms, repeat=2))
     draw = random.Random(7)
     for type, arms in ARMS.items():
-        yield _choosing(type, [arms[0], arms[0], arms[1]], by_phi=True)
+        yield _choosing(type, [*[arms[0]] * 4, arms[1]], by_phi=True)
         for three in combinations_with_replacement(arms, 3):
             yield _choosing(type, draw.sample(three, 3), by_phi=True)
 
@@ -92,6 +92,13 @@ may_be_rewritten = question(
         "two-casts foreign-arm cast-or-loaded": "In `foreign-arm`, `%a` moves to space 4. Does `%other`?",
         "two-casts cast-or-loaded loaded-private": "In `loaded-private`, `%a` moves to space 4. Does `%b`?",
     },
+)
+
+read_the_diff = question(
+    lambda: {3, 50, 70},
+    "AMDGPU has no spaces 50 and 70. The pass would refuse a cast to either, but they are folded away first.",
+    "Read each `addrspacecast` of `addrspacecast_multi_asc`. One arm has two, and the other three.",
+    wrong={(3,): "That is one arm's. The other has more casts.", (50, 70): "That is one arm's. Read both."},
 )
 
 still_crashes = question(

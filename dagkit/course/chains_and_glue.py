@@ -76,6 +76,8 @@ def _cases() -> Iterator[tuple[list[str], bool]]:
     yield [store, load, "store i32 %y, ptr %q"], True
     yield [store, "store i32 %y, ptr %q", load], False
     yield ["store i8 7, ptr %p", load], False
+    yield [store, "%b = load i8, ptr %p", "%v = zext i8 %b to i32"], False
+    yield ["%b = trunc i32 %x to i8", "store i8 %b, ptr %p", load], False
     yield [store, "%v = load volatile i32, ptr %p"], False
     draw = random.Random(3)
     for _ in range(5):

@@ -17,7 +17,7 @@ FOUR_LINES = arithmetic("i32", "%a = add %x, 1", "%b = add %a, 2", "%c = mul %b,
 )
 def double_negation(answer: Any) -> str:
     """Write the rule x - (0 - y)  ->  x + y."""
-    rule, trials = require_rule(answer), Trials()
+    rule, trials = require_rule(answer), Trials(prove=True)
     if "sub" not in rule.opcodes:
         raise Wrong('Name the node that is to be replaced, the outer subtraction: `@dagkit.rule("sub")`.')
     for type in ("i32", "i64", "i16"):
@@ -26,7 +26,7 @@ def double_negation(answer: Any) -> str:
         require_fired(rule, result, "Does it `return` the new value? Does it test `.constant == 0`?")
         if "= sub" in str(result.dag("combine")):
             raise Wrong("A `sub` is still there after your rule has run.", source, result.dag("combine"))
-    inner = ("sub 5, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
+    inner = ("sub 5, %y", "sub 1, %y", "sub -1, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
     look_alikes = [(f"%n = {each}", "%r = sub %x, %n") for each in inner]
     for lines in (*look_alikes, ("%n = sub 0, %y", "%r = sub %n, %x"), ("%r = sub %x, %y",)):
         trials.check(compile(arithmetic("i32", *lines), "nvptx", rules=[rule]))
@@ -58,10 +58,10 @@ firing_order = question(
 )
 def products_first(answer: Any) -> str:
     """Mend the rule that moves a product to the left of an addition, so that it comes to an end."""
-    rule, trials = require_rule(answer), Trials()
-    for operands in ("%z, %p", "%p, %z", "%p, %q", "%x, %y", "%p, %p", "%p, 7"):
-        products = [line for line in ("%p = mul %x, %y", "%q = mul %y, %z") if line[:2] in operands]
-        source = arithmetic("i32", *products, f"%r = add {operands}")
+    rule, trials = require_rule(answer), Trials(prove=True)
+    values = ("%p = mul %x, %y", "%q = mul %y, %z", "%s = xor %x, %z")
+    for operands in ("%z, %p", "%p, %z", "%p, %q", "%x, %y", "%p, %p", "%p, 7", "%s, %p"):
+        source = arithmetic("i32", *(line for line in values if line[:2] in operands), f"%r = add {operands}")
         try:
             result = trials.check(compile(source, "nvptx", rules=[rule]))
         except Error as error:

@@ -84,4 +84,4 @@ def read_the_dump(answer: Any) -> str:
         if got != wanted:
             message = f"For x = {x} and y = {y}, the dump gives {wanted} and your function gives {got}."
             raise Wrong(f"{message} This is your DAG:", repr(theirs.dag("build", "mystery")))
-    return f"Your function agrees with the dump on {len(inputs)} inputs. You can read LLVM's debug output."
+    return f"You can read a dump. Tested, not proved: your function agrees with it on {len(inputs)} inputs."

@@ -39,6 +39,7 @@ def _cases() -> Iterator[str]:
                 defined = sorted(draw.sample(range(length), count))
                 yield returning(draw.choice(["i32", "float", "i16"]), length, defined, vector)
     yield returning("i32", 2, [0])
+    yield function("{i32, i32} @f()", "ret {i32, i32} {i32 0, i32 undef}")
 
 
 count_stores = question(
@@ -102,3 +103,14 @@ def the_test(answer: Any) -> str:
     }
     require_test(str(answer), patched, faulty)
     return "It passes with the patch, fails without it, and would notice if the real store were lost."
+
+
+read_the_diff = question(
+    lambda: 12,
+    "Nothing sets those bytes, so they are poison. Stored four at a time, they were the three extra stores.",
+    "Look for the line that defines `%struct.StAlign16`. The padding is its array of `i8`.",
+    wrong={
+        4: "That is the second function's struct.",
+        16: "That is the alignment, not the padding.",
+    },
+)

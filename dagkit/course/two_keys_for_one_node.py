@@ -47,6 +47,14 @@ count_different = question(
 )
 
 
+read_the_diff = question(
+    lambda: "BlockAddressSDNode",
+    "That node is the address of a basic block. Each kind of node with details needs such a case.",
+    "Below the six green lines come two `case` lines, and then one with `cast<...>(N)`.",
+    wrong={"AddrSpaceCastSDNode": "That is the new case's class. Read on, below the green lines."},
+)
+
+
 def _passes_that_hide_it() -> set[str]:
     names = ("ir_cse", "machine_cse")
     choices = (set(off) for count in range(3) for off in combinations(names, count))

@@ -4,6 +4,8 @@ import pytest
 
 import dagkit
 from dagkit.course import Wrong, exercise, question, require_rule, require_same_behaviour
+from dagkit.course import chains_and_glue as lesson3
+from dagkit.course import combine_legalize_select as lesson2
 from dagkit.course import stores_of_nothing as lesson4
 from dagkit.course.judging import guarded
 from dagkit.course.trials import arithmetic
@@ -128,3 +130,63 @@ def test_only_a_near_miss_is_told_to_check_its_spelling():
     assert word.check("`getoperand()`").passed
     assert "spelling" in word.check("getOprand").message
     assert "spelling" not in word.check("any_order").message
+
+
+def test_a_pass_says_whether_it_is_proved_or_tested():
+    def negation(dag, node):
+        x, inner = node.operands
+        return x + inner.operands[1] if inner.opcode == "sub" and inner.operands[0].constant == 0 else None
+
+    assert "Proved: " in lesson2.double_negation.check(dagkit.rule("sub")(negation)).message
+    assert "Tested, not proved: " in lesson3.forward_a_store.check(forwarding(lambda chain: chain)).message
+
+
+def test_a_rule_that_is_wrong_for_one_input_in_billions_is_refuted():
+    @dagkit.rule("sub")
+    def nearly(dag, node):
+        x, inner = node.operands
+        if inner.opcode == "sub" and inner.operands[0].constant == 0:
+            is_rare = (((x * x) ^ 0x5A51) - 1 & ((x * x) ^ 0x5A51 ^ node.type.ones)) >> node.type.bits - 1
+            return x + inner.operands[1] + is_rare
+
+    feedback = lesson2.double_negation.check(nearly)
+    assert feedback.status == "wrong"
+    assert "define i32" in repr(feedback)
+    assert "expected:" in repr(feedback)
+
+
+def forwarding(new_chain, opcode="load"):
+    @dagkit.rule(opcode)
+    def forward(dag, node):
+        chain = node.operands[0]
+        if chain.opcode == "store" and lesson3.same_place(node, chain.node):
+            return chain.operands[1], new_chain(chain)
+
+    return forward
+
+
+def on_sub(function):
+    return lesson2.double_negation, dagkit.rule("sub")(function)
+
+
+@pytest.mark.parametrize(
+    ("exercise", "answer", "cause"),
+    [
+        (lesson3.forward_a_store, forwarding(None, "laod"), "no opcode 'laod': did you mean 'load'?"),
+        (lesson3.forward_a_store, forwarding(None, "mul"), "never called: it met no `mul` node"),
+        (lesson3.forward_a_store, forwarding(lambda chain: chain.node.dag.entry), "at the start"),
+        (*on_sub(lambda dag, node: node.operands[0] if node.opcode == "subb" else None), "mean 'sub'?"),
+        (
+            *on_sub(lambda dag, node: dag.entry if node.operands[1].constant == -1 else None),
+            "never -1",
+        ),
+        (*on_sub(lambda dag, node: node.operands[0].node), "results["),
+        (*on_sub(lambda dag, node: dag.node("sub", node.type, *node.operands)), "same node"),
+        (*on_sub(lambda dag, node: dag.decline("it is Tuesday")), "it is Tuesday"),
+    ],
+)
+def test_feedback_names_the_cause_of_a_slip(exercise, answer, cause):
+    feedback = exercise.check(answer)
+    assert feedback.status == "wrong"
+    assert cause in repr(feedback)
+    assert "Does it" not in repr(feedback)

@@ -61,8 +61,26 @@ def judge(answers, check, run):
         assert feedback.status == EXPECTED[role(answer)], f"{answer.source}\n{feedback}"
 
 
-def test_there_are_ten_lessons_and_a_playground():
+def minutes(cell):
+    """The estimate of docs/teaching.md."""
+    if cell.cell_type == "markdown":
+        return len(re.sub(r"\]\(.*?\)|\|", " ", cell.source).split()) / 130
+    if role(cell):
+        return {"solution": 7 if re.search(r'def |"""|pattern\(', cell.source) else 2}.get(role(cell), 0)
+    if re.search(r"\.hint\(\)|^\w+\.check\(\w+\)$", cell.source):
+        return 0
+    return 2 if re.search(r"dagkit\.(explore|matrix|wave)\(", cell.source) else 0.5
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("lessons/[0-9]*.md")), ids=lambda path: path.stem)
+def test_a_lesson_states_its_length(source):
+    stated = re.search(r"\*\*Length:\*\*\s+about\s+(\d+)\s+minutes", source.read_text(encoding="utf-8"))
+    assert int(stated[1]) == pytest.approx(sum(map(minutes, read_cells(source))), abs=5)
+
+
+def test_the_lessons_are_numbered_without_a_gap_and_each_has_its_notebook():
     names = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
-    assert [name[:2] for name in names[:10]] == [f"{number:02}" for number in range(1, 11)]
-    assert names[10:] == ["glossary", "playground"]
+    *lessons, glossary, playground = names
+    assert [int(name[:2]) for name in lessons] == list(range(1, len(lessons) + 1))
+    assert (glossary, playground) == ("glossary", "playground")
     assert names == [source.stem for source in SOURCES]
