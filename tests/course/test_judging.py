@@ -180,8 +180,8 @@ def on_sub(function):
             *on_sub(lambda dag, node: dag.entry if node.operands[1].constant == -1 else None),
             "never -1",
         ),
-        (*on_sub(lambda dag, node: node.operands[0].node), "results["),
-        (*on_sub(lambda dag, node: dag.node("sub", node.type, *node.operands)), "same node"),
+        (lesson3.forward_a_store, forwarding(lambda chain: chain.node), "where a value is wanted"),
+        (*on_sub(lambda dag, node: dag.node("sub", node.type, *node.operands)), "the node that it was given"),
         (*on_sub(lambda dag, node: dag.decline("it is Tuesday")), "it is Tuesday"),
     ],
 )
