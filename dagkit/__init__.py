@@ -4,7 +4,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from dagkit.api import Optimized, Result, compile, explore, matrix, optimize, prove, wave
+from dagkit.api import (
+    Optimized,
+    Result,
+    compile,
+    cpp_rule,
+    explore,
+    llc,
+    matrix,
+    optimize,
+    prove,
+    read_dump,
+    wave,
+)
 from dagkit.dag.rule import rule
 from dagkit.errors import Error, Unsupported
 
@@ -14,11 +26,14 @@ __all__ = [
     "Result",
     "Unsupported",
     "compile",
+    "cpp_rule",
     "example",
     "explore",
+    "llc",
     "matrix",
     "optimize",
     "prove",
+    "read_dump",
     "rule",
     "wave",
 ]
@@ -33,10 +48,12 @@ def example(name: str) -> str:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """Define the `%%dagkit` cell magic. In a notebook, `import dagkit` is enough for that."""
+    """Define `%%dagkit` and `%%cpp_rule`. In a notebook, `import dagkit` is enough for that."""
+    from dagkit.llvm.cpp import register_magic
     from dagkit.view.magic import register
 
     register(shell, explore)
+    register_magic(shell)
 
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):

@@ -33,6 +33,9 @@ from dagkit.targets import DEFAULT, Wanted, built_in, find_target
 if TYPE_CHECKING:
     from dagkit.check.prover import Proof
     from dagkit.check.verdict import Verdict
+    from dagkit.llvm.cpp import CppRule
+    from dagkit.llvm.dump import Dump
+    from dagkit.llvm.llc import LlcResult
     from dagkit.view.explorer import Explorer
     from dagkit.view.matrix import Matrix
     from dagkit.view.picture import Picture
@@ -163,16 +166,53 @@ def optimize(
     return result
 
 
+def llc(
+    source: Input,
+    target: Wanted | None = None,
+    *,
+    rules: Iterable[CppRule] = (),
+    cpu: str = "",
+    features: str | Sequence[str] = "",
+    opt_level: int = 2,
+) -> LlcResult:
+    """Compile with real LLVM 22, for any of its targets. `rules` come from `cpp_rule`."""
+    from dagkit.llvm.llc import Flags, LlcResult
+
+    flags = Flags.among({"target": target, "cpu": cpu, "features": features, "opt_level": opt_level})
+    return LlcResult(as_source(source), flags, _listed(rules))
+
+
+def cpp_rule(text_or_path: str | os.PathLike[str]) -> CppRule:
+    """Compile C++ that defines `SDValue combine(SDNode *N, SelectionDAG &DAG)`, as a rule for `llc`."""
+    from dagkit.llvm.cpp import CppRule
+
+    is_text = isinstance(text_or_path, str) and not text_or_path.endswith((".cpp", ".cc"))
+    rule = CppRule(read(text_or_path)._replace(name="rule.cpp") if is_text else read(Path(text_or_path)))
+    rule.library()
+    return rule
+
+
+def read_dump(text: Input) -> Dump:
+    """The steps in what some LLVM printed, whole or as a fragment. Its `notes` say what was not read."""
+    from dagkit.llvm import dump
+
+    return dump.read_dump(as_source(text).text)
+
+
 def explore(
     source: Input, switches: Sequence[str] | None = None, *, passes: str | Sequence[str] = (), **keywords: Any
 ) -> Explorer:
     """A widget that steps through a compilation, with a control for each of the named switches.
 
     It takes `compile`'s keywords. `function`, `block` and `phase` (or a rule's name) say where it opens.
-    `llvm=True` puts real LLVM beside it. With `passes`, it steps through `optimize` instead.
+    `llvm=True` puts real LLVM beside it. With `passes`, it steps through `optimize` instead,
+    and with C++ rules through their firings in `llc`.
     """
+    from dagkit.llvm.cpp import CppRule
     from dagkit.view.explorer import Explorer
 
+    if any(isinstance(each, CppRule) for each in _listed(keywords.get("rules"))):
+        return Explorer(llc, as_source(source), [], **keywords)
     return Explorer(_runner(passes), as_source(source), switches, **keywords)
 
 

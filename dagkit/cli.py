@@ -40,9 +40,16 @@ MARCH = {
 def llc(arguments: argparse.Namespace) -> None:
     """Compile LLVM IR to assembly."""
     source = _source(arguments)
-    result = api.compile(source, **_settings(arguments, source))
     topics = arguments.debug_only.split(",")
-    if {"isel", "isel-dump", "dagcombine"} & set(topics):
+    wants_dags = bool({"isel", "isel-dump", "dagcombine"} & set(topics))
+    if arguments.llvm:
+        real = _real_llvm(arguments, source)
+        for text in [real.dump] * wants_dags + [f"note: {note}" for note in real.notes]:
+            print(text, file=sys.stderr)
+        _write(arguments.output, real.asm)
+        return
+    result = api.compile(source, **_settings(arguments, source))
+    if wants_dags:
         print(*dump(result.steps, "dagcombine" in topics), sep="\n", file=sys.stderr)
     _write(arguments.output, result.asm)
 
@@ -85,6 +92,9 @@ def view(arguments: argparse.Namespace) -> None:
     from dagkit.view.page import compilation_page, dump_page, llvm_page
 
     source = _source(arguments)
+    if arguments.llvm and any(path.suffix != ".py" for path in arguments.load):
+        _write(arguments.output, compilation_page(_real_llvm(arguments, source)))
+        return
     settings = _settings(arguments, source)
     if is_dump(source.text):
         _write(arguments.output, dump_page(source))
@@ -121,8 +131,27 @@ def grade(arguments: argparse.Namespace) -> None:
         write_csv(rows, table)
 
 
+def toolchain(arguments: argparse.Namespace) -> None:
+    """Fetch what C++ rules need, once: LLVM 22's headers, llc and a compiler."""
+    from dagkit.llvm.cpp import build_host
+    from dagkit.llvm.toolchain import fetch_toolchain
+
+    found = fetch_toolchain()
+    print(f"Using LLVM {found.version} in {found.programs}. Precompiling its headers...", flush=True)
+    build_host(found)
+    print("C++ rules are ready to use.")
+
+
+def _real_llvm(arguments: argparse.Namespace, source: Source) -> Any:
+    if arguments.set or any(path.suffix == ".py" for path in arguments.load):
+        raise Error("switches and Python files are for dagkit's own back end, and --llvm takes its place")
+    flags = {"cpu": arguments.mcpu, "features": arguments.mattr, "opt_level": arguments.opt_level}
+    return api.llc(source, _target(arguments, source), rules=map(api.cpp_rule, arguments.load), **flags)
+
+
 def _source(arguments: argparse.Namespace) -> Source:
-    _keep_input(arguments.file, getattr(arguments, "output", "-"))
+    for file in (arguments.file, *arguments.load):
+        _keep_input(file, getattr(arguments, "output", "-"))
     if arguments.file == "-":
         return decode("<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
     return read(Path(arguments.file))
@@ -185,6 +214,8 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
         parser.add_argument("folder", nargs="?", default="dagkit-course", metavar="DIR")
         parser.epilog = "Other flags go to JupyterLab."
         return parser
+    if command is toolchain:
+        return parser
     if command is grade:
         parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a notebook, or a folder")
         parser.flag("timeout", type=float, default=300, metavar="S", help="seconds for each notebook")
@@ -204,7 +235,7 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
     parser.set_defaults(load=[])
     if command is not opt:
         parser.flag(
-            "load", action="append", type=Path, metavar="FILE", help="your rules, patterns or targets"
+            "load", action="append", type=Path, metavar="FILE", help="your Python or, with --llvm, a C++ rule"
         )
     if command is run:
         parser.add_argument("function", metavar="FUNCTION")
@@ -214,6 +245,7 @@ def _parser(command: Callable[[argparse.Namespace], None]) -> _Parser:
         parser.flag("o", dest="output", default="-", required=command is view, metavar="OUT")
     if command is llc:
         parser.flag("debug-only", default="", metavar="isel[,dagcombine]", help="dump the DAGs to stderr")
+        parser.flag("llvm", action="store_true", help="compile with real LLVM in dagkit's place")
     if command is opt:
         parser.flag("S", action="store_true", help="print text, which is all that dagkit prints")
         parser.flag("passes", action="append", default=[], metavar="NAMES", help="with commas between")
@@ -240,11 +272,11 @@ def _parse(command: Callable[[argparse.Namespace], None], words: Sequence[str]) 
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade)}
+    commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade, toolchain)}
     name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
     if name not in commands:
         wants_help = name in ("-h", "-help", "--help")
-        usage = "\n".join(f"  {each.__name__:5} {each.__doc__}" for each in commands.values())
+        usage = "\n".join(f"  {each.__name__:9} {each.__doc__}" for each in commands.values())
         problem = "" if wants_help else f"dagkit: error: unknown command '{name}'\n"
         print(
             f"{problem}usage: dagkit COMMAND [--help]\n\n{usage}",

@@ -18,7 +18,8 @@ def import_file(path: Path) -> ModuleType:
     """Run a file as a module. It can import the files beside it."""
     spec = importlib.util.spec_from_file_location(f"loaded_{path.stem}", path)
     if spec is None or spec.loader is None or not path.is_file():
-        raise Error(f"there is no Python file {path} to load")
+        hint = "; a C++ rule needs --llvm" if path.suffix == ".cpp" else ""
+        raise Error(f"there is no Python file {path} to load{hint}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.resolve().parent))
     try:

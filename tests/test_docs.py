@@ -55,9 +55,7 @@ def test_every_pass_is_documented():
 
 
 def test_every_public_name_is_documented():
-    assert [
-        name for name in dagkit.__all__ if f"dagkit.{name}" not in read("python.md") + read("explorer.md")
-    ] == []
+    assert [name for name in dagkit.__all__ if f"dagkit.{name}" not in "".join(map(read, PAGES))] == []
     assert [name for name in dagkit.course.__all__ if f"`{name}" not in read("teaching.md")] == []
 
 

@@ -1,14 +1,16 @@
 """Compiles IR with real LLVM 22 in a child process, and collects the DAGs that it prints."""
 
+import os
 import re
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from dagkit.dag.target import Target
@@ -83,22 +85,37 @@ class LlvmRun:
 
 def run_llvm(ir: str, flags: Flags, timeout: float = 30) -> LlvmRun:
     flags = flags.completed(ir)
-    command = [sys.executable, "-P", "-X", "utf8", str(CHILD), *map(str, flags)]
+    command = [sys.executable, "-P", "-X", "utf8", CHILD, *flags]
     try:
-        done = subprocess.run(command, input=ir.encode(), capture_output=True, timeout=timeout)
-    except subprocess.TimeoutExpired:
-        return LlvmRun("", message=f"LLVM did not finish in {timeout:g} seconds, and was stopped.")
-    output, dump = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
+        status, output, dump = run_program("LLVM", command, ir, timeout)
+    except Error as stopped:
+        return LlvmRun("", message=stopped.cause)
     if refusal := flags.refusal(dump):
         return LlvmRun("", message=refusal)
-    if done.returncode == 0:
+    if status == 0:
         return LlvmRun(dump, output, "" if "selection DAG" in dump else NO_DUMPS, flags.notes(ir))
     if output.strip() and not dump:
         return LlvmRun("", message=f"LLVM refused the input: {output.strip()}")
-    return LlvmRun(dump, message=f"LLVM stopped: {cause_of_death(dump, done.returncode)}")
+    return LlvmRun(dump, message=f"LLVM stopped: {cause_of_death(dump, status)}")
+
+
+def run_program(
+    name: str, command: Sequence[object], text: str, timeout: float, folder: Path | str | None = None
+) -> tuple[int, str, str]:
+    """The exit status, stdout and stderr. They go through files, since an endless loop may print."""
+    plain = os.environ | {"LC_ALL": "C", "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    with TemporaryFile() as stdout, TemporaryFile() as stderr:
+        run = partial(subprocess.run, stdout=stdout, stderr=stderr, cwd=folder, env=plain, timeout=timeout)
+        try:
+            status = run(list(map(str, command)), input=text.encode()).returncode
+        except subprocess.TimeoutExpired:
+            raise Error(f"{name} did not finish in {timeout:g} seconds, and was stopped.") from None
+        stdout.seek(0)
+        stderr.seek(0)
+        return status, stdout.read().decode(errors="replace"), stderr.read().decode(errors="replace")
 
 
 def cause_of_death(printed: str, status: int) -> str:
     if complaint := COMPLAINT.search(printed):
-        return complaint[0]
+        return re.sub(r"(?:\S*llc: (?:error: )?)+", "", complaint[0])
     return f"it crashed ({signal.strsignal(-status)})" if status < 0 else f"it ended with status {status}"

@@ -74,3 +74,15 @@ def test_features_take_the_place_of_dagkits_defaults():
 @pytest.mark.parametrize("flags", [Flags(cpu="pentium9"), Flags(features="+wings")])
 def test_a_name_that_llvm_would_ignore_is_refused(flags):
     assert "is not a recognized" in run_llvm(COUNT, flags).message
+
+
+def test_a_functions_own_processor_is_not_refused_and_is_said_to_win():
+    assert "popcnt" in run_llvm(AS_CLANG_WRITES.replace("+sse2", "+wings"), Flags(features="+popcnt")).asm
+    assert "wins over skylake" in dagkit.llc(AS_CLANG_WRITES, cpu="skylake").notes[0]
+
+
+def test_llc_with_real_llvm_in_dagkits_place(tmp_path, capfd):
+    (tmp_path / "f.ll").write_text(MULTIPLY)
+    assert cli.main(["llc", "--llvm", str(tmp_path / "f.ll"), "-mattr=+m", "-debug-only=isel"]) == 0
+    printed = capfd.readouterr()
+    assert "\tmul\t" in printed.out and "Initial selection DAG" in printed.err

@@ -1,0 +1,100 @@
+"""A combine in C++, compiled into a library that llc can load. What was compiled once is kept."""
+
+import hashlib
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagkit.errors import Error, Position, Source
+from dagkit.llvm.runner import run_program
+from dagkit.llvm.toolchain import NoToolchain, Toolchain, cache_folder, find_toolchain, locked
+
+PLUGIN = Path(__file__).with_name("plugin")
+FLAGS = ("-fPIC", "-ftabstop=1", "-Werror=return-type")
+PRELUDE = ("-include", "prelude.h")
+SIGNATURE = "SDValue combine(SDNode *N, SelectionDAG &DAG)"
+REGISTRATION = '\n\n#line 1 "dagkit"\nstatic bool DagkitAdded = dagkit::addRule(combine);\n'
+USERS_LINE = re.compile(r"<stdin>:(\d+):(\d+):")
+COMPLAINT = re.compile(r"(?:error: |(?=undefined reference))(.*)")
+TIMEOUT = 300  # seconds
+
+
+@dataclass(frozen=True)
+class CppRule:
+    """The text of a file that defines `SDValue combine(SDNode *N, SelectionDAG &DAG)`."""
+
+    source: Source
+
+    def __repr__(self) -> str:
+        return f"<C++ rule {self.source.name}>"
+
+    def library(self) -> Path:
+        """What to give to `llc -load`. It brings the host with it."""
+        toolchain = find_toolchain()
+        host = build_host(toolchain)
+        library = host.with_name(f"rule-{_digest(self.source.text)}.so")
+        # With -Bsymbolic each rule calls its own `combine`, and -z defs finds a missing function now.
+        link = ["-shared", "-Wl,-Bsymbolic-functions,-z,defs", host, *toolchain.link]
+        _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *link, rule=self.source)
+        return library
+
+
+def register_magic(shell: Any) -> None:
+    def magic(line: str, cell: str) -> None:
+        """`%%cpp_rule NAME`: compile this cell as a C++ combine, and call it NAME."""
+        if not (name := line.strip()).isidentifier():
+            raise Error("give the rule a name, as in `%%cpp_rule my_rule`")
+        rule = shell.user_ns[name] = CppRule(Source(name, "\n" + cell))  # the magic is the cell's line 1
+        try:
+            rule.library()
+            print(f"Compiled {name}.")
+        except NoToolchain as lack:  # the cells below can still run
+            print(f"Not compiled. {lack.cause}.")
+
+    shell.register_magic_function(magic, "cell", "cpp_rule")
+
+
+def build_host(toolchain: Toolchain) -> Path:
+    """Precompile LLVM's headers, and compile the library that calls the rules."""
+    sources = sorted(PLUGIN.iterdir())
+    key = _digest(toolchain, os.stat(toolchain.compile[0]).st_mtime, FLAGS, *map(Path.read_bytes, sources))
+    host = cache_folder() / "rules" / key / "host.so"
+    with locked(host.parent):
+        if not host.exists():
+            shutil.copyfile(PLUGIN / "prelude.h", host.with_name("prelude.h"))
+            _build(toolchain, host.with_name("prelude.h.gch"), "-x", "c++-header", "prelude.h")
+            _build(toolchain, host, "-O1", "-fno-access-control", *PRELUDE, "-shared", *PLUGIN.glob("*.cpp"))
+    return host
+
+
+def _build(toolchain: Toolchain, output: Path, *arguments: object, rule: Source | None = None) -> None:
+    """Run the compiler unless the output exists. An interrupted run leaves none."""
+    if output.exists():
+        return
+    unfinished = output.with_name(f"unfinished-{os.getpid()}")
+    command = [*toolchain.compile, *FLAGS, *arguments, "-o", unfinished]
+    text = rule.text + REGISTRATION if rule else ""
+    status, _, printed = run_program("The C++ compiler", command, text, TIMEOUT, output.parent)
+    if status:
+        raise _compile_error(printed, rule)
+    unfinished.replace(output)
+
+
+def _compile_error(printed: str, rule: Source | None) -> Error:
+    """The compiler's first error, at the line of the rule that has it or that led to it."""
+    complaint = COMPLAINT.search(printed)
+    if complaint is None or rule is None:
+        return Error(f"the C++ compiler failed: {printed.strip()[-1000:]}")
+    line_start = printed.rfind("\n", 0, complaint.start()) + 1
+    if printed.startswith("dagkit:", line_start) and "end of input" not in complaint[1]:
+        return Error(f"{rule.name} must define `{SIGNATURE}`")
+    leading_there = list(USERS_LINE.finditer(printed, 0, complaint.start()))
+    place = leading_there[-1] if leading_there else USERS_LINE.search(printed)
+    return Error(complaint[1], place and Position(rule, int(place[1]), int(place[2])))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
