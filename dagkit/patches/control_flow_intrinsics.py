@@ -19,7 +19,7 @@ def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) ->
 
     A condition that reaches five phis gets five identical if.breaks. And the result can be wrong: an
     i1 phi chooses for each lane, but a phi of masks chooses once for the wave. Every if.break starts
-    again from `broken`, so the lanes that took an earlier exit in the same round are forgotten.
+    again from `broken`, so the lanes that took an earlier exit in that iteration are forgotten.
 
     In LLVM: SIAnnotateControlFlow::handleLoopCondition, up to LLVM 7.
     """

@@ -186,7 +186,7 @@ class Annotator:
         end.set_operands([self.call("loop", [left], end)])
         self.erase_unused_phis(old)
         self.saved[after] = left
-        reason = f"lanes leave the loop at {header} in different rounds: it repeats until all have left"
+        reason = f"lanes leave the loop at {header} at different times: it repeats until all have left"
         self.context.listing.step(self.annotate_loop, reason, self.take_changed())
 
     def close_control_flow(self, block: Block) -> None:
@@ -240,7 +240,7 @@ class Annotator:
 
 
 def break_in_latch(annotator: Annotator, loop: Loop, broken: Instruction) -> Value:
-    """The lanes that have left a loop: one if.break in its latch adds this round's to the earlier ones.
+    """The lanes that have left a loop: one if.break in its latch adds this iteration's to the rest.
 
     In LLVM: SIAnnotateControlFlow::handleLoopCondition, since LLVM 8.
     """

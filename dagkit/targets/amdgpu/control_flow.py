@@ -52,13 +52,16 @@ TURN_ON = scalar_desc("s_or_b64 exec, exec, {0}", **_WRITES_EXEC)
 OR_SAVE_EXEC = scalar_desc("s_or_saveexec_b64 {d}, {0}", **_WRITES_EXEC)
 
 
+def pseudo_name(intrinsic: str) -> str:
+    return f"SI_{intrinsic.upper().replace('.', '_')}"
+
+
 def control_patterns(attributes: Attributes, is_hsa: bool) -> Iterator[Pattern]:
     """The attributes become properties of the pseudo-instructions, which machine CSE and sinking read."""
     for name, (tree, asm, properties) in PSEUDOS.items():
-        opcode = f"SI_{name.upper().replace('.', '_')}"
         properties = properties | {"has_side_effects": name in attributes.side_effects}
         properties["is_convergent"] = name in attributes.convergent
-        yield scalar(asm, tree, opcode, result_classes=(SREG_64,), **properties)
+        yield scalar(asm, tree, pseudo_name(name), result_classes=(SREG_64,), **properties)
     yield Pattern(BRANCH_IF_ANY, op("brcond", ch, condition, block))
     yield Pattern(_terminator("s_branch {0}", is_jump=True), op("br", ch, block))
     yield Pattern(RETURN, op(nodes.RETURN, ch))

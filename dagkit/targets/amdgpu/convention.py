@@ -18,7 +18,7 @@ from dagkit.ir.values import Argument, Function, Instruction
 from dagkit.machine.ir import Register
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.annotate import KERNELS, divergent_values
-from dagkit.targets.amdgpu.registers import SCALAR, SREG_32, SREG_64, VECTOR, VGPR_32, physical
+from dagkit.targets.amdgpu.registers import SCALAR, SREG_64, VECTOR, physical
 
 Kind = Literal["kernel", "shader", "function"]
 SHADERS = tuple(f"amdgpu_{stage}" for stage in ("vs", "ps", "gs", "cs", "hs", "es", "ls"))
@@ -38,15 +38,6 @@ def kernarg_offset(triple: str) -> int:
     """Without a known driver, nine words that describe the grid come before a kernel's arguments.
     In LLVM: AMDGPUSubtarget::getExplicitKernelArgOffset."""
     return 0 if any(system in triple for system in ("amdhsa", "amdpal", "mesa3d")) else 36
-
-
-def workitem_field(kind: Kind, axis: int) -> tuple[Register, int]:
-    """The register that holds a lane's position along an axis, and the bit at which that starts."""
-    return (physical(axis, VGPR_32), 0) if kind == "kernel" else (physical(31, VGPR_32), 10 * axis)
-
-
-def workgroup_register(kind: Kind, axis: int) -> Register:
-    return physical((8 if kind == "kernel" else 12) + axis, SREG_32)
 
 
 def convention(function: Function, layout: DataLayout) -> Convention:

@@ -47,7 +47,7 @@ class Joins:
         return self.header.get(source, block) is not block
 
     def chooses_by_lane(self, phi: MachineInstr, block: MachineBlock) -> bool:
-        """Whether lanes bring different values to a phi: by different ways, or from different rounds."""
+        """Whether lanes bring different values to a phi: by different ways, or from other iterations."""
         values = {each for each in phi.operands[::2] if not self.is_undefined(each)}
         is_join = block in self.fork and len(values) > 1
         return is_join or any(self.leaves_loop(source, block) for source in phi.operands[1::2])
@@ -91,7 +91,7 @@ class _Merger(Joins):
         phi.operands = [each for source, value in incoming.items() for each in (value, source)]
 
     def accumulate(self, start: Register | None, value: Register, latch: MachineBlock) -> Register:
-        """A mask that goes round the loop, in which each lane's bit is the one from its own last round."""
+        """A mask that goes round the loop, in which each lane's bit is the one from its last iteration."""
         header, earlier = self.header[latch], self.function.new_register(LANE_MASK)
         phi = self.definitions[earlier] = MachineInstr(PHI, [earlier], [])
         merged = self.merge(earlier, value, latch)

@@ -14,15 +14,8 @@ from dagkit.ir.values import Instruction
 from dagkit.ops import from_float
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.attributes import attributes, control_intrinsic
-from dagkit.targets.amdgpu.convention import (
-    KERNARG_REGISTER,
-    kernarg_offset,
-    kind_of,
-    v2i16,
-    workgroup_register,
-    workitem_field,
-)
-from dagkit.targets.amdgpu.registers import FLAT, LOCAL, PRIVATE, SPACES
+from dagkit.targets.amdgpu.convention import KERNARG_REGISTER, kernarg_offset, kind_of, v2i16
+from dagkit.targets.amdgpu.registers import FLAT, LOCAL, PRIVATE, SPACES, SREG_32, VGPR_32, physical
 
 
 def lower_intrinsic(builder: Builder, call: Instruction) -> list[Value] | None:
@@ -58,10 +51,13 @@ def _position(builder: Builder, call: Instruction) -> Value:
     if kind == "shader":
         raise Unsupported(f"{opcode} in a shader, which gets its position as an argument", call.position)
     axis = "xyz".index(opcode[-1])
-    is_lane = opcode.startswith(nodes.WORKITEM_ID)
-    register, *start = workitem_field(kind, axis) if is_lane else (workgroup_register(kind, axis),)
+    if opcode.startswith(nodes.WORKGROUP_ID):
+        register, first_bit = physical((8 if kind == "kernel" else 12) + axis, SREG_32), []
+    else:  # a function finds all three axes in v31, with ten bits for each
+        register = physical(axis if kind == "kernel" else 31, VGPR_32)
+        first_bit = [dag.constant(0 if kind == "kernel" else 10 * axis, i32)]
     value, _ = dag.copy_from_reg(dag.entry, builder.function.live_in(register), i32)
-    return dag.node(opcode, i32, value, *(dag.constant(each, i32) for each in start))
+    return dag.node(opcode, i32, value, *first_bit)
 
 
 @rule("br")

@@ -23,11 +23,11 @@ KERNARG_POINTER, BARRIER = "llvm.amdgcn.kernarg.segment.ptr", "llvm.amdgcn.s.bar
 WORKITEM_ID, WORKGROUP_ID = "llvm.amdgcn.workitem.id", "llvm.amdgcn.workgroup.id"
 
 
-def _jump_unless(machine: Machine, condition: int, block: Any) -> int:
-    """Gives 1 if the lane jumps."""
+def _branch(machine: Machine, condition: int, block: Any) -> list[int]:
+    """A lane jumps unless its bit is set. Gives 1 if it does."""
     if not condition & 1:
         machine.jump(block)
-    return ~condition & 1
+    return [~condition & 1]
 
 
 def _leave(machine: Machine, *results: Any) -> list[int]:
@@ -45,18 +45,9 @@ def _intrinsic(record: Op, machine: Machine, *operands: int) -> list[int]:
 
 # For each opcode: what it means, and its results from the machine and its operands.
 _NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
-    BRANCHES["if"]: (
-        "Turns off the lanes whose condition is false, and gives their mask. Jumps if none is left.",
-        lambda machine, condition, join: [_jump_unless(machine, condition, join)],
-    ),
-    BRANCHES["else"]: (
-        "Swaps the lanes that are on with those of a mask, and gives the new mask. Jumps if none is on.",
-        lambda machine, waiting, join: [_jump_unless(machine, waiting, join)],
-    ),
-    BRANCHES["loop"]: (
-        "Turns off the lanes of a mask, and jumps back if any is left.",
-        lambda machine, left, header: [_jump_unless(machine, left, header)],
-    ),
+    BRANCHES["if"]: ("Gives the lanes that a condition turns off. Jumps if none is left on.", _branch),
+    BRANCHES["else"]: ("Swaps exec with a mask, and gives the old exec. Jumps if no lane is on.", _branch),
+    BRANCHES["loop"]: ("Turns off the lanes of a mask, and jumps back if any is left.", _branch),
     RETURN: ("Returns from the function, after everything on its chain.", _leave),
     END_PROGRAM: ("Ends the wave.", _leave),
     RETURN_TO_EPILOG: ("Runs off the end of a shader, into the code that takes its results.", _leave),

@@ -23,21 +23,17 @@ SPECIAL_REGISTERS = {
 }
 
 
-def _joined(operation: Operation, values: list[int]) -> int:
+def store_vector(machine: Machine, operation: Operation) -> list[int]:
+    *values, address = operation.operands
     lane = operation.detail.type.element
-    return sum((value & lane.ones) << index * lane.bits for index, value in enumerate(values))
+    joined = sum((value & lane.ones) << index * lane.bits for index, value in enumerate(values))
+    machine.write(address, operation.detail, joined)
+    return []
 
 
 def store_retval(machine: Machine, operation: Operation) -> list[int]:
     offset, *values = operation.operands
-    machine.write(machine.address(RESULT) + offset, operation.detail, _joined(operation, values))
-    return []
-
-
-def store_vector(machine: Machine, operation: Operation) -> list[int]:
-    *values, address = operation.operands
-    machine.write(address, operation.detail, _joined(operation, values))
-    return []
+    return store_vector(machine, operation._replace(operands=[*values, machine.address(RESULT) + offset]))
 
 
 def load_vector(machine: Machine, operation: Operation) -> list[int]:

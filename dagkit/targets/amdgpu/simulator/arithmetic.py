@@ -55,10 +55,6 @@ def _whole(rounding: Function) -> Function:
     return lambda a: math.copysign(rounding(a), a) if math.isfinite(a) else a
 
 
-def _to_integer(kind: NumberType) -> Function:
-    return lambda a: 0 if math.isnan(a) else int(kind.clamp(a))
-
-
 def _field(value: int, offset: int, width: int) -> int:
     return value >> offset & mask(width)
 
@@ -166,8 +162,8 @@ _GROUPS: dict[str, Function] = {
     "v_ceil_f32 v_ceil_f64": _whole(math.ceil),
     "v_rndne_f32 v_rndne_f64": _whole(round),
     "v_cvt_f32_i32 v_cvt_f32_u32 v_cvt_f64_i32 v_cvt_f64_u32 v_cvt_f32_f64 v_cvt_f64_f32": float,
-    "v_cvt_i32_f32 v_cvt_i32_f64": _to_integer(NumberType("i", 32)),
-    "v_cvt_u32_f32 v_cvt_u32_f64": _to_integer(NumberType("u", 32)),
+    "v_cvt_i32_f32 v_cvt_i32_f64": NumberType("i", 32).clamp,
+    "v_cvt_u32_f32 v_cvt_u32_f64": NumberType("u", 32).clamp,
     **{f"v_cvt_f32_ubyte{n}": lambda a, n=n: _field(a, 8 * n, 8) for n in range(4)},
 }
 ARITHMETIC = {name: function for names, function in _GROUPS.items() for name in names.split()}
