@@ -33,13 +33,14 @@ class Switchboard:
             if name not in SWITCHES:
                 raise _unknown(name)
         self._keywords, self._on_flip, self._following = keywords, on_flip, False
+        self._in_force = self._given(PRESET)  # its box is unticked too while the grid differs from the patch
         self.controls: dict[str, Any] = {}
         for name in names:
             setting = keywords.get(name, SWITCHES[name].default)
             setting = self._preset(name) if setting is None else setting
             self.controls[name] = make_control(SWITCHES[name], setting)
             self.controls[name].observe(self._changed, "value")
-        self._settings = self.settings()
+        self.put({})
         switches = [SWITCHES[name] for name in self.controls]
         sets = [each for each in switches if each.kind == "set"]
         rows = [_row(each, self.controls[each.name]) for each in switches if each not in sets]
@@ -53,30 +54,40 @@ class Switchboard:
 
     def put(self, values: Mapping[str, Any]) -> None:
         """Move some controls, without that counting as a flip."""
-        self._following = True
+        self._following, self._in_force = True, values.get(PRESET, self._in_force)
         for name, value in values.items():
             self.controls[name].value = value
+        if PRESET in self.controls:
+            self.controls[PRESET].value = self._is_the_patch()
         self._following, self._settings = False, self.settings()
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={spell(control.value)}" for name, control in self.controls.items())
+        return " ".join(f"{name}={spell(self._value(name))}" for name in self.controls)
 
     def _given(self, name: str) -> Any:
         return self._keywords.get(name, SWITCHES[name].default)
 
+    def _value(self, name: str) -> Any:
+        return self._in_force if name == PRESET else self.controls[name].value
+
     def _setting(self, name: str) -> Any:
-        value = self.controls[name].value
+        value = self._value(name)
         return self._keywords[name] if value == OWN_FUNCTION else value
 
     def _preset(self, name: str) -> tuple[str, ...]:
-        setting = self._setting(PRESET) if PRESET in self.controls else self._given(PRESET)
-        members = getattr(SWITCHES[PRESET].resolve(setting), name)
+        members = getattr(SWITCHES[PRESET].resolve(self._in_force), name)
         return tuple(each for each in SWITCHES[name].choices if each in members)
+
+    def _is_the_patch(self) -> bool:
+        patch = SWITCHES[PRESET].resolve(True)._asdict()
+        table = (self._value(name) if name in self.controls else self._preset(name) for name in patch)
+        return list(map(frozenset, table)) == list(patch.values())
 
     def _changed(self, change: Any) -> None:
         if self._following:
             return
         name, earlier = change.owner.description, self._settings
+        self._in_force = change.new if name == PRESET else self._in_force
         followers = [each for each in self.controls if name == PRESET and SWITCHES[each].kind == "set"]
         self.put({each: self._preset(each) for each in followers})
         self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")

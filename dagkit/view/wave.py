@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import anywidget
 import graphviz
 import traitlets
 from matplotlib.figure import Figure
@@ -17,11 +16,12 @@ from dagkit.run.executor import WAVE_SIZE
 from dagkit.run.invoke import read_number
 from dagkit.run.memory import Memory
 from dagkit.view import STYLE, static
-from dagkit.view.controls import Switchboard
+from dagkit.view.controls import Settings, Switchboard
+from dagkit.view.effects import INPUTS, effect_on, flipped_boxes, showcase
 from dagkit.view.graphs import COLORS, FONT, draw_text, render, themed_svg
 from dagkit.view.plots import png
 from dagkit.view.wave_trace import CodeBlock, WaveHistory
-from dagkit.view.widget import Bundled
+from dagkit.view.widget import Bundled, Connection
 
 DEFAULT_LANES = 8
 MAX_DRAWN_BLOCKS = 150
@@ -29,13 +29,13 @@ MAX_NAME = 16
 ON = "#54aeff"
 
 
-class Player(anywidget.AnyWidget):
+class Player(Connection):
     """The kernel's end of static/wave.js, which gets the whole run at once and steps through it alone."""
 
-    _esm, _css = static("dom.js", "wave.js"), STYLE + static("wave.css")
-    run = traitlets.Dict().tag(sync=True)
+    _esm, _css = static("dom.js", "kernel.js", "wave.js"), STYLE + static("wave.css")
+    run = traitlets.Any().tag(sync=True)
     step = traitlets.Int().tag(sync=True)
-    busy = traitlets.Bool().tag(sync=True)
+    effect = traitlets.Dict().tag(sync=True)  # of the last flip in the grid. The page asks for it
 
 
 class WaveView(Bundled):
@@ -52,21 +52,25 @@ class WaveView(Bundled):
     ) -> None:
         """`inputs` has a row of arguments for each lane. A pointer that is left out gets its own buffer."""
         keywords = {"target": "amdgpu", **keywords}
-        self._board = Switchboard(switches, keywords, lambda *_flip: self._update())
+        self._board = Switchboard(switches, keywords, self._flipped)
         self.controls = self._board.controls
-        self._compile = lru_cache(maxsize=8)(lambda settings: compile(source, **keywords | dict(settings)))
-        self.result = self._compile(self._board.settings())
-        module = self.result.original
-        if not self.result.target.memory_model.is_wave:
+        self._compile = lru_cache(16)(lambda text, settings: compile(text, **keywords | dict(settings)))
+        self._player = Player(self._receive)
+        self._earlier: Settings | None = None  # the settings before the last flip
+        self._showcase = ""  # a function on which that flip has a plainer effect
+        self._own: tuple[Any, ...] = ()  # the learner's source, function and inputs, while that one is shown
+        self._open(source, function, inputs)
+        super().__init__([*self._board.rows, self._player])
+
+    def _open(self, source: Source | str, function: str | None, inputs: Sequence[Any] | None) -> None:
+        self.result = self._compile(source, self._board.settings())
+        self._source, module, model = source, self.result.original, self.result.target.memory_model
+        if not model.is_wave:
             raise Error(f"only AMDGPU code runs on a wave, and this is for {self.result.target.name}")
         self._name = definition(module, function or next((each.name for each in module.definitions), "")).name
-        memory = Memory(self.result.target.memory_model, module.layout)
-        self._parameters = parameters(module.functions[self._name], memory)
+        self._parameters = parameters(module.functions[self._name], Memory(model, module.layout))
         self._known_rows: dict[int, list[Any]] = {}  # also of the lanes that have been taken away
-        self._player = Player()
-        self._player.on_msg(lambda _player, message, _buffers: self._receive(message))
         self.inputs = [self._default_row(lane) for lane in range(DEFAULT_LANES)] if inputs is None else inputs
-        super().__init__([*self._board.rows, self._player])
 
     @property
     def inputs(self) -> Sequence[Any]:
@@ -114,43 +118,70 @@ class WaveView(Bundled):
 
     def _default_row(self, lane: int) -> list[Any]:
         """Small numbers that differ from lane to lane, so that branches go both ways."""
-        return [
-            None
-            if isinstance(each.type, PointerType)
-            else (3 if each.is_uniform else lane * (2 * index + 1) % (9 + 2 * index) + index)
-            % (1 << each.bits)
-            for index, each in enumerate(self._parameters)
-        ]
+        row: list[Any] = []
+        for index, each in enumerate(self._parameters):
+            number = 3 if each.is_uniform else lane * (2 * index + 1) % (9 + 2 * index) + index
+            row.append(None if isinstance(each.type, PointerType) else number % (1 << each.bits))
+        return row
+
+    @property
+    def effect(self) -> list[str]:
+        """What the last flip in the grid did to this function and, if that shows more, to another."""
+        flip, self._showcase = (self._earlier, self._board.settings()), ""
+
+        def compile_both(source: Source | str) -> list[Any]:
+            return [self._compile(source, settings) for settings in flip]
+
+        try:
+            pair = compile_both(self._source) if self._earlier is not None else []
+            if not pair or not (boxes := flipped_boxes(pair)):
+                return []
+            here = effect_on(pair, self._name, self._rows)
+            if len(boxes) > 1:
+                return [f"{len(boxes)} boxes changed. {here.text}"]
+            ((attribute, name, is_on),) = boxes
+            lines = [f"`{name}` {'gains' if is_on else 'loses'} `{attribute}`. {here.text}"]
+            other = showcase(name, compile_both)
+        except Error:  # one side cannot be compiled, which the headline has said
+            return []
+        if other.weight > here.weight or not here.weight:
+            self._showcase = other.source
+            lines.append(other.text)
+        return lines
 
     def _run(self, rows: list[list[Any]]) -> None:
         """Run these inputs. If they are refused, nothing changes."""
-        self._player.busy = True
+        self._player.busy = "Running the wave…"
         try:
-            self.result = self._compile(self._board.settings())
+            self.result = self._compile(self._source, self._board.settings())
             trace = WaveHistory(self.result, self.result.original.functions[self._name], rows)
         finally:
-            self._player.busy = False
+            self._player.busy = ""
         self._trace: WaveHistory | None = trace
         self._rows = rows
         self._known_rows.update(enumerate(rows))
         self._player.run = _for_browser(trace) | {
+            "function": self._name,
+            "own": self._own and self._own[1],
             "parameters": [f"{each.type} {each.name}" for each in self._parameters],
             "inputs": [list(map(_shown, row)) for row in rows],
         }
 
-    def _update(self) -> None:
+    def _flipped(self, earlier: Settings, *_in_words: str) -> None:
+        self._earlier = earlier
         try:
             self._run(self._rows)
         except Error as error:
             self.result = self._trace = None
             self._player.run = {"headline": str(error), "ok": False}
+        self._player.effect = {"stale": str(self._board)}
 
-    def _receive(self, message: dict[str, Any]) -> None:
+    def _receive(self, request: dict[str, Any]) -> None:
         rows = [list(row) for row in self._rows]
         try:
-            match message:
+            match request:
                 case {"lanes": int(count)} if 1 <= count <= WAVE_SIZE:
-                    rows = [*rows[:count], *(self._new_row(lane) for lane in range(len(rows), count))]
+                    self._run([*rows[:count], *(self._new_row(lane) for lane in range(len(rows), count))])
                 case {"lanes": _}:
                     raise Error(f"a wave has 1 to {WAVE_SIZE} lanes")
                 case {"lane": lane, "parameter": index, "text": text} if lane < len(rows):
@@ -158,8 +189,14 @@ class WaveView(Bundled):
                     is_buffer = isinstance(parameter.type, PointerType) and text.strip() in ("", "buffer")
                     for row in rows if parameter.is_uniform else [rows[lane]]:
                         row[index] = None if is_buffer else read_number(text)
-            self._run(rows)
-            self._player.send({"refusal": ""})
+                    self._run(rows)
+                case {"open": "showcase"} if self._showcase:
+                    self._own = self._own or (self._source, self._name, rows)
+                    self._open(self._showcase, None, INPUTS)
+                case {"open": "own"} if self._own:
+                    own, self._own = self._own, ()
+                    self._open(*own)
+            self._player.effect = {"lines": self.effect, "showcase": bool(self._showcase)}
         except Error as error:
             self._player.send({"refusal": error.cause})
 
@@ -249,9 +286,7 @@ def lanes_picture(trace: WaveHistory, labels: Sequence[str], title: str) -> byte
         if length * 90 > steps * len(name := trace.blocks[block].name):
             axes.text(start, -0.55, name, size=7, color=COLORS["muted"], parse_math=False)
     axes.set_yticks(trace.lanes, [each[:40] for each in labels], size=size, parse_math=False)
-    axes.set(
-        xlim=(0, steps), ylim=(count - 0.5, -1.1), xlabel="instructions run (blue: the lane is on in exec)"
-    )
+    axes.set(xlim=(0, steps), ylim=(count - 0.5, -1.1), xlabel="instructions run (blue: the lane is on)")
     axes.set_title(title, loc="left", size=10, wrap=True, parse_math=False)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(left=False)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from dagkit.check.reference import Outcome, Reference
@@ -168,14 +168,11 @@ class WaveHistory:
 
     def visits(self) -> list[tuple[int, int, int]]:
         """The start, length and block of each visit to a block."""
-        places = [
-            (number, index == 0)
-            for number, block in enumerate(self.blocks)
-            for index in range(len(block.instructions))
-        ]
-        starts = [step for step, moment in enumerate(self.moments) if places[moment.at][1]]
+        firsts = accumulate((len(block.instructions) for block in self.blocks), initial=0)
+        block_at = {first: number for number, first in enumerate(firsts)}  # an empty block gives way
+        starts = [step for step, moment in enumerate(self.moments) if moment.at in block_at]
         ends = [*starts[1:], len(self.moments)]
-        return [(start, end - start, places[self.moments[start].at][0]) for start, end in zip(starts, ends)]
+        return [(start, end - start, block_at[self.moments[start].at]) for start, end in zip(starts, ends)]
 
 
 def lane_list(lanes: Iterable[int]) -> str:

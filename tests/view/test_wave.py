@@ -1,9 +1,12 @@
 """The wave widget's kernel side."""
 
+import re
+
 import pytest
 from widget_driver import BRANCH, drive
 
 import dagkit
+from dagkit.targets.amdgpu.attributes import SIGNATURES
 
 SPIN = """define i32 @spin(i32 %n) {
 entry:
@@ -63,3 +66,68 @@ def test_lanes_are_added_and_bad_inputs_change_nothing():
 def test_wrong_arguments_are_named(arguments, message):
     with pytest.raises(dagkit.Error, match=message):
         dagkit.wave(BRANCH, **arguments)
+
+
+GRID = ["cf_cse", "nomem", "convergent", "side_effects"]
+WRITE_EXEC = ("if", "else", "loop", "end.cf")
+
+
+def flip(wave, attribute, name):
+    control = wave.controls[attribute]
+    control.value = tuple(each for each in control.options if each in {*control.value} ^ {name})
+
+
+def expected_effect(attribute, name):
+    if attribute != "nomem" and name in WRITE_EXEC:
+        return r"No effect: `SI_\w+` writes exec"
+    if attribute == "nomem" and name in WRITE_EXEC:
+        return rf"Now: \d {'moved above' if name in ('if', 'else') else 'deleted'}.* Wrong: none → lane"
+    if (attribute, name) == ("convergent", "if.break"):
+        return r"No effect: .*it reads \$exec"
+    if attribute == "convergent":
+        return rf"Now: .*moved from `finish`.* Wrong: none → {'none' if name == 'else.break' else 'lane'}"
+    if attribute == "nomem":
+        return r"before: \d merged in the DAG.* Now: \d merged by machine CSE.* (\d+) → \1\."
+    return r"before: .*machine CSE.* Now: \d merged in the DAG\. Mask instructions: 22 → 2[3-9]"
+
+
+def test_each_of_the_21_boxes_shows_its_effect_or_says_why_it_has_none(subtests):
+    wave = dagkit.wave(dagkit.example("branch-in-a-loop"), inputs=[8, 5, 4, 3], switches=GRID)
+    for attribute in GRID[1:]:
+        for name in SIGNATURES:
+            with subtests.test(f"{attribute} {name}"):
+                flip(wave, attribute, name)
+                effect = " ".join(wave.effect)
+                flip(wave, attribute, name)
+                assert re.search(expected_effect(attribute, name), effect), effect
+
+
+def test_an_effect_depends_on_the_rest_of_the_grid():
+    wave = dagkit.wave(BRANCH, switches=GRID, cf_cse=False)
+    flip(wave, "convergent", "break")
+    assert "No effect" in wave.effect[-1] and "side effects" in wave.effect[-1]
+
+
+def test_the_function_that_shows_an_effect_can_be_run_and_left():
+    wave = dagkit.wave(BRANCH, inputs=[6, 7], switches=GRID)
+    flip(wave, "convergent", "break")
+    assert not wave.wrong_lanes
+    for request in ({"explain": True}, {"open": "showcase"}):
+        wave._receive(request)
+    assert "@count_up" in repr(wave) and wave.wrong_lanes == [2]
+    wave._receive({"open": "own"})
+    assert "@step" in repr(wave) and [row[0] for row in wave.inputs] == [6, 7]
+
+
+@pytest.mark.parametrize("switches", [GRID, ["cf_cse", "nomem"]])
+def test_cf_cse_is_ticked_only_over_the_grid_of_the_patch(switches):
+    wave = dagkit.wave(BRANCH, switches=switches)
+    patch, tick = wave.result.asm, wave.controls["cf_cse"]
+    flip(wave, "nomem", "end.cf")
+    assert not tick.value and wave.result.options["cf_cse"].convergent  # the rows not shown stay as they are
+    flip(wave, "nomem", "end.cf")
+    assert tick.value
+    flip(wave, "nomem", "end.cf")
+    tick.value = True
+    assert "end.cf" not in wave.controls["nomem"].value and wave.result.asm == patch
+    assert not dagkit.wave(BRANCH, switches=switches, nomem=["loop"]).controls["cf_cse"].value

@@ -1,7 +1,8 @@
 // The wave widget. Python sends a whole run; stepping through it needs no kernel.
 
 const MIN_STEP_WIDTH = 0.4; // pixels; a longer run scrolls
-const NAMED = 0.06; // the share of the timeline from which a visit to a block has room for its name
+const LETTER_WIDTH = 6.2; // pixels, in the name of a block above the bars
+const DENSE = 16; // with more lanes than this, the rows are lower
 
 // What the instructions that steer a wave do. {0} is the first operand.
 const MEANINGS = [
@@ -40,17 +41,33 @@ function execChange(before, after) {
   return say(changed("0"), "off") + say(changed("1"), "on");
 }
 
+// Each block has a colour, which names it wherever its name has no room.
+function blockColor(number) {
+  const hue = (number * 137.5 + 40) % 360;
+  return `light-dark(hsl(${hue} 75% 80%), hsl(${hue} 45% 32%))`;
+}
+
+// When the kernel goes, the inputs go back to those that the results are for.
+class WaveConnection extends Connection {
+  end() {
+    super.end();
+    this.element.querySelectorAll("input[type=text]").forEach((field) => (field.value = field.dataset.run));
+  }
+}
+
 class Player {
-  constructor(model) {
+  constructor({ model, el }) {
     this.model = model;
     this.slider = h("input", { type: "range", min: 0, title: "Instruction" });
     this.slider.oninput = () => this.go(this.slider.valueAsNumber);
-    this.count = h("input.wave-count", { type: "number", min: 1, max: 64, title: "Number of lanes" });
-    this.count.onchange = () => model.send({ lanes: this.count.valueAsNumber });
-    for (const name of ["counter", "headline", "refusal", "lanes", "now", "code", "graph", "masks"]) {
+    this.count = h("input.wave-count", { type: "text", inputMode: "numeric", title: "Number of lanes" });
+    this.count.onchange = () => this.submit(this.count, { lanes: Number(this.count.value) });
+    for (const name of ["counter", "headline", "effect", "refusal", "inputs", "time", "outputs", "legend"]) {
       this[name] = h(`div.wave-${name}`);
     }
+    for (const name of ["now", "code", "graph", "masks"]) this[name] = h(`div.wave-${name}`);
     this.refusal.role = "alert";
+    this.effect.role = "status";
     const bar = h(
       "div.bar",
       {},
@@ -66,22 +83,38 @@ class Player {
     );
     const pane = (title, content) => h("div.wave-pane", {}, h("div.wave-title", {}, title), content);
     const panes = [pane("Code", this.code), pane("Blocks", this.graph), pane("Lane masks", this.masks)];
-    const hint = h("div.wave-hint", {}, "Each row is a lane, and time runs to the right. ",
-      h("span.wave-on", {}, "Blue"), " means that the lane is on. Click in the bars to go there, or edit an input.");
-    this.busy = h("div.busy", { hidden: true }, "Running the wave…");
-    this.body = h("div", {}, bar, this.refusal, this.lanes, hint, this.now, h("div.wave-panes", {}, panes));
-    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.headline, this.body, this.busy);
-    this.element.dataset.lmSuppressShortcuts = true;
+    this.lanes = h("div.wave-lanes", {}, h("div.wave-sheet", {}, this.inputs, this.time, this.outputs));
+    const below = [this.legend, this.now, h("div.wave-panes", {}, panes)];
+    this.body = h("div.wave-body", {}, bar, this.refusal, this.lanes, below);
+    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.effect, this.headline, this.body);
     this.element.onkeydown = (event) => this.press(event);
+
+    this.kernel = new WaveConnection({ model, el }, this.element, ["run", "effect"], () => this.show());
+    model.on("change:step", () => this.showStep());
+    model.on("msg:custom", ({ refusal }) => fill(this.refusal, `Not run: ${refusal}.`));
+    this.resized = new ResizeObserver(() => this.run?.moments && this.nameVisits());
+    this.resized.observe(this.time);
+  }
+
+  // Once a field's text has been sent, the kernel's answer may replace it.
+  submit(field, request, kind) {
+    field.defaultValue = field.value;
+    fill(this.refusal);
+    this.kernel.send(request, kind);
+  }
+
+  // A field that is being typed in is left alone, and so is the selection in one that is right already.
+  setField(field, text) {
+    const isTypedIn = field === document.activeElement && field.value !== field.defaultValue;
+    field.dataset.run = text;
+    if (!isTypedIn && field.value !== text) field.value = field.defaultValue = text;
   }
 
   press(event) {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const end = { Home: 0, End: Infinity }[event.key];
-    if (event.target.matches("input:not([type=range])")) return event.stopPropagation(); // or JupyterLab takes Enter
-    if ((direction ?? end) === undefined) return;
+    if (event.target.matches("input[type=text]") || (direction ?? end) === undefined) return;
     event.preventDefault();
-    event.stopPropagation();
     if (direction && event.shiftKey) this.seek(direction);
     else this.go(end ?? this.step + direction);
   }
@@ -92,7 +125,7 @@ class Player {
 
   go(step) {
     this.model.set("step", this.clamp(step));
-    this.model.save_changes();
+    if (!this.kernel.isGone) this.model.save_changes();
   }
 
   execBefore(step) {
@@ -113,65 +146,104 @@ class Player {
     if (steps.length) this.go(steps.find((step) => step > this.step) ?? steps[0]);
   }
 
-  showRun() {
-    const run = (this.run = this.model.get("run"));
+  show() {
+    const [run, isNew] = [this.model.get("run"), this.model.get("run") !== this.run];
+    this.run = run;
+    this.showEffect();
     fill(this.headline, run.ok ? "✓ " : "✗ ", run.headline);
     this.headline.classList.toggle("dk-wave-wrong", !run.ok);
-    fill(this.refusal);
     this.body.hidden = !run.moments;
     if (!run.moments) return;
+    this.showInputs();
+    if (!isNew) return;
     this.slider.max = run.moments.length - 1;
-    this.count.value = run.lanes.length;
-    this.showLanes();
+    this.showOutputs();
+    this.showTimeline();
     this.showCode();
     this.showStep();
   }
 
-  showLanes() {
-    const { lanes, parameters, inputs } = this.run;
-    const column = (kind, title, cells) =>
-      h(`div.wave-column.wave-${kind}`, {}, h("div.wave-head", { title }, title), cells);
+  // What the last flip in the grid did. That takes more compiling, so it is asked for after the picture.
+  showEffect() {
+    const { stale, lines = [], showcase } = this.model.get("effect");
+    if (stale && stale !== this.asked) this.kernel.send({ explain: true });
+    this.asked = stale;
+    this.effect.classList.toggle("dk-wave-idle", !!stale);
+    if (stale) return;
+    const open = (which, text) => button(text, text, () => this.kernel.send({ open: which }));
+    const rows = lines.map((line) => h("div", {}, prose(line)));
+    if (showcase) rows.at(-1).append(" ", open("showcase", "Run that function here"));
+    const { own, function: shown } = this.run;
+    if (own?.length) rows.push(h("div", {}, prose(`This wave now runs \`@${shown}\`. `), open("own", `Back to @${own}`)));
+    fill(this.effect, rows);
+  }
+
+  column(kind, title, cells) {
+    return h(`div.wave-column.wave-${kind}`, {}, h("div.wave-head", { title }, title), cells);
+  }
+
+  // The fields are made anew only for other lanes or parameters, so that typing can go on during a run.
+  showInputs() {
+    const { parameters, inputs } = this.run;
+    const field = (name, parameter, lane) => {
+      const input = h("input", { type: "text", title: `${name} of lane ${lane}` });
+      input.onchange = () => this.submit(input, { lane, parameter, text: input.value }, `${lane} ${parameter}`);
+      return input;
+    };
+    const shape = JSON.stringify([parameters, inputs.length]);
+    if (shape !== this.shape) {
+      this.shape = shape;
+      this.fields = parameters.map((name, parameter) => inputs.map((_, lane) => field(name, parameter, lane)));
+      const columns = parameters.map((name, n) => this.column("input", name.slice(name.indexOf("%")), this.fields[n]));
+      fill(this.inputs, this.column("number", "lane", inputs.map((_, lane) => h("div", {}, lane))), columns);
+      this.lanes.style.minHeight = `${28 + 22 * Math.min(inputs.length, 4)}px`;
+      this.lanes.classList.toggle("dk-wave-dense", inputs.length > DENSE);
+    }
+    this.fields.forEach((column, n) => column.forEach((each, lane) => this.setField(each, inputs[lane][n])));
+    this.setField(this.count, `${inputs.length}`);
+  }
+
+  showOutputs() {
     const texts = (text) =>
-      lanes.map((lane, n) => h(`div.${lane.wrong ? "wave-wrong" : ""}`, { title: text(lane, n) }, text(lane, n)));
-    const fields = (name, parameter) =>
-      inputs.map((row, lane) => {
-        const field = h("input", { value: row[parameter], title: `${name} of lane ${lane}` });
-        field.onchange = () => this.model.send({ lane, parameter, text: field.value });
-        return field;
-      });
-    const focused = [...this.lanes.querySelectorAll("input")].indexOf(document.activeElement);
-    this.written = column("written", "", texts(() => ""));
-    fill(
-      this.lanes,
-      column("number", "lane", texts((_, number) => `${number}`)),
-      parameters.map((name, index) => column("input", name.slice(name.indexOf("%")), fields(name, index))),
-      this.timeline(),
-      this.written,
-      column("result", "result", texts((lane) => (lane.wrong ? "✗ " : "") + lane.result)),
-      column("result", "expected", texts((lane) => lane.expected)),
-    );
-    this.lanes.querySelectorAll("input")[focused]?.focus();
+      this.run.lanes.map((lane) => h(`div.${lane.wrong ? "wave-wrong" : ""}`, { title: text(lane) }, text(lane)));
+    this.written = this.column("written", "", texts(() => ""));
+    const results = this.column("result", "result", texts((lane) => (lane.wrong ? "✗ " : "") + lane.result));
+    fill(this.outputs, this.written, results, this.column("result", "expected", texts((lane) => lane.expected)));
   }
 
   // A row for each lane, with a bar wherever it is on, under a strip of the blocks that the wave visits.
-  timeline() {
+  showTimeline() {
     const { lanes, moments, visits, blocks } = this.run;
-    const span = (spec, [start, length], text = "") => {
-      const element = h(spec, { title: text }, length / moments.length > NAMED && text);
+    const span = (spec, [start, length], properties = {}) => {
+      const element = h(spec, properties);
       element.style.left = `${(100 * start) / moments.length}%`;
       element.style.width = `${(100 * length) / moments.length}%`;
       return element;
     };
+    const colored = (element, block) => ((element.style.background = blockColor(block)), element);
     this.cursor = span("div.wave-cursor", [0, 1]);
-    const strip = h("div.wave-head", {}, visits.map((visit) => span("span", visit, blocks[visit[2]].name)));
+    this.visits = visits.map((visit) => colored(span("span", visit, { title: blocks[visit[2]].name }), visit[2]));
     const rows = lanes.map((lane) => h("div.wave-lane", {}, lane.spans.map((each) => span("span", each))));
-    const track = h("div.wave-column.wave-track", {}, strip, rows, this.cursor);
-    track.style.minWidth = `${MIN_STEP_WIDTH * moments.length}px`;
+    const track = h("div.wave-column.wave-track", {}, h("div.wave-head", {}, this.visits), rows, this.cursor);
     track.onpointerdown = track.onpointermove = (event) => {
       const { left, width } = track.getBoundingClientRect();
       if (event.buttons === 1) this.go(Math.floor(((event.clientX - left) / width) * moments.length));
     };
-    return (this.time = h("div.wave-time", {}, track));
+    this.time.style.minWidth = `${Math.max(200, MIN_STEP_WIDTH * moments.length)}px`;
+    fill(this.time, track);
+    const visited = [...new Set(visits.map((visit) => visit[2]))].sort((a, b) => a - b);
+    const names = visited.map((block) => [colored(h("code", {}, blocks[block].name), block), " "]);
+    const hint = ["Time runs to the right. ", h("span.wave-on", {}, "Blue"), ": the lane is on. Blocks: "];
+    fill(this.legend, hint, names);
+    this.nameVisits();
+  }
+
+  nameVisits() {
+    const stepWidth = this.time.clientWidth / this.run.moments.length;
+    this.visits.forEach((span, n) => {
+      const hasRoom = this.run.visits[n][1] * stepWidth > span.title.length * LETTER_WIDTH;
+      span.textContent = hasRoom ? span.title : "";
+    });
   }
 
   showCode() {
@@ -188,7 +260,7 @@ class Player {
   }
 
   showStep() {
-    const { moments, length } = this.run;
+    const { moments, length } = this.run ?? {};
     if (!moments?.length) return;
     const step = (this.step = this.slider.value = this.clamp(this.model.get("step")));
     const moment = moments[step];
@@ -203,7 +275,9 @@ class Player {
     reveal(this.code, row);
     if (box) keepInView(this.graph, box);
     this.cursor.style.left = `${(100 * step) / moments.length}%`;
-    keepInView(this.time, this.cursor, ["left"]);
+    const [left, right] = [this.inputs.getBoundingClientRect().right, this.outputs.getBoundingClientRect().left];
+    const { x } = this.cursor.getBoundingClientRect();
+    if (x < left || x > right) this.lanes.scrollBy({ left: x - (left + right) / 2 });
 
     const [head, ...cells] = this.written.children;
     fill(head, moment.register && `${moment.register} now`);
@@ -239,27 +313,21 @@ class Player {
 }
 
 // Scroll a pane, and never the page, to an element that has gone out of sight.
-function keepInView(pane, element, sides = ["left", "top"]) {
+function keepInView(pane, element) {
   const [outer, inner] = [pane.getBoundingClientRect(), element.getBoundingClientRect()];
-  for (const side of sides) {
+  for (const side of ["left", "top"]) {
     const size = side === "left" ? "width" : "height";
     const offset = inner[side] - outer[side];
     if (offset < 0 || offset + inner[size] > outer[size]) pane.scrollBy({ [side]: offset - outer[size] / 3 });
   }
 }
 
-function render({ model, el }) {
-  const player = new Player(model);
-  el.append(player.element);
-  model.on("change:run", () => player.showRun());
-  model.on("change:busy", () => (player.busy.hidden = !model.get("busy")));
-  model.on("change:step", () => player.showStep());
-  model.on("msg:custom", ({ refusal }) => fill(player.refusal, refusal && `Not run: ${refusal}.`));
-  player.showRun();
-  // An output is made before it is on the page, where it gets a size to scroll by.
-  const resized = new ResizeObserver(() => player.showStep());
-  resized.observe(el);
-  return () => resized.disconnect();
+function render(context) {
+  const player = new Player(context);
+  return () => {
+    player.kernel.close();
+    player.resized.disconnect();
+  };
 }
 
 export default { render };

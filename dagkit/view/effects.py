@@ -1,0 +1,98 @@
+"""What a box of the attribute grid does, found by compiling and running a function with and without it."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dagkit.targets.amdgpu.attributes import attributes, control_intrinsic
+from dagkit.targets.amdgpu.control_flow import pseudo_name
+from dagkit.view.wave_trace import WaveHistory, lane_list
+
+Pair = Sequence[Any]  # two compilations of one source: before a flip, and after it
+
+INPUTS = [[12], [3], [6], [15]]
+_ARMS, _LOOP, _TWINS, _TEMPTING = (
+    Path(__file__).parents[1].joinpath("examples", f"{name}.ll").read_text("utf-8")
+    for name in ("constant-arms", "one-loop", "twin-breaks", "break-before-a-branch")
+)
+# For each intrinsic, functions that give the passes something to do with it.
+SHOWCASES = {
+    **dict.fromkeys(("if", "else", "end.cf"), (_ARMS,)),
+    "loop": (_LOOP,),
+    "break": (_TWINS, _TEMPTING),
+    "if.break": (_TWINS, _TEMPTING.replace(".break(i64", ".if.break(i1 %done, i64")),
+    "else.break": (_TWINS,),
+}
+
+
+class Effect(NamedTuple):
+    weight: int  # 0 for no change, 1 for other steps, 2 for other assembly, 3 for other wrong lanes
+    text: str
+    source: str
+
+
+def flipped_boxes(pair: Pair) -> list[tuple[str, str, bool]]:
+    """Each attribute and intrinsic on which two compilations differ, and whether the second has it."""
+    old, new = (attributes(each.options)._asdict() for each in pair)
+    return [(row, name, name in new[row]) for row in new for name in sorted(old[row] ^ new[row])]
+
+
+def effect_on(pair: Pair, function: str, inputs: Sequence[Sequence[Any]]) -> Effect:
+    runs = [WaveHistory(each, each.original.functions[function], inputs) for each in pair]
+    codes = [[each.text for each in run.code] for run in runs]
+    masks = [sum(bool(re.match(r"s_(x?or|and|mov)\w*_b64", line)) for line in code) for code in codes]
+    wrong = [
+        lane_list(run.wrong) if run.wrong else "the whole wave" if run.verdict else "none" for run in runs
+    ]
+    names = dict.fromkeys(name for _, name, _ in flipped_boxes(pair))
+    fates = {name: [_fate(each, function, name) for each in pair] for name in names}
+    changes = [
+        f"Calls of `{name}` before: {old}. Now: {new}." for name, (old, new) in fates.items() if old != new
+    ]
+    weight = 3 if wrong[0] != wrong[1] else 2 if codes[0] != codes[1] else int(bool(changes))
+    changes.append(f"Mask instructions: {masks[0]} → {masks[1]}. Wrong: {wrong[0]} → {wrong[1]}.")
+    text = f"In `@{function}`: {' '.join(changes)}" if weight else f"Nothing changes in `@{function}`."
+    return Effect(weight, text, pair[0].source.text)
+
+
+def _fate(result: Any, function: str, name: str) -> str:
+    """What the passes do to a function's calls of one intrinsic."""
+    steps, pseudo = [each for each in result.steps if each.function == function], f"{pseudo_name(name)} "
+    calls = [x.name for x in result.module.functions[function].instructions() if control_intrinsic(x) == name]
+    nodes = [node.opcode for step in steps if step.phase == "build" for node in step.added]
+    blocks: dict[str, str] = {}
+    listings = {}  # of the machine code, after each pass
+    for step in (each for each in steps if each.phase == "machine"):
+        blocks |= step.texts or {}
+        listings[step.rule] = "\n".join(blocks.values())
+    built, selected = nodes.count(f"llvm.amdgcn.{name}"), next(iter(listings.values()))
+    counts = {
+        "merged in the DAG": len(calls) - built,
+        "deleted as unused": built - selected.count(pseudo),
+        "merged by machine CSE": selected.count(pseudo) - listings.get("machine_cse", selected).count(pseudo),
+        "moved above other work in its block": len(re.findall(rf"{pseudo}.*%bb.*\n.* = (?!COPY)", selected)),
+    }
+    events = [f"{count} {what}" for what, count in counts.items() if count]
+    for step in steps:
+        is_sunk = step.rule == "machine_sink" and pseudo in step.reason
+        if is_sunk or (step.rule == "sink_into_arm" and step.focus[0] in calls):
+            events.append("1 moved from `{}` to `{}`".format(*step.texts))
+    return ", ".join(events) or f"{len(calls)} left alone"
+
+
+def showcase(name: str, compile_both: Callable[[str], Pair]) -> Effect:
+    """The plainest effect of a change to one intrinsic. If it has none, what holds the intrinsic in place."""
+    pairs = [compile_both(source) for source in SHOWCASES[name]]
+    best = max(effect_on(pair, next(iter(pair[0].functions)), INPUTS) for pair in pairs)
+    if best.weight:
+        return best
+    desc = next(each.desc for each in pairs[0][0].target.patterns if each.desc.name == pseudo_name(name))
+    if desc.implicit_defs:
+        why = f"`{desc.name}` writes exec, and that alone keeps every pass from merging or moving it"
+    else:
+        old, new = ({miss.reason for result in side for miss in result.missed} for side in zip(*pairs))
+        its_own = (each for each in old & new if f"{desc.name} " in each or f"but {name} " in each)
+        why = "; ".join(sorted({each.rpartition(", but ")[2] for each in its_own})) or "no pass wants to"
+        why = f"no pass merges or moves `{name}` either way: {why}"
+    return Effect(0, f"No effect: {why}.", "")
