@@ -106,7 +106,7 @@ def excerpt(text: str, *names: str) -> show.Shown:
 def masks(annotated: str, inputs: Sequence[Any], only_round: int | None = None) -> show.Shown:
     """Run annotated IR on a wave, with an argument or a tuple of them for each lane, and list its calls.
 
-    A round ends at each call of `loop`.
+    `only_round` picks one iteration, counted from 1. Each ends at a call of `loop`.
     """
     run = IRWave(read(annotated), [row if isinstance(row, tuple) else (row,) for row in inputs])
     moments, round = [], 1

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from dagkit import example
@@ -35,12 +36,12 @@ lanes_in_shrink = question(
 
 second_round = question(
     lambda: next(each.exec for each in _moments("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
-    "Lanes 0 and 3 are done after one round, with 24 and 30. Lane 2 needs two rounds, and lane 1 three.",
+    "Lanes 0 and 3 are done after one iteration, with 24 and 30. Lane 2 needs two, and lane 1 three.",
     "Double each number once. Which lanes have not reached 20?",
     wrong={
-        (1,): "That is the third round. Lane 2 has only reached 12 after the first.",
-        (0, 3): "Those lanes are done after the first round. Exec holds the lanes that are still on.",
-        (0, 1, 2, 3): "That is the first round. Which lanes reach 20 in it?",
+        (1,): "That is the third iteration. Lane 2 has only reached 12 after the first.",
+        (0, 3): "Those lanes are done after the first iteration. Exec holds the lanes that are still on.",
+        (0, 1, 2, 3): "That is the first iteration. Which lanes reach 20 in it?",
     },
 )
 
@@ -68,17 +69,21 @@ def _in_words(shape: str) -> str:
     return ", inside ".join(words[level] for level in reversed(shape.split(" around ")))
 
 
-def _advice(moment: Moment, wanted: Moment, before: Mask) -> str:
-    """Where to look, when a call has left exec other than it should be. `before` is exec before the call."""
-    if moment.arguments != wanted.arguments:
-        return "The last call's mask came from an earlier call, so look at what your functions return too."
-    if moment.exec == before:
-        return f"Your `{moment.name}` left exec as it was. To change it, assign to `wave.exec`."
-    return f"Before that call it was `{lane_set(before)}`."
+def _fault(moment: Moment, wanted: Moment, before: Mask) -> str:
+    """How a call differs from the right one, if it does. `before` is exec before the call."""
+    if moment.exec != wanted.exec:
+        advice = f"Before that call it was `{lane_set(before)}`."
+        if moment.exec == before:
+            advice = f"Your `{moment.name}` left exec as it was. To change it, assign to `wave.exec`."
+        return f"After the last call in the table, exec should be `{lane_set(wanted.exec)}`. {advice}"
+    if moment.gives != wanted.gives:
+        whom = "that have left the loop" if moment.name == "if.break" else "that it turns off"
+        return f"The last call in the table should return `{lane_set(wanted.gives or ())}`: the lanes {whom}."
+    return ""
 
 
 def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
-    """Put the functions in place of the real intrinsics. The right lanes must be on at every moment."""
+    """Put the functions in place of the real intrinsics. Exec and each mask must be right at every call."""
     theirs = {**INTRINSICS, **{name: _checked(name, each) for name, each in functions.items()}}
     draw, sizes = random.Random(8), (2, 3, 3, 4, 4, 4, 6, 8, 64)
     for shape in shapes:
@@ -88,13 +93,12 @@ def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
             right, got = (IRWave(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
             for wanted, moment in zip(right.moments(), got.moments()):
                 seen.append(moment)
-                if moment.exec != wanted.exec:
+                if fault := _fault(moment, wanted, before):
                     story = f"A wave of {size} lanes runs {_in_words(shape)}."
-                    fault = f"After the last row, exec should be `{lane_set(wanted.exec)}`."
                     aside = "" if shape in ("if", "else") else LEFT_OVERS
-                    raise Wrong(f"{story} {fault} {_advice(moment, wanted, before)}{aside}", table(seen))
+                    raise Wrong(f"{story} {fault}{aside}", table(seen))
                 before = moment.exec
-    return f"The right lanes were on at every moment of {len(shapes) * len(sizes)} waves, of up to 64 lanes."
+    return f"Exec and your masks were right all through {len(shapes) * len(sizes)} waves of up to 64 lanes."
 
 
 def _named(answer: Any, *names: str) -> dict[str, Any]:
@@ -141,7 +145,7 @@ def unfinished() -> str:
 @exercise(
     "Find each call that turns lanes off. Which mask holds them, and in which block do they belong again?",
     "The lanes that `if` turns off are turned on by `else`, so they need no `end.cf`. Two calls are enough.",
-    "`%phi.broken` holds the lanes that left in earlier rounds. It lacks those that left in the last one.",
+    "`%phi.broken` holds the lanes that left in earlier iterations, but not those of the last one.",
 )
 def the_restores(answer: Any) -> str:
     """Say which mask `end.cf` restores in which block. The function is then compiled and run."""
@@ -168,4 +172,8 @@ def the_restores(answer: Any) -> str:
     for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], [1 + lane % 24 for lane in range(64)]):
         if not result.check(inputs=[(each,) for each in inputs]):
             raise Wrong("With those calls, this wave goes wrong:", wave(source, inputs=inputs))
+    moments = list(IRWave(read(source), [(each,) for each in inputs]).moments())
+    useful = {now.block for old, now in pairwise(moments) if now.name == "end.cf" and now.exec != old.exec}
+    if idle := [each.block for each in moments if each.name == "end.cf" and each.block not in useful]:
+        raise Wrong(f"The sums are right, but your call in `{idle[0]}` never turns a lane on.")
     return "dagkit compiled your annotation, and all 64 lanes of a wave got their sums right."

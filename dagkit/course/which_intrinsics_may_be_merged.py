@@ -1,38 +1,19 @@
 """The exercises of "Which intrinsics may be merged?", and the helpers that it imports."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from dagkit import example
 from dagkit.api import Result, compile, wave
 from dagkit.course import Wrong, exercise, question, require_same_behaviour
-from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest  # noqa: F401
+from dagkit.course.control_flow import annotate, blocks, excerpt, masks  # noqa: F401
 from dagkit.patches.control_flow_intrinsics import AFTER, BREAKS
 from dagkit.targets.amdgpu.attributes import SIGNATURES, Attributes
 from dagkit.view import show
+from dagkit.view.effects import SHOWCASES, Effect, showcase
 
-ARGUMENTS = {"break": "i64 %left", "if.break": "i1 %done, i64 %left", "else.break": "i64 %left, i64 %now"}
-TWINS = """\
-target triple = "amdgcn--"
-define void @twins(i1 %done) {{
-entry:
-  br label %again
-again:
-  %left = phi i64 [ 0, %entry ], [ %all, %again ]
-  %not.done = xor i1 %done, true
-  %now = call i64 @llvm.amdgcn.if.break(i1 %not.done, i64 %left)
-  %first = call i64 @llvm.amdgcn.{name}({arguments})
-  %second = call i64 @llvm.amdgcn.{name}({arguments})
-  %both = call i64 @llvm.amdgcn.else.break(i64 %first, i64 %second)
-  %all = call i64 @llvm.amdgcn.else.break(i64 %both, i64 %now)
-  %over = call i1 @llvm.amdgcn.loop(i64 %all)
-  br i1 %over, label %exit, label %again
-exit:
-  call void @llvm.amdgcn.end.cf(i64 %all)
-  ret void
-}}
-"""
+# What a flipped box does at worst, by the weight of its effect.
+AT_WORST = ("no effect", "the same code, by another pass", "other code, still right", "wrong lanes")
 
 
 def _ors(result: Result) -> int:
@@ -75,38 +56,28 @@ what_undoes_it = question(
     "A DAG is one block, so nothing in it can move a call to another. That takes a machine pass.",
     "Were there two calls with the same operands? Which pass moved the instruction, and what does it read?",
     wrong={
-        "nomem": "A chain keeps twins apart in one block. But these two calls have different operands.",
-        "convergent": "Every lane that enters the loop comes out, so the move is under no new condition.",
+        "nomem": "A chain keeps equal calls apart in one block. But these two calls have different operands.",
+        "convergent": "`convergent` can only forbid a move, so taking it off again stops none.",
     },
 )
 
 
-@cache
-def _patched(source: str, **switches: Any) -> Result:
-    return compile(source, **switches)
+read_the_diff = question(
+    lambda: "SI_KILL",
+    "It turns lanes off for good. The flag was at hand, and the patch did not give it to the seven.",
+    "Search that hunk for `isConvergent`, and look upwards for the `def` that it is in.",
+    wrong={
+        "SI_BREAK": "Its intrinsic has `IntrConvergent`, in another file. Look at the pseudo-instruction.",
+        "SI_END_CF": "That one has `hasSideEffects`. Look for `isConvergent`.",
+        "SI_KILL_TERMINATOR": "That is the `def` after it.",
+    },
+)
 
 
-def _first_fault(table: Attributes) -> tuple[str, Wrong] | None:
-    """What a table does worse than the patch's, in short and in full. Wrong code is looked for first."""
-    for source in (nest("if"), nest("else"), nest("loop"), example("break-before-a-branch")):
-        result = compile(source, **table._asdict())
-        try:
-            if result.asm != _patched(source).asm:
-                require_same_behaviour(result, "With your table, this function is miscompiled.", count=8)
-        except Wrong as wrong:
-            return "wrong code", wrong
-    for name, arguments in ARGUMENTS.items():
-        source = TWINS.format(name=name, arguments=arguments)
-        in_dag = f"the DAG's CSE map does not merge `%first` and `%second`, two `{name}`s."
-        later = f"machine passes may not touch `{name}`. If its twins got past the DAG, they would stay."
-        misses: list[tuple[str, dict[str, Any], str]] = [
-            ("twins stay in the DAG", {"machine_cse": False}, in_dag),
-            ("machine passes leave it", {"nomem": ""}, later),
-        ]
-        for fault, switches, why in misses:
-            if _ors(compile(source, **table._asdict() | switches)) > _ors(_patched(source, **switches)):
-                return fault, Wrong(f"Your table gives right code, but {why}", excerpt(source, "again"))
-    return None
+def _flipping(attribute: str, name: str) -> Effect:
+    """What changing one box of the patch's table does, on the function that shows it best."""
+    flipped = {attribute: getattr(AFTER, attribute) ^ {name}}
+    return showcase(name, lambda source: [compile(source), compile(source, **flipped)])
 
 
 def _read_table(answer: Any) -> Attributes:
@@ -130,8 +101,16 @@ def _read_table(answer: Any) -> Attributes:
 def the_table(answer: Any) -> str:
     """Say which intrinsics have each attribute. The table runs in place of the patch's."""
     table = _read_table(answer)
-    if fault := _first_fault(table):
-        raise fault[1]
+    for source in dict.fromkeys(each for sources in SHOWCASES.values() for each in sources):
+        result = compile(source, **table._asdict())
+        if result.asm != compile(source).asm:
+            require_same_behaviour(result, "With your table, this function is miscompiled.", count=8)
+    holds = {"nomem": "its chain keeps the CSE map", "side_effects": "its side effects keep machine CSE"}
+    for attribute, hold in holds.items():
+        for name in sorted(getattr(table, attribute) ^ getattr(AFTER, attribute)):
+            if (effect := _flipping(attribute, name)).weight:
+                missed = f"Your table gives right code, but look at `{name}`: {hold} from merging it."
+                raise Wrong(f"{missed} Here is the patch's table, then that box of yours. {effect.text}")
     praise = "Your table miscompiles nothing here, and lets each of the three breaks be merged."
     if differences := [name for name in AFTER._fields if getattr(table, name) != getattr(AFTER, name)]:
         rows = " and ".join(f"`{name}`" for name in differences)
@@ -140,13 +119,11 @@ def the_table(answer: Any) -> str:
 
 
 def each_box_flipped() -> show.Shown:
-    """The patch's table, with what the exercise's check finds when one box of it is changed."""
+    """The patch's table, with the worst that happens when one box of it is changed."""
 
     def box(name: str, attribute: str) -> str:
-        members = getattr(AFTER, attribute)
-        fault = _first_fault(AFTER._replace(**{attribute: members ^ {name}}))
-        has, flipped = ("yes", "Without it") if name in members else ("no", "With it")
-        return f"{has}. {flipped}: {fault[0]}" if fault else has
+        has, flipped = ("yes", "Without it") if name in getattr(AFTER, attribute) else ("no", "With it")
+        return f"{has}. {flipped}: {AT_WORST[_flipping(attribute, name).weight]}"
 
     names = show.progress(list(SIGNATURES), "Compiling")
     rows = [[name, *(box(name, attribute) for attribute in AFTER._fields)] for name in names]

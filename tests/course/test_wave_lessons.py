@@ -42,7 +42,7 @@ def test_sets_of_lanes_show_the_lost_lane(annotator, wanted):
     )
 
 
-def test_an_if_that_saves_all_of_exec_passes_too():
+def test_an_if_that_returns_the_old_exec_is_told_what_to_return():
     def save_all(wave, condition):
         before, wave.exec = wave.exec, set(wave.exec & condition)
         return before
@@ -50,7 +50,7 @@ def test_an_if_that_saves_all_of_exec_passes_too():
     def restore_all(wave, before):
         wave.exec = before
 
-    assert lesson8.if_and_end_cf.check([save_all, restore_all]).passed
+    assert "the lanes that it turns off" in lesson8.if_and_end_cf.check([save_all, restore_all]).message
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_an_if_that_saves_all_of_exec_passes_too():
         (lesson8.the_restores, {"entry": "%5"}, "before the mask for it has been computed"),
         (lesson8.the_restores, {"join": "%4"}, "those are `%phi.broken`, `%2`, `%5`, `%6`."),
         (lesson8.if_and_end_cf, [if_, lambda wave, waiting: wave.exec | waiting], "assign to `wave.exec`"),
-        (lesson8.if_and_end_cf, [lambda *each: if_(*each) & set(), end_cf], "what your functions return"),
+        (lesson8.if_and_end_cf, [lambda *each: if_(*each) & set(), end_cf], "should return"),
         (lesson9.the_table, {"nomem": BREAKS}, "with the keys"),
         (lesson9.the_table, {"nomem": ["endcf"], "side_effects": [], "convergent": []}, "a list of names"),
     ],
