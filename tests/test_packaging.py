@@ -78,8 +78,11 @@ from dagkit.course.lab import copy_course
 assert dagkit.__file__.startswith({str(tmp_path)!r})
 copy_course(pathlib.Path("course"))
 dagkit.compile(dagkit.example("undef-returns")).save("page.html")
+from dagkit.course.a_target_of_your_own import FUNCTIONS, rv32
+assert dagkit.compile(FUNCTIONS["gcd"], rv32.RV32).run("gcd", 84, 36) == 12
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert (tmp_path / "course" / FIRST).exists()
     assert (tmp_path / "course/figures/pipeline.png").exists()
+    assert (tmp_path / "course/notebooks/rv32.py").exists()
     assert "StoreRetval" in (tmp_path / "page.html").read_text(encoding="utf-8")
