@@ -89,10 +89,10 @@ def showcase(name: str, compile_both: Callable[[str], Pair]) -> Effect:
         return best
     desc = next(each.desc for each in pairs[0][0].target.patterns if each.desc.name == pseudo_name(name))
     if desc.implicit_defs:
-        why = f"`{desc.name}` writes exec, and that alone keeps every pass from merging or moving it"
+        why = f"`{desc.name}` writes exec, and that alone keeps machine passes from merging or moving it"
     else:
         old, new = ({miss.reason for result in side for miss in result.missed} for side in zip(*pairs))
         its_own = (each for each in old & new if f"{desc.name} " in each or f"but {name} " in each)
-        why = "; ".join(sorted({each.rpartition(", but ")[2] for each in its_own})) or "no pass wants to"
-        why = f"no pass merges or moves `{name}` either way: {why}"
+        why = " and ".join(sorted({each.rpartition(", but ")[2] for each in its_own})) or "nothing tempts it"
+        why = f"`{name}` is held back either way, since {why}"
     return Effect(0, f"No effect: {why}.", "")
