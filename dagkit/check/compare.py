@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle, islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -68,7 +68,7 @@ def check(compilation: Compilation, function: str | None = None, **keywords: Any
             comparison.refute(refuted, own.proofs[refuted].counterexample)
         comparison.try_variants(thorough=own.rests_on_tests)
     except Differs as differs:
-        return replace(differs.verdict, rules=own.blamed(differs.verdict))
+        return own.blamed(differs.verdict)
     ran_assembly = any(stage == "asm" for stage, _ in comparison.executors)
     return comparison.verdict(tuple(own.reports(comparison.notices, ran_assembly)))
 
@@ -225,9 +225,8 @@ class Comparison:
                 with suppress(Unsupported):
                     if outcome := reference.outcome(case, self.budget):
                         self._compare(outcome)
-        inputs = (", ".join(f"{each} = {bits}" for each, bits in example.inputs.items()) or "any",)
-        what = f"a value in %{self.steps[index].block}, as the prover found, though no run has shown it"
-        found = Counterexample(name, {}, inputs, what, str(example.expected), str(example.got), None)
+        what = f"a value in %{self.steps[index].block}, by proof. No run has shown it"
+        found = Counterexample(name, {}, (example.given,), what, example.expected, example.got, None)
         raise Differs(Verdict(self.compared, found, "dag", *stages.blame_step(self.steps, index)))
 
     def notices(self, evaluator: DagEvaluator) -> bool:
@@ -283,8 +282,15 @@ class Comparison:
         self.patience = PATIENT
         for stage, executor in self.executors:
             if difference := self._differs(executor, outcome):
+                if isinstance(executor, DagEvaluator) and self._is_poison(executor, outcome):
+                    difference = difference._replace(got="poison, since a node's flag is broken")
                 example = counterexample(outcome, difference)
                 raise Differs(Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome)))
+
+    def _is_poison(self, evaluator: DagEvaluator, outcome: Outcome) -> bool:
+        """Whether the wrong value is the garbage that stands for poison: it changes with the seed."""
+        seeds = range(8 if evaluator.made_poison else 0)
+        return len({self._differs(evaluator, outcome) for evaluator.seed in seeds}) > 1
 
     def _blame(self, stage: str, outcome: Outcome) -> stages.Blame:
         def fails(executor: Executor) -> bool:

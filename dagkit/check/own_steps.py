@@ -24,9 +24,8 @@ class OwnSteps:
     """Only the steps in the named functions count."""
 
     def __init__(self, compilation: Compilation, functions: Collection[str]) -> None:
-        self.compilation, self.steps = compilation, compilation.steps
+        self.compilation, self.steps, self.patterns = compilation, compilation.steps, compilation.patterns
         self.rules = list(dict.fromkeys((*compilation.rules, *compilation.lowerings)))
-        self.patterns = getattr(compilation, "patterns", ())
         self._in_scope = {i: step for i, step in enumerate(self.steps) if step.function in functions}
         self.by_rule = [
             self._where(lambda step, rule=rule: step.code is rule.function) for rule in self.rules
@@ -38,6 +37,7 @@ class OwnSteps:
             for _, tree in self.patterns
         ]
         self.rewrites = sorted({index for indices in self.by_rule for index in indices})
+        self.asked = [name for name, each in compilation.known_bits.items() if each in compilation.log.called]
         self.proofs: dict[int, Proof] = {}
         self._is_noticed: dict[object, bool] = {}
 
@@ -59,7 +59,7 @@ class OwnSteps:
     def first_refuted(self) -> int | None:
         """Prove the steps. The caller's known bits may have misled any combine, so then prove those too."""
         indices = self.rewrites
-        if self.compilation.log.called.intersection(self.compilation.known_bits.values()):
+        if self.asked:
             combines = self._where(lambda step: step.phase.startswith("combine") and bool(step.replaced))
             indices = sorted({*indices, *combines})
         if not indices:
@@ -78,14 +78,17 @@ class OwnSteps:
 
     @property
     def rests_on_tests(self) -> bool:
-        return bool(self.unproved(self.rewrites) or any(self.by_pattern) or self.compilation.known_bits)
+        return bool(self.unproved(self.rewrites) or any(self.by_pattern) or self.asked)
 
     def patterns_used(self) -> list[str]:
         return [each.desc.name for each, made in zip(self.patterns, self.by_pattern) if made]
 
-    def blamed(self, verdict: Verdict) -> tuple[RuleReport, ...]:
-        is_own = verdict.step in self.rewrites or verdict.rule in self.patterns_used()
-        return (RuleReport(verdict.rule, "wrong"),) if is_own else ()
+    def blamed(self, verdict: Verdict) -> Verdict:
+        """A wrong verdict, with the caller's part in it."""
+        if verdict.step in self.rewrites or verdict.rule in self.patterns_used():
+            return replace(verdict, rules=(RuleReport(verdict.rule, "wrong"),))
+        notes = (f"that step may have relied on your known bits of {opcode}" for opcode in self.asked)
+        return replace(verdict, notes=tuple(notes))
 
     def reports(self, notices: Notices, ran_assembly: bool) -> Iterator[RuleReport]:
         for rule, made in zip(self.rules, self.by_rule):
@@ -101,14 +104,10 @@ class OwnSteps:
             else:
                 report = self._on_steps(name, made, notices, "the text of a pattern can only be run")
             yield report._replace(is_rule=False)
-        for opcode, transfer in self.compilation.known_bits.items():
-            name = f"the known bits of {opcode}"
-            if transfer in self.compilation.log.called:
-                yield RuleReport(
-                    name, "tested", "only the steps that relied on them were judged", is_rule=False
-                )
-            else:
-                yield RuleReport(name, "never called", f"no rule asked about a {opcode} node", is_rule=False)
+        for opcode in self.compilation.known_bits:
+            report = RuleReport(f"the known bits of {opcode}", "never called", is_rule=False)
+            tested = report._replace(status="tested", reason="only the steps that relied on them were judged")
+            yield tested if opcode in self.asked else report
 
     def _on_idle(self, rule: Rule) -> RuleReport:
         if rule.function not in self.compilation.log.called:
@@ -127,7 +126,7 @@ class OwnSteps:
                 where = f"step {index}, in %{self.steps[index].block} of @{self.steps[index].function}"
                 return RuleReport(name, "not checked", f"no input depends on {where}", len(made))
         proof = self.proofs.get(unproved[0])
-        return RuleReport(name, "tested", proof.reason if proof else otherwise, len(made))
+        return RuleReport(name, "tested", otherwise if proof is None else proof.reason, len(made))
 
     def _matters(self, index: int, notices: Notices) -> bool:
         """An input has tested a step if it would have noticed garbage in place of what the step replaced."""

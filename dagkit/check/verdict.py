@@ -62,10 +62,15 @@ class Verdict:
 
     def __repr__(self) -> str:
         if example := self.counterexample:
-            return f"@{example.function} behaves differently {self.culprit}\n{example}"
+            found = f"@{example.function} behaves differently {self.culprit}\n{example}"
+            return "\n  ".join([found, *self.notes])
         if self.status == "not checked":
             first, *others = self.unchecked or ["no input could be compared"]
             heading = [f"not checked: {first}", *others]
         else:
             heading = [f"no difference on {self.inputs} input{'s' * (self.inputs != 1)}"] * bool(self.inputs)
-        return "\n  ".join([*heading, *map(str, self.rules), *self.notes])
+        idle = [each for each in self.rules if each.status == "never fired" and not each.is_rule]
+        lines = [str(each) for each in self.rules if each not in idle]
+        if idle and self.ok:  # a target's patterns are many, and most functions need few
+            lines.append(f"{', '.join(each.name for each in idle)}: never fired")
+        return "\n  ".join([*heading, *lines, *self.notes])

@@ -7,6 +7,7 @@ from typing import Any
 
 from dagkit.api import Result, compile
 from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.judging import callout, guarded
 from dagkit.course.trials import Trials, arithmetic, require_test
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, rule
@@ -17,6 +18,12 @@ from dagkit.ops import SHIFTS
 from dagkit.view import show
 
 INSTRUCTION = re.compile(r"^\s+(?:@\S+\s+)?(?!ld\.param|st\.param|ret)([a-z][\w.]*)", re.MULTILINE)
+VERDICTS = {
+    "wrong": ("✗ wrong code", "#f85149"),
+    "not checked": ("not checked", "#d29922"),
+    "tested": ("tested, not proved", "#8b949e"),
+    "proved": ("✓ proved", "#2ea043"),
+}
 
 
 def _mnemonics(ptx: str) -> str:
@@ -25,15 +32,35 @@ def _mnemonics(ptx: str) -> str:
 
 
 def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
-    """A table of the PTX instructions that dagkit and real LLVM need for each piece of IR."""
-    rows, rules = [], list(rules)
-    for source in sources:
-        ours = compile(source, "nvptx", rules=rules)
-        theirs = run_llvm(source, Flags.of(ours.target))
-        if not theirs.asm:
-            raise Error(theirs.message)
-        rows.append((", ".join(ours.functions), _mnemonics(ours.asm), _mnemonics(theirs.asm)))
-    return show.table(["function", "dagkit", "LLVM 22"], rows)
+    """A table of the PTX instructions that dagkit and real LLVM need for each piece of IR.
+
+    Short code may be wrong, so with `rules` it also says which of them fired, and gives the verdict.
+    """
+    rows, verdicts = [], []
+    with guarded(list(rules)) as rules:
+        for source in sources:
+            ours = compile(source, "nvptx", rules=rules)
+            theirs = run_llvm(source, Flags.of(ours.target))
+            if not theirs.asm:
+                raise Error(theirs.message)
+            name = ", ".join(ours.functions)
+            rows.append([name, _mnemonics(ours.asm), _mnemonics(theirs.asm)])
+            if ours.rules:
+                verdict = ours.check()
+                fired = (f"{each.name} {'fired' if _fired(each, ours) else 'did not fire'}" for each in rules)
+                rows[-1] += [", ".join(fired), VERDICTS[verdict.status][0]]
+                verdicts.append((name, verdict))
+    header = ["function", "dagkit", "LLVM 22", *["your rules", "verdict"] * bool(verdicts)]
+    shown = show.table(header, rows)
+    for name, verdict in verdicts:
+        words, color = VERDICTS[verdict.status]
+        shown.text += f"\n\n{name}: {verdict}"
+        shown.html += callout(f"{name}:", words, color, str(verdict))
+    return shown
+
+
+def _fired(rule: Rule, result: Result) -> bool:
+    return any(step.code is rule.function for step in result.steps)
 
 
 @exercise(
@@ -43,13 +70,13 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
 )
 def cancel_xor(answer: Any) -> str:
     """Write the rule (x ^ y) ^ y  ->  x, for every order of the operands."""
-    rules, trials = [require_rule(answer)], Trials()
-    for opcode, other, outer in product(("xor", "or"), ("%y", "%x", "%z"), ("%a, {}", "{}, %a")):
+    rules, trials = [require_rule(answer)], Trials(prove=True)
+    for opcode, other, outer in product(("xor", "or", "add"), ("%y", "%x", "%z", "5"), ("%a, {}", "{}, %a")):
         source = arithmetic("i32", f"%a = {opcode} %x, %y", f"%r = xor {outer.format(other)}")
         result = trials.check(compile(source, "nvptx", rules=rules))
-        if opcode == "xor" and other != "%z" and "xor" in result.asm:
+        if opcode == "xor" and other in ("%x", "%y") and "xor" in result.asm:
             raise Wrong("Your rule misses this way of writing it.", source, result.dag("combine"))
-    return "It catches all four ways of writing the pattern, and does no harm to eight look-alikes."
+    return f"It catches all four ways of writing the pattern, and does no harm to its look-alikes. {trials}"
 
 
 @rule("sdiv")
@@ -121,20 +148,19 @@ def _require_shifts_in_range(result: Result) -> None:
 )
 def the_rule(answer: Any) -> str:
     """Write the rule for signed division by a power of two."""
-    rules, trials = [require_rule(answer)], Trials()
+    answer, trials = require_rule(answer), Trials(prove=True)
     for bits in (32, 8, 16, 64):
-        lowest = -(1 << bits - 1)
-        powers = (8, 2, 1 << bits - 2)
-        for divisor in (*powers, 1, 6, -8, lowest, "%y"):
+        powers = [1 << k for k in (3, 1, 2, *range(4, bits - 1))]
+        near = [each for power in (*powers[:5], powers[-1]) for each in (-power, power - 1, power + 1, 3 * power // 2)]
+        for divisor in dict.fromkeys([*powers, 1, -1, -1 << bits - 1, "%y", *near]):
             source = arithmetic(f"i{bits}", f"%r = sdiv %x, {divisor}")
-            result = compile(source, "nvptx", rules=rules)
-            _require_shifts_in_range(result)
-            dividends = (0, 9, -1, -2, -7, -8, -9, 100, -100, -lowest - 1, lowest + 1, lowest // 2, lowest)
-            rows = [(x, 8) if divisor == "%y" else (x,) for x in dividends]
-            trials.check(result, inputs=rows)
+            result = compile(source, "nvptx", rules=[answer])
+            if _fired(answer, result):
+                _require_shifts_in_range(result)
+                trials.check(result, inputs=[(-9, 8) if divisor == "%y" else -9])
             if divisor in powers and "div." in result.asm:
                 raise Wrong("This function still divides.", source, result.dag("combine"))
-    return f"It fires at all four widths. {trials}"
+    return f"It fires for every power of two, at all four widths. {trials}"
 
 
 @exercise(

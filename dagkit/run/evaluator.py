@@ -71,11 +71,13 @@ class DagEvaluator(SequentialExecutor):
         super().__init__(module)
         self.functions, self.dags, self.seed, self.order = functions, dags, seed, ORDERS[0]
         self.random = random.Random(seed)
+        self.made_poison = False  # whether a flag was broken in the last run
         self._plans: dict[tuple[str, str, str], Plan] = {}
         self._storage: dict[str, dict[FrameObject | Symbol, tuple[int, int]]] = {}
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
         self.random.seed(f"{self.seed} {self.order}")
+        self.made_poison = False
         return super().run(function, lanes, memory, limit)
 
     def activate(self, function: Function, arguments: Pieces) -> Activation:
@@ -235,6 +237,7 @@ def _flagged(flags: frozenset[str], frame: RunningFunction, operation: Operation
     opcode, (type, *_), operands, (operand_type, *_), _ = operation
     op, widths = OPCODES[opcode], (operand_type.bits, type.bits)
     if op.evaluate(operands, *widths) is not None and op.breaks(flags, operands, *widths):
+        frame.evaluator.made_poison = True
         return [frame.garbage(type)]
     return frame.perform(operation)
 

@@ -32,7 +32,7 @@ def assert_caught(source, target, rule):
 def test_the_known_blind_spots(name):
     rule, source = SHARED["CASES"][name]
     verdict = verdict_on(source, "x86", rule)
-    assert not verdict.ok and (verdict.rule == rule.name or "reaches" in name)
+    assert verdict.counterexample and verdict.rule == rule.name and not verdict.ok
     assert str(dagkit.compile(source, "x86").check()) == "no difference on 32 inputs"
 
 
