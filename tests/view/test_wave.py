@@ -102,6 +102,12 @@ def test_each_of_the_21_boxes_shows_its_effect_or_says_why_it_has_none(subtests)
                 assert re.search(expected_effect(attribute, name), effect), effect
 
 
+def test_a_set_may_be_given_in_any_order():
+    wave = dagkit.wave(BRANCH, switches=GRID)
+    wave.controls["nomem"].value = ("end.cf", "else.break", "break", "if.break")
+    assert "deleted as unused" in wave.effect[0]
+
+
 def test_an_effect_depends_on_the_rest_of_the_grid():
     wave = dagkit.wave(BRANCH, switches=GRID, cf_cse=False)
     flip(wave, "convergent", "break")
