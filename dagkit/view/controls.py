@@ -90,8 +90,7 @@ class Switchboard:
         self._in_force = change.new if name == PRESET else self._in_force
         followers = [each for each in self.controls if name == PRESET and SWITCHES[each].kind == "set"]
         self.put({each: self._preset(each) for each in followers})
-        if self._settings != earlier:  # a set that is given out of order is reported twice
-            self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
+        self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
 
 
 def telling_switches(text: str, keywords: Mapping[str, Any]) -> list[str]:

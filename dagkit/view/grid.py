@@ -28,8 +28,8 @@ def _member_box(control: Any, name: str) -> Any:
     box = ipywidgets.Checkbox(name in control.value, indent=False, tooltip=tooltip, layout={"width": "auto"})
 
     def tick(change: Any) -> None:
-        members = {*control.value, name} if change.new else set(control.value) - {name}
-        control.value = tuple(each for each in control.options if each in members)
+        if change.new != (name in control.value):
+            control.value = tuple(each for each in control.options if each in {*control.value} ^ {name})
 
     def follow(change: Any) -> None:
         box.value = name in change.new
