@@ -90,7 +90,9 @@ def _prove(firing: Firing) -> Proof:
 
 def _decoded(node: NodeRecord) -> NodeRecord:
     """A node with its detail as dagkit has it, and not as text."""
-    if node.opcode == "Constant":
+    if node.detail.endswith("<wide boolean>"):  # the host's mark: it may be other than 0 or 1
+        return node._replace(opcode=f"{node.opcode} with a wide boolean")
+    if node.opcode in ("Constant", "TargetConstant"):
         return node._replace(detail=int(node.detail.strip("<>")))
     if node.opcode == "load" and (plain := PLAIN_LOAD.fullmatch(node.detail)) and len(node.types) == 2:
         memory = MemOperand("load", integer(width(node.types[0])), invariant=bool(plain[1]))

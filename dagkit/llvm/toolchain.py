@@ -44,15 +44,16 @@ def find_toolchain() -> Toolchain:
     """A matching installation on PATH, or else the one that was fetched."""
     _require_platform()
     fetched = cache_folder() / "toolchain"
-    configs = [shutil.which(name) for name in (f"llvm-config-{VERSION}", "llvm-config")]
-    configs += [str(fetched / "bin/llvm-config")] if (fetched / "complete").exists() else []
-    faults = ""
+    folders = os.get_exec_path() + [f"{fetched}/bin"] * (fetched / "complete").exists()
+    names = (f"llvm-config-{VERSION}", "llvm-config")
+    configs = (shutil.which(name, path=folder) for folder in folders for name in names)
+    why_not = ""
     for config in filter(None, configs):
         try:
             return _inspect(config)
         except (NoToolchain, OSError, subprocess.CalledProcessError) as fault:
-            faults += f". {config} will not do: {getattr(fault, 'cause', fault)}"
-    raise NoToolchain(NEEDED + faults)
+            why_not = why_not or f". {config} will not do: {getattr(fault, 'cause', fault)}"
+    raise NoToolchain(NEEDED + why_not)
 
 
 def fetch_toolchain() -> Toolchain:

@@ -44,6 +44,13 @@ MANY = text("""StringRef Case = DAG.getMachineFunction().getName();
   if (Case == "unknown_node") return DAG.getNode(ISD::CLMUL, DL, VT, X, Y);
   if (Case == "unknown_flag") return add(X, Y, SDNodeFlags::InBounds);
   if (Case == "in_place" && !N->getFlags().hasNoUnsignedWrap()) N->setFlags(SDNodeFlags::NoUnsignedWrap);
+  if (Case == "wide_condition") // right only if any value but 0 counts as true
+    return DAG.getNode(ISD::SELECT, DL, VT, X, add(X, Y), Y);
+  if (Case == "comparison") {
+    SDValue IsZero = DAG.getSetCC(DL, MVT::i1, X, DAG.getConstant(0, DL, VT), ISD::SETEQ);
+    SDValue Negated = DAG.getNode(ISD::MUL, DL, VT, Y, DAG.getAllOnesConstant(DL, VT));
+    return DAG.getSelect(DL, VT, IsZero, Y, DAG.getNode(ISD::SUB, DL, VT, X, Negated));
+  }
   if (Case == "crashes") return *(SDValue *volatile)nullptr;
   if (Case == "asserts") return N->getOperand(7);
   if (Case == "endless") return add(N->getOperand(1), N->getOperand(0), SDNodeFlags());
@@ -104,10 +111,20 @@ def test_flags_go_to_the_prover():
     assert run(ir("adds_nsw"), MANY).check().counterexample
 
 
-@pytest.mark.parametrize("case", ["unknown_node", "unknown_flag", "in_place"])
+@pytest.mark.parametrize("case", ["unknown_node", "unknown_flag", "in_place", "wide_condition"])
 def test_what_the_prover_cannot_judge_is_not_proved(case):
     verdict = run(ir(case), MANY, "x86_64").check()
     assert not verdict.proved and not verdict.counterexample and "not proved" in repr(verdict)
+
+
+def test_constants_and_comparisons_go_to_the_prover():
+    assert run(ir("comparison"), MANY).check().proved
+
+
+def test_a_block_with_inline_assembly_is_recorded_whole():
+    source = ir().replace("ret i32", 'call void asm sideeffect "nop\\0Anop", "r"(i32 %r)\n ret i32')
+    real = run(source)
+    assert real.check().proved and all(node.types != ("?",) for node in real.steps[0].added)
 
 
 def test_a_vector_is_not_proved():
@@ -207,3 +224,14 @@ def test_the_command_line(tmp_path, monkeypatch, capfd):
     assert cli.main(["llc", *flags, "-o", "mine.cpp"]) == 1
     assert cli.main(["llc", "f.ll", "--load", "mine.cpp"]) == 1
     assert "needs --llvm" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("inner", "shown"), [("and", "The rule rewrote"), ("xor", "generic combines go first")]
+)
+def test_a_page_shows_the_firing_or_says_that_there_was_none(tmp_path, monkeypatch, inner, shown):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "f.ll").write_text(ir(inner=inner))
+    (tmp_path / "mine.cpp").write_text(RIGHT)
+    assert cli.main(["view", "f.ll", "--llvm", "--load", "mine.cpp", "-o", "f.html"]) == 0
+    assert shown in (tmp_path / "f.html").read_text(encoding="utf-8")

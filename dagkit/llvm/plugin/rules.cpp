@@ -28,12 +28,26 @@ raw_ostream &log() {
 
 unsigned number(const SDNode *N) { return Block.Numbers.try_emplace(N, Block.Numbers.size()).first->second; }
 
-// Whether the node's truth values are 0 and 1, as the prover takes them to be.
+// Whether each truth value that the node gives or takes is 0 or 1, as the prover assumes. In a type
+// wider than i1, that is up to the target and to whatever made the value.
 bool hasPlainBooleans(const SDNode &N, const SelectionDAG &DAG) {
-  if (N.getOpcode() != ISD::SETCC || N.getValueType(0) == MVT::i1)
+  auto isPlain = [&](EVT Boolean, EVT Compared) {
+    auto Contents = DAG.getTargetLoweringInfo().getBooleanContents(Compared);
+    return !Boolean.isScalarInteger() || Boolean == MVT::i1 || Contents == TargetLowering::ZeroOrOneBooleanContent;
+  };
+  switch (N.getOpcode()) {
+  case ISD::SETCC:
+    return isPlain(N.getValueType(0), N.getOperand(0).getValueType());
+  case ISD::SADDO: case ISD::UADDO: case ISD::SSUBO: case ISD::USUBO: case ISD::SMULO: case ISD::UMULO:
+    return isPlain(N.getValueType(1), N.getValueType(0));
+  case ISD::SELECT: {
+    SDValue Condition = N.getOperand(0);
+    bool IsComparison = Condition.getOpcode() == ISD::SETCC && hasPlainBooleans(*Condition.getNode(), DAG);
+    return IsComparison || Condition.getValueType() == MVT::i1;
+  }
+  default:
     return true;
-  auto Contents = DAG.getTargetLoweringInfo().getBooleanContents(N.getOperand(0).getValueType());
-  return Contents == TargetLowering::ZeroOrOneBooleanContent;
+  }
 }
 
 // As in a dump, but each constant has a line of its own: two different floats can print alike.
@@ -41,8 +55,12 @@ void printDAG(StringRef Moment, const SelectionDAG &DAG) {
   for (const SDNode &N : DAG.allnodes()) {
     log() << Moment << " t" << number(&N) << ": ";
     N.print_types(log(), &DAG);
-    log() << " = " << N.getOperationName(&DAG) << (hasPlainBooleans(N, DAG) ? "" : ".mask");
-    N.print_details(log(), &DAG);
+    log() << " = " << N.getOperationName(&DAG);
+    std::string Details;
+    raw_string_ostream Stream(Details);
+    N.print_details(Stream, &DAG);
+    llvm::replace(Details, '\n', ' '); // inline assembly can have several lines
+    log() << Details << (hasPlainBooleans(N, DAG) ? "" : "<wide boolean>");
     ListSeparator Comma(",");
     for (SDValue Operand : N.ops())
       log() << Comma << " t" << number(Operand.getNode()) << ':' << Operand.getResNo();
