@@ -22,7 +22,10 @@ from lessons import ROOT, SOURCES, read_cells, role
 from nbformat.v4 import new_code_cell
 
 import dagkit
+from dagkit.course.into_real_llvm import MATCHES, the_patch
+from dagkit.llvm.cpp import PLUGIN
 from dagkit.llvm.runner import Flags, run_llvm
+from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 from dagkit.options import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
@@ -166,8 +169,28 @@ def _instructions(assembly: str) -> int:
     return sum(line[:1].isalpha() or line[:1] == "@" for line in lines)
 
 
+def cpp() -> Rows:
+    """From an edit of a C++ rule to assembly, beside a plain compile of the rule with its headers"""
+    yield "dagkit", "Plain compile", "Ratio"
+    try:
+        compiler = find_toolchain().compile
+    except NoToolchain as lack:
+        yield lack.cause, "", ""
+        return
+
+    def edit() -> None:
+        edited = dagkit.cpp_rule(f"{the_patch.source.text}// {time.time_ns()}")
+        assert dagkit.llc(MATCHES[0], "nvptx64", rules=[edited]).steps
+        edited.library().unlink()
+
+    whole = (PLUGIN / "prelude.h").read_text() + the_patch.source.text
+    command = [*compiler, "-fPIC", "-w", "-x", "c++", "-c", "-", "-o", os.devnull]
+    ours, plain = side_by_side(edit, partial(subprocess.run, command, input=whole.encode(), check=True))
+    yield f"{ours:.2f} s", f"{plain:.2f} s", ours / plain
+
+
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, kernels, code, widgets):
+    for part in (commands, scaling, kernels, code, cpp, widgets):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):

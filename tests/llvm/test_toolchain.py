@@ -3,6 +3,8 @@
 import platform
 
 import pytest
+from examples import notebook
+from lessons import ROOT, read_cells, role
 
 import dagkit
 from dagkit import cli
@@ -38,6 +40,8 @@ def test_without_it_a_rule_names_the_command_and_llc_still_works():
 
 def test_a_matching_installation_on_the_path_is_used(tmp_path, monkeypatch, capsys):
     fake_llvm(tmp_path / "llvm")
+    fake_llvm(tmp_path / "older", "14.0.6")
+    monkeypatch.setenv("PATH", str(tmp_path / "older" / "bin"), prepend=":")
     monkeypatch.setattr(toolchain, "_install", lambda *_: pytest.fail("it downloads"))
     monkeypatch.setattr(cpp, "build_host", lambda _: None)
     assert cli.main(["toolchain"]) == 0
@@ -79,3 +83,12 @@ def test_another_platform_is_told_why(monkeypatch, capsys):
 def test_each_kind_of_rule_is_sent_to_its_own_compiler():
     with pytest.raises(dagkit.Error, match=r"only rules from dagkit\.cpp_rule"):
         dagkit.llc(ADD, rules=[dagkit.rule("add")(lambda dag, node: None)])
+
+
+def test_lesson_13_runs_to_its_end_and_names_the_command(tmp_path, monkeypatch):
+    cells = read_cells(ROOT / "lessons" / "13-into-real-llvm.md")
+    sources = [cell.source for cell in cells if cell.cell_type == "code" and role(cell) in ("", "solution")]
+    with notebook(tmp_path, monkeypatch) as run_cell:
+        shown = {source: run_cell(source) for source in sources}
+    needing = [each for source, each in shown.items() if "toolchain" in source or "guards.check" in source]
+    assert len(needing) > 5 and all("`dagkit toolchain`" in repr(each) for each in needing)
