@@ -98,7 +98,7 @@ def telling_switches(text: str, keywords: Mapping[str, Any]) -> list[str]:
     telling: Sequence[str] = PASS_SWITCHES if "passes" in keywords else ()
     if not telling and not is_dump(text):
         with suppress(Error):  # the compiler will say what is wrong with the target
-            telling = find_target(Flags.among(keywords).completed(text).target or "")[0].switches
+            telling = find_target(keywords.get("target") or Flags().completed(text).target or "")[0].switches
     return [name for name in SWITCHES if name in telling or name in keywords]
 
 

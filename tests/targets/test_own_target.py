@@ -66,7 +66,7 @@ def test_only_the_target_in_use_is_imported(wanted, folder):
     assert [each for each in modules if each.endswith(".target") and "targets" in each] == [
         f"dagkit.targets.{folder}.target"
     ]
-    assert not any(each.startswith(("dagkit.run", "dagkit.check", "dagkit.view")) for each in modules)
+    assert not any(each.startswith(("dagkit.run", "dagkit.view", "z3")) for each in modules)
 
 
 # Patterns of your own
