@@ -87,8 +87,8 @@ def _refuse_misspellings(test: str, prefixes: Sequence[str]) -> None:
             likeness = 0 if word.partition("-")[0] in prefixes else 0.8
             meant = difflib.get_close_matches(word.upper(), directives, cutoff=likeness)
             if meant and not is_prose and not (colon and word in directives):
-                advice = f"FileCheck would skip it. Did you mean `{meant[0]}:`, with its colon?"
-                raise _Failure(f"Line {number} of the test is not a directive, so {advice}", f"    {line}")
+                fault = f"Line {number} of the test is not a directive, so FileCheck would skip it:"
+                raise _Failure(fault, f"    {line}", f"Did you mean `{meant[0]}:`, with its colon?")
 
 
 class _Matcher:

@@ -21,7 +21,7 @@ from dagkit.view.show import Shown
 from dagkit.watchdog import within
 
 MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
-MAX_PRINTED = 30  # lines, in one check
+MAX_PRINTED = 15  # lines in one check, so that its feedback stays on the screen
 PACKAGE = Path(__file__).parent.parent
 Judge = Callable[[Any], str]
 SEVERAL = (set, frozenset, list, tuple)

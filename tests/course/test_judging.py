@@ -107,7 +107,7 @@ def test_an_endless_loop_is_stopped_and_its_feedback_can_be_seen(function, capsy
     monkeypatch.setattr("dagkit.course.judging.MAX_LINES", 10_000)
     rule = dagkit.rule("mul")(function)
     assert f"`{function.__name__}` never returns" in any_sound_rule.check(rule).message
-    assert len(capsys.readouterr().out.splitlines()) == (31 if function is chatty else 0)
+    assert len(capsys.readouterr().out.splitlines()) == (16 if function is chatty else 0)
     with pytest.raises(dagkit.Error, match="never returns"), guarded([rule]) as rules:
         dagkit.compile(arithmetic("i32", "%r = mul %x, 3"), rules=rules)
 
