@@ -21,6 +21,7 @@ from filecheck.parser import Parser
 KINDS = ("", "-NEXT", "-SAME", "-EMPTY", "-NOT", "-DAG", "-LABEL", "-COUNT-2")
 LINES_DOWN = {"SAME": 0, "NEXT": 1, "EMPTY": 1}  # from the previous match
 SWITCHES = ("match-full-lines", "strict-whitespace", "ignore-case", "enable-var-scope", "allow-empty")
+IMPLICIT = "--implicit-check-not"  # serves as the prefix of the lines that this flag adds
 Span = tuple[int, int]
 
 
@@ -95,14 +96,16 @@ class _Matcher:
     """In LLVM: FileCheck::checkInput."""
 
     def __init__(self, flags: Namespace, output: str) -> None:
-        self.flags, self.output = flags, self._tidy(output, flags)
+        self.flags = flags
+        self.output = self._tidy(output)
         self.options = Options("", strict_whitespace=flags.strict_whitespace)
         self.variables: dict[str, str | int] = dict(each.partition("=")[::2] for each in flags.D)
+        implicit = "".join(f"{IMPLICIT}-NOT:{each}\n" for each in flags.implicit_check_not)
+        self.everywhere = self._read(implicit, [IMPLICIT])
 
-    @staticmethod
-    def _tidy(text: str, flags: Namespace) -> str:
+    def _tidy(self, text: str) -> str:
         text = text.replace("\r\n", "\n")
-        return text if flags.strict_whitespace else re.sub("[ \t]+", " ", text)
+        return text if self.flags.strict_whitespace else re.sub("[ \t]+", " ", text)
 
     def _read(self, text: str, prefixes: Sequence[str]) -> list[CheckOp]:
         prefix = "|".join(map(re.escape, prefixes))
@@ -110,7 +113,7 @@ class _Matcher:
         directive = re.compile(rf"(^|[^\w-])({prefix}){kind}(.*)")
         comment = re.compile(rf"^((?!({prefix}){kind}).)*(?<![\w-])(COM|RUN):")
         options = replace(self.options, match_full_lines=self.flags.match_full_lines)
-        return list(Parser(options, io.StringIO(self._tidy(text, self.flags)), directive, comment))
+        return list(Parser(options, io.StringIO(self._tidy(text)), directive, comment))
 
     def match(self, test: str) -> None:
         """The labels go first, and cut the output into regions. Each other line must match in its own."""
@@ -135,8 +138,7 @@ class _Matcher:
         self._match_region(region, start, len(self.output), is_last=True)
 
     def _match_region(self, checks: Sequence[CheckOp], at: int, end: int, is_last: bool = False) -> None:
-        everywhere = self._read("".join(f"X-NOT:{each}\n" for each in self.flags.implicit_check_not), ["X"])
-        forbidden = list(everywhere)
+        forbidden = list(self.everywhere)
         for _, members in groupby(checks, lambda check: check.name == "DAG" or check.source_line):
             check, *others = members  # only CHECK-DAGs come in groups
             if check.name == "NOT":
@@ -146,7 +148,7 @@ class _Matcher:
             if check.name in LINES_DOWN and self.output.count("\n", at, first) != LINES_DOWN[check.name]:
                 raise self._failure(check, "matches too far from the match before it, or too near", first)
             self._forbid(forbidden, at, first)
-            at, forbidden = last, [] if check.name == "DAG" else list(everywhere)
+            at, forbidden = last, [] if check.name == "DAG" else list(self.everywhere)
         self._forbid(forbidden if is_last else [], at, end)
         if self.flags.enable_var_scope:
             self.variables = {name: text for name, text in self.variables.items() if name.startswith("$")}
@@ -179,9 +181,8 @@ class _Matcher:
         try:
             pattern, captures = compile_uops(replace(check, name="CHECK"), self.variables, options)
         except (CheckError, NotImplementedError) as error:
-            raise self._failure(
-                check, f"cannot be used ({getattr(error, 'message', error)})", start
-            ) from None
+            cause = error.message if isinstance(error, CheckError) else error
+            raise self._failure(check, f"cannot be used ({cause})", start) from None
         regex = "(?<=\n)$" if check.name == "EMPTY" else pattern.pattern
         flags = re.MULTILINE | re.IGNORECASE * self.flags.ignore_case
         found = re.search(regex, self.output[start:end], flags)
@@ -193,5 +194,5 @@ class _Matcher:
     def _failure(self, check: CheckOp, fault: str, at: int) -> _Failure:
         number = self.output.count("\n", 0, at)
         line = self.output.split("\n")[number].strip()
-        who = "--implicit-check-not" if check.prefix == "X" else f"Line {check.source_line} of the test"
+        who = IMPLICIT if check.prefix == IMPLICIT else f"Line {check.source_line} of the test"
         return _Failure(f"{who}, `{check.arg}`, {fault}.", f"Line {number + 1} of the output: {line}")
