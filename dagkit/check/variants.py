@@ -16,7 +16,7 @@ from dagkit.run.executor import Fault
 from dagkit.run.regions import Region
 
 VARIANTS = 5  # of each input
-ACCESSES = 12  # how many of an input's loads, and of its stores, variants are made from
+ACCESSES = 24  # how many of an input's loads, and of its stores, variants are made from
 
 
 def varied_outcomes(
@@ -58,14 +58,17 @@ class Variants:
                     if (bits := self.memory.layout.bits(type)) % 8 == 0:
                         value = region.get(address + offset - region.start, bits // 8)
                         self.slots.append(Slot(type, int(value), None, address + offset))
+        if "inttoptr" in maker.hints.opcodes:
+            as_pointers = (
+                each._replace(type=PointerType()) for each in self.slots if isinstance(each.type, IntType)
+            )
+            self.slots += filter(self._target, [*as_pointers])
 
     def cases(self, tried: set[object]) -> Iterator[Case]:
-        """`tried` remembers the kinds of variant that other inputs have had."""
-        extent = (len(self.outcome.first_reads), len(self.outcome.stores))
-        if extent not in tried and any(region.origin for region in self.memory.regions):
-            tried.add(extent)
+        """`tried` remembers the moves that other inputs have had."""
+        if any(region.origin for region in self.memory.regions):
             yield self.trimmed()
-        yield from islice(self.aliased(tried), VARIANTS - 1)
+        yield from islice(self.aliased(tried), VARIANTS - 2)
         while self.maker.hints.asks_for_lane or any(
             not isinstance(slot.type, PointerType) for slot in self.slots
         ):
@@ -100,10 +103,13 @@ class Variants:
 
     def aliased(self, tried: set[object]) -> Iterator[Case]:
         """Move one pointer or index, so that an access through it begins or ends where another does."""
-        reads, stores = self.outcome.first_reads[:ACCESSES], self.outcome.stores[:ACCESSES]
-        accesses = [each for each in (*stores, *reads) if self._may_alias(each[0])]
+        reads, stores = (
+            [*islice((each for each in accesses if self._may_alias(each[0])), ACCESSES)]
+            for accesses in (self.outcome.first_reads, self.outcome.stores)
+        )
+        accesses = [*stores, *reads]
         moves = list(product(range(len(self.slots)), range(len(accesses)), range(len(accesses))))
-        self.maker.random.shuffle(moves)
+        moves.sort(key=lambda move: abs(move[1] - move[2]))  # rules tend to reorder neighbours
         for move in moves:
             slot, mine, other = self.slots[move[0]], accesses[move[1]], accesses[move[2]]
             if move not in tried and mine[0] != other[0] and (mine in stores or other in stores):

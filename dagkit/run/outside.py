@@ -6,13 +6,14 @@ each call touches, and every other executor follows that plan.
 
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from dagkit.errors import Position
-from dagkit.ir.types import PointerType
-from dagkit.ir.values import Function, Instruction, Module
-from dagkit.ops import mask
+from dagkit.ir.types import PointerType, Type
+from dagkit.ir.values import Attributes, Function, Instruction, Module
+from dagkit.ops import EXPONENT, mask
 from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import Fault
 from dagkit.run.memory import Memory, SideEffect
@@ -20,6 +21,9 @@ from dagkit.run.regions import Region
 
 CALLS_PLANNED, BYTES_TOUCHED = 16, 8192  # of each run, and of each object
 _TOUCHES_NOTHING = r"readnone|memory\(none|inaccessiblemem|errnomem"
+_NOT_THE_FUNCTIONS = (
+    r"\sde(?:fine|clare)\s.*|readonly(?=(?:[^()]|\([^()]*\))*\))"  # what follows, or a parameter's
+)
 
 
 class Reach(NamedTuple):
@@ -39,21 +43,33 @@ def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pi
         return
     reads = not re.search(r"writeonly|\bwrite[,)]", promises)
     writes = memory.callee_seed % 2 == 1 and not re.search(r"readonly|\bread[,)]", promises)
-    types = [piece.type for each in call.arguments for piece in memory.layout.pieces(each.type)]
-    pointers = [index for index, type in enumerate(types) if type == PointerType()]
-    if any(
-        "byval" in each for each in (*call.argument_attributes, *(x.attributes for x in callee.arguments))
-    ):
-        pointers = []
     plan = memory.planned[memory.calls] = []
-    for region in memory.regions:
-        offsets = {index: arguments[index] - region.start for index in pointers}
-        given = next((index for index in pointers if 0 <= offsets[index] < len(region.data)), None)
+    given: dict[int, bool] = {}  # each piece that is a pointer, and whether it may be written through
+    for index, (type, attributes) in enumerate(_pieces(memory, call, callee)):
+        if isinstance(held := attributes.get("byval"), Type):
+            copy = Region(
+                "the copied argument", -1 - index, bytearray(memory.layout.size(held)), on_stack=True
+            )
+            plan.append(Reach(copy, index, 0, is_read=True, is_written=False))
+        elif type == PointerType():
+            given[index] = "readonly" not in attributes
+    for region in (each for each in memory.regions if each.writable):
+        inside = [index for index in given if 0 <= arguments[index] - region.start < len(region.data)]
         is_known = region.is_captured or not (region.on_stack or region.is_hidden)
-        if region.writable and (given is not None or (is_known and "argmem" not in promises)):
-            plan.append(Reach(region, given, 0 if given is None else offsets[given], reads, writes))
-        if given is not None and "capture" not in promises:
-            region.is_captured = True
+        if inside:
+            offset = arguments[inside[0]] - region.start
+            plan.append(Reach(region, inside[0], offset, reads, writes and given[inside[0]]))
+            region.is_captured |= "capture" not in promises
+        elif is_known and "argmem" not in promises:
+            plan.append(Reach(region, None, 0, reads, writes))
+
+
+def _pieces(memory: Memory, call: Instruction, callee: Function) -> Iterator[tuple[Type, Attributes]]:
+    """Each piece that is passed, with the attributes of its argument at the call and in the declaration."""
+    declared = [each.attributes for each in callee.arguments]
+    for value, here, there in zip_longest(call.arguments, call.argument_attributes, declared):
+        for piece in memory.layout.pieces(value.type) if value else ():
+            yield piece.type, {**(here or {}), **(there or {})}
 
 
 def _attributes_at(position: Position | None) -> str:
@@ -62,6 +78,7 @@ def _attributes_at(position: Position | None) -> str:
         return ""
     text = position.source.text
     line = text.split("\n", position.line)[position.line - 1][position.column - 1 :]
+    line = re.sub(_NOT_THE_FUNCTIONS, "", line)
     groups = (re.findall(rf"attributes\s*{name}\s*=.*", text) for name in re.findall(r"#\d+", line))
     return line + "".join(each for found in groups for each in found)
 
@@ -79,7 +96,7 @@ def call_outside(
         raise Fault(f"@{function.name} is called, but has no body in this file")
     draw = random.Random(f"{memory.callee_seed} {function.name} {memory.calls}")
     widths = piece_bits(module, function.return_type)
-    results = [draw.choice((0, 0, 1, 2, -1, draw.getrandbits(bits))) & mask(bits) for bits in widths]
+    results = [_made_up(draw, bits) for bits in widths]
     seen = []
     for planned, argument, offset, is_read, is_written in memory.planned.get(memory.calls, ()):
         if argument is not None and argument < len(arguments) and planned.on_stack:
@@ -100,3 +117,10 @@ def call_outside(
     memory.effects.append(SideEffect(lane, "call", function.name, shown, tuple(seen)))
     memory.calls += 1
     return results
+
+
+def _made_up(draw: random.Random, bits: int) -> int:
+    """As floats, the last three are -0.0, infinity and a NaN."""
+    return draw.choice((0, 0, 1, 2, draw.getrandbits(bits), 1 << bits - 1, EXPONENT.get(bits, 3), -1)) & mask(
+        bits
+    )

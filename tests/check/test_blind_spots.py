@@ -47,6 +47,8 @@ ALIASES = {
     "a loaded pointer": ("ptr %p, ptr %q", "%r = load ptr, ptr %q  store i32 7, ptr %r"),
     "a pointer in a global": ("ptr %p", "%r = load ptr, ptr @held  store i32 7, ptr %r"),
     "a global's element": ("ptr %p", "store i32 7, ptr getelementptr (i32, ptr @row, i64 37)"),
+    "an integer": ("ptr %p, i64 %q", "%s = inttoptr i64 %q to ptr  %r = getelementptr i8, ptr %s, i64 172  "
+                   "store i32 7, ptr %r"),
     "an index": ("ptr %p, i64 %i", "%q = getelementptr i32, ptr %p, i64 %i  "
                  "%r = getelementptr i32, ptr %q, i64 23  store i32 7, ptr %r"),
 }  # fmt: skip
@@ -88,15 +90,19 @@ def drop_first_store(dag, node):
 
 SLOT = "%p = alloca i32"
 GIVE = "store i32 1, ptr %p  call void @g(ptr %p)"
+COPY = "call void @copy(ptr byval(i32) %p)"
 CALLS = {
     "writes a stack object": (forward_blindly, "", f"{SLOT}  {around('call void @g(ptr %p)')}"),
     "kept an address": (forward_blindly, "", f"{SLOT}  call void @g(ptr %p)  {around('call void @h()')}"),
     "writes a global": (forward_blindly, "", around("call void @h()", "ptr @x")),
     "is variadic": (forward_blindly, "", f"{SLOT}  {around('call void (i32, ...) @v(i32 0, ptr %p)')}"),
     "reads": (drop_first_store, "ptr %p", f"{GIVE}  store i32 2, ptr %p  ret i32 0"),
+    "is given more": (forward_blindly, "ptr %p", around("call void @two(ptr %p, ptr readonly @x)")),
+    "reads a copy": (drop_first_store, "", f"{SLOT}  store i32 1, ptr %p  {COPY}  ret i32 0"),
     "reads a stack object": (drop_first_store, "", f"{SLOT}  {GIVE}  ret i32 0"),
 }  # fmt: skip
 OUTSIDE = "@x = global i32 0\ndeclare void @g(ptr)\ndeclare void @h()\ndeclare void @v(i32, ...)\n"
+OUTSIDE += "declare void @two(ptr, ptr readonly)\ndeclare void @copy(ptr byval(i32))\n"
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -135,6 +141,11 @@ def test_only_a_constant_global_keeps_its_value(target):
 def test_a_wider_load_needs_a_promise(promise):
     source = f"define i32 @f(ptr {promise} %p) {{ %v = load i32, ptr %p, align 4  ret i32 %v }}"
     assert verdict_on(source, "x86", load_wider).ok == bool(promise)
+
+
+def test_a_wider_load_is_caught_though_other_accesses_may_lie_behind_it():
+    source = "define void @f(ptr %p, ptr %q) { %v = load i32, ptr %q  store i32 %v, ptr %p  ret void }"
+    assert "runs past the end" in assert_caught(source, "x86", load_wider)
 
 
 @pytest.mark.parametrize("target", TARGETS)
