@@ -18,7 +18,7 @@ PRELUDE = ("-include", "prelude.h")
 SIGNATURE = "SDValue combine(SDNode *N, SelectionDAG &DAG)"
 REGISTRATION = '\n\n#line 1 "dagkit"\nstatic bool DagkitAdded = dagkit::addRule(combine);\n'
 USERS_LINE = re.compile(r"<stdin>:(\d+):(\d+):")
-COMPLAINT = re.compile(r"(?:error: |(?=undefined reference))(.*)")
+COMPLAINT = re.compile(r"error: (.*)")
 TIMEOUT = 300  # seconds
 
 
@@ -36,8 +36,8 @@ class CppRule:
         toolchain = find_toolchain()
         host = build_host(toolchain)
         library = host.with_name(f"rule-{_digest(self.source.text)}.so")
-        # With -Bsymbolic each rule calls its own `combine`, and -z defs finds a missing function now.
-        link = ["-shared", "-Wl,-Bsymbolic-functions,-z,defs", host, *toolchain.link]
+        # With -Bsymbolic each rule calls its own `combine`, and with -z now a missing function stops the load.
+        link = ["-shared", "-Wl,-Bsymbolic-functions,-z,now", host]
         _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *link, rule=self.source)
         return library
 

@@ -18,6 +18,7 @@ TIMEOUT = 30  # seconds, for each run of llc
 MAX_RECORDED = 200  # firings
 MAX_PRINTED = 2000  # characters of what a rule prints
 AS_LLVMLITE = ("-relocation-model=pic", "-asm-verbose=false", "-fast-isel=false", "-global-isel=false")
+NOT_LOADED = re.compile(r"Error opening '.*': (?:\S+: )?(.*)")
 IN_A_RULE = re.compile(r"dagkit: rule (\d+), ([^\0\n]*)")
 
 
@@ -80,6 +81,8 @@ class LlcResult:
             status, output, printed = run_program("LLVM", command, self.source.text, TIMEOUT, folder)
             if refusal := self.flags.refusal(printed):
                 raise Error(refusal)
+            if unloaded := NOT_LOADED.search(printed):  # llc would go on without the rule
+                raise Error(f"llc could not load a rule: {unloaded[1]}")
             if status:
                 rule = IN_A_RULE.search(printed)
                 where = f" in {self._names[int(rule[1])]}, {rule[2]}" if rule else ""

@@ -26,7 +26,6 @@ class Toolchain(NamedTuple):
     programs: Path  # llc and llvm-tblgen
     headers: Path
     compile: tuple[str, ...]  # the compiler, and the flags that LLVM's headers ask for
-    link: tuple[str, ...]
 
     def program(self, name: str) -> str:
         """One of LLVM's programs. Some installations keep those for tests, such as FileCheck, apart."""
@@ -118,9 +117,6 @@ def _inspect(config: str) -> Toolchain:
         raise NoToolchain("it lacks the headers, or LLVM as a shared library")
     if not (compiler := shutil.which("c++", path=f"{programs}:{os.environ.get('PATH', '')}")):
         raise NoToolchain("there is no c++ to go with it")
-    compile = (compiler, *ask("--cxxflags").split())
-    toolchain = Toolchain(
-        version, programs, headers, compile, (f"-L{ask('--libdir')}", *ask("--libs").split())
-    )
+    toolchain = Toolchain(version, programs, headers, (compiler, *ask("--cxxflags").split()))
     toolchain.program("llc")
     return toolchain

@@ -183,6 +183,12 @@ def test_a_compile_error_is_at_the_users_line(rule, message):
         dagkit.cpp_rule(rule)
 
 
+def test_a_rule_that_cannot_be_loaded_is_not_left_out():
+    lacking = dagkit.cpp_rule("SDValue helper();\n" + text("return helper();"))
+    with pytest.raises(dagkit.Error, match=r"undefined symbol: \w*helper"):
+        dagkit.llc(ir(), rules=[lacking, dagkit.cpp_rule(RIGHT)])
+
+
 def test_rules_are_tried_in_order():
     right, wrong = dagkit.cpp_rule(RIGHT), dagkit.cpp_rule(WRONG)
     assert not dagkit.llc(ir(), rules=[wrong, right]).check().ok
