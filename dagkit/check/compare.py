@@ -1,13 +1,12 @@
 """The behaviour check: does the program still do what its source says, and if not, since which step?"""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagkit.check import stages
 from dagkit.check.inputs import STYLES, InputMaker, given_outcomes, seeded_outcomes
@@ -17,6 +16,7 @@ from dagkit.check.shrink import counterexample, shrink
 from dagkit.check.variants import varied_outcomes
 from dagkit.check.verdict import RuleReport, Verdict
 from dagkit.check.wording import Counterexample
+from dagkit.compiler import Compilation
 from dagkit.dag.target import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.values import Module
@@ -28,9 +28,6 @@ from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.launch import Barrier, reachable, refuse_barriers
 from dagkit.run.sequential import SequentialExecutor
 from dagkit.steps import Step
-
-if TYPE_CHECKING:
-    from dagkit.compiler import Compilation
 
 COUNT = 32
 STEPS_PER_INPUT = 1000  # the interpreter's, on average. This bounds the work of a check
@@ -80,13 +77,6 @@ def compare_modules(
     return Comparison(before, after, model, function, **keywords).judge("ir", Interpreter(after))
 
 
-def compare_executor(
-    module: Module, model: MemoryModel, executor: Executor, function: str | None = None, **keywords: Any
-) -> Verdict:
-    """Compare a module with code that another compiler made of it."""
-    return Comparison(module, module, model, function, **keywords).judge("asm", executor)
-
-
 def _whole_number(name: str, value: object) -> int:
     if not isinstance(value, Integral):
         raise Error(f"{name} must be a whole number, not {value!r}")
@@ -106,11 +96,11 @@ def _rows(inputs: Any) -> list[Sequence[Any]] | None:
     return [row if isinstance(row, list | tuple) else [row] for row in inputs]
 
 
+@dataclass
 class Differs(Exception):
     """Ends a comparison at the first counterexample."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+    verdict: Verdict
 
 
 @dataclass
@@ -144,7 +134,7 @@ class Comparison:
         self.executors: list[tuple[str, Executor]] = []  # each with its stage
         self.own: OwnSteps | None = None
         self.makers: dict[str, InputMaker] = {}  # by function
-        self.outcomes: list[Outcome] = []  # on which all executors agree
+        self.outcomes: dict[str, list[Outcome]] = defaultdict(list)  # on which all executors agree
         self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
         self.notes: list[str] = [] if self.functions else ["no function is defined"]
         self.unchecked: list[str] = []
@@ -159,11 +149,9 @@ class Comparison:
         return self.verdict()
 
     def verdict(self, reports: tuple[RuleReport, ...] = ()) -> Verdict:
-        doubts = [
-            f"{each.name} was neither proved nor tested" for each in reports if each.status == "not checked"
-        ]
-        notes, unchecked = tuple(dict.fromkeys(self.notes)), (*self.unchecked, *doubts)
-        return Verdict(self.compared, notes=notes, unchecked=unchecked, rules=reports)
+        doubted = (each.name for each in reports if each.status == "not checked")
+        unchecked = (*self.unchecked, *(f"{name} was neither proved nor tested" for name in doubted))
+        return Verdict(self.compared, notes=tuple(self.notes), unchecked=unchecked, rules=reports)
 
     def skip(self, stage: str, error: Error) -> None:
         """It is no fault of the code if this machine cannot run it. It is if no simulator can read it."""
@@ -201,16 +189,14 @@ class Comparison:
         return given_outcomes(reference, self.inputs, blank)
 
     def try_variants(self, thorough: bool) -> None:
-        """Vary all the inputs, or else a few of those that touch memory."""
+        """Vary all the inputs, or else the first that touches memory."""
+        budget = self.budget * (3 if thorough else 1)
         for name, maker in self.makers.items() if self.inputs is None else ():
             reference = Reference(self.interpreter, self.before.functions[name])
-            outcomes = [each for each in self.outcomes if each.reference.function.name == name]
-            if not thorough:
-                outcomes = [each for each in outcomes if each.instructions][:1]
+            originals = [each for each in self.outcomes[name] if thorough or each.instructions]
+            originals = originals if thorough else originals[:1]
             with suppress(Unsupported):
-                for outcome in varied_outcomes(
-                    reference, maker, outcomes, self.budget * (3 if thorough else 1)
-                ):
+                for outcome in varied_outcomes(reference, maker, originals, budget):
                     self._compare(outcome)
 
     def refute(self, index: int, example: Any) -> None:
@@ -232,14 +218,16 @@ class Comparison:
     def notices(self, evaluator: DagEvaluator) -> bool:
         """Whether any input that was compared runs differently on this evaluator."""
         with suppress(Unsupported):
-            for evaluator.seed, outcome in enumerate(self.outcomes):
+            for outcome in chain(*self.outcomes.values()):
+                evaluator.seed += 1
                 if self._differs(evaluator, outcome, ORDERS[:1]):
                     return True
         return False
 
     def _compare(self, outcome: Outcome) -> None:
+        name = outcome.reference.function.name
         orders: Sequence[str] = ORDERS[:1]
-        if self.makers[outcome.reference.function.name].hints.opcodes & {"store", "call"}:
+        if self.makers[name].hints.opcodes & {"store", "call"}:
             orders = ORDERS if self.inputs else list(islice(self.orders, 2))
         for stage, executor in self.executors:
             try:
@@ -247,7 +235,8 @@ class Comparison:
                     self._confirm(self._shrink(executor, outcome, difference))
             except Error as error:
                 self.skip(stage, error)
-        self.outcomes.append(outcome)
+        if (self.own and self.own.rests_on_tests) or (outcome.instructions and not self.outcomes[name]):
+            self.outcomes[name].append(outcome)  # no more than are needed, since they are large
 
     def _differs(
         self, executor: Executor, expected: Outcome, orders: Sequence[str] = ORDERS
@@ -289,8 +278,11 @@ class Comparison:
 
     def _is_poison(self, evaluator: DagEvaluator, outcome: Outcome) -> bool:
         """Whether the wrong value is the garbage that stands for poison: it changes with the seed."""
-        seeds = range(8 if evaluator.made_poison else 0)
-        return len({self._differs(evaluator, outcome) for evaluator.seed in seeds}) > 1
+        differences = set()
+        for seed in range(8) if evaluator.made_poison else ():
+            evaluator.seed = seed
+            differences.add(self._differs(evaluator, outcome))
+        return len(differences) > 1
 
     def _blame(self, stage: str, outcome: Outcome) -> stages.Blame:
         def fails(executor: Executor) -> bool:

@@ -1,8 +1,7 @@
 """The steps that the caller's rules, lowerings and patterns made. Each must be proved, or met by an input."""
 
-from __future__ import annotations
-
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -26,23 +25,20 @@ class OwnSteps:
     def __init__(self, compilation: Compilation, functions: Collection[str]) -> None:
         self.compilation, self.steps, self.patterns = compilation, compilation.steps, compilation.patterns
         self.rules = list(dict.fromkeys((*compilation.rules, *compilation.lowerings)))
-        self._in_scope = {i: step for i, step in enumerate(self.steps) if step.function in functions}
-        self.by_rule = [
-            self._where(lambda step, rule=rule: step.code is rule.function) for rule in self.rules
-        ]
-        self.by_pattern = [
-            self._where(
-                lambda step, tree=tree: any(each.instruction.tree is tree for each in _selected(step))
-            )
-            for _, tree in self.patterns
-        ]
+        self._in_scope = [index for index, step in enumerate(self.steps) if step.function in functions]
+        made_by: dict[int, list[int]] = defaultdict(
+            list
+        )  # by the id of a rule's function or a pattern's tree
+        for index in self._in_scope:
+            trees = [node.instruction.tree for node in _selected(self.steps[index])]
+            for author in (self.steps[index].code, *trees):
+                made_by[id(author)].append(index)
+        self.by_rule = [made_by[id(rule.function)] for rule in self.rules]
+        self.by_pattern = [made_by[id(pattern.tree)] for pattern in self.patterns]
         self.rewrites = sorted({index for indices in self.by_rule for index in indices})
         self.asked = [name for name, each in compilation.known_bits.items() if each in compilation.log.called]
         self.proofs: dict[int, Proof] = {}
         self._is_noticed: dict[object, bool] = {}
-
-    def _where(self, test: Callable[..., bool]) -> list[int]:
-        return [index for index, step in self._in_scope.items() if test(step)]
 
     def evaluator(self, seed: int) -> DagEvaluator:
         """Each block as the caller's last step left it, since later steps can hide a fault by luck."""
@@ -52,18 +48,17 @@ class OwnSteps:
             for index, step in enumerate(self.steps)
             if step.phase == "build" or index <= last.get((step.function, step.block), -1)
         ]
-        return DagEvaluator(
-            self.compilation.module, self.compilation.functions, dags_at(kept, len(kept)), seed
-        )
+        dags = dags_at(kept, len(kept))
+        return DagEvaluator(self.compilation.module, self.compilation.functions, dags, seed)
 
     def first_refuted(self) -> int | None:
         """Prove the steps. The caller's known bits may have misled any combine, so then prove those too."""
         indices = self.rewrites
         if self.asked:
-            combines = self._where(lambda step: step.phase.startswith("combine") and bool(step.replaced))
-            indices = sorted({*indices, *combines})
-        if not indices:
-            return None
+            rewriting = (index for index in self._in_scope if self.steps[index].replaced)
+            indices = indices + [
+                index for index in rewriting if self.steps[index].phase.startswith("combine")
+            ]
         deadline = time.monotonic() + PROVING_SECONDS
         for index, proof in prove_steps(self.compilation, indices):
             self.proofs[index] = proof

@@ -1,12 +1,11 @@
 """The code at each stage and each step of a compilation, and the step at which it begins to fail."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from dagkit.compiler import Compilation
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import parse
 from dagkit.ir.printer import print_module
@@ -16,9 +15,6 @@ from dagkit.run.executor import Assembly, Executor
 from dagkit.run.interpreter import Interpreter
 from dagkit.run.invoke import Runnable
 from dagkit.steps import Step, listing_at
-
-if TYPE_CHECKING:
-    from dagkit.compiler import Compilation
 
 STAGES = ("ir", "dag", "asm")
 

@@ -59,19 +59,16 @@ class Variants:
                         value = region.get(address + offset - region.start, bits // 8)
                         self.slots.append(Slot(type, int(value), None, address + offset))
         if "inttoptr" in maker.hints.opcodes:
-            as_pointers = (
-                each._replace(type=PointerType()) for each in self.slots if isinstance(each.type, IntType)
-            )
-            self.slots += filter(self._target, [*as_pointers])
+            integers = [each for each in self.slots if isinstance(each.type, IntType)]
+            self.slots += filter(self._target, (each._replace(type=PointerType()) for each in integers))
 
     def cases(self, tried: set[object]) -> Iterator[Case]:
         """`tried` remembers the moves that other inputs have had."""
         if any(region.origin for region in self.memory.regions):
             yield self.trimmed()
         yield from islice(self.aliased(tried), VARIANTS - 2)
-        while self.maker.hints.asks_for_lane or any(
-            not isinstance(slot.type, PointerType) for slot in self.slots
-        ):
+        has_numbers = any(not isinstance(slot.type, PointerType) for slot in self.slots)
+        while has_numbers or self.maker.hints.asks_for_lane:
             yield self.redrawn()
 
     def _with(self, values: dict[Slot, int]) -> Case:

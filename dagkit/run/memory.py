@@ -27,6 +27,7 @@ FIRST_HIGH_OBJECT = (1 << 35) - 256  # for those that lie above 4 GiB. The first
 MEMORY_LIMIT = 1 << 26
 GAP = 64  # between two objects, so that running off one does not reach the next
 GARBAGE = b"\xcd"
+_NOWHERE = "is outside every object"
 
 
 class SideEffect(NamedTuple):
@@ -98,9 +99,7 @@ class Memory:
         index = bisect_right(self._starts, address) - 1
         room = self._starts[index] + len(self.regions[index].data) - address if index >= 0 else -1
         if size > room:
-            problem = (
-                f"runs past the end of {self.regions[index].name}" if room > 0 else "is outside every object"
-            )
+            problem = f"runs past the end of {self.regions[index].name}" if room > 0 else _NOWHERE
             raise _bad_access(kind, address, size, problem)
         return self.regions[index]
 

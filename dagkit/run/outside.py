@@ -7,6 +7,7 @@ each call touches, and every other executor follows that plan.
 import random
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -21,9 +22,8 @@ from dagkit.run.regions import Region
 
 CALLS_PLANNED, BYTES_TOUCHED = 16, 8192  # of each run, and of each object
 _TOUCHES_NOTHING = r"readnone|memory\(none|inaccessiblemem|errnomem"
-_NOT_THE_FUNCTIONS = (
-    r"\sde(?:fine|clare)\s.*|readonly(?=(?:[^()]|\([^()]*\))*\))"  # what follows, or a parameter's
-)
+# What belongs to the next function on the line, or to a parameter.
+_OF_OTHERS = r"\sde(?:fine|clare)\s.*|readonly(?=(?:[^()]|\([^()]*\))*\))"
 
 
 class Reach(NamedTuple):
@@ -47,9 +47,7 @@ def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pi
     given: dict[int, bool] = {}  # each piece that is a pointer, and whether it may be written through
     for index, (type, attributes) in enumerate(_pieces(memory, call, callee)):
         if isinstance(held := attributes.get("byval"), Type):
-            copy = Region(
-                "the copied argument", -1 - index, bytearray(memory.layout.size(held)), on_stack=True
-            )
+            copy = Region("the copy", -1 - index, bytearray(memory.layout.size(held)), on_stack=True)
             plan.append(Reach(copy, index, 0, is_read=True, is_written=False))
         elif type == PointerType():
             given[index] = "readonly" not in attributes
@@ -72,13 +70,14 @@ def _pieces(memory: Memory, call: Instruction, callee: Function) -> Iterator[tup
             yield piece.type, {**(here or {}), **(there or {})}
 
 
+@lru_cache
 def _attributes_at(position: Position | None) -> str:
     """The rest of a line, with its attribute groups. No pass relies on these, so the parser drops them."""
     if position is None:
         return ""
     text = position.source.text
     line = text.split("\n", position.line)[position.line - 1][position.column - 1 :]
-    line = re.sub(_NOT_THE_FUNCTIONS, "", line)
+    line = re.sub(_OF_OTHERS, "", line)
     groups = (re.findall(rf"attributes\s*{name}\s*=.*", text) for name in re.findall(r"#\d+", line))
     return line + "".join(each for found in groups for each in found)
 
@@ -110,10 +109,8 @@ def call_outside(
         if is_written:
             region.put(start, size, draw.getrandbits(8 * size))
     # Where a by-value argument lies is the callee's own business.
-    is_copy = [
-        "byval" in each.attributes for each in function.arguments for _ in piece_bits(module, each.type)
-    ]
-    shown = tuple(0 if copied else piece for piece, copied in zip(arguments, is_copy))
+    declared = [each.attributes for each in function.arguments for _ in piece_bits(module, each.type)]
+    shown = tuple(0 if "byval" in attributes else piece for piece, attributes in zip(arguments, declared))
     memory.effects.append(SideEffect(lane, "call", function.name, shown, tuple(seen)))
     memory.calls += 1
     return results
@@ -121,6 +118,5 @@ def call_outside(
 
 def _made_up(draw: random.Random, bits: int) -> int:
     """As floats, the last three are -0.0, infinity and a NaN."""
-    return draw.choice((0, 0, 1, 2, draw.getrandbits(bits), 1 << bits - 1, EXPONENT.get(bits, 3), -1)) & mask(
-        bits
-    )
+    choices = (0, 0, 1, 2, draw.getrandbits(bits), 1 << bits - 1, EXPONENT.get(bits, 3), -1)
+    return draw.choice(choices) & mask(bits)

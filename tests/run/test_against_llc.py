@@ -7,7 +7,7 @@ import pytest
 from examples import target_named
 
 from dagkit.api import make_target
-from dagkit.check.compare import compare_executor
+from dagkit.check.compare import Comparison
 from dagkit.errors import Source
 from dagkit.ir.parser import parse
 from dagkit.ir.source import read
@@ -135,9 +135,13 @@ define i64 @by_value(i8 signext %n, ptr byval([3 x i64]) align 8 %s) {
 
 
 def assert_same(module, target, executor):
-    verdict = compare_executor(
-        module, target_named(target).memory_model, executor, count=400 if len(module.definitions) > 9 else 32
-    )
+    verdict = Comparison(
+        module,
+        module,
+        target_named(target).memory_model,
+        None,
+        count=400 if len(module.definitions) > 9 else 32,
+    ).judge("asm", executor)
     assert verdict.ok and not verdict.notes, verdict
 
 
