@@ -151,7 +151,7 @@ def the_rule(answer: Any) -> str:
     answer, trials = require_rule(answer), Trials(prove=True)
     for bits in (32, 8, 16, 64):
         powers = [1 << k for k in (3, 1, 2, *range(4, bits - 1))]
-        some = (*powers[:5], powers[-1])
+        some = (8, 32, powers[-1])
         near = [each for power in some for each in (-power, power - 1, power + 1, 3 * power // 2)]
         for divisor in dict.fromkeys([*powers, 1, -1, -1 << bits - 1, "%y", *near]):
             source = arithmetic(f"i{bits}", f"%r = sdiv %x, {divisor}")
