@@ -66,7 +66,7 @@ def _judge(sources: list[str], answer: Any, model: list[Pattern]) -> Trials:
     trials = Trials("With your answer, this function does not do what its IR says.", count=16)
     for source in sources:
         result = compile(source, rest, patterns=answer)
-        code = "\n".join(line.text for line in result.asm_lines if line.is_instruction)
+        code = "\n".join(line.text for line in result.asm_lines if line.is_instruction or ":" in line.text)
         if refused := re.search("cannot be run: (.*)", repr(result.check(count=1))):
             raise Wrong(f"The machine cannot run this code. {refused[1]}.", source, code)
         trials.check(result)
@@ -121,6 +121,8 @@ def with_immediates(answer: Any) -> str:
     lines += [f"{name} %x, {n}" for name in ("shl", "lshr", "ashr") for n in (1, 31)]
     sources = [arithmetic("i32", f"%r = {line}") for line in lines]
     sources += [function("i32 @f()", f"ret i32 {n}") for n in numbers]
+    too_far = ["%s = shl i32 %x, 32", "%t = sub i32 32, %y", "%c = icmp ult i32 %x, %y"]  # must assemble
+    sources.append(_binary(*too_far, "%r = select i1 %c, i32 %s, i32 %t"))
     model = [rv32.SMALL_CONSTANT, *rv32.WITH_IMMEDIATES]
     return f"They fire just where the number fits. {_judge(sources, answer, model)}"
 
@@ -132,9 +134,9 @@ def with_immediates(answer: Any) -> str:
 def large_constants(answer: Any) -> str:
     """Cut a 32-bit constant into the operands of `lui` and `addi`."""
     split = _giving_pairs(answer, int, "two numbers")
-    numbers = (0x12345678, 0x12345FFF, 0x800, 0x7FFFF800, 0x80000000, 0xEDB88320, 0xFFFFF7FF, 0xDEADBEEF)
+    numbers = (0x12345678, 0x12345FFF, 0x800, 0x7FFFF800, 0x80000000, 0xEDB88320, 0xFFFFF7FF, 0xFFFFF800)
     sources = [function("i32 @f()", f"ret i32 {n}  ; {n:#010x}") for n in numbers]
-    trials = _judge(sources, [rv32.large_constant(split)], _patterns_for("Constant"))
+    trials = _judge(sources, [rv32.large_constant(split)], [rv32.large_constant(rv32.split)])
     return f"When `addi` subtracts, `lui` aims one higher. {trials}"
 
 
@@ -155,7 +157,7 @@ def loads_and_stores(answer: Any) -> str:
 
 @exercise(
     'Test for `address.opcode == "add"`, and then whether its second operand has a `.constant`.',
-    "`.constant` is unsigned. `signed(bits, 32)` gives -4 for 0xFFFFFFFC, which fits.",
+    "`.constant` is unsigned. `signed(0xFFFFFFFC, 32)` gives -4, which fits.",
     "An offset that does not fit 12 bits must stay in the `add`: return `address, 0`.",
 )
 def offsets(answer: Any) -> str:
@@ -194,7 +196,7 @@ def branches(answer: Any) -> str:
 @exercise(
     "The condition is 0 or 1. What are the bits of `-condition`?",
     "`b ^ ((a ^ b) & mask)` is `a` if the mask is all ones, and `b` if it is zero.",
-    'If the counterexample has poison in it, use `a.apply("freeze")` in place of `a`, and the same for `b`.',
+    'Poison in the arm that is not taken must not spread. Begin with `a = a.apply("freeze")`, and `b` too.',
 )
 def the_lowering(answer: Any) -> str:
     """Lower `select` to arithmetic."""

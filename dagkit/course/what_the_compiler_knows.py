@@ -15,8 +15,6 @@ from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, mask
 from dagkit.view import show
 
-TYPES = ("i8", "i32")
-
 
 def _known_by_line(source: str) -> list[tuple[str, str]]:
     result = compile(source, "nvptx")
@@ -52,10 +50,12 @@ def undo_a_shift(answer: Any) -> str:
     rule, trials = require_rule(answer), Trials(prove=True)
     safe = [("shl nuw", "lshr"), ("shl nsw", "ashr")]
     kinds = product(("shl", "shl nuw", "shl nsw", "add nuw nsw"), ("lshr", "ashr"))
-    for type, (first, second), amount in product(TYPES, kinds, (2, 3)):
-        lines = f"%a = {first} {type} %x, {amount}", f"%r = {second} {type} %a, 2", f"ret {type} %r"
-        result = trials.check(compile(function(f"{type} @f({type} %x)", *lines), "nvptx", rules=[rule]))
-        if (first, second) in safe and amount == 2:
+    cases = [*product(kinds, [(2, 2), (3, 2)]), (safe[0], ("%m", "%n")), (("shl", "lshr exact"), (2, 2))]
+    for type, ((first, second), (left, right)) in product(("i8", "i32"), cases):
+        head = f"{type} @f({type} %x, {type} %m, {type} %n)"
+        lines = f"%a = {first} {type} %x, {left}", f"%r = {second} {type} %a, {right}", f"ret {type} %r"
+        result = trials.check(compile(function(head, *lines), "nvptx", rules=[rule]))
+        if (first, second) in safe and left == right:
             require_fired(rule, result, f"Does it look for the flag of the `{first}`?")
     return f"Each shift is undone just when its flag allows. {trials}"
 
@@ -64,7 +64,7 @@ predict_the_bits = question(
     lambda: _known_by_line(arithmetic("i8", "%a = and %x, 12", "%b = or %a, 1", "%r = shl %b, 2"))[-1][1],
     "The `and` leaves 0000??00, the `or` sets the last bit, and the shift moves it all up by two.",
     "Go a line at a time. After the `and`, only the two bits of 12 can be anything but zero.",
-    wrong={"0000??01": "That is `%b`. It is shifted next.", "00110100": "The `and` keeps two bits of `%x`."},
+    wrong={"0000??01": "That is `%b`. It is shifted next.", "00110100": "Two of those bits depend on `%x`."},
 )
 
 
@@ -76,9 +76,11 @@ def add_without_carries(answer: Any) -> str:
     """Write a + b  ->  a | b, for operands that never have a one in the same place."""
     rule, trials = require_rule(answer), Trials(prove=True)
     disjoint = [("shl %x, 4", "and %y, 15"), ("and %x, 10", "and %y, 5")]
-    overlapping = [("shl %x, 4", "and %y, 31"), ("or %x, 1", "shl %y, 1"), ("shl %x, 7", "shl %y, 7")]
-    for type, (a, b) in product(TYPES, disjoint + overlapping):
-        source = arithmetic(type, f"%a = {a}", f"%b = {b}", "%r = add %a, %b")
+    overlapping = [("shl %x, 4", "and %y, 31"), ("or %x, 1", "shl %y, 1"), ("and %x, 1", "and %y, 3")]
+    overlapping.append(("shl %x, TOP", "shl %y, TOP"))
+    for bits, (a, b) in product((8, 32), disjoint + overlapping):
+        source = arithmetic(f"i{bits}", f"%a = {a}", f"%b = {b}", "%r = add %a, %b")
+        source = source.replace("TOP", str(bits - 1))
         result = trials.check(compile(source, "nvptx", rules=[rule]))
         if (a, b) in disjoint:
             require_fired(rule, result, "Here every bit is known to be zero in `%a` or in `%b`.")
