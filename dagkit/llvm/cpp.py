@@ -14,6 +14,8 @@ from dagkit.llvm.toolchain import NoToolchain, Toolchain, cache_folder, find_too
 
 PLUGIN = Path(__file__).with_name("plugin")
 FLAGS = ("-fPIC", "-ftabstop=1", "-Werror=return-type")
+# Against a classic precompiled header a rule takes twice as long, since it instantiates every template anew.
+HEADER_UNIT = ("-fmodules", "-DLLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1")
 PRELUDE = ("-include", "prelude.h")
 SIGNATURE = "SDValue combine(SDNode *N, SelectionDAG &DAG)"
 REGISTRATION = '\n\n#line 1 "dagkit"\nstatic bool DagkitAdded = dagkit::addRule(combine);\n'
@@ -36,9 +38,10 @@ class CppRule:
         toolchain = find_toolchain()
         host = build_host(toolchain)
         library = host.with_name(f"rule-{_digest(self.source.text)}.so")
-        # With -Bsymbolic each rule calls its own `combine`, and with -z now a missing function stops the load.
+        # With -Bsymbolic each rule calls its own `combine`, and -z now finds a missing function early.
         link = ["-shared", "-Wl,-Bsymbolic-functions,-z,now", host]
-        _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *link, rule=self.source)
+        if not library.exists():
+            _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *link, rule=self.source)
         return library
 
 
@@ -71,16 +74,17 @@ def build_host(toolchain: Toolchain) -> Path:
 
 
 def _build(toolchain: Toolchain, output: Path, *arguments: object, rule: Source | None = None) -> None:
-    """Run the compiler unless the output exists. An interrupted run leaves none."""
-    if output.exists():
-        return
+    """Run the compiler. An interrupted run leaves no output."""
     unfinished = output.with_name(f"unfinished-{os.getpid()}")
-    command = [*toolchain.compile, *FLAGS, *arguments, "-o", unfinished]
+    command = [*toolchain.compile, *FLAGS, *HEADER_UNIT * toolchain.has_header_units, *arguments]
     text = rule.text + REGISTRATION if rule else ""
-    status, _, printed = run_program("The C++ compiler", command, text, TIMEOUT, output.parent)
+    status, _, printed = run_program(
+        "The compiler", [*command, "-o", unfinished], text, TIMEOUT, output.parent
+    )
     if status:
         raise _compile_error(printed, rule)
-    unfinished.replace(output)
+    if unfinished.exists():  # a header unit goes to a place of the compiler's choosing
+        unfinished.replace(output)
 
 
 def _compile_error(printed: str, rule: Source | None) -> Error:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dagkit.check.claim import width
 from dagkit.check.prover import Proof, prove_step
@@ -67,7 +67,7 @@ def judge(firings: Sequence[Firing], names: Sequence[str]) -> Verdict:
     reports = []
     for rule, name in enumerate(names):
         count = sum(firing.rule == rule for firing in firings)
-        status = "not checked" if rule in doubts else "proved" if count else "never fired"
+        status: Any = "not checked" if rule in doubts else "proved" if count else "never fired"
         reports.append(RuleReport(name, status, doubts.get(rule, "" if count else NEVER_FIRED), count))
     all_proved = firings and all(report.status == "proved" for report in reports)
     unchecked = "a firing is not proved" if doubts else "a rule has to fire before it can be proved"
@@ -82,10 +82,9 @@ def _prove(firing: Firing) -> Proof:
         # Making a node that exists can take flags from it, which is always right.
         if not now or now._replace(flags=old.flags) != old or not now.flags <= old.flags:
             return Proof("unknown", f"it edits t{id} ({old.opcode}) in place")
-    before, after = (
-        {id: _decoded(node) for id, node in each.items()} for each in (firing.before, firing.after)
-    )
-    return prove_step(before, after, list(firing.moves.items()))
+    before = {id: _decoded(node) for id, node in firing.before.items()}
+    after = {id: _decoded(node) for id, node in firing.after.items()}
+    return prove_step(before, after, firing.moves.items())
 
 
 def _decoded(node: NodeRecord) -> NodeRecord:
@@ -108,7 +107,5 @@ def _counterexample(firing: Firing, proof: Proof) -> Counterexample:
     found, step = proof.counterexample, firing.steps[1]
     assert found
     dag = Snapshot(step.function, step.block, nodes=dict(firing.after))
-    old, new = (dag.node_text(dag.nodes[id]) for id, _ in step.replaced[0])
-    return Counterexample(
-        step.function, {}, (found.given,), f"{old}, now {new}", found.expected, found.got, None
-    )
+    what = ", now ".join(dag.node_text(dag.nodes[id]) for id, _ in step.replaced[0])
+    return Counterexample(step.function, {}, (found.given,), what, found.expected, found.got, None)

@@ -26,6 +26,7 @@ class Toolchain(NamedTuple):
     programs: Path  # llc and llvm-tblgen
     headers: Path
     compile: tuple[str, ...]  # the compiler, and the flags that LLVM's headers ask for
+    has_header_units: bool  # as GCC has from release 16
 
     def program(self, name: str) -> str:
         """One of LLVM's programs. Some installations keep those for tests, such as FileCheck, apart."""
@@ -107,8 +108,8 @@ def _require_platform() -> None:
 
 @cache
 def _inspect(config: str) -> Toolchain:
-    def ask(*options: str) -> str:
-        return subprocess.run([config, *options], capture_output=True, text=True, check=True).stdout.strip()
+    def ask(option: str, program: str = config) -> str:
+        return subprocess.run([program, option], capture_output=True, text=True, check=True).stdout.strip()
 
     if (version := ask("--version")).partition(".")[0] != VERSION:
         raise NoToolchain(f"it is LLVM {version}")
@@ -117,6 +118,8 @@ def _inspect(config: str) -> Toolchain:
         raise NoToolchain("it lacks the headers, or LLVM as a shared library")
     if not (compiler := shutil.which("c++", path=f"{programs}:{os.environ.get('PATH', '')}")):
         raise NoToolchain("there is no c++ to go with it")
-    toolchain = Toolchain(version, programs, headers, (compiler, *ask("--cxxflags").split()))
+    release = int(ask("-dumpversion", compiler).partition(".")[0] or 0)
+    is_new_gcc = release >= 16 and "clang" not in ask("--version", compiler)
+    toolchain = Toolchain(version, programs, headers, (compiler, *ask("--cxxflags").split()), is_new_gcc)
     toolchain.program("llc")
     return toolchain
