@@ -94,8 +94,9 @@ def _sections(text: str, notes: list[str]) -> list[Section]:
             last.remarks.append(node)
         elif node:
             last.nodes[node.name] = node
-        elif (named := IN_FUNCTION.search(line)) and last.place[1] != named[1]:
-            last.place = ("", named[1], "")
+        elif named := IN_FUNCTION.search(line):  # this ends a failure's tree
+            last.place = last.place if last.place[1] == named[1] else ("", named[1], "")
+            sections.append(Section())
     return [section for section in sections if section.nodes or section.remarks]
 
 
@@ -146,9 +147,8 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
         elif stop := GIVES_UP.search(line.prefix):
             yield dag.step(phase, "Stopped", f"{stop[1]} has no case for {line}.", focus=dag.mention(line))
         elif action := TYPE_ACTION.search(line.prefix):
-            created = takewhile(
-                lambda each: "Creating" in each.prefix, islice(section.remarks, index + 1, None)
-            )
+            later = islice(section.remarks, index + 1, None)
+            created = takewhile(lambda each: "Creating" in each.prefix, later)
             dag.mention(line, *created)
             yield dag.step(phase, action[1], f"{action[1]}: the type legalizer works on {line}.")
     if not dag.nodes and not section.nodes:

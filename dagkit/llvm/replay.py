@@ -18,6 +18,10 @@ class Replay:
         self.nodes: dict[int, NodeRecord] = {}
         self.root = 0
         self._addresses: dict[int, str] = {}
+        names = (name for line in lines for name in (line.name, *(each[0] for each in line.operands)))
+        self._first_free = 1 + max(
+            (int(name[1:]) for name in names if re.fullmatch(r"t\d+", name)), default=-1
+        )
         self._ids: dict[str | Leaf, int] = {}
         self._known: dict[int, NodeRecord] = {}
         self._users: dict[int, dict[int, None]] = defaultdict(dict)
@@ -95,7 +99,7 @@ class Replay:
             elif name[0] == "t":
                 node = NodeRecord(int(name[1:]), name, ("?",), ())
             else:
-                node = NodeRecord(len(self._ids), name, ("?",), ())
+                node = NodeRecord(self._first_free + len(self._addresses), name, ("?",), ())
                 self._addresses[node.id] = name
             self._ids[name], self._known[node.id] = node.id, node
         return self._ids[name]

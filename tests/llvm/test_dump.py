@@ -289,3 +289,15 @@ def test_two_blocks_without_names_stay_two_nodes():
         "t3: ch = brcond t0, t1, BasicBlock:ch< 0x55aa10>\nt4: ch = br t3, BasicBlock:ch< 0x55aa80>"
     )
     assert [node.opcode for node in steps[0].added].count("BasicBlock") == 2
+
+
+def test_addresses_and_numbers_in_one_text_name_different_nodes():
+    _, nodes, _ = read("0x7a10: i32 = ctpop 0x7b20\nt9: i32 = add t0, t1")
+    assert not {nodes["ctpop"].id, nodes["0x7b20"].id} & {id for id, _ in nodes["add"].operands}
+
+
+def test_what_follows_a_failure_is_no_part_of_its_tree():
+    assert [step.rule for step in read_dump(f"{TREE}\nt9: i32 = add t0, t1")] == [
+        "Cannot select",
+        "SelectionDAG",
+    ]
