@@ -72,7 +72,7 @@ def _in_words(shape: str) -> str:
 def _fault(moment: Moment, wanted: Moment, before: Mask) -> str:
     """How a call differs from the right one, if it does. `before` is exec before the call."""
     if moment.exec != wanted.exec:
-        advice = f"Before that call it was `{lane_set(before)}`."
+        advice = f"Your `{moment.name}` changed it from `{lane_set(before)}` to `{lane_set(moment.exec)}`."
         if moment.exec == before:
             advice = f"Your `{moment.name}` left exec as it was. To change it, assign to `wave.exec`."
         return f"After the last call in the table, exec should be `{lane_set(wanted.exec)}`. {advice}"
@@ -95,7 +95,7 @@ def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
                 seen.append(moment)
                 if fault := _fault(moment, wanted, before):
                     story = f"A wave of {size} lanes runs {_in_words(shape)}."
-                    aside = "" if shape in ("if", "else") else LEFT_OVERS
+                    aside = "" if shape == "if" or "else" in functions else LEFT_OVERS
                     raise Wrong(f"{story} {fault}{aside}", table(seen))
                 before = moment.exec
     return f"Exec and your masks were right all through {len(shapes) * len(sizes)} waves of up to 64 lanes."

@@ -53,6 +53,14 @@ def test_an_if_that_returns_the_old_exec_is_told_what_to_return():
     assert "the lanes that it turns off" in lesson8.if_and_end_cf.check([save_all, restore_all]).message
 
 
+def test_a_wrong_exec_is_told_who_changed_it_and_how():
+    def replace_exec(wave, waiting):
+        wave.exec = waiting
+
+    feedback = lesson8.if_and_end_cf.check([if_, replace_exec])
+    assert "should be `{0, 1}`. Your `end.cf` changed it from `{0, 1}` to `{}`." in feedback.message
+
+
 @pytest.mark.parametrize(
     ("exercise", "answer", "reply"),
     [
