@@ -83,7 +83,7 @@ def the_walk(answer: Any) -> str:
             differences.append(
                 f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
                 f"and the patch's reaches {_offsets(wanted)}. "
-                "It compares each store with the one just above, and stops only where the offset rises."
+                "It compares each store with the one just above, and stops only if that has a higher offset."
             )
         return found
 
@@ -110,7 +110,7 @@ descending_winner = question(
     "On a long descending chain, the newer code does worse than the code that it replaced.",
     "Which way do the offsets go, as `parallelize_chained_stores` climbs a descending chain?",
     wrong={
-        "r346432": "It stops at the first store that is not below all it has seen. How far does it get?",
+        "r346432": "Its climb stops at a higher offset. How far does it get? What moves the rest?",
         "d31068": 'That ties with `"none"`, but was not offered. Choose between `"none"` and `"r346432"`.',
         "any_order": 'That beats both, but it is dagkit\'s own. Choose between `"none"` and `"r346432"`.',
     },

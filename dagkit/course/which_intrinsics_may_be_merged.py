@@ -69,6 +69,7 @@ read_the_diff = question(
     wrong={
         "SI_BREAK": "Its intrinsic has `IntrConvergent`, in another file. Look at the pseudo-instruction.",
         "SI_END_CF": "That one has `hasSideEffects`. Look for `isConvergent`.",
+        "SI_MASK_BRANCH": "That is the first record under the `let`. Look further down, past the seven.",
         "SI_KILL_TERMINATOR": "That is the `def` after it.",
     },
 )
