@@ -104,7 +104,7 @@ def test_stepping_selecting_flipping_and_editing(lab, page):
     expect(page.locator(".dk-side:visible")).to_have_count(2)
     expect(node(page, "NVPTXISD::StoreRetval")).to_have_count(2)
     expect(output.locator(".dk-new", has_text="func_retval0+0")).to_have_count(1)
-    expect(page.locator(".dk-sign .dk-right")).to_have_text(["✓ tested, not proved"] * 2)
+    expect(page.locator(".dk-sign .dk-right")).to_have_text(["✓ tested"] * 2)
 
     press(page, "Edit the IR")
     page.keyboard.press("ControlOrMeta+a")

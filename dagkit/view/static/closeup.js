@@ -1,12 +1,13 @@
 // A node among its neighbours, for a saved page, which has no Graphviz to draw another part of a DAG.
 
-const CLOSEUP = { rows: 2, columns: 5, width: 190, height: 38, gap: 14, drop: 30 };
+const CLOSEUP = { distance: 2, most: 5, width: 190, height: 38, gap: 14, drop: 30 };
 const DASHES = { value: "", chain: "5 2", glue: "1 5" };
 
 // Gives the SVG, in the form that Graphviz's has, and the number of nodes that it leaves out.
 function closeup(nodes, centre) {
-  const { columns, width, height, gap, drop } = CLOSEUP;
-  const rows = neighbourRows(nodes, centre);
+  const { width, height, gap, drop } = CLOSEUP;
+  const rows = inRows(neighbours(nodes, centre));
+  const columns = Math.max(...rows.map((row) => row.length)) + 1; // with room for edges at the sides
   const places = new Map();
   rows.forEach((row, level) => row.forEach((node, column) => {
     const x = (column + (columns - row.length) / 2) * (width + gap);
@@ -17,7 +18,9 @@ function closeup(nodes, centre) {
     const [from, to] = [places.get(id), places.get(node.id)];
     if (!from) return [];
     const [x, y] = [to.x + (width * (port + 1)) / (node.uses.length + 1), to.y];
-    const d = `M${from.x + width / 2},${from.y + height} L${x},${y - 6} v6 m-3,-5 l3,5 l3,-5`;
+    const [left, top] = [from.x + width / 2, from.y + height];
+    const aside = y - top > drop ? (x < left ? -1 : 1) * width : 0; // around the rows between
+    const d = `M${left},${top} C${left + aside},${top + 10} ${x + aside},${y - 16} ${x},${y} m-3,-5 l3,5 l3,-5`;
     const line = shape("path", { d, fill: "none", stroke: `var(--dk-${kind})`, "stroke-dasharray": DASHES[kind] });
     return shape("g", { id: `edge${id}_${node.id}`, class: "edge" }, line);
   }));
@@ -26,21 +29,29 @@ function closeup(nodes, centre) {
   return { svg: svg.outerHTML, hidden: nodes.length - boxes.length };
 }
 
-// Operands go above the centre and users below it, a row for each edge of distance.
-function neighbourRows(nodes, centre) {
+// The centre, with a few of the operands above it and the users below it, in the order of the dump.
+function neighbours(nodes, centre) {
   const seen = new Set([centre]);
-  const next = (row, isLinked) => {
-    const found = nodes.filter((node) => !seen.has(node) && row.some((each) => isLinked(node, each))).slice(0, CLOSEUP.columns);
-    found.forEach((node) => seen.add(node));
-    return found;
-  };
   const uses = (user, operand) => user.uses.some(([id]) => id === operand.id);
-  const rows = [[centre]];
-  for (let distance = 0; distance < CLOSEUP.rows; distance++) {
-    rows.unshift(next(rows[0], (node, below) => uses(below, node)));
-    rows.push(next(rows.at(-1), uses));
+  for (const isLinked of [uses, (operand, user) => uses(user, operand)]) {
+    let ring = [centre];
+    for (let distance = 0; distance < CLOSEUP.distance; distance++) {
+      ring = nodes.filter((node) => !seen.has(node) && ring.some((each) => isLinked(node, each))).slice(0, CLOSEUP.most);
+      ring.forEach((node) => seen.add(node));
+    }
   }
-  return rows.filter((row) => row.length);
+  return nodes.filter((node) => seen.has(node));
+}
+
+// Each node goes below all its operands.
+function inRows(nodes) {
+  const [levels, rows] = [new Map(), []];
+  for (const node of nodes) {
+    const level = Math.max(0, ...node.uses.map(([id]) => (levels.get(id) ?? -1) + 1));
+    levels.set(node.id, level);
+    (rows[level] ??= []).push(node);
+  }
+  return rows;
 }
 
 function closeupBox(node, { x, y }) {

@@ -23,7 +23,8 @@ class Side {
     this.element.classList.toggle("dk-leads", paired && leads);
     const lead = !leads && steps.length > 0 && button("Step here", "Step through this side", this.onLead);
     const title = paired && h("div.title", {}, h("b", { title: side.title }, side.title), this.verdict, lead);
-    const block = paired && panel?.block && h("code", {}, blockName(panel.block), " ");
+    const hasOthers = overview.isMixed || steps.some((step) => step.fn === panel?.function && step.block && step.block !== panel.block);
+    const block = paired && hasOthers && panel?.block && h("code", {}, blockName(panel.block), " ");
     const why = panel && h("div.why", {}, block, this.explain(panel, side, phase, other, overview.isMixed));
     fill(this.caption, title, why);
     this.graph.element.hidden = !panel?.svg;

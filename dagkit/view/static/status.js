@@ -6,7 +6,7 @@ const STATUSES = {
   tested: ["right", "✓", "tested, not proved", "The code did what its IR does on every input that was tried. Others were not tried."],
   idle: ["unsure", "?", "rule never fired", "A rule of yours changed nothing here, so this says nothing about it."],
   "not checked": ["unsure", "?", "not checked", "Nothing is known to be wrong, but nothing shows it to be right."],
-  wrong: ["wrong", "✗", "wrong code", "On this input the code does something else than its IR."],
+  wrong: ["wrong", "✗", "wrong code", "On this input the code does not do what its IR does."],
   stopped: ["wrong", "✗", "stopped", "The compiler gave up."],
 };
 
@@ -24,7 +24,7 @@ class Status {
     const known = verdicts.map((verdict, side) => verdict && { ...verdict, side, look: look(verdict) }).filter(Boolean);
     sides.forEach((side) => fill(side.verdict));
     for (const { side, look: [kind, sign, words, meaning] } of known) {
-      fill(sides[side].verdict, h(`b.${kind}`, { title: meaning }, `${sign} ${words}`));
+      fill(sides[side].verdict, h(`b.${kind}`, { title: meaning }, `${sign} ${words.split(",")[0]}`));
     }
     const telling = known.filter(({ side, look: [kind] }) => side === overview.main || kind === "wrong");
     const isChecked = overview.sourceName === "IR";
@@ -32,7 +32,7 @@ class Status {
     const notice = overview.notice && h("div.wrong", {}, overview.notice);
     fill(this.element, notice, this.difference(), pending, telling.map((each) => this.headline(each)), this.notes());
 
-    const checked = known.filter(({ status }) => status !== "stopped");
+    const checked = known.filter(({ status }) => status !== "stopped").reverse(); // the present run first
     left.set("Check", checked.length > 0 && checked.map((each) => this.details(each)));
     left.suggest(checked.some(({ side, status }) => side === overview.main && status === "wrong") && "Check");
   }
