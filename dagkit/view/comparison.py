@@ -151,5 +151,5 @@ def _verdict(side: CompilerRun) -> Data | None:
         return None
     if isinstance(verdict, Error):
         return {"status": "not checked", "text": f"not checked: {verdict.cause}"}
-    idle = [each.name for each in verdict.rules if each.status.startswith("never")]
+    idle = any(each.status.startswith("never") for each in verdict.rules)
     return {"status": verdict.status, "text": str(verdict), "step": verdict.step, "idle": idle}

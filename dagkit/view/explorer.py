@@ -184,6 +184,8 @@ class Explorer(Bundled):
     def _open(self, original: Source, text: str, function: str, block: str, where: str) -> None:
         """Go to the opening place of an input, and give notice if there is no such place."""
         self._original = original
+        # The same when the cell is run again, so that the page can offer the learner's edit back.
+        self._input = f"{original.name} {crc32(original.text.encode(errors='replace'))}"
         self._source = Source(Path(original.name).name, text)  # a saved output names no folder
         self._earlier = None
         self._comparison, self._notice = self._compare(), ""
@@ -208,7 +210,7 @@ class Explorer(Bundled):
         match request:
             case {"go": place, "serial": self._serial}:
                 self._go(**place)
-            case {"edit": text, "input": name} if name == self._input_name():
+            case {"edit": text, "input": self._input}:
                 self.source = self._original.text if text is None else text
             case {"unfold": unfolded}:
                 self._unfolded = unfolded
@@ -222,13 +224,7 @@ class Explorer(Bundled):
                 self._checker = Thread(target=self._check, args=[self._comparison], daemon=True)
                 self._checker.start()
 
-    def _input_name(self) -> str:
-        """The same when the cell is run again, so that the page can offer the learner's edit back."""
-        return f"{self._original.name} {crc32(self._original.text.encode(errors='replace'))}"
-
-    def _go(
-        self, side: int, step: int | None = None, whole_phase: bool = False, centre: int | None = None
-    ) -> None:
+    def _go(self, side: int, step: int | None, whole_phase: bool = False, centre: int | None = None) -> None:
         if step is not None:
             self._comparison.go(side, step, whole_phase)
         self._comparison.lead, self._centre = side, centre
@@ -260,7 +256,7 @@ class Explorer(Bundled):
             choices["llvm"] = "Beside real LLVM 22"
         self._serial += 1
         extras = {"choices": choices, "beside": self._beside, "notice": self._notice, "serial": self._serial}
-        extras |= {"input": self._input_name(), "isEdited": self.source != self._original.text}
+        extras |= {"input": self._input, "isEdited": self.source != self._original.text}
         with self._sending, self._browser.hold_sync():
             self._checker = None
             self._browser.overview, self._browser.verdicts = self._comparison.overview() | extras, []

@@ -39,7 +39,7 @@ class Matrix(Bundled):
         if not isinstance(self._control.value, bool | str):
             raise Error(f"{switch} has no list of values to make columns of")
         self._values = getattr(self._control, "options", None) or (True, False)
-        self.cells = {name: self._outcomes(name) for name in sources}
+        self.cells = {name: {each: self._outcome(name, each) for each in self._values} for name in sources}
         self._buttons = {cell: self._button(*cell) for cell in product(sources, self._values)}
         self._labels = {name: ipywidgets.Label(name) for name in sources}
         grid = [ipywidgets.Label(title) for title in (f"{switch} =", *map(spell, self._values))]
@@ -67,13 +67,10 @@ class Matrix(Bundled):
     def still(self) -> bytes:
         return render(draw_text(self.summary().split("\n")), "png")
 
-    def _outcomes(self, name: str) -> dict[Any, str]:
-        return {value: self._outcome(Source(name, self._texts[name]), value) for value in self._values}
-
-    def _outcome(self, source: Source, value: Any) -> str:
+    def _outcome(self, name: str, value: Any) -> str:
         """The description of the result or, after a cross, the first words of the refusal."""
         setting = {} if value == OWN_FUNCTION else {self._control.description: value}
-        run = CompilerRun.attempt(self._compile, source, self._keywords | setting)
+        run = CompilerRun.attempt(self._compile, Source(name, self._texts[name]), self._keywords | setting)
         if run.result is None:
             return f"✗ {run.error.cause.partition(':')[0] if run.error else 'not IR'}"
         return str(self._describe(run.result))
@@ -91,7 +88,7 @@ class Matrix(Bundled):
             self._labels[self._row].value = f"{self._row} (edited)" if is_edited else self._row
             for value in self._values:
                 self._buttons[self._row, value].description = "working…"
-            self.cells[self._row] = self._outcomes(self._row)
+                self.cells[self._row][value] = self._outcome(self._row, value)
         for (name, value), button in self._buttons.items():
             button.description = self.cells[name][value]
             button.tooltip = f"{button.description}: click to step through it below"

@@ -33,7 +33,7 @@ def panel(run: CompilerRun, at: StepShown, unfold: bool = False, centre: int | N
         data["rows"] = _listing_rows(run.steps, *at)
         values = pointer_values(run.steps, at.step)
         return data | _def_use(run, at, values) if values else data
-    if run.has_lookups:
+    if any(each.lookups for each in run.steps):
         data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * at.marked])]
     scene = scene_at(run.steps, *at)
     boxes, hidden = choose_boxes(scene, unfold, centre)

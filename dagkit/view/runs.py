@@ -80,6 +80,7 @@ class CompilerRun:
         else:
             run.title, run.output, run.lexer = "LLVM 22", result.asm, assembly_language(result.asm)
             run.baseline, run.notes = result.asm_without_rules, result.notes
+            run.output_name = "Assembly, against LLVM without the rule" if run.baseline else "Assembly"
         return run
 
     @staticmethod
@@ -101,10 +102,6 @@ class CompilerRun:
             return self.result.check() if self.result else None
         except Error as error:
             return error
-
-    @cached_property
-    def has_lookups(self) -> bool:
-        return any(step.lookups for step in self.steps)
 
     @cached_property
     def instructions(self) -> set[str]:

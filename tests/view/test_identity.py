@@ -134,7 +134,7 @@ def test_saving_writes_what_is_on_show(tmp_path):
         explorer.save(tmp_path / "saved.dot")
         return (tmp_path / "saved.dot").read_text()
 
-    explorer._go(0, centre=20)
+    explorer._go(0, None, centre=20)
     assert "Before: cse=on" in saved() and "Now: cse=off" in saved()
     on_show = [set(re.findall(r'id="box(\d+)"', each["svg"])) for each in panels(explorer)]
     assert [set(re.findall(rf"\tside{n}t(\d+) \[", saved())) for n in range(2)] == on_show
@@ -195,4 +195,4 @@ def test_a_rule_that_never_fired_is_named():
         return None
 
     (verdict,) = dagkit.explore(AVERAGE, target="nvptx", rules=[idle])._comparison.verdicts()
-    assert verdict["idle"] == ["idle"]
+    assert verdict["idle"] and "idle: never called" in verdict["text"]

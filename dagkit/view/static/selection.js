@@ -122,7 +122,7 @@ class Selection {
     const isDrawn = node && side.graph.box(node.id) && !side.panel.folds?.[node.id];
     this.isSought = node && !isDrawn && backend.hasKernel && this.asked !== node.id;
     this.asked = this.isSought ? node.id : null;
-    if (this.isSought) return backend.go({ side: this.held.side, centre: node.id });
+    if (this.isSought) return backend.go({ side: this.held.side, step: null, centre: node.id });
     if (node && !isDrawn) side.showCloseup(node);
     if (node) side.graph.reveal(node.id);
     this.show();

@@ -20,7 +20,7 @@ class Status {
     const { overview, sides, backend, left } = this.viewer;
     if (verdicts === this.verdicts && overview === this.overview) return;
     Object.assign(this, { verdicts, overview });
-    const look = (verdict) => STATUSES[verdict.idle?.length && verdict.status === "tested" ? "idle" : verdict.status];
+    const look = (verdict) => STATUSES[verdict.idle && verdict.status === "tested" ? "idle" : verdict.status];
     const known = verdicts.map((verdict, side) => verdict && { ...verdict, side, look: look(verdict) }).filter(Boolean);
     sides.forEach((side) => fill(side.verdict));
     for (const { side, look: [kind, sign, words, meaning] } of known) {
@@ -42,10 +42,11 @@ class Status {
     const canGo = viewer.steps[side].some(({ index }) => index === step);
     const label = status === "stopped" ? "Go to the last step" : "Go to the first wrong step";
     const [first, ...rest] = text.split("\n");
-    const sentence = words === STATUSES.idle[2] ? idle.join(", ") : first.replace(/^not checked: /, "");
+    const lines = status === "wrong" ? [first] : status === "proved" || idle ? [...rest, first] : [first, ...rest];
+    const sentence = lines.map((line) => line.trim().replace(/^not checked: /, "")).join(" · ");
     const title = `${sign} ${overview.sides.length > 1 ? `${overview.sides[side].title}: ` : ""}${words}: `;
     return h(`div.verdict.${kind}`, {},
-      h("span", { title: first }, h("b", {}, title), sentence),
+      h("span", { title: text }, h("b", {}, title), sentence),
       canGo && button(label, "", () => viewer.go({ side, step })),
       rest.length > 0 && button("Details", "", () => viewer.left.choose("Check")));
   }
