@@ -29,21 +29,23 @@ def lives(steps: Sequence[Step], indices: Sequence[int]) -> dict[int, Life]:
         for node in step.added:
             line = node.line if step.phase == "build" and node.operands else 0
             nodes[node.id], found[node.id] = node, Life(line, index, forebears.get(node.id, forebear))
-        heirs = _heirs(step, nodes)
         for id in step.deleted:
-            found[id].died, found[id].heir = index, heirs.get(id)
+            found[id].died, found[id].heir = index, _heir(id, step, nodes, found)
     return found
 
 
-def _heirs(step: Step, nodes: dict[int, NodeRecord]) -> dict[int, int | None]:
-    """A node passes its work to its replacement. One that dies with it, as a mul does in a mad, does too."""
-    added = {node.id for node in step.added}
-    heirs: dict[int, int | None] = {}
+def _heir(id: int, step: Step, nodes: dict[int, NodeRecord], found: dict[int, Life]) -> int | None:
+    """The node that takes over the work of one that a step deletes."""
     for (old, result), (new, _) in step.replaced:
-        is_bypassed = str(nodes[old].types[result]) == "ch" and new not in added  # as a dead store is
-        heirs.setdefault(old, None if is_bypassed else new)
-    selected = [node.id for node in step.changed if step.phase == "select" and len(step.changed) == 1]
-    return dict.fromkeys(step.deleted, next(iter([*heirs.values(), *selected]), None)) | heirs
+        if old == id:
+            is_bypassed = str(nodes[id].types[result]) == "ch" and all(new != each.id for each in step.added)
+            return None if is_bypassed else new  # a dead store gives way to a chain that was there
+    if step.phase == "select":  # it was folded into its user, as a mul is into a mad
+        return step.changed[0].id if len(step.changed) == 1 else None
+    # A wrapper, as in truncate(or), leaves its work to what was made with it and stays.
+    staying = [each for each, _ in nodes[id].operands if nodes[each].operands and each not in step.deleted]
+    wrapped = [each for each in staying if found[each].born == found[id].born and found[each].forebear]
+    return wrapped[0] if wrapped else step.replaced[0][1][0] if step.replaced else None
 
 
 def effects(steps: Sequence[Step]) -> Iterator[tuple[int, object]]:

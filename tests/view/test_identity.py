@@ -118,6 +118,16 @@ def test_a_folded_node_has_an_heir_and_a_dead_store_has_none():
     assert heirs("define i32 @f() { ret i32 undef }")["NVPTXISD::StoreRetval"] is None
 
 
+def test_a_promoted_operation_ends_as_its_own_instruction():
+    source = "define i32 @f(i8 %x, i8 %y) {\n %o = or i8 %x, %y\n %z = zext i8 %o to i32\n ret i32 %z\n}"
+    result = dagkit.compile(source, "nvptx")
+    found = lives(result.steps, [index for index, step in enumerate(result.steps) if step.root])
+    id = max(id for id, life in found.items() if life.line == 2)
+    while found[id].died:
+        id = found[id].heir
+    assert [line.text.split()[0] for line in result.asm_lines if line.node == ("0", id)] == ["or.b16"]
+
+
 def test_an_edit_that_removes_the_place_goes_to_the_same_phase():
     explorer = dagkit.explore(CLANG, function="dot", block="7", phase="select")
     explorer.source = AVERAGE

@@ -43,15 +43,16 @@ function neighbours(nodes, centre) {
   return nodes.filter((node) => seen.has(node));
 }
 
-// Each node goes below all its operands.
+// Each node goes below all its operands, and then as near to its users as it can.
 function inRows(nodes) {
   const [levels, rows] = [new Map(), []];
-  for (const node of nodes) {
-    const level = Math.max(0, ...node.uses.map(([id]) => (levels.get(id) ?? -1) + 1));
-    levels.set(node.id, level);
-    (rows[level] ??= []).push(node);
+  for (const node of nodes) levels.set(node.id, Math.max(0, ...node.uses.map(([id]) => (levels.get(id) ?? -1) + 1)));
+  for (const node of nodes.toReversed()) {
+    const users = nodes.filter((user) => user.uses.some(([id]) => id === node.id));
+    if (users.length) levels.set(node.id, Math.min(...users.map((user) => levels.get(user.id))) - 1);
+    (rows[levels.get(node.id)] ??= []).unshift(node);
   }
-  return rows;
+  return rows.filter(Boolean);
 }
 
 function closeupBox(node, { x, y }) {

@@ -61,7 +61,7 @@ class Status {
     if (!main) return null;
     const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name));
     const summary = changed.map(([name, a, b]) => `${name} ${a} → ${b}`).join(" · ");
-    const same = fork ? counts[0]?.length > 2 && "The counts are the same." : "Both runs draw the same pictures, but for node numbers, and give the same code.";
+    const same = fork ? counts[0]?.length > 2 && "The counts are the same." : "Both runs take the same steps, but for node numbers.";
     return h("div.difference", {},
       h("span", {}, summary && h("b", {}, summary, fork ? "" : ". "), (!summary || !fork) && same),
       fork && button("Go to the first difference", "", () => this.viewer.go(fork)));
