@@ -68,7 +68,7 @@ def screenshots(folder: Path) -> None:
     lab = Lab(folder)
     try:
         with sync_playwright() as playwright:
-            page = launch(playwright).new_page(viewport={"width": 1400, "height": 1400})
+            page = launch(playwright).new_page(viewport={"width": 1400, "height": 800})
             for name, code in SCREENSHOTS.items():
                 lab.open(page, ["import dagkit", code])
                 lab.run_all(page)

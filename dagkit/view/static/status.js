@@ -33,11 +33,11 @@ class Status {
     fill(this.element, notice, this.difference(), pending, telling.map((each) => this.headline(each)), this.notes());
 
     const checked = known.filter(({ status }) => status !== "stopped").reverse(); // the present run first
-    left.set("Check", checked.length > 0 && checked.map((each) => this.details(each)));
+    left.set("Check", checked.some(({ text }) => text.includes("\n")) && checked.map((each) => this.details(each)));
     left.suggest(checked.some(({ side, status }) => side === overview.main && status === "wrong") && "Check");
   }
 
-  headline({ side, step, status, idle, text, look: [kind, sign, words] }) {
+  headline({ side, step, status, idle, text, look: [kind, sign, words, meaning] }) {
     const { viewer, overview } = this;
     const canGo = viewer.steps[side].some(({ index }) => index === step);
     const label = status === "stopped" ? "Go to the last step" : "Go to the first wrong step";
@@ -46,7 +46,7 @@ class Status {
     const sentence = lines.map((line) => line.trim().replace(/^not checked: /, "")).join(" · ");
     const title = `${sign} ${overview.sides.length > 1 ? `${overview.sides[side].title}: ` : ""}${words}: `;
     return h(`div.verdict.${kind}`, {},
-      h("span", { title: text }, h("b", {}, title), sentence),
+      h("span", { title: `${meaning}\n${text}` }, h("b", {}, title), sentence),
       canGo && button(label, "", () => viewer.go({ side, step })),
       rest.length > 0 && button("Details", "", () => viewer.left.choose("Check")));
   }
