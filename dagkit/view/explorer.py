@@ -60,9 +60,9 @@ class Explorer(Bundled):
         if llvm and "passes" in keywords:
             raise Error("llvm=True shows LLVM's back end, which is no comparison for IR passes alone")
         self.on_change: Callable[[], None] | None = None  # is called after each new run
-        self._compile, self._keywords, self._switches = compile, keywords, switches
-        self._run, self._llvm = lru_cache(8)(self._attempt), lru_cache(2)(CompilerRun.of_llvm)
-        self._panel = lru_cache(128)(panel)
+        self._keywords, self._switches = keywords, switches
+        self._run = lru_cache(8)(lambda ir, flips: CompilerRun.attempt(compile, ir, keywords | dict(flips)))
+        self._llvm, self._panel = lru_cache(2)(CompilerRun.of_llvm), lru_cache(128)(panel)
         self._board = Switchboard(self._offered(source.text), keywords, self._flip)
         self._beside = "llvm" if llvm else ""  # or "earlier"
         self._unfolded, self._serial, self._sending = False, 0, Lock()
@@ -166,9 +166,6 @@ class Explorer(Bundled):
 
     def _offered(self, text: str) -> Sequence[str]:
         return telling_switches(text, self._keywords) if self._switches is None else self._switches
-
-    def _attempt(self, source: Source, settings: Settings) -> CompilerRun:
-        return CompilerRun.attempt(self._compile, source, self._keywords | dict(settings))
 
     def _compare(self) -> Comparison:
         """Compile as the IR and the controls now ask, and put the chosen run beside that."""

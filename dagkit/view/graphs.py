@@ -36,7 +36,11 @@ def new_graph() -> graphviz.Digraph:
 
 def captioned(graph: graphviz.Digraph, caption: str, kinds: Collection[str] = ()) -> graphviz.Digraph:
     """The graph on white, above a caption and a legend of these kinds of edge."""
-    graph.attr(label=_caption(caption, kinds), labelloc="b", bgcolor="white", pad="0.15")
+    samples = {"value": "───", "chain": "- - -", "glue": "•••"}
+    legend = "   ".join(font(f"{sample} {kind}", kind) for kind, sample in samples.items() if kind in kinds)
+    lines = [safe(line, 90) for part in caption.split("\n") for line in textwrap.wrap(part, 80)]
+    label = "< <br/>" + "<br/>".join([*lines, legend + " "]) + ">"
+    graph.attr(label=label, labelloc="b", bgcolor="white", pad="0.15")
     return graph
 
 
@@ -92,13 +96,6 @@ def themed_image(png: bytes) -> str | None:
         return None
     data = b64encode(png).decode()
     return f'<style>{IN_THE_DARK}</style><img class="dk-picture" src="data:image/png;base64,{data}">'
-
-
-def _caption(caption: str, kinds: Collection[str]) -> str:
-    samples = {"value": "───", "chain": "- - -", "glue": "•••"}
-    legend = "   ".join(font(f"{sample} {kind}", kind) for kind, sample in samples.items() if kind in kinds)
-    lines = [safe(line, 90) for part in caption.split("\n") for line in textwrap.wrap(part, 80)]
-    return "< <br/>" + "<br/>".join([*lines, legend + " "]) + ">"
 
 
 def font(html: str, color: str, size: int = 11) -> str:

@@ -10,7 +10,7 @@ from dagkit.dag.pipeline import known_bits_at
 from dagkit.dag.snapshot import Snapshot
 from dagkit.steps import Lookup, NodeRecord, Step, listing_at
 from dagkit.view.boxes import Scene, choose_boxes, scene_at
-from dagkit.view.def_use import Value, draw_values, looked_at, pointer_values
+from dagkit.view.def_use import draw_values, looked_at, pointer_values
 from dagkit.view.graphs import captioned, draw_text, themed_svg
 from dagkit.view.picture import draw, draw_captioned, short_operand
 from dagkit.view.runs import CompilerRun, StepShown
@@ -31,8 +31,11 @@ def panel(run: CompilerRun, at: StepShown, unfold: bool = False, centre: int | N
         data["code"] = highlight(step.source, "python") if step.source else []
     if step.root is None:
         data["rows"] = _listing_rows(run.steps, *at)
-        values = pointer_values(run.steps, at.step)
-        return data | _def_use(run, at, values) if values else data
+        if values := pointer_values(run.steps, at.step):
+            data["svg"] = themed_svg(draw_values(values, run, *at))
+            data["nodes"] = [each._asdict() for each in values]
+            data["focus"] = [each.id for each in looked_at(values, step)]
+        return data
     if any(each.lookups for each in run.steps):
         data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * at.marked])]
     scene = scene_at(run.steps, *at)
@@ -58,14 +61,6 @@ def standalone(
     if values := pointer_values(run.steps, at.step):
         return captioned(draw_values(values, run, *at), caption)
     return draw_text([*caption.split("\n"), "", *_listing(run.steps, at.step).split("\n")])
-
-
-def _def_use(run: CompilerRun, at: StepShown, values: Sequence[Value]) -> Data:
-    return {
-        "svg": themed_svg(draw_values(values, run, *at)),
-        "nodes": [each._asdict() for each in values],
-        "focus": [each.id for each in looked_at(values, run.steps[at.step])],
-    }
 
 
 def _listing(steps: Sequence[Step], index: int) -> str:
