@@ -137,16 +137,17 @@ def prove(
     `$T` runs through the `widths`, and `$C` and `$D` through constants. Undefined names are arguments, and
     the last value is the result. `timeout` is in seconds, for all of it.
     """
-    from dagkit.check.sweep import sweep
+    from dagkit.check.sweep import cases, sweep
 
     rules, widths = _as_rules(rule), _listed(widths)
     if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
         raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
+    fillings, left_out = cases(template, widths)
     progress: Any = iter
     if "IPython" in sys.modules:
         from dagkit.view.widget import progress
-    compile_one = partial(compile, target=target, rules=rules)
-    return sweep(rules, template, widths, timeout, compile_one, progress)
+    proof = sweep(rules, progress(fillings), partial(compile, target=target, rules=rules), timeout)
+    return proof._replace(covered=(*proof.covered, *left_out))
 
 
 def optimize(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from itertools import compress, product
+from typing import Any, NamedTuple
 
 from dagkit.dag.node import MemOperand
 from dagkit.dag.types import integer
@@ -14,23 +15,48 @@ from dagkit.ops import OPCODES, mask
 from dagkit.steps import NodeRecord, Ref
 
 Nodes = Mapping[int, NodeRecord]
+Values = Mapping["Expression", int | None]  # None is poison
 MAX_BITS = 128
 CHOOSERS = ("undef", "any_extend", "freeze")  # each may fill some bits as it likes
 _LEAVES = ("Constant", "TargetConstant", "CondCode", "ValueType", "undef", "poison")
 _INTEGER_CODE = re.compile("set(eq|ne|u?[lg][te])")
 
 
+class Rewrite(NamedTuple):
+    """A node has the same id before and after."""
+
+    before: Nodes
+    after: Nodes
+    changes: Mapping[Ref, Ref]
+
+
 @dataclass(eq=False)
 class Expression:
     """An opcode that has a definition, an `input`, a `Constant`, `undef` or `poison`."""
 
+    is_new: bool  # whether only the rewritten DAG computes it
     opcode: str
     bits: int
     operands: tuple[Expression, ...] = ()
     detail: Any = None  # a constant's value, an input's Ref, or what tells one chooser from another
     flags: frozenset[str] = frozenset()
     index: int = 0  # which of the opcode's results
-    is_new: bool = False  # whether only the rewritten DAG computes it
+
+    def compute(self, operands: Any) -> Any:
+        if self.opcode == "select" and operands[0] is not None:
+            return operands[1 if operands[0] else 2]
+        if None in operands:
+            return 0 if self.opcode == "freeze" else None
+        op, widths = OPCODES[self.opcode], (self.operands[0].bits, self.bits)
+        if self.index and op.overflow:
+            return op.overflow(widths[0], *operands)
+        result = op.evaluate(operands, *widths)
+        return None if result is None or (self.flags and op.breaks(self.flags, operands, *widths)) else result
+
+    def faults(self, operands: Any) -> bool:
+        """Whether a division has undefined behaviour, as it has if poison could stand for such numbers."""
+        worst = [bad if each is None else each for each, bad in zip(operands, (1 << self.bits - 1, 0))]
+        return any(happens(self.bits, *worst) for happens in OPCODES[self.opcode].undefined.values())
 
 
 def width(type: Any) -> int:
@@ -65,9 +91,9 @@ def outside(node: NodeRecord, nodes: Nodes) -> str:
     return f"it involves `{' '.join([node.opcode, *sorted(node.flags)])}`, which the prover does not know"
 
 
-def nearest(nodes: Nodes, starts: Iterable[Ref], count: int) -> set[int]:
+def nearest(nodes: Nodes, starts: Iterable[int], count: int) -> set[int]:
     """So many of the operations below the starts, as far as they are understood."""
-    queue, found = [id for id, _ in starts], set[int]()
+    queue, found = list(starts), set[int]()
     for id in queue:
         if len(found) < count and id not in found and nodes[id].operands and is_understood(nodes[id], nodes):
             found.add(id)
@@ -76,51 +102,61 @@ def nearest(nodes: Nodes, starts: Iterable[Ref], count: int) -> set[int]:
 
 
 class Claim:
-    """Pairs of an old and a new expression. Only the `opened` nodes are looked into: the rest are inputs."""
+    """That so many low bits of each `observed` value stay as they were.
 
-    def __init__(self, before: Nodes, after: Nodes, replaced: Mapping[Ref, Ref], opened: Container[int]):
-        self.before, self.after, self.replaced, self.opened = before, after, replaced, opened
+    Only the new nodes and the `opened` ones are looked into. The others are inputs.
+    """
+
+    def __init__(self, step: Rewrite, observed: Iterable[tuple[Ref, int]], opened: set[int]) -> None:
+        self.step, self.opened = step, opened | (step.after.keys() - step.before.keys())
         self.expressions: dict[Any, Expression] = {}  # by all that makes each what it is; operands first
-        self._built: dict[tuple[str, Ref], Expression] = {}
+        self._built: dict[Any, Expression] = {}
+        self._has_undef = any(
+            node.opcode == "undef" for node in (*step.before.values(), *step.after.values())
+        )
+        # What is undefined may look different each time, so it takes a second look to tell it from a number.
+        looks = list(product(observed, range(1 + self._has_undef)))
         self._is_new = False
-
-    def compare(self, observed: Iterable[tuple[Ref, int]]) -> None:
-        """Claim that the rewrite keeps so many low bits of each of these values."""
-        observed = list(observed)
-        olds = [self._low_bits(self._value("before", ref), bits) for ref, bits in observed]
-        for id in filter(self.opened.__contains__, self.before):  # whatever these do wrong, they did before
-            self._value("before", (id, 0))
-        sources = [self._value("before", ref) for ref in self.replaced]
+        olds = [self._low_bits("before", ref, bits, look) for (ref, bits), look in looks]
+        for id in opened:  # undefined behaviour in these was there before
+            self._value("before", (id, 0), (0,))
         self._is_new = True
-        self.pairs = list(zip(olds, (self._low_bits(self._value("user", r), bits) for r, bits in observed)))
-        self.changes = list(zip(sources, (self._value("user", ref) for ref in self.replaced)))
+        self.pairs = list(zip(olds, [self._low_bits("user", ref, bits, look) for (ref, bits), look in looks]))
+        self.changes = [[self._value(side, ref, (0,)) for side in ("before", "user")] for ref in step.changes]
 
-    def _value(self, side: str, ref: Ref, use: Any = None) -> Expression:
-        """A value "before" the rewrite, "after" it, or as a "user" of the replaced values now gives it."""
-        if side == "user" and ref in self.replaced:
-            return self._value("after", self.replaced[ref], use)
-        node = (self.after if side == "after" else self.before)[ref[0]]
-        bits = width(node.types[ref[1]])
+    def _low_bits(self, side: str, ref: Ref, bits: int, look: int) -> Expression:
+        value = self._value(side, ref, (look,))
+        return self._make("truncate", bits, (value,)) if bits < value.bits else value
+
+    def _value(self, side: str, ref: Ref, use: tuple[Any, ...]) -> Expression:
+        """A value "before" the rewrite, "after" it, or as a "user" of the replaced values now gives it.
+
+        Each `use` of undef may see other bits. A use is the look, and the last few users on the way down.
+        """
+        if side == "user" and ref in self.step.changes:
+            side, ref = "after", self.step.changes[ref]
+        node = (self.step.after if side == "after" else self.step.before)[ref[0]]
+        bits, use = width(node.types[ref[1]]), use if self._has_undef and node.opcode != "freeze" else ()
         if node.opcode in _LEAVES:
             return self._leaf(node, bits, use)
         if node.id not in self.opened:
             return self._input(node, ref, bits)
-        if (side, ref) not in self._built:
-            operands = [self._value(side, each, (node.id, n)) for n, each in enumerate(node.operands)]
-            flags = (node if side == "before" else self.after.get(node.id, node)).flags
+        if (side, ref, use) not in self._built:
+            way = (*use[:1], *use[1:][-2:])
+            operands = [self._value(side, each, (*way, (node.id, n))) for n, each in enumerate(node.operands)]
+            flags = (node if side == "before" else self.step.after.get(node.id, node)).flags
             detail = node.id if node.opcode in CHOOSERS else None
-            self._built[side, ref] = self._make(node.opcode, bits, tuple(operands), detail, flags, ref[1])
-        return self._built[side, ref]
+            self._built[side, ref, use] = self._make(node.opcode, bits, (*operands,), detail, flags, ref[1])
+        return self._built[side, ref, use]
 
     def _make(self, *parts: Any) -> Expression:
         if parts not in self.expressions:
-            self.expressions[parts] = Expression(*parts)
-            self.expressions[parts].is_new = self._is_new
+            self.expressions[parts] = Expression(self._is_new, *parts)
         return self.expressions[parts]
 
     def _leaf(self, node: NodeRecord, bits: int, use: Any) -> Expression:
-        if node.opcode in ("undef", "poison"):  # each use of undef may see other bits
-            return self._make(node.opcode, bits, (), (node.id, use))
+        if node.opcode in ("undef", "poison"):
+            return self._make(node.opcode, bits, (), use)
         detail: Any = integer(width(node.detail)) if node.opcode == "ValueType" else node.detail
         return self._make("Constant", bits, (), detail & mask(bits) if bits else detail)
 
@@ -128,17 +164,12 @@ class Claim:
         memory = node.detail
         if node.opcode != "load" or not isinstance(memory, MemOperand) or memory.type.bits == bits:
             return self._make("input", bits, (), ref)
-        loaded = self._make("input", memory.type.bits, (), ref)
-        return self._make(memory.extension, bits, (loaded,), node.id)
+        return self._make(memory.extension, bits, (self._make("input", memory.type.bits, (), ref),), node.id)
 
-    def _low_bits(self, value: Expression, bits: int) -> Expression:
-        return self._make("truncate", bits, (value,)) if bits < value.bits else value
-
-    @property
+    @cached_property
     def inputs(self) -> dict[Expression, int]:
         """Each input, with how many of its low bits matter: a narrow argument arrives in a wide register."""
-        compared = (each for pair in (*self.pairs, *self.changes) for each in pair)
-        needed = {each: each.bits for each in compared}
+        needed = {each: each.bits for pair in (*self.pairs, *self.changes) for each in pair}
         for user in self.expressions.values():
             for each in user.operands:
                 is_cut = user.opcode == "truncate" and not user.flags
@@ -147,21 +178,35 @@ class Claim:
 
     def doubt(self) -> str:
         """Why the inputs might not hold just anything, so that values which break the claim prove nothing."""
-        nodes = [self.before[each.detail[0]] for each in self.inputs]
-        loads = Counter(node.detail.invariant for node in nodes if self._reads_the_unknown(node))
-        for node in nodes:
-            if is_understood(node, self.before):
-                return "it depends on too many nodes"
-            if node.opcode != "CopyFromReg" and (not self._reads_the_unknown(node) or loads[False] > 1):
-                return outside(node, self.before)
+        nodes, pointers = self.step.before, 0
+        for node in (nodes[each.detail[0]] for each in self.inputs):
+            if node.opcode == "load" and isinstance(node.detail, MemOperand):
+                # An argument is unknown. So is what one pointer, but not two, points at before any store.
+                chain, base = nodes[node.operands[0][0]], split_address(nodes, node.operands[1])[0]
+                pointers += not node.detail.invariant
+                is_unknown = base.opcode in ("ExternalSymbol", "CopyFromReg", "load") and pointers < 2
+                if is_unknown and chain.opcode == "EntryToken":
+                    continue
+            if node.opcode != "CopyFromReg":
+                return "it depends on too many nodes" if is_understood(node, nodes) else outside(node, nodes)
         return ""
 
-    def _reads_the_unknown(self, node: NodeRecord) -> bool:
-        """Whether a node loads an argument, or memory that the block has yet to write, through a pointer."""
-        if node.opcode != "load" or not isinstance(node.detail, MemOperand):
-            return False
-        chain, base = self.before[node.operands[0][0]], split_address(self.before, node.operands[1])[0]
-        return chain.opcode == "EntryToken" and base.opcode in ("ExternalSymbol", "CopyFromReg", "load")
+    def first_difference(self, inputs: Mapping[Expression, Sequence[int | None]]) -> Values | None:
+        """Compute on Python's integers, a column of values at a time. Undefined bits are taken as zeros."""
+        columns, count = dict(inputs), max(map(len, inputs.values()), default=1)
+        excused, wrong = set[int](), set[int]()
+        for it in self.expressions.values():
+            if it.operands:
+                rows = list(zip(*(columns[each] for each in it.operands)))
+                columns[it] = list(map(it.compute, rows))
+                if OPCODES[it.opcode].undefined:
+                    (wrong if it.is_new else excused).update(compress(range(count), map(it.faults, rows)))
+            elif it.opcode != "input":
+                columns[it] = [{"undef": 0, "poison": None}.get(it.opcode, it.detail)] * count
+        for old, new in self.pairs:
+            wrong.update(n for n, (a, b) in enumerate(zip(columns[old], columns[new])) if a not in (b, None))
+        first = min(wrong - excused, default=None)
+        return None if first is None else {each: columns[each][first] for each in inputs}
 
 
 def split_address(nodes: Nodes, address: Ref) -> tuple[NodeRecord, int]:

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dagkit.check.claim import Claim, Expression, Nodes, is_understood, nearest, outside, split_address, width
+from dagkit.check import claim as claims
+from dagkit.check.claim import CHOOSERS, Claim, Nodes, Rewrite, is_understood, nearest
 from dagkit.compiler import Compilation
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand
 from dagkit.dag.snapshot import Snapshot
 from dagkit.ir.values import Local
-from dagkit.ops import OPCODES, mask, signed
+from dagkit.ops import mask, signed
 from dagkit.steps import NodeRecord, Ref
 
 if TYPE_CHECKING:
-    from dagkit.check.solver import Formula, Values
+    from dagkit.check.solver import Formula
 
 WORK = 3_000_000  # for one question, in z3's own units: about half a second
 NEAR, FAR = 6, 200  # how many operations below a step are looked into: first, and at most
-FEW_BITS = 16  # of input, which can all be tried
-SAMPLES = 300
+FEW_INPUTS = 1 << 17  # can all be tried: 16 bits, and poison
 STALLED = "the solver could not settle it in time"
+_PRODUCTS = {"mul", "mulhu", "mulhs", "udiv", "urem", "sdiv", "srem"}
 
-Namer = Callable[[NodeRecord], tuple[str, int] | None]  # an input's name in the IR, and its width there
+Names = Mapping[Any, tuple[str, int]]  # the name and width of the IR's value in a register or a place
 
 
 class Refutation(NamedTuple):
@@ -57,80 +58,78 @@ class Proof(NamedTuple):
         return "\n".join([headline, *found, *(f"  {line}" for line in self.covered)])
 
 
-def prove_steps(
-    compilation: Compilation, indices: Iterable[int], work: int = WORK
-) -> Iterator[tuple[int, Proof]]:
+def prove_steps(result: Compilation, indices: Iterable[int], work: int = WORK) -> Iterator[tuple[int, Proof]]:
     """A proof for each of these steps, which are steps of rules."""
     wanted, dag = set(indices), Snapshot("", "")
-    for index, step in enumerate(compilation.steps[: max(wanted, default=-1) + 1]):
-        if step.root is None:
-            continue
+    for index, step in enumerate(result.steps[: max(wanted, default=-1) + 1]):
         if (step.function, step.block) != (dag.function, dag.block):
             dag = Snapshot(step.function, step.block)
-        before = dict(dag.nodes) if index in wanted else None
-        dag.apply(step)
-        if before is not None:
-            namer = _namer(compilation.functions[step.function], before)
-            yield index, prove_step(before, dag.nodes, step.replaced, work, namer)
+        before = dict(dag.nodes) if index in wanted else {}
+        if step.root:
+            dag.apply(step)
+        if index in wanted:
+            yield (
+                index,
+                prove_step(before, dag.nodes, step.replaced, work, _names(result.functions[step.function])),
+            )
 
 
 def prove_step(
-    before: Nodes,
-    after: Nodes,
-    replaced: Iterable[tuple[Ref, Ref]],
-    work: int = WORK,
-    namer: Namer | None = None,
+    before: Nodes, after: Nodes, replaced: Iterable[Any], work: int = WORK, names: Names | None = None
 ) -> Proof:
-    """Prove that each new value may replace its old one. A node has the same id before and after.
+    """Prove that in each `replaced` pair of Refs, the new value may stand for the old one.
 
-    With a `namer`, `before` is a whole block. Then a value may change in ways that its users never show.
+    With `names`, `before` is a whole block. Then a value may change in ways that its users never show.
     """
-    changes = _changes(before, after, dict(replaced))
+    step = Rewrite(before, after, _changes(before, after, dict(replaced)))
     made = [node for id, node in after.items() if id not in before]
-    for nodes, node in [*((before, before[id]) for id, _ in changes), *((after, node) for node in made)]:
+    for nodes, node in [*((before, before[id]) for id, _ in step.changes), *((after, node) for node in made)]:
         if not is_understood(node, nodes) and node.opcode != "CondCode":
-            return Proof("unknown", outside(node, nodes))
-    if len(made) > FAR:
-        return Proof("unknown", "it makes too many nodes")
-    kept = [ref for node in made for ref in node.operands if ref[0] in before]
-    starts = [*changes, *(ref for ref in changes.values() if ref[0] in before), *kept]
-    in_place = [(ref, width(before[ref[0]].types[ref[1]])) for ref in changes]
-    attempts = [(in_place, nearest(before, starts, count)) for count in (NEAR, FAR)]
-    if namer:
-        observed, users = _observed(before, changes)
-        below = nearest(before, [*starts, *((id, 0) for id in users)], FAR + len(users))
-        attempts.append((observed, below | users) if len(users) <= FAR else attempts[-1])
-    proof = Proof("unknown")
-    for number, (observed, opened) in enumerate(attempts):
-        if number == 0 or (observed, opened) != attempts[number - 1]:
-            claim = Claim(before, after, changes, opened.union(node.id for node in made if node.operands))
-            claim.compare(observed)
-            proof = _decide(claim, work, namer)
-        if proof or (proof.reason == STALLED and opened == attempts[1][1]):
-            return proof
-    is_partial = namer and len(users) > FAR
-    return Proof("unknown", "it has too many users") if is_partial else proof
+            return Proof("unknown", claims.outside(node, nodes))
+    if len(made) > FAR or not step.changes:
+        return Proof("unknown", "it makes too many nodes" if step.changes else "it edits a node in place")
+    used = [*step.changes, *step.changes.values(), *(ref for node in made for ref in node.operands)]
+    starts = [id for id, _ in used if id in before]
+    in_place = [(ref, claims.width(before[ref[0]].types[ref[1]])) for ref in step.changes]
+    near, far = nearest(before, starts, NEAR), nearest(before, starts, FAR)
+    if near != far and (proof := _decide(Claim(step, in_place, near), work // 10, {})):
+        return proof
+    proof = _decide(Claim(step, in_place, far), work, names or {})
+    if proof or proof.reason == STALLED or names is None:
+        return proof
+    observed, users = _observed(before, step.changes)
+    if len(users) > FAR:
+        return Proof("unknown", "too many nodes depend on it")
+    return _decide(Claim(step, observed, users | nearest(before, [*starts, *users], FAR)), work, names)
 
 
 def _changes(before: Nodes, after: Nodes, replaced: dict[Ref, Ref]) -> dict[Ref, Ref]:
-    """The rule's own replacements, without the merges of equal nodes that followed from them."""
+    """The rule's own replacements, without the merges that followed. There are none if it did more."""
 
     def now(ref: Ref) -> Ref:
         ref = replaced.get(ref, ref)
         return ref if ref[0] in after or ref not in replaced else now(ref)
 
-    def is_merge(old: NodeRecord, new: NodeRecord) -> bool:
-        edited = old._replace(
-            id=new.id, line=new.line, flags=new.flags, operands=tuple(map(now, old.operands))
+    def follows(old: NodeRecord, new: NodeRecord) -> bool:
+        """Whether the old node turns into the new one as its operands are replaced."""
+        is_alike = (old.opcode, old.types, old.detail) == (new.opcode, new.types, new.detail)
+        return (
+            is_alike and new.flags <= old.flags and new.operands in (old.operands, (*map(now, old.operands),))
         )
-        return new.id in before and edited == new and new.operands != old.operands and new.flags <= old.flags
 
+    def is_merge(old: Ref, new: Ref) -> bool:
+        twin, loser = after[new[0]], before[old[0]]
+        return (
+            old[1] == new[1]
+            and twin.id in before
+            and twin.operands != loser.operands
+            and follows(loser, twin)
+        )
+
+    if not all(follows(node, after[id]) for id, node in before.items() if after.get(id, node) is not node):
+        return {}
     changes = {old: now(old) for old in replaced if old[0] in before and now(old)[0] in after}
-    return {
-        old: new
-        for old, new in changes.items()
-        if old[1] != new[1] or not is_merge(before[old[0]], after[new[0]])
-    }
+    return {old: new for old, new in changes.items() if not is_merge(old, new)}
 
 
 def _observed(nodes: Nodes, changed: Iterable[Ref]) -> tuple[list[tuple[Ref, int]], set[int]]:
@@ -152,27 +151,24 @@ def _observed(nodes: Nodes, changed: Iterable[Ref]) -> tuple[list[tuple[Ref, int
     return observed, passed
 
 
-def _decide(claim: Claim, work: int, namer: Namer | None) -> Proof:
+def _decide(claim: Claim, work: int, names: Names) -> Proof:
     """A few plain inputs go first, since they make the clearest counterexample. Then each way in turn."""
     from dagkit.check.solver import Formula  # z3 is slow to load
 
-    formula, inputs = Formula(claim), claim.inputs
+    formula, inputs, rng = Formula(claim), claim.inputs, random.Random(0)
     opcodes = {each.opcode for each in claim.expressions.values()}
-    answer, model = "unknown", None
-    if suspect := _first_difference(claim, _samples(inputs)):
-        answer, model = formula.solve(work, suspect)
+    suspect = claim.first_difference({each: _samples(bits, rng) for each, bits in inputs.items()})
+    answer, model = formula.solve(work, suspect) if suspect else ("unknown", None)
     if answer != "sat":
-        answer, model = formula.solve(work // 10)
-    if answer == "unknown" and not opcodes.isdisjoint(
-        ("mul", "udiv", "urem", "sdiv", "srem", "mulhu", "mulhs")
-    ):
+        answer, model = formula.solve(work // 20)
+    if answer == "unknown" and opcodes & _PRODUCTS:
         answer, model = formula.solve(work // 10, as_integers=True)
-    if answer == "unknown" and sum(inputs.values()) <= FEW_BITS:
+    if answer == "unknown" and prod((1 << bits) + 1 for bits in inputs.values()) <= FEW_INPUTS:
         everything = product(*([*range(1 << bits), None] for bits in inputs.values()))
-        if suspect := _first_difference(claim, dict(zip(inputs, zip(*everything)))):
-            model = formula.solve(work, suspect)[1]
-        elif not any(formula.choices.values()):
-            answer = "unsat"
+        suspect = claim.first_difference(dict(zip(inputs, zip(*everything))))
+        if suspect is None and opcodes.isdisjoint(CHOOSERS):
+            return Proof("proved")
+        model = formula.solve(work, suspect)[1] if suspect else None
     if answer == "unknown" and model is None:
         answer, model = formula.solve(work)
     if model is None:
@@ -181,92 +177,58 @@ def _decide(claim: Claim, work: int, namer: Namer | None) -> Proof:
         return Proof("unknown", doubt)
     if not formula.is_certain(model, work):
         return Proof("unknown", "it depends on how undefined bits are filled")
-    return Proof("refuted", counterexample=_refutation(formula, model, namer))
+    return Proof("refuted", counterexample=_refutation(formula, model, names))
 
 
-def _samples(inputs: Mapping[Expression, int]) -> dict[Expression, list[int | None]]:
-    """A column of values for each input: small numbers first, then the edges and any others."""
-    rng, columns = random.Random(0), {}
-    for each, bits in inputs.items():
-        small = [rng.choice((1, -1)) * rng.randint(0, 1 + row // 4) for row in range(SAMPLES // 2)]
-        edges = [(1 << bits - 1) + offset for offset in (-1, 0, 1)]
-        others = [rng.choice([*edges, rng.choice(small), rng.getrandbits(bits)]) for _ in small]
-        columns[each] = [value & mask(bits) for value in (*small, *others)]
-    return {each: [*column] for each, column in columns.items()}
+def _samples(bits: int, rng: random.Random) -> list[int]:
+    """Small numbers first, then the edges and any others."""
+    small = [rng.randint(-limit // 4, limit // 4) for limit in range(4, 104)]
+    others = [
+        rng.choice([(1 << bits - 1) + rng.randint(-1, 1), each, rng.getrandbits(bits)]) for each in small
+    ]
+    return [each & mask(bits) for each in (*small, *others)]
 
 
-def _first_difference(claim: Claim, inputs: Mapping[Expression, Any]) -> Values | None:
-    """Compute the claim on Python's integers, a column of values at a time. Undefined bits are zero."""
-    columns, count = dict(inputs), max(map(len, inputs.values()), default=1)
-    faults: dict[bool, set[int]] = {False: set(), True: set()}
-    for it in claim.expressions.values():
-        if it.operands:
-            rows = list(zip(*(columns[each] for each in it.operands)))
-            columns[it] = [_compute(it, row) for row in rows]
-            if OPCODES[it.opcode].undefined:
-                faults[it.is_new].update(n for n, row in enumerate(rows) if _faults(it, *row))
-        elif it.opcode != "input":
-            columns[it] = [{"undef": 0, "poison": None}.get(it.opcode, it.detail)] * count
-    wrong = faults[True]
-    for old, new in claim.pairs:
-        wrong.update(n for n, (a, b) in enumerate(zip(columns[old], columns[new])) if a not in (b, None))
-    first = min(wrong - faults[False], default=None)
-    return (
-        None if first is None else {each: columns[each][first] for each in inputs} or {old: columns[old][0]}
-    )
-
-
-def _compute(it: Expression, operands: Any) -> int | None:
-    """None is poison."""
-    if it.opcode == "select" and operands[0] is not None:
-        return operands[1 if operands[0] else 2]  # type: ignore[no-any-return]
-    if None in operands:
-        return 0 if it.opcode == "freeze" else None
-    op, bits = OPCODES[it.opcode], it.operands[0].bits
-    if it.index and op.overflow:
-        return int(op.overflow(bits, *operands))
-    result = op.evaluate(operands, bits, it.bits)
-    return None if result is None or (it.flags and op.breaks(it.flags, operands, bits, it.bits)) else result
-
-
-def _faults(division: Expression, a: int | None, b: int | None) -> bool:
-    worst = (1 << division.bits - 1 if a is None else a, b or 0)
-    return any(happens(division.bits, *worst) for happens in OPCODES[division.opcode].undefined.values())
-
-
-def _refutation(formula: Formula, model: Any, namer: Namer | None) -> Refutation:
+def _refutation(formula: Formula, model: Any, names: Names) -> Refutation:
     def text(value: int | None, bits: int) -> str:
         return "poison" if value is None else str(signed(value & mask(bits), bits) if bits > 1 else value & 1)
 
     claim, inputs, given = formula.claim, {}, []
-    for each, bits in formula.inputs.items():
-        node, value = claim.before[each.detail[0]], formula.read(model, each)
-        name, bits = (namer and namer(node)) or (f"t{node.id}", bits)
+    for each, bits in claim.inputs.items():
+        node, value = claim.step.before[each.detail[0]], formula.read(model, each)
+        base, offset = claims.split_address(claim.step.before, node.operands[1]) if names else (node, 0)
+        name, bits = names.get((node.opcode, base.detail, offset), (f"t{node.id}", bits))
         given.append(f"{name} = {text(value, bits)}")
         if value is not None:
             inputs[name] = value & mask(bits)
-    results = [(formula.read(model, old), formula.read(model, new), old.bits) for old, new in claim.changes]
-    expected, got, bits = next((each for each in results if each[0] != each[1]), results[0])
-    outcome = "undefined behaviour" if formula.faults_in(model) else text(got, bits)
-    return Refutation(inputs, ", ".join(sorted(given)) or "any", text(expected, bits), outcome)
+    differing = [
+        (old, new) for old, new in claim.changes if formula.read(model, old) != formula.read(model, new)
+    ]
+    old, new = (differing or claim.changes)[0]
+    expected, got = (
+        x.opcode if x.opcode == "undef" else text(formula.read(model, x), x.bits) for x in (old, new)
+    )
+    got = "undefined behaviour" if formula.faults_in(model) else got
+    return Refutation(inputs, ", ".join(sorted(given)) or "any", expected, got)
 
 
-def _namer(function: FunctionLowering, nodes: Nodes) -> Namer:
-    """Knows the registers and the places in memory that hold a scalar of the IR."""
+def _names(function: FunctionLowering) -> Names:
+    """By the opcode that reads a scalar of the IR, its register or area, and its offset there."""
     layout, places = function.layout, dict[Any, Local]()
     owners = [each for each in function.source.arguments for _ in layout.pieces(each.type)]
-    for location in function.convention.arguments:
-        if len(location.pieces) == 1 and not location.byval:
-            register = location.register and function.machine.live_ins.get(location.register)
-            places[register or (location.area, location.offset)] = owners[location.pieces[0]]
+    for each in function.convention.arguments:
+        if (
+            len(each.pieces) == 1
+            and not each.byval
+            and each.type.bits >= layout.bits(owners[each.pieces[0]].type)
+        ):
+            copy = each.register and function.machine.live_ins.get(each.register)
+            places[("CopyFromReg", copy, 0) if copy else ("load", each.area, each.offset)] = owners[
+                each.pieces[0]
+            ]
     for value, registers in function.registers.items():
         if isinstance(value, Local) and len(registers) == 1:
-            places[registers[0]] = value
-
-    def namer(node: NodeRecord) -> tuple[str, int] | None:
-        base, offset = split_address(nodes, node.operands[1])
-        value = places.get((base.detail, offset) if isinstance(node.detail, MemOperand) else base.detail)
-        is_scalar = value is not None and len(layout.pieces(value.type)) == 1
-        return (str(value), layout.bits(value.type)) if value and is_scalar else None
-
-    return namer
+            places["CopyFromReg", registers[0], 0] = value
+    return {
+        key: (str(x), layout.bits(x.type)) for key, x in places.items() if len(layout.pieces(x.type)) == 1
+    }

@@ -3,8 +3,9 @@
 import random
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
+from typing import Any, NamedTuple
 
 from dagkit.check.prover import STALLED, WORK, Proof, prove_steps
 from dagkit.check.slips import slips
@@ -18,7 +19,12 @@ from dagkit.ops import mask, signed
 TIMEOUT = 60  # seconds for a whole sweep. With more, the solver also works longer on each step
 PATIENCE = 3  # after so many stalls at one width, the solver gives up sooner
 _WORDS = re.compile(r"(?<![\w.%])(i\d+|float|double|ptr)\b|(%[-\w.]+)(\s*=)?|\$(\w+)")
-Case = tuple[str, str, dict[str, int]]  # the type that $T stands for, the function, and its constants
+
+
+class Case(NamedTuple):
+    heading: str  # of its line in the report
+    function: str
+    filling: dict[str, Any]  # what $T, $C and $D stand for
 
 
 def constants(bits: int) -> list[int]:
@@ -69,9 +75,10 @@ def _function(body: str) -> tuple[str, dict[str, int]]:
     )
 
 
-def _cases(template: str, widths: Iterable[int], notes: list[str]) -> Iterator[Case]:
+def cases(template: str, widths: Iterable[int]) -> tuple[list[Case], list[str]]:
+    """Every filling of the template, and a note for each width at which it is no valid IR."""
     template = re.sub(r"(?<=\S) *;(?= *%[-\w.]+ *=)", "\n", template)  # as a comment, it would hide the rest
-    types = [f"i{bits}" for bits in widths] if "$T" in template else [""]
+    types, found, notes = [f"i{bits}" for bits in widths] if "$T" in template else [""], list[Case](), []
     for type in types:
         try:
             text, names = _function(template.replace("$T", type))
@@ -80,65 +87,53 @@ def _cases(template: str, widths: Iterable[int], notes: list[str]) -> Iterator[C
             if len(notes) == len(types):
                 raise
             continue
-        for choice in _choices(list(names.values())):
-            yield type, text, dict(zip(names, choice))
+        choices = list(_choices(list(names.values())))
+        count = f"all {len(choices)}" if len(choices) == 1 << sum(names.values()) else len(choices)
+        what = ["no constants", f"{count} constants", f"{count} pairs of constants"][len(names)]
+        filled = {"$T": type} if type else {}
+        found += [
+            Case(f"{type or 'as written'}, {what}", text, filled | dict(zip(names, x))) for x in choices
+        ]
+    return found, notes
 
 
 def sweep(
-    rules: Sequence[Rule],
-    template: str,
-    widths: Iterable[int],
-    timeout: float,
-    compile: Callable[[str], Compilation],
-    progress: Callable[[Collection[Case]], Iterable[Case]],
+    rules: Sequence[Rule], cases: Iterable[Case], compile: Callable[[str], Compilation], timeout: float
 ) -> Proof:
     """Stop at the first refutation. Otherwise say how far the proofs reach, at each width."""
     deadline, work = time.monotonic() + timeout, int(WORK * min(max(timeout / TIMEOUT, 1), 1000))
-    functions, notes, doubt, hint = [each.function for each in rules], list[str](), "", ""
-    outcomes: dict[str, list[Proof | None]] = {}  # for each case at each type; None if no rule fired
-    for type, text, chosen in progress(list(_cases(template, widths, notes))):
-        case = ", ".join([f"$T = {type}"] * bool(type) + [f"{name} = {c}" for name, c in chosen.items()])
-        where = f"with {case}" if case else "on the template"
+    functions, doubt, hints = {each.function: each.name for each in rules}, "", list[str]()
+    outcomes: dict[str, list[Proof]] = {}  # of the cases in which a rule fired
+    for heading, text, filling in cases:
+        where = ", ".join(f"{name} = {value}" for name, value in filling.items()) or "the template"
+        so_far = outcomes.setdefault(heading, [])
         if time.monotonic() > deadline:
-            doubt = f"the {timeout} seconds ran out {where}"
+            doubt = f"the {timeout} seconds ran out at {where}"
+            del outcomes[heading]
             break
-        for name, constant in chosen.items():
-            text = text.replace(name, str(constant))
-        so_far = outcomes.setdefault(type, [])
+        for name, value in filling.items():
+            text = text.replace(name, str(value))
         try:
-            compilation = compile(text)
+            result = compile(text)
         except Unsupported as refusal:
-            doubt = doubt or f"{where}, the target refuses it: {refusal.cause}"
+            doubt = doubt or f"with {where}, the target refuses it: {refusal.cause}"
             continue
         except Exception as error:
-            error.add_note(f"This happened {where}.")
+            error.add_note(f"This happened with {where}.")
             raise
-        fired = [index for index, step in enumerate(compilation.steps) if step.code in functions]
-        stalls = sum(each is not None and each.reason == STALLED for each in so_far)
-        proofs = dict(prove_steps(compilation, fired, work if stalls < PATIENCE else work // 30))
+        fired = [index for index, step in enumerate(result.steps) if step.code in functions]
+        is_patient = sum(each.reason == STALLED for each in so_far) < PATIENCE
+        proofs = dict(prove_steps(result, fired, work if is_patient else work // 10))
         for index, proof in proofs.items():
             if proof.status == "refuted":
-                return proof._replace(reason=f"{compilation.steps[index].rule} is wrong {where}")
-            doubt = doubt or ("" if proof else f"{where}, {proof.reason}")
-        so_far.append(min(proofs.values(), key=bool, default=None))
-        declined = [each.reason for each in compilation.missed if each.rule in (rule.name for rule in rules)]
-        hint = hint or "; ".join(
-            [slip for rule in rules for slip in slips(rule, compilation.target)] or declined[:1]
-        )
-    covered = (*(_coverage(type, each, template) for type, each in outcomes.items()), *notes)
+                return proof._replace(reason=f"{result.steps[index].rule} is wrong with {where}")
+            doubt = doubt or ("" if proof else f"with {where}, {proof.reason}")
+        so_far += sorted(proofs.values(), key=bool)[:1]
+        hints += [slip for rule in rules if not hints for slip in slips(rule, result.target)]
+        hints += [each.reason for each in result.missed if each.rule in functions.values()]
+    covered = tuple(f"{key}: fired on {len(x)}, proved on {sum(map(bool, x))}" for key, x in outcomes.items())
     if doubt:
         return Proof("unknown", doubt, covered=covered)
-    if any(map(any, outcomes.values())):
+    if any(outcomes.values()):
         return Proof("proved", "every step is right for all inputs, in these cases", covered=covered)
-    return Proof("never fired", hint or "it changed no node of the template", covered=covered)
-
-
-def _coverage(type: str, outcomes: list[Proof | None], template: str) -> str:
-    fired, proved = len(outcomes) - outcomes.count(None), sum(map(bool, outcomes))
-    names = [name for name in ("$C", "$D") if name in template]
-    what = ["case", "constants", "pairs of constants"][len(names)]
-    is_all = (
-        len(names) == 1 and type == "i8" and len(outcomes) == 256 and re.search(r"\$T[^,]*, \$[CD]", template)
-    )
-    tried = f"{'all ' * bool(is_all)}{len(outcomes)} {what}"
-    return f"{type or 'as written'}: {tried}; fired on {fired}, proved on {proved}"
+    return Proof("never fired", hints[0] if hints else "it changed no node of the template", covered=covered)

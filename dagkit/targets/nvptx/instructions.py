@@ -4,7 +4,7 @@ Where several patterns match, the first wins. The printer fills in `{access}` fr
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import permutations, product
 
 from dagkit.dag.node import Node, Value
@@ -40,6 +40,7 @@ FLOAT_CONDITIONS = {
 }
 
 
+@cache
 def instruction_table(pointer: ValueType, generation: int) -> list[Pattern]:
     computing = [*_trees(), *_arithmetic(generation), *_conversions()]
     return [*computing, *_memory(pointer), *_addresses(pointer), *_control()]
