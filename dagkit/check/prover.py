@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dagkit.check.solver import Formula
 
 WORK = 3_000_000  # for one question, in z3's own units: about half a second
-NEAR, FAR = 6, 200  # how many operations below a step are looked into: first, and at most
+NEAR, FAR = (1, 6), 200  # how many operations below a step are looked into: first, and at most
 FEW_INPUTS = 1 << 17  # can all be tried: 16 bits, and poison
 STALLED = "the solver could not settle it in time"
 _PRODUCTS = {"mul", "mulhu", "mulhs", "udiv", "urem", "sdiv", "srem"}
@@ -91,9 +91,13 @@ def prove_step(
     used = [*step.changes, *step.changes.values(), *(ref for node in made for ref in node.operands)]
     starts = [id for id, _ in used if id in before]
     in_place = [(ref, claims.width(before[ref[0]].types[ref[1]])) for ref in step.changes]
-    near, far = nearest(before, starts, NEAR), nearest(before, starts, FAR)
-    if near != far and (proof := _decide(Claim(step, in_place, near), work // 10, {})):
-        return proof
+    far = nearest(before, starts, FAR)
+    has_undef = any(before[id].opcode == "undef" for user in far for id, _ in before[user].operands)
+    for count in () if has_undef else NEAR:  # an input is one number, which undef is not
+        if count < len(far) and _decide(
+            Claim(step, in_place, nearest(before, starts, count)), work // 10, {}
+        ):
+            return Proof("proved")
     proof = _decide(Claim(step, in_place, far), work, names or {})
     if proof or proof.reason == STALLED or names is None:
         return proof
@@ -158,7 +162,7 @@ def _decide(claim: Claim, work: int, names: Names) -> Proof:
     formula, inputs, rng = Formula(claim), claim.inputs, random.Random(0)
     opcodes = {each.opcode for each in claim.expressions.values()}
     suspect = claim.first_difference({each: _samples(bits, rng) for each, bits in inputs.items()})
-    answer, model = formula.solve(work, suspect) if suspect else ("unknown", None)
+    answer, model = formula.solve(work // 10, suspect) if suspect else ("unknown", None)
     if answer != "sat":
         answer, model = formula.solve(work // 20)
     if answer == "unknown" and opcodes & _PRODUCTS:
@@ -168,14 +172,14 @@ def _decide(claim: Claim, work: int, names: Names) -> Proof:
         suspect = claim.first_difference(dict(zip(inputs, zip(*everything))))
         if suspect is None and opcodes.isdisjoint(CHOOSERS):
             return Proof("proved")
-        model = formula.solve(work, suspect)[1] if suspect else None
+        model = formula.solve(work // 10, suspect)[1] if suspect else None
     if answer == "unknown" and model is None:
         answer, model = formula.solve(work)
     if model is None:
         return Proof("proved") if answer == "unsat" else Proof("unknown", STALLED)
     if doubt := claim.doubt():
         return Proof("unknown", doubt)
-    if not formula.is_certain(model, work):
+    if not formula.is_certain(model, work // 10):
         return Proof("unknown", "it depends on how undefined bits are filled")
     return Proof("refuted", counterexample=_refutation(formula, model, names))
 

@@ -13,6 +13,8 @@ from dagkit.check.terms import Term, of_bits, term
 from dagkit.ir.cfg import closure
 from dagkit.ops import OPCODES
 
+LONG = 1_000_000  # the work beyond which a search counts as long
+
 
 class Symbolic(NamedTuple):
     value: Any  # a Term, or a condition code or a type
@@ -83,8 +85,8 @@ class Formula:
         for old, new in self.claim.pairs:
             for choice in (_choice(each) for each in _choosers(old) if each.detail not in stays):
                 zeros.append((choice, z3.BitVecVal(0, choice.size())))
-                if choice.size() == old.bits:
-                    inverses.append((choice, z3.substitute(self.bits(old), (choice, self.bits(new)))))
+                guess = z3.substitute(self.bits(old), (choice, self.known[new].value.bits(choice.size())))
+                inverses.append((choice, of_bits(guess).bits(choice.size())))
         if not zeros:
             return broken
         always = z3.ForAll([choice for choice, _ in zeros], broken)
@@ -92,12 +94,11 @@ class Formula:
 
     def solve(self, work: int, given: Values | None = None, as_integers: bool = False) -> tuple[Any, Any]:
         """Whether there are inputs that break the claim, and z3's model of them if so."""
-        facts = [self._holds(each, value) for each, value in (given or {}).items()]
-        solver = _solver(work, self.broken, *facts)
+        solver = _solver(work, self.broken, *(self._holds(each, x) for each, x in (given or {}).items()))
         if as_integers:  # this is far better at multiplying and dividing by constants, and worse at the rest
             solver.set("smt.bv.solver", 2)
         answer = solver.check()
-        return str(answer), solver.model() if answer == z3.sat else None
+        return str(answer), solver.model().translate(z3.main_ctx()) if answer == z3.sat else None
 
     def _holds(self, expression: Expression, value: int | None) -> Any:
         poison = self.known[expression].poison
@@ -129,7 +130,10 @@ def _choice(chooser: Expression) -> Any:
 
 def _solver(work: int, *facts: Any) -> Any:
     """z3 counts its own work, so a busy machine gives the same answers. The clock is only a backstop."""
-    solver = z3.SimpleSolver()
+    formula = z3.And(*facts)
+    if work > LONG:  # it starts afresh, which takes a moment, or else earlier proofs would sway its course
+        formula = formula.translate(z3.Context())
+    solver = z3.SimpleSolver(formula.ctx)
     solver.set(rlimit=work, timeout=2000 + work // 200, ctrl_c=False)
-    solver.add(*facts)
+    solver.add(formula)
     return solver

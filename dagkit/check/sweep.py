@@ -65,7 +65,7 @@ def _function(body: str) -> tuple[str, dict[str, int]]:
                     f"a template has $T for a type and $C and $D for integers, but not ${constant} here"
                 )
             widths.setdefault(f"${constant}", int(type[1:]))
-    if not defined:
+    if not defined or "define " in body:
         raise Error('a template is a few instructions that give a value, such as "%r = sdiv $T %x, $C"')
     head = f"@template({', '.join(f'{type} {name}' for name, type in arguments.items())})"
     trial = re.sub(r"\$[CD]", "1", f"define void {head} {{\n{body}\nret void }}")

@@ -45,10 +45,13 @@ def decide_select(dag: SelectionDAG, node: Node) -> Replacement:
     """true ? a : b  ->  a, and c ? a : a  ->  a: there is nothing to choose.
     In LLVM: SelectionDAG::simplifySelect."""
     condition, if_true, if_false = node.operands
-    if condition.constant == 0 or if_true.is_undef:
+    if condition.constant == 0:
         return if_false
-    is_decided = condition.constant is not None or condition.is_undef
-    return if_true if is_decided or if_true is if_false or if_false.is_undef else None
+    if condition.constant is not None or condition.is_undef or if_true is if_false:
+        return if_true
+    if if_true.is_undef:  # the other arm will do for undef, unless it is poison
+        return if_false.apply("freeze")
+    return if_true.apply("freeze") if if_false.is_undef else None
 
 
 @rule("select")
