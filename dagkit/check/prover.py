@@ -24,7 +24,6 @@ WORK = 3_000_000  # for one question, in z3's own units: about half a second
 NEAR, FAR = (1, 6), 200  # how many operations below a step are looked into: first, and at most
 FEW_INPUTS = 1 << 17  # can all be tried: 16 bits, and poison
 STALLED = "the solver could not settle it in time"
-_PRODUCTS = {"mul", "mulhu", "mulhs", "udiv", "urem", "sdiv", "srem"}
 
 Names = Mapping[Any, tuple[str, int]]  # the name and width of the IR's value in a register or a place
 
@@ -156,21 +155,19 @@ def _observed(nodes: Nodes, changed: Iterable[Ref]) -> tuple[list[tuple[Ref, int
 
 
 def _decide(claim: Claim, work: int, names: Names) -> Proof:
-    """A few plain inputs go first, since they make the clearest counterexample. Then each way in turn."""
+    """Each way in turn: the solver, a few inputs, all inputs, and the solver for longer."""
     from dagkit.check.solver import Formula  # z3 is slow to load
 
     formula, inputs, rng = Formula(claim), claim.inputs, random.Random(0)
-    opcodes = {each.opcode for each in claim.expressions.values()}
-    suspect = claim.first_difference({each: _samples(bits, rng) for each, bits in inputs.items()})
-    answer, model = formula.solve(work // 10, suspect) if suspect else ("unknown", None)
-    if answer != "sat":
-        answer, model = formula.solve(work // 20)
-    if answer == "unknown" and opcodes & _PRODUCTS:
-        answer, model = formula.solve(work // 10, as_integers=True)
+    answer, model = formula.solve(work // 20)
+    if answer != "unsat":  # plain numbers make the clearest counterexample
+        suspect = claim.first_difference({each: _samples(claim, n, rng) for each, n in inputs.items()})
+        if suspect and (plain := formula.solve(work // 10, suspect)[1]) is not None:
+            answer, model = "sat", plain
     if answer == "unknown" and prod((1 << bits) + 1 for bits in inputs.values()) <= FEW_INPUTS:
         everything = product(*([*range(1 << bits), None] for bits in inputs.values()))
         suspect = claim.first_difference(dict(zip(inputs, zip(*everything))))
-        if suspect is None and opcodes.isdisjoint(CHOOSERS):
+        if suspect is None and not any(each.opcode in CHOOSERS for each in claim.expressions.values()):
             return Proof("proved")
         model = formula.solve(work // 10, suspect)[1] if suspect else None
     if answer == "unknown" and model is None:
@@ -184,13 +181,16 @@ def _decide(claim: Claim, work: int, names: Names) -> Proof:
     return Proof("refuted", counterexample=_refutation(formula, model, names))
 
 
-def _samples(bits: int, rng: random.Random) -> list[int]:
-    """Small numbers first, then the edges and any others."""
-    small = [rng.randint(-limit // 4, limit // 4) for limit in range(4, 104)]
-    others = [
-        rng.choice([(1 << bits - 1) + rng.randint(-1, 1), each, rng.getrandbits(bits)]) for each in small
+def _samples(claim: Claim, bits: int, rng: random.Random) -> list[int]:
+    """Small numbers first. Then any others, the edges, and the places where a quotient steps up."""
+    constants = [
+        each.detail or 1 for each in claim.expressions.values() if each.opcode == "Constant" and each.bits
     ]
-    return [each & mask(bits) for each in (*small, *others)]
+    samples = [rng.randint(-limit // 4, limit // 4) for limit in range(4, 104)]
+    for _ in range(200):
+        number, divisor = rng.getrandbits(bits), rng.choice(constants or [1])
+        samples.append(rng.choice([number - number % divisor, 1 << bits - 1]) + rng.randint(-1, 1))
+    return [each & mask(bits) for each in samples]
 
 
 def _refutation(formula: Formula, model: Any, names: Names) -> Refutation:

@@ -92,11 +92,9 @@ class Formula:
         always = z3.ForAll([choice for choice, _ in zeros], broken)
         return z3.And(always, z3.substitute(broken, *zeros), z3.substitute(broken, *inverses))
 
-    def solve(self, work: int, given: Values | None = None, as_integers: bool = False) -> tuple[Any, Any]:
+    def solve(self, work: int, given: Values | None = None) -> tuple[Any, Any]:
         """Whether there are inputs that break the claim, and z3's model of them if so."""
         solver = _solver(work, self.broken, *(self._holds(each, x) for each, x in (given or {}).items()))
-        if as_integers:  # this is far better at multiplying and dividing by constants, and worse at the rest
-            solver.set("smt.bv.solver", 2)
         answer = solver.check()
         return str(answer), solver.model().translate(z3.main_ctx()) if answer == z3.sat else None
 
@@ -129,7 +127,10 @@ def _choice(chooser: Expression) -> Any:
 
 
 def _solver(work: int, *facts: Any) -> Any:
-    """z3 counts its own work, so a busy machine gives the same answers. The clock is only a backstop."""
+    """z3 counts its own work, so a busy machine gives the same answers. The clock is only a backstop.
+
+    Its other engine, `smt.bv.solver=2`, is better at products, but can crash when the work runs out.
+    """
     formula = z3.And(*facts)
     if work > LONG:  # it starts afresh, which takes a moment, or else earlier proofs would sway its course
         formula = formula.translate(z3.Context())

@@ -68,7 +68,7 @@ class Term:
     __rshift__ = _whole(z3.LShR, operator.rshift)
     # `//` and `%` are for numbers that are not negative, where Python and C agree.
     __floordiv__ = quotient = _whole(z3.UDiv, operator.truediv)
-    __mod__ = remainder = _whole(z3.URem, z3.SRem)
+    __mod__ = _whole(z3.URem, z3.SRem)
     __eq__ = _whole(operator.eq, operator.eq)  # type: ignore[assignment]
     __ne__ = _whole(operator.ne, operator.ne)  # type: ignore[assignment]
     __lt__, __le__ = _whole(z3.ULT, operator.lt), _whole(z3.ULE, operator.le)

@@ -38,7 +38,7 @@ def quotient(a: Number, b: Number) -> Number:
 
 def remainder(a: Number, b: Number) -> Number:
     """What `quotient` leaves over. It has the sign of `a`."""
-    return a - b * quotient(a, b) if isinstance(a, int) else a.remainder(b)
+    return a - b * quotient(a, b)
 
 
 def integer_range(bits: int, is_signed: bool) -> tuple[int, int]:

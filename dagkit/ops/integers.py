@@ -46,7 +46,7 @@ define("sdiv", "Signed division, which rounds towards zero.", BINARY, "sdiv",
        compute=lambda n, a, b: quotient(signed(a, n), signed(b, n)), undefined=DIVIDES_SIGNED,
        flags={"exact": lambda n, a, b: remainder(signed(a, n), signed(b, n)) != 0})
 define("urem", "The remainder of unsigned division.", BINARY, "urem",
-       compute=lambda n, a, b: a % b, undefined=DIVIDES)
+       compute=lambda n, a, b: a - a // b * b, undefined=DIVIDES)
 define("srem", "The remainder of signed division.", BINARY, "srem",
        compute=lambda n, a, b: remainder(signed(a, n), signed(b, n)), undefined=DIVIDES_SIGNED)
 

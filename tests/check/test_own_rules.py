@@ -5,6 +5,7 @@ import copy
 import inspect
 import os
 import random
+import re
 import sys
 from collections import Counter
 from functools import cache
@@ -30,7 +31,6 @@ TOO_HARD = {
     ("expand_signed_division", "sdiv"): 16,
     ("expand_signed_high_product", "mulhs"): 16,
     ("expand_unsigned_high_product", "mulhu"): 64,
-    ("expand_remainder", "srem"): 32,
     ("expand_saturating_shift", "sshlsat"): 64,
     ("expand_multiply_with_overflow", "smulo"): 32,
     ("expand_multiply", "mul"): 64,
@@ -70,6 +70,13 @@ def by_way_of_halves(dag, node):
     return whole ^ x.apply("ctlz_zero_undef") ^ y.apply("cttz_zero_undef")
 
 
+def through_memory(text):
+    """NVPTX's convention needs 64-bit registers, so the arguments are loaded and the result is stored."""
+    type, arguments, body = re.match(r"(?s)define (.*?) @f\((.*?)\) \{(.*)ret ", text).groups()
+    loads = [f"{name} = load volatile {its}, ptr %p" for its, name in map(str.split, arguments.split(", "))]
+    return f"define void @f(ptr %p) {{ {' '.join(loads)} {body} store {type} %r, ptr %p ret void }}"
+
+
 def compilations(bits):
     for template in FOR_COMBINES:
         yield template, "nvptx", []
@@ -78,14 +85,18 @@ def compilations(bits):
         for target in {8: ["nvptx"], 16: ["amdgpu"], 32: [], 64: ["amdgpu", Narrow]}[bits]:
             yield template, target, []
     yield "%r = urem $T %x, %y", "nvptx", [by_way_of_halves, expand_integers.expand_as_recorded]
+    yield "%r = urem $T %x, %y", "nvptx", [by_way_of_halves, expand_pairs.take_half]
 
 
 def stalled_or_wrong(bits, seen):
     """A legalizer's step is proved once for each opcode and types."""
     ours = {each.function for each in (*COMBINES, *EXPANSIONS, *rules_of(promote, expand_pairs))}
     for template, target, rules in compilations(bits):
+        text = function(template, bits) or ""
         try:
-            result = dagkit.compile(function(template, bits) or "", target, rules=rules, opt_level=0)
+            result = dagkit.compile(
+                through_memory(text) if target is Narrow else text, target, rules=rules, opt_level=0
+            )
         except dagkit.Unsupported:
             continue
         nodes, indices = {}, []

@@ -302,7 +302,7 @@ def test_rules_that_seeded_inputs_passed_are_refuted_and_replayed(rule, text, sh
 def test_sixteen_bits_are_all_tried_where_the_solver_stalls(monkeypatch):
     solve = solver.Formula.solve
 
-    def stall(formula, work, given=None, as_integers=False):
+    def stall(formula, work, given=None):
         return solve(formula, work, given) if given else ("unknown", None)
 
     def proof(rule, bits):
@@ -310,7 +310,7 @@ def test_sixteen_bits_are_all_tried_where_the_solver_stalls(monkeypatch):
         return next(prove_steps(result, [n for n, x in enumerate(result.steps) if x.rule == rule.name]))[1]
 
     monkeypatch.setattr(solver.Formula, "solve", stall)
-    monkeypatch.setattr(prover, "_samples", lambda bits, rng: [0])
+    monkeypatch.setattr(prover, "_samples", lambda claim, bits, rng: [0])
     assert proof(divide_by_constant, 16).status == "proved"
     assert proof(FAULTS["multiply_by_reciprocal"], 16).counterexample.inputs["%x"] % 100 == 99
     assert proof(divide_by_constant, 32) == ("unknown", prover.STALLED, None, ())
