@@ -130,7 +130,7 @@ def prove(
     *,
     widths: Iterable[int] = (8, 16, 32, 64),
     target: Wanted = "nvptx",
-    timeout: float = 60,
+    timeout: float | None = 60,
 ) -> Proof:
     """Prove a rule for all inputs, wherever it fires on a template such as "%r = sdiv $T %x, $C".
 
@@ -142,11 +142,13 @@ def prove(
     rules, widths = _as_rules(rule), _listed(widths)
     if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
         raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
+    find_target(target)  # an unknown one is refused at once, and not for each constant
     fillings, left_out = cases(template, widths)
     progress: Any = iter
     if "IPython" in sys.modules:
         from dagkit.view.widget import progress
-    proof = sweep(rules, progress(fillings), partial(compile, target=target, rules=rules), timeout)
+    seconds = float("inf") if timeout is None else timeout
+    proof = sweep(rules, progress(fillings), partial(compile, target=target, rules=rules), seconds)
     return proof._replace(covered=(*proof.covered, *left_out))
 
 

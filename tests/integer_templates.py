@@ -9,6 +9,7 @@ SHIFTS, LOGIC = ("shl", "lshr", "ashr"), ("and", "or", "xor")
 BINARY = ("add", "sub", "mul", "udiv", "urem", "sdiv", "srem", *LOGIC, *SHIFTS)
 SATURATING = [f"{sign}{name}.sat" for sign in "su" for name in ("add", "sub", "shl")]
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+ARMS = (("%x", 0), ("%x", 1), (0, "%x"), (1, "%x"), ("%x", "%y"))
 
 # $N is a narrower type than $T. `|` ends a line.
 FOR_COMBINES = [
@@ -64,6 +65,29 @@ FOR_EXPANSIONS = [
     *(f"%a = trunc $T %x to $N|%r = {name} $N %a to $T" for name in ("zext", "sext")),
     *(f"%r = {name} $N %x to $T" for name in ("zext", "sext")),
     "%r = freeze $T %x",
+]
+# Odd widths, and shapes that only a rule without one of its conditions would change.
+LOOK_ALIKES = [
+    *(
+        f"%r = call {t} @llvm.{name}.{t}({t} %x, {t} %y, {t} %z)"
+        for name in ("fshl", "fshr")
+        for t in ("i1", "i2", "i6")
+    ),
+    *(
+        f"%r = call {{{t}, i1}} @llvm.umul.with.overflow.{t}({t} %x, {t} %y)"
+        for t in ("i32", "i33", "i63", "i64")
+    ),
+    *(
+        f"%r = call {t} @llvm.{name}.{t}({t} %x)"
+        for name in ("bswap", "bitreverse", "ctpop")
+        for t in ("i32", "i64")
+    ),
+    *(f"%r = call {t} @llvm.ctlz.{t}({t} %x, i1 0)" for t in ("i9", "i16")),
+    "%r = call i6 @llvm.bitreverse.i6(i6 %x)",
+    *(f"%r = select i1 %c, {t} {a}, {t} {b}" for t in ("i1", "i2") for a, b in ARMS),
+    *(f"%a = icmp ult $T %x, %y|%r = xor i1 %a, {other}" for other in ("false", "%c")),
+    *(f"%r = {name} i16 %x, {divisor}" for name in ("udiv", "urem") for divisor in (2, 3, 7, 19)),
+    "%r = call {$T, i1} @llvm.uadd.with.overflow.$T($T 200, $T 100)",
 ]
 
 

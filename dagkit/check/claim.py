@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, product
+from itertools import product
 from typing import Any, NamedTuple
 
 from dagkit.dag.node import MemOperand
@@ -42,16 +42,19 @@ class Expression:
     flags: frozenset[str] = frozenset()
     index: int = 0  # which of the opcode's results
 
-    def compute(self, operands: Any) -> Any:
-        if self.opcode == "select" and operands[0] is not None:
-            return operands[1 if operands[0] else 2]
-        if None in operands:
-            return 0 if self.opcode == "freeze" else None
-        op, widths = OPCODES[self.opcode], (self.operands[0].bits, self.bits)
+    def compute(self, rows: list[Any]) -> list[Any]:
+        """The result for each row of operands."""
+        if self.opcode == "select":
+            return [None if condition is None else a if condition else b for condition, a, b in rows]
+        if self.opcode == "freeze":
+            return [value or 0 for (value,) in rows]
+        op, n, m = OPCODES[self.opcode], self.operands[0].bits, self.bits
         if self.index and op.overflow:
-            return op.overflow(widths[0], *operands)
-        result = op.evaluate(operands, *widths)
-        return None if result is None or (self.flags and op.breaks(self.flags, operands, *widths)) else result
+            return [None if None in row else op.overflow(n, *row) for row in rows]
+        results = [None if None in row else op.evaluate(row, n, m) for row in rows]
+        if not self.flags:
+            return results
+        return [None if x is None or op.breaks(self.flags, row, n, m) else x for x, row in zip(results, rows)]
 
     def faults(self, operands: Any) -> bool:
         """Whether a division has undefined behaviour, as it has if poison could stand for such numbers."""
@@ -198,9 +201,9 @@ class Claim:
         for it in self.expressions.values():
             if it.operands:
                 rows = list(zip(*(columns[each] for each in it.operands)))
-                columns[it] = list(map(it.compute, rows))
-                if OPCODES[it.opcode].undefined:
-                    (wrong if it.is_new else excused).update(compress(range(count), map(it.faults, rows)))
+                columns[it] = it.compute(rows)
+                suspects = (n for n, result in enumerate(columns[it]) if result is None)
+                (wrong if it.is_new else excused).update(n for n in suspects if it.faults(rows[n]))
             elif it.opcode != "input":
                 columns[it] = [{"undef": 0, "poison": None}.get(it.opcode, it.detail)] * count
         for old, new in self.pairs:

@@ -13,7 +13,7 @@ from dagkit.check.claim import CHOOSERS, Claim, Nodes, Rewrite, is_understood, n
 from dagkit.compiler import Compilation
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.snapshot import Snapshot
-from dagkit.ir.values import Local
+from dagkit.ir.values import Value
 from dagkit.ops import mask, signed
 from dagkit.steps import NodeRecord, Ref
 
@@ -67,10 +67,8 @@ def prove_steps(result: Compilation, indices: Iterable[int], work: int = WORK) -
         if step.root:
             dag.apply(step)
         if index in wanted:
-            yield (
-                index,
-                prove_step(before, dag.nodes, step.replaced, work, _names(result.functions[step.function])),
-            )
+            names = _names(result.functions[step.function])
+            yield index, prove_step(before, dag.nodes, step.replaced, work, names)
 
 
 def prove_step(
@@ -93,9 +91,8 @@ def prove_step(
     far = nearest(before, starts, FAR)
     has_undef = any(before[id].opcode == "undef" for user in far for id, _ in before[user].operands)
     for count in () if has_undef else NEAR:  # an input is one number, which undef is not
-        if count < len(far) and _decide(
-            Claim(step, in_place, nearest(before, starts, count)), work // 10, {}
-        ):
+        near = nearest(before, starts, count)
+        if near != far and _decide(Claim(step, in_place, near), work // 10, {}):
             return Proof("proved")
     proof = _decide(Claim(step, in_place, far), work, names or {})
     if proof or proof.reason == STALLED or names is None:
@@ -116,18 +113,13 @@ def _changes(before: Nodes, after: Nodes, replaced: dict[Ref, Ref]) -> dict[Ref,
     def follows(old: NodeRecord, new: NodeRecord) -> bool:
         """Whether the old node turns into the new one as its operands are replaced."""
         is_alike = (old.opcode, old.types, old.detail) == (new.opcode, new.types, new.detail)
-        return (
-            is_alike and new.flags <= old.flags and new.operands in (old.operands, (*map(now, old.operands),))
-        )
+        edited = tuple(map(now, old.operands))
+        return is_alike and new.flags <= old.flags and new.operands in (old.operands, edited)
 
     def is_merge(old: Ref, new: Ref) -> bool:
-        twin, loser = after[new[0]], before[old[0]]
-        return (
-            old[1] == new[1]
-            and twin.id in before
-            and twin.operands != loser.operands
-            and follows(loser, twin)
-        )
+        loser, twin = before[old[0]], after[new[0]]
+        was_another = twin.id in before and twin.operands != loser.operands
+        return was_another and old[1] == new[1] and follows(loser, twin)
 
     if not all(follows(node, after[id]) for id, node in before.items() if after.get(id, node) is not node):
         return {}
@@ -183,9 +175,7 @@ def _decide(claim: Claim, work: int, names: Names) -> Proof:
 
 def _samples(claim: Claim, bits: int, rng: random.Random) -> list[int]:
     """Small numbers first. Then any others, the edges, and the places where a quotient steps up."""
-    constants = [
-        each.detail or 1 for each in claim.expressions.values() if each.opcode == "Constant" and each.bits
-    ]
+    constants = [x.detail or 1 for x in claim.expressions.values() if x.opcode == "Constant" and x.bits]
     samples = [rng.randint(-limit // 4, limit // 4) for limit in range(4, 104)]
     for _ in range(200):
         number, divisor = rng.getrandbits(bits), rng.choice(constants or [1])
@@ -205,34 +195,27 @@ def _refutation(formula: Formula, model: Any, names: Names) -> Refutation:
         given.append(f"{name} = {text(value, bits)}")
         if value is not None:
             inputs[name] = value & mask(bits)
-    differing = [
-        (old, new) for old, new in claim.changes if formula.read(model, old) != formula.read(model, new)
-    ]
-    old, new = (differing or claim.changes)[0]
-    expected, got = (
-        x.opcode if x.opcode == "undef" else text(formula.read(model, x), x.bits) for x in (old, new)
-    )
-    got = "undefined behaviour" if formula.faults_in(model) else got
+    results = [[text(formula.read(model, each), each.bits) for each in pair] for pair in claim.changes]
+    expected, got = next((pair for pair in results if pair[0] != pair[1]), results[0])
+    if formula.faults_in(model):
+        got = "undefined behaviour"
+    elif all(new.opcode == "undef" for _, new in claim.changes):
+        got = "undef"
     return Refutation(inputs, ", ".join(sorted(given)) or "any", expected, got)
 
 
 def _names(function: FunctionLowering) -> Names:
     """By the opcode that reads a scalar of the IR, its register or area, and its offset there."""
-    layout, places = function.layout, dict[Any, Local]()
+    layout, places = function.layout, dict[Any, Value]()
     owners = [each for each in function.source.arguments for _ in layout.pieces(each.type)]
-    for each in function.convention.arguments:
-        if (
-            len(each.pieces) == 1
-            and not each.byval
-            and each.type.bits >= layout.bits(owners[each.pieces[0]].type)
-        ):
-            copy = each.register and function.machine.live_ins.get(each.register)
-            places[("CopyFromReg", copy, 0) if copy else ("load", each.area, each.offset)] = owners[
-                each.pieces[0]
-            ]
+    for place in function.convention.arguments:
+        copy = place.register and function.machine.live_ins.get(place.register)
+        key = ("CopyFromReg", copy, 0) if copy else ("load", place.area, place.offset)
+        owner = owners[place.pieces[0]] if len(place.pieces) == 1 else None
+        if owner and not place.byval and place.type.bits >= layout.bits(owner.type):
+            places[key] = owner
     for value, registers in function.registers.items():
-        if isinstance(value, Local) and len(registers) == 1:
+        if len(registers) == 1:
             places["CopyFromReg", registers[0], 0] = value
-    return {
-        key: (str(x), layout.bits(x.type)) for key, x in places.items() if len(layout.pieces(x.type)) == 1
-    }
+    scalars = {key: value for key, value in places.items() if len(layout.pieces(value.type)) == 1}
+    return {key: (str(value), layout.bits(value.type)) for key, value in scalars.items()}

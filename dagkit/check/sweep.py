@@ -18,7 +18,7 @@ from dagkit.ops import mask, signed
 
 TIMEOUT = 60  # seconds for a whole sweep. With more, the solver also works longer on each step
 PATIENCE = 3  # after so many stalls at one width, the solver gives up sooner
-_WORDS = re.compile(r"(?<![\w.%])(i\d+|float|double|ptr)\b|(%[-\w.]+)(\s*=)?|\$(\w+)")
+_WORDS = re.compile(r"(<\d+ x \w+>|(?<![\w.%])(?:i\d+|float|double|ptr)\b)|(%[-\w.]+)(\s*=)?|\$(\w+)")
 
 
 class Case(NamedTuple):
@@ -52,8 +52,9 @@ def _choices(widths: Sequence[int]) -> Iterable[tuple[int, ...]]:
 
 def _function(body: str) -> tuple[str, dict[str, int]]:
     """The instructions as a function, and the width of each constant. A name's type precedes it."""
+    code = re.sub(";.*", "", body)
     type, arguments, defined, widths = "", dict[str, str](), [], dict[str, int]()
-    for new_type, name, is_defined, constant in _WORDS.findall(re.sub(";.*", "", body)):
+    for new_type, name, is_defined, constant in _WORDS.findall(code):
         type = new_type or type
         if is_defined:
             defined.append(name)
@@ -61,18 +62,14 @@ def _function(body: str) -> tuple[str, dict[str, int]]:
             arguments.setdefault(name, type)
         elif constant:
             if constant not in ("C", "D") or not type.startswith("i"):
-                raise Error(
-                    f"a template has $T for a type and $C and $D for integers, but not ${constant} here"
-                )
+                raise Error(f"a template has $T for a type, and $C and $D for integers: not ${constant} here")
             widths.setdefault(f"${constant}", int(type[1:]))
-    if not defined or "define " in body:
-        raise Error('a template is a few instructions that give a value, such as "%r = sdiv $T %x, $C"')
-    head = f"@template({', '.join(f'{type} {name}' for name, type in arguments.items())})"
-    trial = re.sub(r"\$[CD]", "1", f"define void {head} {{\n{body}\nret void }}")
-    result = [*parse(read(trial)).definitions[0].instructions()][-2]
-    return f"define {result.type} {head} {{\n{body}\nret {result.type} {result} }}", dict(
-        sorted(widths.items())
-    )
+    if not defined or re.search(r"(?<![%.])\b(define|ret|br) ", code):
+        raise Error('a template is a few instructions without `ret`, such as "%r = sdiv $T %x, $C"')
+    head = f"@template({', '.join(f'{type} {name}' for name, type in arguments.items())}) {{ template.entry:"
+    trial = parse(read(re.sub(r"\$[CD]", "1", f"define void {head}\n{body}\nret void }}")))
+    result = next(each for each in trial.definitions[0].instructions() if str(each) == defined[-1])
+    return f"define {result.type} {head}\n{body}\nret {result.type} {result} }}", dict(sorted(widths.items()))
 
 
 def cases(template: str, widths: Iterable[int]) -> tuple[list[Case], list[str]]:
@@ -90,10 +87,8 @@ def cases(template: str, widths: Iterable[int]) -> tuple[list[Case], list[str]]:
         choices = list(_choices(list(names.values())))
         count = f"all {len(choices)}" if len(choices) == 1 << sum(names.values()) else len(choices)
         what = ["no constants", f"{count} constants", f"{count} pairs of constants"][len(names)]
-        filled = {"$T": type} if type else {}
-        found += [
-            Case(f"{type or 'as written'}, {what}", text, filled | dict(zip(names, x))) for x in choices
-        ]
+        heading, filled = f"{type or 'as written'}, {what}", {"$T": type} if type else {}
+        found += [Case(heading, text, filled | dict(zip(names, choice))) for choice in choices]
     return found, notes
 
 
@@ -101,7 +96,7 @@ def sweep(
     rules: Sequence[Rule], cases: Iterable[Case], compile: Callable[[str], Compilation], timeout: float
 ) -> Proof:
     """Stop at the first refutation. Otherwise say how far the proofs reach, at each width."""
-    deadline, work = time.monotonic() + timeout, int(WORK * min(max(timeout / TIMEOUT, 1), 1000))
+    deadline, work = time.monotonic() + timeout, int(WORK * min(max(timeout / TIMEOUT, 1), 100))
     functions, doubt, hints = {each.function: each.name for each in rules}, "", list[str]()
     outcomes: dict[str, list[Proof]] = {}  # of the cases in which a rule fired
     for heading, text, filling in cases:

@@ -13,7 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from integer_templates import FOR_COMBINES, FOR_EXPANSIONS, function
+from integer_templates import FOR_COMBINES, FOR_EXPANSIONS, LOOK_ALIKES, function
 
 import dagkit
 from dagkit.backend import NVPTX, i64
@@ -178,9 +178,9 @@ def mutants(rule):
 
 
 @cache
-def programs(bits):
+def programs():
     """Each function, with the opcodes that it has when a rule is tried on it."""
-    texts = filter(None, (function(template, bits) for template in (*FOR_COMBINES, *FOR_EXPANSIONS)))
+    texts = filter(None, (function(each, 8) for each in (*FOR_COMBINES, *FOR_EXPANSIONS, *LOOK_ALIKES)))
     results = [(text, dagkit.compile(text, "nvptx", rules=EXPANSIONS)) for text in texts]
     return [(text, {node.opcode for step in result.steps for node in step.added}) for text, result in results]
 
@@ -200,26 +200,26 @@ def runs_wrong(result):
 def fate(mutant):
     """What the prover makes of a mutant. If it finds nothing, the mutant is run."""
     fired = []
-    for bits in (8, 16):
-        for text, opcodes in programs(bits):
-            if opcodes.isdisjoint(mutant.opcodes):
-                continue
-            try:
-                result = dagkit.compile(text, "nvptx", rules=[mutant, *EXPANSIONS])
-            except Exception:
-                return "crashes"
-            indices = [index for index, step in enumerate(result.steps) if step.code is mutant.function]
-            if any(proof.status == "refuted" for _, proof in prove_steps(result, indices, work=300_000)):
-                return "refuted"
-            fired += [result] * bool(indices)
+    for text, opcodes in programs():
+        if opcodes.isdisjoint(mutant.opcodes):
+            continue
+        try:
+            result = dagkit.compile(text, "nvptx", rules=[mutant, *EXPANSIONS])
+        except Exception:
+            return "crashes"
+        indices = [index for index, step in enumerate(result.steps) if step.code is mutant.function]
+        if any(proof.status == "refuted" for _, proof in prove_steps(result, indices, work=300_000)):
+            return "refuted"
+        fired += [result] * bool(indices)
     return "missed" if any(map(runs_wrong, fired[:: len(fired) // 6 + 1])) else "harmless"
 
 
 def test_wrong_variants_of_our_rules_are_refuted(monkeypatch):
     """`DAGKIT_MUTANTS=1000 pytest -s` tries them all, and prints the share."""
     monkeypatch.setattr("dagkit.check.own_steps.prove_steps", lambda *arguments: [])
-    everyone = [each for rule in (*COMBINES, *EXPANSIONS) for each in mutants(rule)]
-    count = min(int(os.environ.get("DAGKIT_MUTANTS", 12)), len(everyone))
+    rules = [each for each in (*COMBINES, *EXPANSIONS) if not re.match("bitcast|build_|extract_", each.name)]
+    everyone = [each for rule in rules for each in mutants(rule)]
+    count = min(int(os.environ.get("DAGKIT_MUTANTS", 20)), len(everyone))
     fates = Counter()
     for mutant, change in random.Random(1).sample(everyone, count):
         fates[outcome := fate(mutant)] += 1

@@ -378,12 +378,21 @@ def test_a_sweep_that_proves_nothing_says_why():
         ("%r = sdif $T %x, $C", "sdif"),
         ("%r = sdiv %x, $C", r"not \$C"),
         ("define i8 @f(i8 %x) { %r = sdiv i8 %x, 2 ret i8 %r }", "a few instructions"),
+        ("%r = sdiv $T %x, $C  ret $T %r", "without `ret`"),
         (None, "a template"),
     ],
 )
 def test_a_bad_template_is_refused(template, cause):
     with pytest.raises(dagkit.Error, match=cause):
         dagkit.prove(signed_divide_by_power_of_two, template)
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["%1 = sdiv $T %0, 4", "%r = sdiv <2 x $T> %x, splat ($T 4)", "%r = sdiv $T %x, 4  store $T %r, ptr %p"],
+)
+def test_a_template_may_be_any_straight_code(template):
+    assert dagkit.prove(signed_divide_by_power_of_two, template, widths=[16], timeout=None)
 
 
 def test_z3_loads_only_for_a_proof():
