@@ -78,16 +78,17 @@ class _WithToolchain(Exercise):
         return replace(super().check(...), message=advice)
 
 
-def _case(type: str = "i32", inner: str = "smin", operands: str = "%x %y", shared: bool = False) -> str:
+def _case(type: str = "i32", inner: str = "smin", operands: str = "%x %y", shared: str = "") -> str:
     a, b = operands.split()
     lines = [f"%sum = add {type} %x, %y", f"%min = call {type} @llvm.{inner}.{type}({type} {a}, {type} {b})"]
-    lines += [f"store volatile {type} {name}, ptr %p" for name in ("%sum", "%min") if shared]
-    head = f"{type} @f({type} %x, {type} %y, {type} %z{', ptr %p' * shared})"
+    lines += [f"store volatile {type} {name}, ptr %p" for name in shared.split()]
+    head = f"{type} @f({type} %x, {type} %y, {type} %z{', ptr %p' * bool(shared)})"
     return function(head, *lines, f"%r = sub {type} %sum, %min", f"ret {type} %r")
 
 
 MATCHES = (_case(), _case(operands="%y %x"), _case("i64"))
-NEAR_MISSES = (_case(inner="umin"), _case(inner="smax"), _case(operands="%x %z"), _case(operands="%z %y"))
+NEAR_MISSES = [_case(inner="umin"), _case(inner="smax"), _case().replace("add", "mul")]
+NEAR_MISSES += [_case(operands=operands) for operands in ("%x %z", "%z %y", "%x %x")]
 
 
 @exercise(
@@ -122,17 +123,19 @@ def _judge_guards(answer: Any) -> str:
     """Write the C++ rule with its two guards."""
     if not isinstance(answer, CppRule):
         raise Wrong("The answer here is a rule that a `%%cpp_rule` cell has made.")
-    for source in (*MATCHES, *NEAR_MISSES):
+    gains = (*MATCHES, _case(shared="%sum"), _case(shared="%min"))
+    for source in (*gains, *NEAR_MISSES):
         real = llc(source, "nvptx64", rules=[answer])
         if real.steps and not (verdict := real.check()).proved:
             raise Wrong("Your rule fires here, and is not proved.", source, repr(verdict))
-        if source in MATCHES and not real.steps:
-            raise Wrong("Your rule should fire here, for nvptx64, and does not.", source)
-    if llc(shared := _case(shared=True), "nvptx64", rules=[answer]).steps:
+        if source in gains and not real.steps:
+            raise Wrong("Your rule does not fire here, for nvptx64, though it would save work.", source)
+    if llc(shared := _case(shared="%sum %min"), "nvptx64", rules=[answer]).steps:
         raise Wrong("Your rule fires here, though the `add` and the `smin` both have to stay.", shared)
-    if [bool(llc(_case(), "riscv32", features=zbb, rules=[answer]).steps) for zbb in ("", "+zbb")] != [0, 1]:
-        raise Wrong("On riscv32, `smax` is legal only with `+zbb`. Your rule should fire only then.", _case())
-    return "It fires where it helps and nowhere else, and each firing is proved for all inputs."
+    for target, source in (("riscv32", _case("i32")), ("riscv64", _case("i64"))):
+        if [bool(llc(source, target, features=zbb, rules=[answer]).steps) for zbb in ("", "+zbb")] != [0, 1]:
+            raise Wrong(f"For {target}, fire here with `+zbb`, where `smax` is legal, and only then.", source)
+    return "In the functions tried, it fires just where it helps, and its result is proved for all inputs."
 
 
 def _judge_test(answer: Any) -> str:
@@ -142,7 +145,7 @@ def _judge_test(answer: Any) -> str:
     if lit(str(answer)):
         raise Wrong("Your test also passes without the patch.")
     if lit(str(answer), [_ignoring_uses]):
-        raise Wrong("Your test also passes with a rule that ignores uses. It needs a negative test.")
+        raise Wrong("Your test also passes with a rule that ignores uses. Is a `sub` kept, and asked for?")
     return "It passes with the patch, and fails without it or its check of uses. This is ready for review."
 
 
@@ -154,7 +157,7 @@ def _judge_pattern(answer: Any) -> str:
         y, x, *_ = [*dict.fromkeys(reversed(re.findall(r"\$\w+", match))), "", ""]  # as ANDN has them
         if match not in [f"(sub (or {a}, {b}), {y})  ->  (ANDN {x}, {y})" for a, b in ((x, y), (y, x))]:
             raise Wrong("llvm-tblgen takes this, but it is not `(x | y) - y  ->  x & ~y`.", match)
-    return f"llvm-tblgen takes it, and makes {len(matches)} matchers of it."
+    return f"llvm-tblgen takes it, and would match {len(matches)} shapes: the `or` both ways round."
 
 
 guards = _WithToolchain(
@@ -167,8 +170,8 @@ guards = _WithToolchain(
 the_test = _WithToolchain(
     _judge_test,
     [
-        "Under the first function's `CHECK-LABEL`, ask for `max`, and then `CHECK-NEXT: ret`.",
-        "Add a function that also stores `%sum` and `%min`, and check that it keeps its `sub`.",
+        "Copy `@larger` under a new name. Add the arguments `ptr %p, ptr %q`, and store `%sum` and `%min`.",
+        "Give it a `CHECK-LABEL` of its own, and then `CHECK: sub a0`. A bare `sub` can match in a name.",
     ],
 )
 the_pattern = _WithToolchain(

@@ -125,6 +125,7 @@ wrong_inputs = question(
         "-16 -9 -8 -1": "Not every negative number: -8 / 8 is exactly -1, so there is nothing to round.",
         "-9 -1 7 9": "For a positive number, rounding down and rounding towards zero are the same.",
         "-1": "That is one of them. Is there another that is negative and leaves a remainder?",
+        "-9": "That is one of them. What is -1 / 8, and what is -1 >> 3?",
     },
 )
 
