@@ -52,7 +52,7 @@ count_glued = question(
     wrong={
         3: "Those are the call and the two copies above it. The glue goes on below the call.",
         4: "One more. Count the boxes and not the arrows, and go on to the copy out of `$eax`.",
-        6: "`callseq_start` is only chained to the first copy, and so is the last `CopyToReg` to the call.",
+        6: "One fewer. No pink arrow joins `callseq_start` to the unit, nor the last `CopyToReg`.",
         7: "The last `CopyToReg` and the return are a unit of their own. No glue joins them to the call.",
     },
 )

@@ -110,6 +110,7 @@ read_the_diff = question(
     "Nothing sets those bytes, so they are poison. Stored four at a time, they were the three extra stores.",
     "Look for the line that defines `%struct.StAlign16`. The padding is its array of `i8`.",
     wrong={
+        3: "That is the number of extra stores. Each stores several bytes.",
         4: "That is the second function's struct.",
         16: "That is the alignment, not the padding.",
     },
