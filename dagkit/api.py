@@ -11,24 +11,30 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dagkit.check.slips import no_such_opcode
-from dagkit.compiler import Additions, Compilation, Transformation
+from dagkit.compiler import Compilation, Transformation
 from dagkit.dag.known_bits import Transfer
-from dagkit.dag.patterns import Pattern, opcodes_in
+from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import snapshot_after
-from dagkit.dag.target import Target
-from dagkit.errors import Error, Source
-from dagkit.ir.parser import find_target_line
+from dagkit.errors import Error
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
-from dagkit.options import resolve_switches
+from dagkit.keywords import (
+    Input,
+    as_additions,
+    as_list,
+    as_rules,
+    as_source,
+    choose,
+    make_target,
+    with_commas,
+)
 from dagkit.passes.clean_up import early_cse
 from dagkit.passes.context import Pass
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.steps import PHASES
-from dagkit.targets import DEFAULT, Wanted, built_in, find_target
+from dagkit.targets import Wanted, built_in
 
 if TYPE_CHECKING:
     from dagkit.check.prover import Proof
@@ -41,24 +47,21 @@ if TYPE_CHECKING:
     from dagkit.view.picture import Picture
     from dagkit.view.wave import WaveView
 
-Input = str | os.PathLike[str] | Source
-
 
 class Result(Compilation):
     """What `compile` gives: `asm`, `steps`, `missed` and `stats`, and ways to look at the code and run it."""
 
     def __repr__(self) -> str:
-        return (
-            f"<{self.target.name}: {self.stats['instructions']} instructions after {len(self.steps)} steps>"
-        )
+        instructions = self.stats["instructions"]
+        return f"<{self.target.name}: {instructions} instructions after {len(self.steps)} steps>"
 
     def dag(self, phase: str = "build", function: str | None = None, block: str | None = None) -> Picture:
         """A block's DAG at the end of a phase. By default, the first block of the first function."""
         from dagkit.view.picture import Picture
 
-        phase = _choose("phase", phase, [name for name, banner in PHASES.items() if banner])
-        function = _choose("function", function, list(self.functions))
-        block = _choose("block", block, [each.name for each in self.functions[function].blocks])
+        phase = choose("phase", phase, [name for name, banner in PHASES.items() if banner])
+        function = choose("function", function, list(self.functions))
+        block = choose("block", block, [each.name for each in self.functions[function].blocks])
         return Picture(snapshot_after(self.steps, phase, function, block))
 
     def run(self, function: str, *arguments: Any, stage: str = "asm") -> Any:
@@ -118,8 +121,7 @@ def compile(
     """
     text = as_source(source)
     machine = make_target(text, target, **settings)
-    transfers = _as_transfers(known_bits or {}, machine)
-    own = Additions(_as_rules(rules), _as_rules(lowerings), transfers, _as_patterns(patterns, machine))
+    own = as_additions(machine, rules, lowerings, known_bits or {}, patterns)
     with _collector_paused():
         return Result(text, machine, target is None, own)
 
@@ -139,7 +141,7 @@ def prove(
     """
     from dagkit.check.sweep import cases, sweep
 
-    rules, widths = _as_rules(rule), _listed(widths)
+    rules, widths = as_rules(rule), as_list(widths)
     if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
         raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
     find_target(target)  # an unknown one is refused at once, and not for each constant
@@ -157,8 +159,8 @@ def optimize(
 ) -> Optimized:
     """Run IR passes alone, as `opt` does. `passes` is a list of names, or names with commas between."""
     known = optimizer_passes()
-    names = _with_commas("passes", passes).split(",")
-    chosen = [known[_choose("pass", name.strip(), list(known))] for name in names if name]
+    names = with_commas("passes", passes).split(",")
+    chosen = [known[choose("pass", name.strip(), list(known))] for name in names if name]
     text = as_source(source)
     result = Optimized(text, make_target(text, target, **settings), target is None)
     if target:
@@ -182,7 +184,7 @@ def llc(
     from dagkit.llvm.llc import Flags, LlcResult
 
     flags = Flags.among({"target": target, "cpu": cpu, "features": features, "opt_level": opt_level})
-    return LlcResult(as_source(source), flags, _listed(rules))
+    return LlcResult(as_source(source), flags, as_list(rules))
 
 
 def cpp_rule(text_or_path: str | os.PathLike[str]) -> CppRule:
@@ -214,7 +216,7 @@ def explore(
     from dagkit.llvm.cpp import CppRule
     from dagkit.view.explorer import Explorer
 
-    if any(isinstance(each, CppRule) for each in _listed(keywords.get("rules"))):
+    if any(isinstance(each, CppRule) for each in as_list(keywords.get("rules"))):
         return Explorer(llc, as_source(source), [], **keywords)
     return Explorer(_runner(passes), as_source(source), switches, **keywords)
 
@@ -269,77 +271,6 @@ def optimizer_passes() -> dict[str, Pass]:
     return passes
 
 
-def as_source(source: Input) -> Source:
-    return source if isinstance(source, Source) else read(source)
-
-
-def make_target(
-    source: Source,
-    wanted: Wanted | None,
-    *,
-    opt_level: int = 2,
-    cpu: str = "",
-    features: str | Sequence[str] = "",
-    record_lookups: bool = False,
-    targets: Sequence[type[Target]] = (),
-    **switches: Any,
-) -> Target:
-    if opt_level not in range(4):
-        raise Error(f"opt_level is 0, 1, 2 or 3, not {opt_level!r}")
-    if not isinstance(cpu or "", str):
-        raise Error(f'cpu is a name, such as "sm_80", not {cpu!r}')
-    if not isinstance(wanted or "", str | type):
-        raise Error(f'target is a name or a triple, such as "nvptx", not {wanted!r}')
-    features = _with_commas("features", features)
-    options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
-    triple, position = (wanted, None) if wanted else find_target_line("triple", source)
-    target, triple = find_target(triple or (targets[0] if targets else DEFAULT), position, targets)
-    return target(triple, cpu, features, options)
-
-
-def _as_rules(given: Any) -> list[Rule]:
-    rules = _listed(given)
-    for each in rules:
-        if not isinstance(each, Rule):
-            name = getattr(each, "__name__", repr(each))
-            raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
-    return rules
-
-
-def _as_patterns(given: Any, target: Target) -> list[Pattern]:
-    patterns = [given] if isinstance(given, Pattern) else _listed(given)
-    for each in patterns:
-        if not isinstance(each, Pattern):
-            raise Error(f"patterns takes what dagkit.backend.pattern makes, not a {type(each).__name__}")
-        for opcode in opcodes_in(each.tree):
-            if problem := no_such_opcode(opcode, target):
-                raise Error(f"the pattern {each.desc.name}: {problem}")
-    return patterns
-
-
-def _as_transfers(given: Any, target: Target) -> dict[str, Transfer]:
-    if not isinstance(given, Mapping) or not all(map(callable, given.values())):
-        raise Error('known_bits takes a function for each opcode, as in known_bits={"abs": my_function}')
-    for opcode in given:
-        if problem := no_such_opcode(str(opcode), target):
-            raise Error(f"known_bits: {problem}")
-    return dict(given)
-
-
-def _listed(things: Any) -> list[Any]:
-    """A list, from one thing or from several."""
-    is_several = isinstance(things, Iterable) and not isinstance(things, str)
-    return list(things) if is_several else [things]
-
-
-def _with_commas(what: str, names: Any) -> str:
-    """Names with commas between, from such a text or from a list."""
-    listed = _listed(names or "")
-    if not all(isinstance(name, str) for name in listed):
-        raise Error(f"{what} takes names, in a list or with commas between, not {names!r}")
-    return ",".join(listed)
-
-
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A compilation keeps nearly all that it makes, so Python would scan it again and again for nothing."""
@@ -350,12 +281,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def _choose(what: str, wanted: str | None, known: Sequence[str]) -> str:
-    """The wanted name, or the first known one."""
-    if not known:
-        raise Error(f"there is no {what} here")
-    if wanted is not None and wanted not in known:
-        raise Error(f"unknown {what} '{wanted}'; choose from {', '.join(known)}")
-    return known[0] if wanted is None else wanted

@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import dagkit
-from dagkit.api import make_target
+from dagkit.keywords import make_target
 from dagkit.errors import Source
 
 

@@ -6,7 +6,7 @@ import judges
 import pytest
 from examples import target_named
 
-from dagkit.api import make_target
+from dagkit.keywords import make_target
 from dagkit.check.compare import Comparison
 from dagkit.errors import Source
 from dagkit.ir.parser import parse
