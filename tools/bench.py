@@ -22,7 +22,10 @@ from lessons import ROOT, SOURCES, read_cells, role
 from nbformat.v4 import new_code_cell
 
 import dagkit
+from dagkit.compiler import Transformation
+from dagkit.course import Feedback
 from dagkit.course.into_real_llvm import MATCHES, the_patch
+from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.llvm.cpp import PLUGIN
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
@@ -33,6 +36,7 @@ from dagkit.view.wave import WaveView
 
 BIN = Path(sys.executable).parent
 REPEATS = 5
+SLOWEST = 5  # how many exercises are listed
 Rows = Iterator[tuple[Any, ...]]
 
 
@@ -63,13 +67,20 @@ def widgets() -> Rows:
         yield kind, len(pairs), *times, statistics.median(ratios), max(ratios)
 
 
-def _widgets() -> Iterator[Explorer | WaveView]:
+def _run_lessons(answers: str) -> Iterator[tuple[Any, float]]:
+    """What each cell shows, with the stubs or with the solutions, and the seconds that it took."""
     for cell in (cell for source in SOURCES for cell in read_cells(source)):
-        if cell.cell_type == "code" and role(cell) in ("", "stub"):
+        if cell.cell_type == "code" and role(cell) in ("", answers):
+            start = time.perf_counter()
             with capture_output():
                 shown = InteractiveShell.instance().run_cell(cell.source).result
-            if isinstance(shown, Explorer | WaveView) and shown.result:
-                yield shown
+            yield shown, time.perf_counter() - start
+
+
+def _widgets() -> Iterator[Explorer | WaveView]:
+    for shown, _ in _run_lessons("stub"):
+        if isinstance(shown, Explorer | WaveView) and isinstance(shown.result, Transformation):
+            yield shown
 
 
 def _peer(result: Any) -> float:
@@ -98,6 +109,23 @@ def _other_values(name: str, now: Any) -> list[Any]:
         return [now // 2, now + 1]
     others = [each for each in SWITCHES[name].choices if each != now]
     return [tuple({*now} ^ {each}) for each in others] if isinstance(now, tuple) else others
+
+
+def checks() -> Rows:
+    """Checks and proofs, beside real LLVM and Graphviz on lesson 10's example"""
+    yield "Action", "dagkit", "Peer", "Ratio"
+    source = "define i32 @f(i32 %x) { %r = sdiv i32 %x, 8  ret i32 %r }"
+    compiled = partial(dagkit.compile, source, "nvptx", rules=[signed_divide_by_power_of_two])
+    prove = partial(dagkit.prove, signed_divide_by_power_of_two, "%r = sdiv $T %x, $C")
+    peer = _peer(compiled())
+    times = {"A check with its proof": side_by_side(lambda: compiled().check())[0], "`prove`": seconds(prove)}
+    shown = _run_lessons("solution")
+    verdicts = {each.exercise: took for each, took in shown if isinstance(each, Feedback)}
+    times[f"The median of {len(verdicts)} exercises"] = statistics.median(verdicts.values())
+    for name in sorted(verdicts, key=verdicts.__getitem__)[-SLOWEST:]:
+        times[f"`{name}`"] = verdicts[name]
+    for action, took in times.items():
+        yield action, f"{took:.2f} s", f"{peer:.2f} s", took / peer
 
 
 def commands() -> Rows:
@@ -190,7 +218,7 @@ def cpp() -> Rows:
 
 
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, kernels, code, cpp, widgets):
+    for part in (commands, scaling, kernels, code, cpp, checks, widgets):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):

@@ -16,7 +16,7 @@ from lessons import ROOT, SOURCES, read_cells, role
 
 RELEASES = ROOT / "tests" / "data" / "releases"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PUBLIC_MODULES = ("dagkit", "dagkit.course", "dagkit.view.show")
+PUBLIC_MODULES = ("dagkit", "dagkit.backend", "dagkit.course", "dagkit.view.show")
 CELL_BREAK = "\n# %%\n"
 
 
