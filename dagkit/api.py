@@ -34,7 +34,7 @@ from dagkit.passes.context import Pass
 from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.steps import PHASES
-from dagkit.targets import Wanted, built_in
+from dagkit.targets import Wanted, built_in, find_target
 
 if TYPE_CHECKING:
     from dagkit.check.prover import Proof

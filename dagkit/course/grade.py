@@ -89,7 +89,7 @@ def _run(notebook: nbformat.NotebookNode, folder: Path, seconds: float) -> tuple
     """The statuses, and why any is lacking. It runs in a scratch folder, with the files beside it."""
     deadline = time.monotonic() + seconds
     client = Client(notebook, kernel_name="python3", allow_errors=True, shutdown_kernel="immediate")
-    client.timeout_func = lambda cell: max(deadline - time.monotonic(), 0.001)
+    client.timeout_func = lambda cell: max(round(deadline - time.monotonic()), 1)
     client.statuses = {}
     client.log.disabled = True
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -17,7 +17,7 @@ from dagkit.steps import NodeRecord, Ref, Step
 FIRING = re.compile(r"((?:before .*\n)*)((?:after .*\n)*)fired\t(.*)\n")
 LEVELS = ("combine", "combine-lt", "legalize", "combine2")  # LLVM's CombineLevel, as phases
 PLAIN_LOAD = re.compile(r"<\((?:dereferenceable )?(invariant )?load \(s\d+\)[^!]*\)>")  # with no !range
-NEVER_FIRED = "LLVM's generic combines go first, so the rule sees only the nodes that they leave alone"
+NEVER_FIRED = "LLVM's generic combines go first, and the rule declined every node that they left alone"
 
 
 class Firing(NamedTuple):

@@ -54,7 +54,9 @@ def test_every_record_has_a_sentence_and_known_roles():
         assert {role.removesuffix("...") for half in op.roles for role in half} <= {*ROLES, *fixed}
 
 
-@pytest.mark.parametrize("opcode", [name for name, op in OPCODES.items() if op.expansion and op.types == "int (int, int)"])
+@pytest.mark.parametrize(
+    "opcode", [name for name, op in OPCODES.items() if op.expansion and op.types == "int (int, int)"]
+)
 def test_a_recorded_expansion_runs_as_its_opcode_does(opcode):
     @dagkit.rule("xor")
     def use_it(dag, node):
