@@ -133,7 +133,7 @@ class BodyReader(ValueReader):
         return Instruction(str(node.children[0]), VOID, operands, blocks=blocks, position=self.types.here)
 
     def _call(self, node: Node) -> Instruction | None:
-        _, modifiers, result, callee, arguments, *_ = node.children
+        _, modifiers, result, callee, arguments, after, *_ = node.children
         name = name_of(callee) if kind_of(callee) == "GLOBAL" else ""
         if name.startswith(intrinsics.DROPPED):
             return None
@@ -155,4 +155,6 @@ class BodyReader(ValueReader):
         here, convention = self.types.here, convention_in(modifiers)
         if convention not in ("", "fastcc", "coldcc", getattr(operands[-1], "convention", "")):
             raise Unsupported(f"a call with the calling convention {convention}", here)
-        return Instruction("call", type, operands, flags=flags, argument_attributes=attributes, position=here)
+        call = Instruction("call", type, operands, flags=flags, argument_attributes=attributes, position=here)
+        call.effects = self.types.effects(after)
+        return call

@@ -140,7 +140,7 @@ def _function(types: TypeReader, node: Node) -> Function:
     function = Function("", keywords=_keywords(before, after), is_vararg="..." in parameters.children)
     function.return_type = types.value_type(result, allow_void=True)
     function.return_attributes = types.attributes(before, result)
-    function.convention = convention_in(before)
+    function.convention, function.effects = convention_in(before), types.effects(after)
     for type, attributes, name in (each.children for each in children(parameters, "parameter")):
         position = types.lexer.position(name) if name else types.here
         argument = Argument(types.value_type(type), name_of(name or "%"), {}, position)

@@ -1,13 +1,13 @@
 """Text to tokens, tokens to a syntax tree, and what to say when they do not form one.
 
-Metadata, debug records and attribute groups mean nothing here, and are dropped.
+Metadata, debug records and attribute groups are dropped, and only their text is kept.
 """
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ _KINDS = {
     "BYTES": r'c"[^"]*"',
     "STRING": r'"[^"]*"',
     "CALL": r"(?:no)?tail\s+call\b",
-    "WORD": r"""dereferenceable\(\d+\)  |  (?:dereferenceable\w*|(?:in|vscale_)?range|captures|initializes
+    "WORD": r"""(?:dereferenceable\w*|(?:in|vscale_)?range|captures|initializes
         |memory|nofpclass|alignstack|thread_local|allocsize|allockind|uwtable|comdat|denormal_fpenv|dead_on_return)
         \s*\(  |  cc\s+\d+  |  \#\d+  |  [A-Za-z_]\w*""",
     "punctuation": r"<\{|\}>|\.\.\.|\S",
@@ -88,6 +88,12 @@ class Lexer:
         self.dropped: list[str] = []
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", source.text))]
 
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """The text of each attribute group, such as `#0`, once all tokens have been read."""
+        headings = (re.match(r"attributes\s*(#\d+)", text) for text in self.dropped)
+        return {found[1]: found.string for found in headings if found}
+
     def position(self, token: Token) -> Position:
         offset = token.start_pos or 0
         line = bisect_right(self._line_starts, offset)
@@ -110,10 +116,11 @@ class Lexer:
                     raise Error(f"nested deeper than the limit of {MAX_NESTING}", self.position(token))
             elif word[-1] in "({":
                 offset = self._closing_bracket(token, offset)
+                token = token.update(value=text[token.start_pos : offset])
             elif kind in ("LOCAL_DEFINITION", "GLOBAL_DEFINITION", "BLOCK_NAME"):
                 offset = text.index(":" if kind == "BLOCK_NAME" else "=", offset) + 1
             if kind == "dropped":
-                self.dropped.append(text[token.start_pos : offset])
+                self.dropped.append(str(token))
             else:
                 yield token
         yield Token("$END", "", offset)

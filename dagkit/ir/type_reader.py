@@ -11,7 +11,8 @@ from dagkit.ir.syntax import Lexer, Node, children, integer_of, kind_of, missing
 from dagkit.ir.types import VOID, PointerType, StructType, Type
 from dagkit.ir.values import Attributes
 
-KEPT_ATTRIBUTES = ("inreg", "signext", "zeroext", "noalias", "readonly")
+KEPT_ATTRIBUTES = ("inreg", "signext", "zeroext", "noalias", "nocapture", "readnone", "readonly", "writeonly")
+_EFFECT = re.compile(r'"[^"]*"|;.*|(memory\s*\([^)]*\)|\b(?:readnone|readonly|writeonly|\w+memonly)\b)')
 
 
 class Measured(NamedTuple):
@@ -156,9 +157,16 @@ class TypeReader:
         for word in children(node, "WORD"):
             if size := re.fullmatch(r"dereferenceable\(([0-9]{1,18})\)", word):
                 found["dereferenceable"] = int(size[1])
+            elif word == "captures(none)":
+                found["nocapture"] = None
         if align := self.alignment(node):
             found["align"] = align
         return found
+
+    def effects(self, node: Node) -> list[str]:
+        """What the attributes of a function or a call, and the groups that they name, say about memory."""
+        texts = (self.lexer.groups.get(word, str(word)) for word in children(node, "WORD"))
+        return [each for text in texts for each in _EFFECT.findall(text) if each]
 
     def check_stack_size(self, type: Type, count: int = 1) -> None:
         if self.layout.size(type) * count > limits.MAX_STACK_BYTES:

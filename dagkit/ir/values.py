@@ -130,6 +130,7 @@ class Instruction(Local):
         self.indices = tuple(indices)  # of extractvalue and insertvalue
         self.align = align  # of load, store and alloca; the parser fills in the default
         self.argument_attributes = argument_attributes  # of a call: one for each argument, or empty
+        self.effects: Sequence[str] = ()  # of a call: its own attributes such as `memory(none)`
         self.block: Block | None = None
         self.set_operands(operands)
 
@@ -244,6 +245,7 @@ class Function(GlobalValue):
     blocks: list[Block] = field(default_factory=list)
     convention: str = ""  # such as `amdgpu_ps` or `ptx_kernel`
     is_vararg: bool = False
+    effects: Sequence[str] = ()  # the attributes that limit what it does to memory, such as `memory(none)`
     intrinsic: str = ""  # the name without `llvm.` and without type suffixes
     names: dict[str, int] = field(default_factory=dict)  # each local name in use, and its last suffix
 
