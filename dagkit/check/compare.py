@@ -13,6 +13,7 @@ from dagkit.check.inputs import STYLES, InputMaker, given_outcomes, seeded_outco
 from dagkit.check.own_steps import OwnSteps
 from dagkit.check.reference import Difference, Outcome, Reference
 from dagkit.check.shrink import counterexample, shrink
+from dagkit.check.steering import steered_outcomes
 from dagkit.check.variants import varied_outcomes
 from dagkit.check.verdict import RuleReport, Verdict
 from dagkit.check.wording import Counterexample
@@ -189,15 +190,18 @@ class Comparison:
         return given_outcomes(reference, self.inputs, blank)
 
     def try_variants(self, thorough: bool) -> None:
-        """Vary all the inputs, or else the first that touches memory."""
-        budget = self.budget * (3 if thorough else 1)
+        """Steer all the inputs and then vary them all, or else only vary the first that touches memory."""
         for name, maker in self.makers.items() if self.inputs is None else ():
-            reference = Reference(self.interpreter, self.before.functions[name])
-            originals = [each for each in self.outcomes[name] if thorough or each.instructions]
-            originals = originals if thorough else originals[:1]
-            with suppress(Unsupported):
-                for outcome in varied_outcomes(reference, maker, originals, budget):
-                    self._compare(outcome)
+            function, kept = self.before.functions[name], self.outcomes[name]
+            for vary in (steered_outcomes, varied_outcomes) if thorough else (varied_outcomes,):
+                originals = kept[:] if thorough else [each for each in kept if each.instructions][:1]
+                reference, budget = (
+                    Reference(self.interpreter, function),
+                    self.budget * (3 if thorough else 1),
+                )
+                with suppress(Unsupported):
+                    for outcome in vary(reference, maker, originals, budget):
+                        self._compare(outcome)
 
     def refute(self, index: int, example: Any) -> None:
         """Run the prover's arguments. If that shows nothing, the step is still wrong for its own operands."""
@@ -255,6 +259,9 @@ class Comparison:
                 reference.work += executor.steps * len(results) // 8
             if found := reference.difference(expected, results, memory, executor.sees_volatile):
                 return found
+            wanted, made = expected.memory.volatile_on_stack, memory.volatile_on_stack
+            if isinstance(executor, DagEvaluator) and made != wanted:  # PTX cannot say `volatile` there
+                return Difference("the volatile accesses to the stack", f"{wanted} bytes", f"{made} bytes")
         return None
 
     def _shrink(self, executor: Executor, outcome: Outcome, difference: Difference) -> Outcome:

@@ -9,7 +9,7 @@ from dagkit.check.reference import Outcome, Reference
 from dagkit.ir.addresses import space_of
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ir.values import Constant, Function, Module
-from dagkit.ops import INTRINSICS, from_float, mask, signed
+from dagkit.ops import EXPONENT, INTRINSICS, from_float, mask, signed
 from dagkit.run.arguments import OWN_BUFFER, Case, GivenCase, Parameter, new_buffer, parameters
 from dagkit.run.executor import STEP_LIMIT, WAVE_SIZE, Endless
 from dagkit.run.launch import Launch, reachable
@@ -21,6 +21,8 @@ MODEST = ("small", "tiny")  # the styles that keep loops short and indices in ra
 BUFFER_SIZES = (256, 4096, 65536)
 _ODD_FLOATS = (1.0, -1.0, 0.5, -2.5, -math.inf, 1e-40, 2.0**31, 2.0**63, 3e38)
 _SHAPES = ((64, 1, 1), (8, 4, 2), (256, 1, 1), (16, 4, 4))  # of a block
+_LARGEST_SHAPES = ((1024, 1, 1), (1, 1024, 1), (16, 1, 64))
+POINTERS_RETURNED = 3  # by each function without a body. Its later results lead nowhere
 
 
 class Hints(NamedTuple):
@@ -33,6 +35,7 @@ class Hints(NamedTuple):
     loaded: list[Type]  # the scalars that it reads from memory
     windows: list[int]  # the address spaces that it casts pointers to
     asks_for_lane: bool  # or for the position of its thread or block
+    pointer_sources: list[Function]  # the callees without a body that return a pointer
 
 
 def read_hints(module: Module, function: Function) -> Hints:
@@ -44,6 +47,8 @@ def read_hints(module: Module, function: Function) -> Hints:
     aligns = [attributes.get("align") for each in code for attributes in each.argument_attributes]
     aligns += [each.align for each in code if each.opcode in ("load", "store")]
     loaded = (piece for each in code if each.opcode == "load" for piece in module.layout.pieces(each.type))
+    callees = dict.fromkeys(each.operands[-1] for each in code if each.opcode == "call")
+    outside = [each for each in callees if isinstance(each, Function) and not (each.blocks or each.intrinsic)]
     return Hints(
         opcodes={each.opcode for each in code},
         constants=sorted(integers or {-2, -7, 255}),
@@ -52,6 +57,7 @@ def read_hints(module: Module, function: Function) -> Hints:
         loaded=list(dict.fromkeys(piece.type for piece in loaded)),
         windows=sorted({space_of(each) for each in code if each.opcode == "addrspacecast"} or {0}),
         asks_for_lane=any(op.register or op.in_lane for op in records),
+        pointer_sources=[each for each in outside if each.return_type == PointerType()],
     )
 
 
@@ -88,6 +94,13 @@ class InputMaker:
                     else:
                         pieces.append(self.number(parameter.type, style, parameter.name))
             case.lanes[lane] = tuple(pieces)
+        for callee in self.hints.pointer_sources:
+            result = Parameter("", callee.return_type, 0, callee.return_attributes, 0, False)
+            pointers = [self._pointer(result, case.memory, lanes[0]) for _ in range(POINTERS_RETURNED)]
+            variables = [each.start for each in self.blank.regions if each.writable]
+            if variables and not result.attributes and self.random.random() < 0.3:
+                pointers[0] = self.random.choice(variables)
+            case.memory.returns[callee.name] = tuple(pointers)
         return case
 
     def _vary_the_world(self, memory: Memory, lane: int) -> None:
@@ -96,17 +109,18 @@ class InputMaker:
         if self.hints.asks_for_lane and self._made % 3 == 0:
             memory.launch = self.launch()
         variables = [each for each in memory.regions if each.writable]
-        for region in variables if self.hints.opcodes & {"load", "call"} and self._made > 2 else ():
+        for region in variables if self.hints.opcodes & {"load", "store", "call"} and self._made > 2 else ():
             if self.random.random() < 1 / 2:
-                noise = self.random.randbytes(min(len(region.data), BUFFER_SIZES[0]))
+                noise = self.random.randbytes(min(len(region.data), BUFFER_SIZES[-1]))
                 region.put(0, len(noise), int.from_bytes(noise, "little"))
                 region.is_changed = True
                 self._fill(region, memory, lane, depth=1)
 
-    def launch(self) -> Launch:
-        """The last threads of some later block."""
-        x, y, z = (self.random.randrange(low, 4) for low in (1, 0, 0))
-        shape = self.random.choice(_SHAPES)
+    def launch(self, is_vast: bool = False) -> Launch:
+        """The last threads of some later block. In a vast grid, few indices stay inside a buffer."""
+        ends = (2**31 - 2, 2**16 - 1, 2**16 - 1) if is_vast else (4, 4, 4)
+        x, y, z = map(self.random.randrange, (1, 0, 0), ends)
+        shape = self.random.choice(_LARGEST_SHAPES if is_vast else _SHAPES)
         return Launch(shape, (x, y, z), (x + 2, y + 1, z + 1), math.prod(shape) - WAVE_SIZE)
 
     def _stands_for_pointer(self, parameter: Parameter) -> bool:
@@ -121,6 +135,8 @@ class InputMaker:
             if style == "edge":
                 floats = (0.0, -0.0, math.inf, math.nan, draw.choice(_ODD_FLOATS), draw.choice(_ODD_FLOATS))
                 return self._deal((type, name), [from_float(each, bits) for each in floats])
+            if style == "extreme":  # the least and the greatest, of either sign
+                return self._deal((type, style), [1, EXPONENT[bits] - 1]) | draw.getrandbits(1) << bits - 1
             if style == "random" and draw.random() < 0.5:
                 return draw.getrandbits(bits)
             if style in ("random", "near"):  # of several sizes, so that sums are rounded
@@ -165,7 +181,7 @@ class InputMaker:
     def _buffer(self, parameter: Parameter, memory: Memory, lane: int, depth: int = 0) -> int:
         """A pointer some way into a new buffer, so that there is room before it too."""
         held = parameter.attributes.get("byval") or parameter.attributes.get("byref")
-        before = 0 if held else 256
+        before = 0 if held else self.buffer_size
         after = self.buffer_size if memory.launch == Launch() else BUFFER_SIZES[-1]
         size = self.layout.size(held) if isinstance(held, Type) else before + after
         name = f"buffer{len(memory.regions) - len(self.blank.regions) + 1}"

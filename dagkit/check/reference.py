@@ -8,7 +8,7 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from dagkit.check.wording import MAX_BYTES, Pointee, bytes_text, effect_text, region_at, value_text
+from dagkit.check.wording import MAX_BYTES, Pointee, bytes_text, effect_text, value_text
 from dagkit.ir.addresses import space_of
 from dagkit.ir.values import Function, Instruction
 from dagkit.ops import mask
@@ -18,10 +18,11 @@ from dagkit.run.executor import Fault, Lanes
 from dagkit.run.interpreter import Interpreter
 from dagkit.run.loose import kind_of, refines
 from dagkit.run.memory import Memory, SideEffect
-from dagkit.run.outside import plan_call
+from dagkit.run.outside import note_store, plan_call
 from dagkit.run.regions import Region
 
 STACK_SHIFT = 0x41_4151  # changes every byte of a stack address that depends on the executor
+TURNING = {"icmp", "fcmp", "switch", "udiv", "urem", "sdiv", "srem"}  # each has a rare operand that matters
 
 
 class Difference(NamedTuple):
@@ -46,6 +47,12 @@ class Outcome:
     read: set[int] = field(default_factory=set)
     writers: dict[int, int | None] = field(default_factory=dict)  # each address's lane, or None for several
     instructions: dict[int, Instruction] = field(default_factory=dict)  # the first access at each address
+    operands: dict[Instruction, list[Pieces]] = field(default_factory=dict)  # the first of each in TURNING
+
+    @property
+    def limit(self) -> int:
+        """The steps that a variant of this case may take."""
+        return 2 * self.steps + 1500
 
     def start(self) -> Memory:
         """The memory for another executor to begin with."""
@@ -93,14 +100,18 @@ class Reference:
         return True
 
     def _watch(self, outcome: Outcome, lane: int, instruction: Instruction, operands: list[Pieces]) -> None:
-        *others, (pointer,) = operands
-        if instruction.opcode != "call":
-            address = outcome.memory.address(space_of(instruction.operands[-1]), pointer, lane)
+        memory, opcode = outcome.memory, instruction.opcode
+        if opcode in ("load", "store"):
+            address = memory.address(space_of(instruction.operands[-1]), operands[-1][0], lane)
             outcome.instructions.setdefault(address, instruction)
-        elif not instruction.intrinsic and not outcome.memory.model.is_wave:
-            callee = self.interpreter.function_at(pointer)
+            if opcode == "store":
+                note_store(memory, instruction.operands[0], operands[0])
+        elif opcode in TURNING:
+            outcome.operands.setdefault(instruction, operands)
+        elif opcode == "call" and not instruction.intrinsic and not memory.model.is_wave:
+            callee = self.interpreter.function_at(operands[-1][0])
             if not callee.blocks and callee.name not in LIBRARY:
-                plan_call(outcome.memory, instruction, callee, [piece for each in others for piece in each])
+                plan_call(memory, instruction, callee, [piece for each in operands[:-1] for piece in each])
 
     def difference(
         self, expected: Outcome, results: Lanes, memory: Memory, volatile: bool
@@ -173,7 +184,7 @@ def _in_memory(expected: Outcome, wanted: Region, got: Region) -> Iterator[Diffe
         whole = next((each for each in stores if address in each), stray)
         shown = range(whole.start - wanted.start, whole.stop - wanted.start)
         wanted_text, got_text = bytes_text(wanted, shown), bytes_text(got, shown)
-        first = region_at(address, expected.case.memory)
+        first = expected.case.memory.region_at(address)
         if first and got_text == bytes_text(first, shown):
             got_text += ", as at the start"
         what = f"memory at {Pointee(wanted, shown.start - wanted.origin)}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from dagkit.check.reference import Difference, Outcome
-from dagkit.check.wording import Counterexample, bytes_text, place_text, pointee, region_at, value_text
+from dagkit.check.wording import Counterexample, bytes_text, place_text, pointee, value_text
 from dagkit.ir.types import FloatType, PointerType
 from dagkit.ops import from_float, mask, signed
 from dagkit.run.arguments import Case, Parameter, parameters
@@ -112,7 +112,7 @@ def _buffers(memory: Memory) -> list[Region]:
 
 def _touched(outcome: Outcome) -> list[Region]:
     memory = outcome.case.memory
-    touched = (region_at(address, memory) for address, _ in (*outcome.first_reads[:32], *outcome.stores[:32]))
+    touched = (memory.region_at(address) for address, _ in (*outcome.first_reads[:32], *outcome.stores[:32]))
     starts = {each.start for each in touched if each}
     return [each for each in _buffers(memory) if each.start in starts]
 
@@ -138,7 +138,7 @@ def counterexample(outcome: Outcome, difference: Difference) -> Counterexample:
         text = ", ".join(f"{each.name} = {value_text(x, each.type, memory, lane)}" for each, x in named)
         lines.append(f"lane {lane}: " * bool(is_wave or lane) + (text or "no arguments"))
     for address, size in outcome.first_reads[:READS_SHOWN]:
-        if region := region_at(address, memory):
+        if region := memory.region_at(address):
             offsets = range(address - region.start, address - region.start + size)
             changed = ", since the program has changed it" * (region.is_global and region.is_changed)
             lines.append(f"{place_text(address, memory)} holds {bytes_text(region, offsets)}{changed}")
@@ -155,7 +155,8 @@ def _circumstances(outcome: Outcome) -> Iterator[str]:
             yield f"{buffer.name} has only {len(buffer.data)} bytes"
         if buffer.start & mask(40) >= FIRST_HIGH_OBJECT and buffer in _touched(outcome):
             yield f"{buffer.name} is at {buffer.start + buffer.origin:#x}, above 4 GiB"
-    if any(each.is_written for plan in outcome.memory.planned.values() for each in plan):
+    reached = (each for plan in outcome.memory.planned.values() for each in plan)
+    if memory.callee_seed % 2 and any("write" in each.actions for each in reached):
         yield "a function that has no body here overwrites the memory that it can reach"
     if memory.launch != Launch():
         shape, block, grid, first = memory.launch

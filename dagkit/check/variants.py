@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dagkit.check.inputs import InputMaker
 from dagkit.check.reference import Outcome, Reference
-from dagkit.check.wording import pointee, region_at
+from dagkit.check.wording import pointee
 from dagkit.ir.addresses import space_of
 from dagkit.ir.layout import align_to
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
@@ -25,14 +25,20 @@ def varied_outcomes(
     """A few usable variants of each lane of each outcome, within a budget of steps."""
     tried: set[object] = set()
     for original in outcomes:
-        limit = 2 * original.steps + 1500
-        for lane, pieces in original.case.lanes.items():
-            alone = reference.outcome(original.case._replace(lanes={lane: pieces}), limit)
-            for case in islice(Variants(alone, maker).cases(tried), VARIANTS) if alone else ():
+        for alone in each_lane(reference, original):
+            if None in original.writers.values():  # bytes that several lanes wrote have not been compared
+                yield alone
+            for case in islice(Variants(alone, maker).cases(tried), VARIANTS):
                 if reference.work > budget:
                     return
-                if outcome := reference.outcome(case, limit):
+                if outcome := reference.outcome(case, original.limit):
                     yield outcome
+
+
+def each_lane(reference: Reference, outcome: Outcome) -> Iterator[Outcome]:
+    for lane, pieces in outcome.case.lanes.items():
+        if alone := reference.outcome(outcome.case._replace(lanes={lane: pieces}), outcome.limit):
+            yield alone
 
 
 class Slot(NamedTuple):
@@ -52,7 +58,7 @@ class Variants:
         ((self.lane, self.pieces),) = outcome.case.lanes.items()
         self.slots = [Slot(each.type, self.pieces[i], i) for i, each in enumerate(maker.parameters)]
         for address, size in outcome.first_reads[:ACCESSES]:
-            region, load = region_at(address, self.memory), outcome.instructions.get(address)
+            region, load = self.memory.region_at(address), outcome.instructions.get(address)
             if region and region.writable and load and self.memory.layout.store_size(load.type) == size:
                 for type, offset in self.memory.layout.pieces(load.type)[:ACCESSES]:
                     if (bits := self.memory.layout.bits(type)) % 8 == 0:
@@ -71,7 +77,7 @@ class Variants:
         while has_numbers or self.maker.hints.asks_for_lane:
             yield self.redrawn()
 
-    def _with(self, values: dict[Slot, int]) -> Case:
+    def changed(self, values: dict[Slot, int]) -> Case:
         pieces, memory = list(self.pieces), self.memory.copy()
         for slot, value in values.items():
             bits = memory.layout.bits(slot.type)
@@ -87,15 +93,15 @@ class Variants:
         """Awkward floats in every slot. Integers mostly stay, since they steer loops and addresses."""
         draw, values = self.maker.random, {}
         has_floats = any(isinstance(slot.type, FloatType) for slot in self.slots)
-        float_style = draw.choice(("edge", "edge", "edge", "near"))
+        float_style = draw.choice(("edge", "edge", "edge", "near", "extreme"))
         for index, slot in enumerate(self.slots):
             if isinstance(slot.type, FloatType):
                 values[slot] = self.maker.number(slot.type, float_style, f"slot {index}")
             elif isinstance(slot.type, IntType) and draw.random() < (0.2 if has_floats else 0.7):
                 values[slot] = self.maker.number(slot.type, "mixed", f"slot {index}")
-        case = self._with(values)
+        case = self.changed(values)
         if self.maker.hints.asks_for_lane and draw.random() < 0.5:
-            case.memory.launch = self.maker.launch()
+            case.memory.launch = self.maker.launch(is_vast=draw.random() < 0.5)
         return case
 
     def aliased(self, tried: set[object]) -> Iterator[Case]:
@@ -113,17 +119,17 @@ class Variants:
                 for distance in {other[0] - mine[0], sum(other) - sum(mine)}:
                     if (value := self._moved(slot, mine, other, distance)) is not None:
                         tried.add(move)
-                        yield self._with({slot: value})
+                        yield self.changed({slot: value})
 
     def _may_alias(self, address: int) -> bool:
-        region, access = region_at(address, self.memory), self.outcome.instructions.get(address)
+        region, access = self.memory.region_at(address), self.outcome.instructions.get(address)
         is_constant = access is not None and space_of(access.operands[-1]) in self.memory.model.constant
         return region is not None and not region.is_hidden and not is_constant
 
     def _moved(self, slot: Slot, mine: tuple[int, int], other: tuple[int, int], distance: int) -> int | None:
         """The slot's new value, if it can be what led to the first access, and may lead to the second."""
-        memory, home = self.memory, region_at(mine[0], self.memory)
-        stays_home = region_at(other[0], memory) is home
+        memory, home = self.memory, self.memory.region_at(mine[0])
+        stays_home = memory.region_at(other[0]) is home
         if isinstance(slot.type, IntType):
             is_index = stays_home and slot.value < 4096
             return slot.value + distance // mine[1] if is_index else None

@@ -39,14 +39,10 @@ class Pointee(NamedTuple):
         return f"{self.region.name}{self.offset:+}" if self.offset else self.region.name
 
 
-def region_at(address: int, memory: Memory) -> Region | None:
-    return next((each for each in memory.regions if 0 <= address - each.start <= len(each.data)), None)
-
-
 def _pointee_at(address: int, memory: Memory) -> Pointee | None:
     """A pointer may lie a little outside its object, if an offset brings it back."""
     ahead = (each for each in memory.regions if 0 < each.start - address <= GAP // 2)
-    region = region_at(address, memory) or next(ahead, None)
+    region = memory.region_at(address) or next(ahead, None)
     return Pointee(region, address - region.start - region.origin) if region else None
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dagkit.errors import Unsupported
 from dagkit.ir.addresses import offset_terms, space_of
 from dagkit.ir.types import I1, PointerType, Type, VectorType, scalar_of
-from dagkit.ir.values import Constant, Function, Instruction
+from dagkit.ir.values import Constant, Function, GlobalVariable, Instruction, Value
 from dagkit.ops import ASKED, INSTRUCTIONS, OPCODES, Op, compute_with_overflow, condition_code, mask, signed
 from dagkit.run import operations
 from dagkit.run.calls import LIBRARY, Pieces, piece_bits
@@ -116,13 +116,22 @@ def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
     widths = [layout.bits(scalar_of(index.type)) for index in gep.operands[1:]]
     offset = sum(size for index, size in terms if not index)
     scales = [size if index else 0 for index, size in terms]
-    bits, count = layout.pointer_bits(space_of(gep)), len(layout.pieces(gep.type))
+    space, count = space_of(gep), len(layout.pieces(gep.type))
+    bits, from_global = layout.pointer_bits(space), _is_in_global(gep)
 
     def address(base: int, *indices: int) -> int:
         moved = sum(signed(index, width) * scale for index, width, scale in zip(indices, widths, scales))
-        return depending_on((base, *indices), base + offset + moved & mask(bits), bits)
+        pointer = base + offset + moved & mask(bits)
+        machine.stay_in_object(space, base, pointer, from_global)
+        return depending_on((base, *indices), pointer, bits)
 
     return lambda *operands: list(map(address, *(_splat(each, count) for each in operands)))
+
+
+def _is_in_global(pointer: Value) -> bool:
+    while isinstance(pointer, Instruction) and pointer.opcode in ("getelementptr", "addrspacecast"):
+        pointer = pointer.operands[0]
+    return isinstance(pointer, GlobalVariable)
 
 
 def _splat(pieces: Pieces, count: int) -> Pieces:

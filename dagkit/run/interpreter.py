@@ -50,9 +50,7 @@ class Interpreter(SequentialExecutor):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.unsure = ""  # why another executor need not do what the last run did
-        self.watch: Callable[[Instruction, list[Pieces]], None] | None = (
-            None  # sees accesses and calls coming
-        )
+        self.watch: Callable[[Instruction, list[Pieces]], None] | None = None  # sees each instruction coming
         self._plans: dict[Block, Plan] = {}
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
@@ -71,7 +69,7 @@ class Interpreter(SequentialExecutor):
             for instruction, action, sources in plan.lines:
                 operands = [each if type(each) is tuple else values[each] for each in sources]
                 try:
-                    if self.watch and instruction.opcode in ("load", "store", "call"):
+                    if self.watch:
                         self.watch(instruction, operands)
                     if action:
                         values[instruction] = action(*operands)
@@ -160,6 +158,15 @@ class Interpreter(SequentialExecutor):
                 raise Fault(f"{user} depends on poison")
             self.unsure = f"{user} depends on undef, or on another free choice"
         return value
+
+    def stay_in_object(self, space: int, base: int, pointer: int, from_global: bool) -> None:
+        """What lies beside an object is not specified. But an argument may point anywhere that is public."""
+        start = self.memory.base(space)
+        home, found = (
+            self.memory.region_at(self.memory.in_lane(start + x, self.lane)) for x in (base, pointer)
+        )
+        if home and found and found is not home and (from_global or home.is_private or found.is_private):
+            self.unsure = f"a pointer into {home.name} is moved into another object"
 
     def address(self, space: int, pointer: int, align: int = 1) -> int:
         address = self.memory.address(space, self.rely_on(pointer, "an address"), self.lane)

@@ -48,12 +48,15 @@ class Memory:
         self.regions: list[Region] = []
         self.globals: dict[str, int] = {}
         self.effects: list[SideEffect] = []
+        self.volatile_on_stack = 0  # bytes accessed. They are only counted, since their addresses vary
         self.stack_pointer: dict[int, int] = {}
         self.launch = Launch()
         self.accesses: list[tuple[int, int, bool]] | None = None  # if wanted: address, size, is a store
         # For `outside.py`:
         self.answers_calls = False  # whether a function without a body may be called
         self.callee_seed = self.calls = 0
+        self.returns: dict[str, tuple[int, ...]] = {}  # the pointers that each callee has yet to give
+        self.stored: dict[int, Region] = {}  # each pointer into a private object that was put in memory
         self.planned: dict[int, list[Reach]] = {}  # by the number of the call
         self.moved: dict[int, int] = {}  # where each of the reference run's stack objects is in this run
         self._starts: list[int] = []
@@ -62,7 +65,7 @@ class Memory:
     def copy(self) -> Memory:
         twin = Memory(self.model, self.layout)
         twin.regions, twin._starts = [region.copy() for region in self.regions], self._starts[:]
-        twin.globals, twin._ends = dict(self.globals), dict(self._ends)
+        twin.globals, twin._ends, twin.returns = dict(self.globals), dict(self._ends), dict(self.returns)
         twin.launch, twin.answers_calls, twin.callee_seed = self.launch, self.answers_calls, self.callee_seed
         return twin
 
@@ -86,22 +89,30 @@ class Memory:
         return pointer & mask(self.layout.pointer_bits(destination))
 
     def address(self, space: int, pointer: int, lane: int = 0) -> int:
-        """Where a pointer leads. A lane's private memory lies `lane << 40` above lane 0's."""
-        base, private = self.base(space), self.base(self.model.private)
+        """Where a pointer leads."""
+        base = self.base(space)
         is_high = space == self.model.default and pointer >= FIRST_HIGH_OBJECT
         if pointer >> 40 or (base and pointer >= WINDOW_SIZE and not is_high):
             raise Fault(f"{pointer:#x} is not an address in address space {space}")
-        address = base + pointer
+        return self.in_lane(base + pointer, lane)
+
+    def in_lane(self, address: int, lane: int) -> int:
+        """A lane's private memory lies `lane << 40` above lane 0's."""
+        private = self.base(self.model.private)
         return address + (lane << 40) if private and 0 <= address - private < WINDOW_SIZE else address
+
+    def region_at(self, address: int) -> Region | None:
+        """The object that an address lies in, or just past."""
+        index = bisect_right(self._starts, address) - 1
+        return self.regions[index] if index >= 0 and address <= self.regions[index].end else None
 
     def holder(self, address: int, size: int, kind: str = "load from") -> Region:
         """The object that holds these bytes."""
-        index = bisect_right(self._starts, address) - 1
-        room = self._starts[index] + len(self.regions[index].data) - address if index >= 0 else -1
-        if size > room:
-            problem = f"runs past the end of {self.regions[index].name}" if room > 0 else _NOWHERE
+        region = self.region_at(address)
+        if region is None or address + size > region.end:
+            problem = f"runs past the end of {region.name}" if region and address < region.end else _NOWHERE
             raise _bad_access(kind, address, size, problem)
-        return self.regions[index]
+        return region
 
     def find(self, address: int, size: int, align: int = 1, writing: bool = False) -> Region:
         """The same for an access that the program makes, which must be allowed."""
@@ -149,7 +160,9 @@ class Memory:
 
     def observe(self, lane: int, kind: str, address: int, size: int) -> None:
         region = self.holder(address, 0)
-        if not region.on_stack:
+        if region.on_stack:
+            self.volatile_on_stack += size
+        else:
             values = tuple(region.get(address - region.start + index, 1) for index in range(size))
             self.effects.append(SideEffect(lane, kind, address, values))
 
@@ -173,7 +186,7 @@ class Memory:
         """Put zeroed memory at this very pointer, as far as nothing else is there."""
         address = self.address(space, pointer, lane)
         index = bisect_right(self._starts, address)
-        if not index or address >= self._starts[index - 1] + len(self.regions[index - 1].data):
+        if not index or address >= self.regions[index - 1].end:
             room = min([size, *(start - address for start in self._starts[index : index + 1])])
             self._insert(Region(f"{pointer:#x}", address, bytearray(room)))
 

@@ -5,81 +5,96 @@ each call touches, and every other executor follows that plan.
 """
 
 import random
-import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from dagkit.errors import Position
+from dagkit.dag.convention import signature_at
 from dagkit.ir.types import PointerType, Type
-from dagkit.ir.values import Attributes, Function, Instruction, Module
+from dagkit.ir.values import Function, Instruction, Module, Value
 from dagkit.ops import EXPONENT, mask
 from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import Fault
 from dagkit.run.memory import Memory, SideEffect
 from dagkit.run.regions import Region
 
-CALLS_PLANNED, BYTES_TOUCHED = 16, 8192  # of each run, and of each object
-_TOUCHES_NOTHING = r"readnone|memory\(none|inaccessiblemem|errnomem"
-# What belongs to the next function on the line, or to a parameter.
-_OF_OTHERS = r"\sde(?:fine|clare)\s.*|readonly(?=(?:[^()]|\([^()]*\))*\))"
+CALLS_PLANNED, BYTES_TOUCHED = 32, 8192  # of each run, and of each object
+_AS_MEMORY = {  # the older attributes, and those of a parameter
+    "readnone": "memory(none)",
+    "readonly": "memory(read)",
+    "writeonly": "memory(write)",
+    "argmemonly": "memory(argmem: readwrite)",
+    "inaccessiblememonly": "memory(none)",
+    "inaccessiblemem_or_argmemonly": "memory(argmem: readwrite)",
+}
+Finder = Callable[[int, int], Region]  # the object that holds so many bytes at an address
 
 
 class Reach(NamedTuple):
     """An object that a call touches, as the reference run saw it."""
 
     region: Region
-    argument: int | None  # the piece that points into it, if one does
-    offset: int  # where that piece points
-    is_read: bool
-    is_written: bool
+    actions: set[str]  # `read`, `write`, both or neither
+    offset: int = 0  # where the pointer that leads here points
+    argument: int | None = None  # the piece that is that pointer
+    holder: tuple[Region, int] | None = None  # or else the object that holds it, and its offset there
+
+
+def _pointers(memory: Memory, value: Value) -> list[bool]:
+    """For each piece of a value, whether it is an address."""
+    is_cast = isinstance(value, Instruction) and value.opcode == "ptrtoint"
+    return [is_cast or each.type == PointerType() for each in memory.layout.pieces(value.type)]
+
+
+def note_store(memory: Memory, value: Value, pieces: Pieces) -> None:
+    """Remember each pointer into a private object that is stored, since a callee may find it."""
+    for index, piece in enumerate(pieces):
+        if (region := memory.region_at(piece)) and region.is_private and _pointers(memory, value)[index]:
+            memory.stored[int(piece)] = region
 
 
 def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pieces) -> None:
-    """A callee reaches what it is given, what calls were given before, and all that is not hidden."""
-    promises = _attributes_at(callee.position) + _attributes_at(call.position)
-    if len(memory.planned) == CALLS_PLANNED or re.search(_TOUCHES_NOTHING, promises):
+    """A callee reaches what it is given, what is not private or was captured, and where those lead."""
+    if len(memory.planned) == CALLS_PLANNED:
         return
-    reads = not re.search(r"writeonly|\bwrite[,)]", promises)
-    writes = memory.callee_seed % 2 == 1 and not re.search(r"readonly|\bread[,)]", promises)
-    plan = memory.planned[memory.calls] = []
-    given: dict[int, bool] = {}  # each piece that is a pointer, and whether it may be written through
-    for index, (type, attributes) in enumerate(_pieces(memory, call, callee)):
+    effects = (*call.effects, *callee.effects)
+    given, elsewhere = _allowed(effects, "argmem"), _allowed(effects, "other")
+    plan = [Reach(each, elsewhere) for each in memory.regions if each.is_captured or not each.is_private]
+    may_capture = "write" in elsewhere
+    passed = zip(call.arguments, signature_at(call).arguments)
+    pieces = [(flag, each.attributes) for value, each in passed for flag in _pointers(memory, value)]
+    for index, (piece, (is_pointer, attributes)) in enumerate(zip(arguments, pieces)):
         if isinstance(held := attributes.get("byval"), Type):
-            copy = Region("the copy", -1 - index, bytearray(memory.layout.size(held)), on_stack=True)
-            plan.append(Reach(copy, index, 0, is_read=True, is_written=False))
-        elif type == PointerType():
-            given[index] = "readonly" not in attributes
-    for region in (each for each in memory.regions if each.writable):
-        inside = [index for index in given if 0 <= arguments[index] - region.start < len(region.data)]
-        is_known = region.is_captured or not (region.on_stack or region.is_hidden)
-        if inside:
-            offset = arguments[inside[0]] - region.start
-            plan.append(Reach(region, inside[0], offset, reads, writes and given[inside[0]]))
-            region.is_captured |= "capture" not in promises
-        elif is_known and "argmem" not in promises:
-            plan.append(Reach(region, None, 0, reads, writes))
+            source = memory.holder(piece, size := memory.layout.size(held))
+            copy = Region("the copy", -1 - index, source.data[piece - source.start :][:size], on_stack=True)
+            plan.append(Reach(copy, given & {"read"}, 0, index))
+        elif is_pointer and (region := memory.region_at(piece)):
+            plan.append(Reach(region, given & _allowed(attributes, "argmem"), piece - region.start, index))
+            region.is_captured |= may_capture and "nocapture" not in attributes
+    for holder, actions, *_ in plan:  # which grows
+        for region, offset, pointer in _leads_from(memory, holder) if "read" in actions else ():
+            if not any(each.region is region and each.holder for each in plan):
+                plan.append(Reach(region, elsewhere, pointer - region.start, holder=(holder, offset)))
+                region.is_captured |= may_capture
+    memory.planned[memory.calls] = [each for each in plan if each.region.writable]
 
 
-def _pieces(memory: Memory, call: Instruction, callee: Function) -> Iterator[tuple[Type, Attributes]]:
-    """Each piece that is passed, with the attributes of its argument at the call and in the declaration."""
-    declared = [each.attributes for each in callee.arguments]
-    for value, here, there in zip_longest(call.arguments, call.argument_attributes, declared):
-        for piece in memory.layout.pieces(value.type) if value else ():
-            yield piece.type, {**(here or {}), **(there or {})}
+def _leads_from(memory: Memory, holder: Region) -> Iterator[tuple[Region, int, int]]:
+    """Each living private object that this one points into, with the pointer's offset and its value."""
+    for pointer, region in memory.stored.items():
+        offset = holder.data.find(pointer.to_bytes(8, "little"))
+        if offset >= 0 and memory.region_at(pointer) is region:
+            yield region, offset, pointer
 
 
-@lru_cache
-def _attributes_at(position: Position | None) -> str:
-    """The rest of a line, with its attribute groups. No pass relies on these, so the parser drops them."""
-    if position is None:
-        return ""
-    text = position.source.text
-    line = text.split("\n", position.line)[position.line - 1][position.column - 1 :]
-    line = re.sub(_OF_OTHERS, "", line)
-    groups = (re.findall(rf"attributes\s*{name}\s*=.*", text) for name in re.findall(r"#\d+", line))
-    return line + "".join(each for found in groups for each in found)
+def _allowed(attributes: Iterable[str], location: str) -> set[str]:
+    """What attributes such as `memory(read, argmem: readwrite)` let a callee do to one kind of memory."""
+    actions = {"read", "write"}
+    for attribute in (_AS_MEMORY.get(each, each) for each in attributes):
+        if attribute.startswith("memory"):
+            parts = (each.rpartition(":") for each in attribute.partition("(")[2].split(","))
+            stated = {place.strip(): access for place, _, access in parts}
+            actions = {each for each in actions if each in stated.get(location, stated.get("", "none"))}
+    return actions
 
 
 def call_outside(
@@ -88,32 +103,51 @@ def call_outside(
     arguments: Pieces,
     memory: Memory,
     lane: int,
-    find: Callable[[int, int], Region] | None = None,
+    find: Finder | None = None,
 ) -> Pieces:
     """Gives the call's results. An executor that keeps the bytes elsewhere says how to `find` them."""
     if not memory.answers_calls:
         raise Fault(f"@{function.name} is called, but has no body in this file")
     draw = random.Random(f"{memory.callee_seed} {function.name} {memory.calls}")
-    widths = piece_bits(module, function.return_type)
-    results = [_made_up(draw, bits) for bits in widths]
-    seen = []
-    for planned, argument, offset, is_read, is_written in memory.planned.get(memory.calls, ()):
-        if argument is not None and argument < len(arguments) and planned.on_stack:
-            memory.moved[planned.start] = arguments[argument] - offset
-        address, size = memory.moved.get(planned.start, planned.start), min(len(planned.data), BYTES_TOUCHED)
-        region = find(address, size) if find else memory.holder(address, size)
-        start = address - region.start
-        if is_read:
-            seen.append(Region(planned.name, planned.start, bytearray(size), origin=planned.origin))
-            seen[-1].copy_from(0, region, slice(start, start + size))
-        if is_written:
-            region.put(start, size, draw.getrandbits(8 * size))
+    results = [_made_up(draw, bits) for bits in piece_bits(module, function.return_type)]
+    if pointers := memory.returns.get(function.name):
+        results, memory.returns[function.name] = [pointers[0]], pointers[1:]
+    seen = _touch(memory, arguments, find or memory.holder, draw)
     # Where a by-value argument lies is the callee's own business.
     declared = [each.attributes for each in function.arguments for _ in piece_bits(module, each.type)]
     shown = tuple(0 if "byval" in attributes else piece for piece, attributes in zip(arguments, declared))
-    memory.effects.append(SideEffect(lane, "call", function.name, shown, tuple(seen)))
+    memory.effects.append(SideEffect(lane, "call", function.name, shown, seen))
     memory.calls += 1
     return results
+
+
+def _touch(memory: Memory, arguments: Pieces, find: Finder, draw: random.Random) -> tuple[Region, ...]:
+    """Follow the plan of this call. Gives what was read, which is all done before anything is written."""
+
+    def locate(planned: Region, offset: int, size: int) -> tuple[Region, int]:
+        address = memory.moved.get(planned.start, planned.start) + offset
+        region = find(address, size)
+        return region, address - region.start
+
+    seen, written = [], []
+    for planned, actions, offset, argument, holder in memory.planned.get(memory.calls, ()):
+        if planned.on_stack and argument is not None and argument < len(arguments):
+            memory.moved[planned.start] = arguments[argument] - offset
+        elif planned.on_stack and holder:
+            region, start = locate(*holder, 8)
+            memory.moved[planned.start] = region.get(start, 8) - offset
+        first = max(offset - BYTES_TOUCHED // 2, 0)
+        size = min(len(planned.data) - first, BYTES_TOUCHED)
+        if "read" in actions:
+            region, start = locate(planned, first, size)
+            seen.append(Region(planned.name, planned.start + first, bytearray(size)))
+            seen[-1].origin = planned.origin - first
+            seen[-1].copy_from(0, region, slice(start, start + size))
+        if "write" in actions and memory.callee_seed % 2:
+            written.append((*locate(planned, first, size), size))
+    for region, start, size in written:
+        region.put(start, size, draw.getrandbits(8 * size))
+    return tuple(seen)
 
 
 def _made_up(draw: random.Random, bits: int) -> int:

@@ -29,6 +29,15 @@ class Region:
     def is_global(self) -> bool:
         return self.name.startswith("@")
 
+    @property
+    def is_private(self) -> bool:
+        """Whether other code can reach it only if it is told the address."""
+        return self.on_stack or self.is_hidden
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
     def get(self, offset: int, size: int) -> int:
         part = slice(offset, offset + size)
         value = int.from_bytes(self.data[part], "little")

@@ -12,7 +12,7 @@ from dagkit.backend import i32, op, pattern, reg
 
 TARGETS = ["nvptx", "amdgpu", "x86"]
 WRONG_RULES = runpy.run_path(str(DATA / "faults" / "wrong_rules.py"))["CASES"]
-RARELY = "%m = mul i32 %x, 3  %c = icmp eq i32 %m, 3000"  # no seeded input makes %c true
+RARELY = "%m = mul i32 %x, %x  %c = icmp eq i32 %m, 1000000"  # no made-up input makes %c true
 TRIPLE = "define i32 @f(i32 %x) { %r = mul i32 %x, 3  ret i32 %r }"
 
 
