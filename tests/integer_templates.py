@@ -82,7 +82,7 @@ LOOK_ALIKES = [
         for name in ("bswap", "bitreverse", "ctpop")
         for t in ("i32", "i64")
     ),
-    *(f"%r = call {t} @llvm.ctlz.{t}({t} %x, i1 0)" for t in ("i9", "i16")),
+    *(f"%r = call {t} @llvm.ctlz.{t}({t} %x, i1 0)" for t in ("i24", "i16")),
     "%r = call i6 @llvm.bitreverse.i6(i6 %x)",
     *(f"%r = select i1 %c, {t} {a}, {t} {b}" for t in ("i1", "i2") for a, b in ARMS),
     *(f"%a = icmp ult $T %x, %y|%r = xor i1 %a, {other}" for other in ("false", "%c")),

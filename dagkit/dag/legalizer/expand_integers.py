@@ -1,4 +1,4 @@
-"""Integer operations that a target lacks, spelled out in simpler ones. Each works at any width."""
+"""Integer operations that a target lacks, spelled out in simpler ones. `ctpop` needs whole bytes."""
 
 from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.dag.types import i1, i64, integer
