@@ -26,9 +26,7 @@ class OwnSteps:
         self.compilation, self.steps, self.patterns = compilation, compilation.steps, compilation.patterns
         self.rules = list(dict.fromkeys((*compilation.rules, *compilation.lowerings)))
         self._in_scope = [index for index, step in enumerate(self.steps) if step.function in functions]
-        made_by: dict[int, list[int]] = defaultdict(
-            list
-        )  # by the id of a rule's function or a pattern's tree
+        made_by: dict[int, list[int]] = defaultdict(list)  # by the id of a function or a pattern's tree
         for index in self._in_scope:
             trees = [node.instruction.tree for node in _selected(self.steps[index])]
             for author in (self.steps[index].code, *trees):
@@ -55,10 +53,8 @@ class OwnSteps:
         """Prove the steps. The caller's known bits may have misled any combine, so then prove those too."""
         indices = self.rewrites
         if self.asked:
-            rewriting = (index for index in self._in_scope if self.steps[index].replaced)
-            indices = indices + [
-                index for index in rewriting if self.steps[index].phase.startswith("combine")
-            ]
+            combines = (index for index in self._in_scope if self.steps[index].phase.startswith("combine"))
+            indices = indices + [index for index in combines if self.steps[index].replaced]
         deadline = time.monotonic() + PROVING_SECONDS
         for index, proof in prove_steps(self.compilation, indices):
             self.proofs[index] = proof

@@ -175,13 +175,10 @@ def _in_memory(expected: Outcome, wanted: Region, got: Region) -> Iterator[Diffe
     suspects = (offset for offset, (a, b) in enumerate(zip(wanted.data, got.data)) if a != b or got.kinds)
     for offset in filter(is_wrong, suspects):
         address = wanted.start + offset
-        stores = (
-            range(start, start + size) for start, size in reversed(expected.stores) if size <= MAX_BYTES
-        )
-        stray = range(
-            address, address + sum(1 for _ in takewhile(is_wrong, range(offset, len(got.data))[:8]))
-        )
-        whole = next((each for each in stores if address in each), stray)
+        stores = (range(start, start + size) for start, size in reversed(expected.stores))
+        stray = list(takewhile(is_wrong, range(offset, len(got.data))[:8]))
+        showable = (each for each in stores if address in each and len(each) <= MAX_BYTES)
+        whole = next(showable, range(address, address + len(stray)))
         shown = range(whole.start - wanted.start, whole.stop - wanted.start)
         wanted_text, got_text = bytes_text(wanted, shown), bytes_text(got, shown)
         first = expected.case.memory.region_at(address)

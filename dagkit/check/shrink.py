@@ -156,7 +156,7 @@ def _circumstances(outcome: Outcome) -> Iterator[str]:
         if buffer.start & mask(40) >= FIRST_HIGH_OBJECT and buffer in _touched(outcome):
             yield f"{buffer.name} is at {buffer.start + buffer.origin:#x}, above 4 GiB"
     reached = (each for plan in outcome.memory.planned.values() for each in plan)
-    if memory.callee_seed % 2 and any("write" in each.actions for each in reached):
+    if memory.callees_write and any("write" in each.actions for each in reached):
         yield "a function that has no body here overwrites the memory that it can reach"
     if memory.launch != Launch():
         shape, block, grid, first = memory.launch

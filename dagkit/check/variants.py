@@ -171,7 +171,7 @@ class Variants:
                 spans.append((address, address + self._promises(slot).get("dereferenceable", 0)))
         memory = self.memory.copy()
         for region in memory.regions:
-            inside = [span for span in spans if 0 <= span[0] - region.start <= len(region.data)]
+            inside = [span for span in spans if region.start <= span[0] <= region.end]
             if inside and region.origin:
                 memory.trim(region, min(start for start, _ in inside), max(end for _, end in inside))
         return Case({self.lane: self.pieces}, memory)

@@ -69,6 +69,10 @@ class Memory:
         twin.launch, twin.answers_calls, twin.callee_seed = self.launch, self.answers_calls, self.callee_seed
         return twin
 
+    @property
+    def callees_write(self) -> bool:
+        return self.callee_seed % 2 == 1
+
     def base(self, space: int) -> int:
         return self.model.windows.get(space, 0)
 

@@ -49,7 +49,7 @@ def note_store(memory: Memory, value: Value, pieces: Pieces) -> None:
     """Remember each pointer into a private object that is stored, since a callee may find it."""
     for index, piece in enumerate(pieces):
         if (region := memory.region_at(piece)) and region.is_private and _pointers(memory, value)[index]:
-            memory.stored[int(piece)] = region
+            memory.stored.setdefault(int(piece), region)  # a dangling one must not lead to a later object
 
 
 def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pieces) -> None:
@@ -140,10 +140,10 @@ def _touch(memory: Memory, arguments: Pieces, find: Finder, draw: random.Random)
         size = min(len(planned.data) - first, BYTES_TOUCHED)
         if "read" in actions:
             region, start = locate(planned, first, size)
-            seen.append(Region(planned.name, planned.start + first, bytearray(size)))
-            seen[-1].origin = planned.origin - first
-            seen[-1].copy_from(0, region, slice(start, start + size))
-        if "write" in actions and memory.callee_seed % 2:
+            copy = Region(planned.name, planned.start + first, bytearray(size), origin=planned.origin - first)
+            copy.copy_from(0, region, slice(start, start + size))
+            seen.append(copy)
+        if "write" in actions and memory.callees_write:
             written.append((*locate(planned, first, size), size))
     for region, start, size in written:
         region.put(start, size, draw.getrandbits(8 * size))

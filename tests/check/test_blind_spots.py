@@ -202,6 +202,15 @@ def test_an_object_may_be_out_of_a_callees_reach(body):
     assert verdict_on(source, "x86", forward_blindly).status == "tested"
 
 
+def test_a_dangling_pointer_does_not_lead_a_callee_to_a_later_object():
+    source = f"""{OUTSIDE}
+    define void @leak() {{ {SLOT}  %more = alloca [9 x i64]  store ptr %p, ptr @held  ret void }}
+    define i32 @later() {{ {BOX}  {around("call void @h()")} }}
+    define i32 @f() {{ call void @leak()  %r = call i32 @later()  ret i32 %r }}
+    @held = global ptr null"""
+    assert verdict_on(source, "x86", forward_blindly).ok
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_only_a_constant_global_keeps_its_value(target):
     source = (
