@@ -94,12 +94,18 @@ def outside(node: NodeRecord, nodes: Nodes) -> str:
     return f"it involves `{' '.join([node.opcode, *sorted(node.flags)])}`, which the prover does not know"
 
 
-def nearest(nodes: Nodes, starts: Iterable[int], count: int) -> set[int]:
-    """So many of the operations below the starts, as far as they are understood."""
+def cost(node: NodeRecord) -> int:
+    """A product or a quotient takes the solver's memory as many other operations would."""
+    return 15 if re.search("mul|div|rem", node.opcode) else 1
+
+
+def nearest(nodes: Nodes, starts: Iterable[int], budget: int) -> set[int]:
+    """The operations below the starts, as far as they are understood and the budget lasts."""
     queue, found = list(starts), set[int]()
     for id in queue:
-        if len(found) < count and id not in found and nodes[id].operands and is_understood(nodes[id], nodes):
+        if budget > 0 and id not in found and nodes[id].operands and is_understood(nodes[id], nodes):
             found.add(id)
+            budget -= cost(nodes[id])
             queue += [operand for operand, _ in nodes[id].operands]
     return found
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dagkit.check.solver import Formula
 
 WORK = 3_000_000  # for one question, in z3's own units: about half a second
-NEAR, FAR = (1, 6), 200  # how many operations below a step are looked into: first, and at most
+NEAR, FAR = (1, 6), 200  # the cost of the operations below a step that are looked into: first, and at most
 FEW_INPUTS = 1 << 17  # can all be tried: 16 bits, and poison
 STALLED = "the solver could not settle it in time"
 
@@ -98,7 +98,7 @@ def prove_step(
     if proof or proof.reason == STALLED or names is None:
         return proof
     observed, users = _observed(before, step.changes)
-    if len(users) > FAR:
+    if sum(claims.cost(before[id]) for id in users) > FAR:
         return Proof("unknown", "too many nodes depend on it")
     return _decide(Claim(step, observed, users | nearest(before, [*starts, *users], FAR)), work, names)
 

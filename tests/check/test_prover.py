@@ -280,6 +280,14 @@ def test_what_the_prover_cannot_see_is_neither_proved_nor_refuted(name):
     assert proof.status == "unknown" and reason in proof.reason, proof
 
 
+def test_a_long_block_is_cut_short_and_never_refuted_for_it():
+    links = "".join(f"%a{n + 1} = mul i32 %a{n}, %y|" for n in range(30))
+    proof = proof_of(
+        f"%a0 = shl i32 %x, 1|{links}%r = and i32 %a30, 1", "and", lambda d, a, one: d.constant(0, a.type)
+    )
+    assert proof[:2] == ("unknown", "it depends on too many nodes")
+
+
 def test_an_edit_in_place_is_not_proved():
     def rewrite(dag, x, y):
         (user,) = next(each for each in x.users if each.opcode == "add").users
