@@ -19,16 +19,7 @@ from dagkit.dag.snapshot import snapshot_after
 from dagkit.errors import Error
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
-from dagkit.keywords import (
-    Input,
-    as_additions,
-    as_list,
-    as_rules,
-    as_source,
-    choose,
-    make_target,
-    with_commas,
-)
+from dagkit.keywords import Input, as_additions, as_list, as_rules, as_source, choose, comma_list, make_target
 from dagkit.passes.clean_up import early_cse
 from dagkit.passes.context import Pass
 from dagkit.passes.instcombine import instcombine
@@ -98,9 +89,8 @@ class Optimized(Transformation):
         """Run the IR before and after the passes on the same inputs."""
         from dagkit.check.compare import compare_modules
 
-        return compare_modules(
-            self.original, self.module, self.target.memory_model, function, steps=self.steps, **keywords
-        )
+        model = self.target.memory_model
+        return compare_modules(self.original, self.module, model, function, steps=self.steps, **keywords)
 
 
 def compile(
@@ -159,7 +149,7 @@ def optimize(
 ) -> Optimized:
     """Run IR passes alone, as `opt` does. `passes` is a list of names, or names with commas between."""
     known = optimizer_passes()
-    names = with_commas("passes", passes).split(",")
+    names = comma_list("passes", passes).split(",")
     chosen = [known[choose("pass", name.strip(), list(known))] for name in names if name]
     text = as_source(source)
     result = Optimized(text, make_target(text, target, **settings), target is None)
@@ -261,14 +251,9 @@ def _runner(passes: str | Sequence[str]) -> Callable[..., Any]:
 
 def optimizer_passes() -> dict[str, Pass]:
     """The passes that `optimize` and `dagkit opt` know, under LLVM's names."""
-    passes: dict[str, Pass] = {
-        "instcombine": instcombine,
-        "early-cse": early_cse,
-        "lower-switch": lower_switch,
-    }
-    for target in built_in():
-        passes.update(target.named_passes)
-    return passes
+    generic = {"instcombine": instcombine, "early-cse": early_cse, "lower-switch": lower_switch}
+    of_targets = {name: each for target in built_in() for name, each in target.named_passes.items()}
+    return {**generic, **of_targets}
 
 
 @contextmanager

@@ -161,10 +161,9 @@ def main(words: Sequence[str] | None = None) -> int:
     if name in ("-h", "-help", "--help"):
         print(usage)
         return 0
-    if name not in commands:
-        print(f"dagkit: error: unknown command '{name}'\n{usage}", file=sys.stderr)
-        return 1
     try:
+        if name not in commands:
+            raise Error(f"unknown command '{name}'\n{usage}")
         commands[name](parse(name, commands[name].__doc__, rest))
     except Error as error:
         print(error if error.position else f"dagkit: {error}", file=sys.stderr)

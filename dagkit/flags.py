@@ -113,14 +113,9 @@ def target_of(arguments: argparse.Namespace, source: Source) -> str | None:
 def settings_of(arguments: argparse.Namespace, source: Source) -> dict[str, Any]:
     switches = {}
     for setting in arguments.set:
-        name, equals, switches[name] = setting.partition("=")
+        name, equals, value = setting.partition("=")
         if name not in SWITCHES or not equals:
             raise Error(f"--set takes NAME=VALUE, not '{setting}'; the switches are {', '.join(SWITCHES)}")
-    return {
-        "target": target_of(arguments, source),
-        "cpu": arguments.mcpu,
-        "features": ",".join(arguments.mattr),
-        "opt_level": arguments.opt_level,
-        **switches,
-        **load(arguments.load),
-    }
+        switches[name] = value
+    machine = {"cpu": arguments.mcpu, "features": ",".join(arguments.mattr), "opt_level": arguments.opt_level}
+    return {"target": target_of(arguments, source), **machine, **switches, **load(arguments.load)}

@@ -39,7 +39,7 @@ def make_target(
         raise Error(f'cpu is a name, such as "sm_80", not {cpu!r}')
     if not isinstance(wanted or "", str | type):
         raise Error(f'target is a name or a triple, such as "nvptx", not {wanted!r}')
-    features = with_commas("features", features)
+    features = comma_list("features", features)
     options = {**resolve_switches(switches), "opt_level": opt_level, "record_lookups": record_lookups}
     triple, position = (wanted, None) if wanted else find_target_line("triple", source)
     target, triple = find_target(triple or (targets[0] if targets else DEFAULT), position, targets)
@@ -79,7 +79,7 @@ def as_list(things: Any) -> list[Any]:
     return list(things) if is_several else [things]
 
 
-def with_commas(what: str, names: Any) -> str:
+def comma_list(what: str, names: Any) -> str:
     """Names with commas between, from such a text or from a list."""
     listed = as_list(names or "")
     if not all(isinstance(name, str) for name in listed):

@@ -123,23 +123,19 @@ class StepLog:
     called: set[Any] = field(default_factory=set)  # the functions of rules, and transfer functions, that ran
 
 
+@dataclass(eq=False, repr=False)
 class Listing:
     """Records a pass over a function's IR or machine code, which is shown as text.
 
     `blocks` gives the function's blocks as they are now, each with a `name`, and `show` prints one.
     """
 
-    def __init__(
-        self,
-        log: StepLog,
-        phase: str,
-        function: str,
-        blocks: Callable[[], Iterable[Any]],
-        show: Callable[[Any], str],
-    ) -> None:
-        self.log, self.phase, self.function = log, phase, function
-        self._blocks, self._show = blocks, show
-        self._texts: dict[str, str] = {}
+    log: StepLog
+    phase: str
+    function: str
+    blocks: Callable[[], Iterable[Any]]
+    show: Callable[[Any], str]
+    _texts: dict[str, str] = field(default_factory=dict, init=False)
 
     def step(
         self,
@@ -153,7 +149,7 @@ class Listing:
 
         A pass that takes many steps names its blocks, so that recording stays linear.
         """
-        now = {block.name: self._show(block) for block in (self._blocks() if blocks is None else blocks)}
+        now = {block.name: self.show(block) for block in (self.blocks() if blocks is None else blocks)}
         texts = {name: text for name, text in now.items() if self._texts.get(name) != text}
         order = tuple(now) if blocks is None and list(now) != list(self._texts) else None
         self._texts = now if blocks is None else self._texts

@@ -38,12 +38,10 @@ class Switch:
     @property
     def usage(self) -> str:
         """The name with its values, default first."""
-        values = {
-            "choice": "|".join(self.choices),
-            "number": f"{self.number}|N",
-            "set": ",".join(self.choices),
-        }
-        return f"{self.name}={values[self.kind]}"
+        if self.kind == "number":
+            return f"{self.name}={self.number}|N"
+        separator = "," if self.kind == "set" else "|"
+        return f"{self.name}={separator.join(self.choices)}"
 
     def resolve(self, setting: Any) -> Any:
         """The mechanism for a setting, given as a Python value or as text from the command line."""

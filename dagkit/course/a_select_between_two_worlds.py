@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement, product
 from typing import Any
 
-from dagkit import example
-from dagkit.api import Optimized, optimize
+from dagkit import Error, Optimized, example, optimize
 from dagkit.course import Wrong, exercise, question
 from dagkit.course.trials import Trials, function, require_function
-from dagkit.errors import Error
 
 EXAMPLES = {
     name: example(f"select-{name}").partition("\n")[2]  # the first line gives the answer away

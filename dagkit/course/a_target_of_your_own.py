@@ -4,14 +4,12 @@ import re
 from functools import cache
 from typing import Any
 
-from dagkit.api import compile
+from dagkit import Error, compile
+from dagkit.backend import Pattern, Value
 from dagkit.course import Wrong, exercise, require_rule
 from dagkit.course.judging import guarded
 from dagkit.course.lab import COURSE
 from dagkit.course.trials import Trials, arithmetic, function, require_fired, require_function
-from dagkit.dag.node import Value
-from dagkit.dag.patterns import Pattern
-from dagkit.errors import Error
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.loader import import_file
 from dagkit.view import show

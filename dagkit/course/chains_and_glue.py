@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import Any
 
-from dagkit import example
-from dagkit.api import compile
+from dagkit import compile, example
+from dagkit.backend import Node, Value, glue
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.trials import Trials, function, require_fired, require_function
-from dagkit.dag.node import Node, Value
 from dagkit.dag.snapshot import Snapshot
-from dagkit.dag.types import glue
 
 
 def _orders(dag: Snapshot) -> int:

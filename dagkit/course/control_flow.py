@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from dagkit.api import optimize
+from dagkit import Error, optimize
 from dagkit.course.lanes import IRWave, Moment, lane_set
-from dagkit.errors import Error
 from dagkit.ir.printer import print_block, print_instruction
 from dagkit.ir.values import Block, Module
 from dagkit.passes.loops import Loops

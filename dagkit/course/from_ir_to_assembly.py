@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from typing import Any
 
-from dagkit.api import compile
+from dagkit import compile
 from dagkit.course import Wrong, exercise, question
 from dagkit.course.trials import arithmetic
 from dagkit.ir.types import I32

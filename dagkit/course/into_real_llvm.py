@@ -3,14 +3,14 @@
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dagkit.api import compile, llc
+from dagkit import compile, llc
 from dagkit.course.checklines import Checked
-from dagkit.course.judging import Exercise, Feedback, Wrong, exercise, question
+from dagkit.course.judging import Exercise, Feedback, Judge, Wrong, exercise, question
 from dagkit.course.trials import Trials, function, require_fired, require_rule
 from dagkit.errors import Error, Source
 from dagkit.llvm.cpp import CppRule
@@ -78,6 +78,10 @@ class _WithToolchain(Exercise):
         return replace(super().check(...), message=advice)
 
 
+def _with_toolchain(*hints: str) -> Callable[[Judge], Exercise]:
+    return lambda judge: _WithToolchain(judge, hints)
+
+
 def _case(type: str = "i32", inner: str = "smin", operands: str = "%x %y", shared: str = "") -> str:
     a, b = operands.split()
     lines = [f"%sum = add {type} %x, %y", f"%min = call {type} @llvm.{inner}.{type}({type} {a}, {type} {b})"]
@@ -119,7 +123,11 @@ wrong_pairs = question(
 )
 
 
-def _judge_guards(answer: Any) -> str:
+@_with_toolchain(
+    "`N->getOperand(0)` is the `add`, and operand 1 the `smin`. Decline if neither has one use.",
+    "Decline unless `DAG.getTargetLoweringInfo().isOperationLegal(ISD::SMAX, VT)`.",
+)
+def guards(answer: Any) -> str:
     """Write the C++ rule with its two guards."""
     if not isinstance(answer, CppRule):
         raise Wrong("The answer here is a rule that a `%%cpp_rule` cell has made.")
@@ -133,12 +141,17 @@ def _judge_guards(answer: Any) -> str:
     if llc(shared := _case(shared="%sum %min"), "nvptx64", rules=[answer]).steps:
         raise Wrong("Your rule fires here, though the `add` and the `smin` both have to stay.", shared)
     for target, source in (("riscv32", _case("i32")), ("riscv64", _case("i64"))):
-        if [bool(llc(source, target, features=zbb, rules=[answer]).steps) for zbb in ("", "+zbb")] != [0, 1]:
+        without, with_zbb = (llc(source, target, features=zbb, rules=[answer]) for zbb in ("", "+zbb"))
+        if without.steps or not with_zbb.steps:
             raise Wrong(f"For {target}, fire here with `+zbb`, where `smax` is legal, and only then.", source)
     return "In the functions tried, it fires just where it helps, and its result is proved for all inputs."
 
 
-def _judge_test(answer: Any) -> str:
+@_with_toolchain(
+    "Copy `@larger` under a new name. Add the arguments `ptr %p, ptr %q`, and store `%sum` and `%min`.",
+    "Give it a `CHECK-LABEL` of its own, and then `CHECK: sub a0`. A bare `sub` can match in a name.",
+)
+def the_test(answer: Any) -> str:
     """Write a lit test that passes with the patch, and fails without it or without its check of uses."""
     if not (checked := lit(str(answer), [the_patch])):
         raise Wrong("Your test fails with the patch.", checked.report)
@@ -149,31 +162,14 @@ def _judge_test(answer: Any) -> str:
     return "It passes with the patch, and fails without it or its check of uses. This is ready for review."
 
 
-def _judge_pattern(answer: Any) -> str:
+@_with_toolchain("The source is `(sub (or GPR:$x, GPR:$y), GPR:$y)`. Which operand does `ANDN` invert?")
+def the_pattern(answer: Any) -> str:
     """Write the TableGen pattern for (x | y) - y."""
     if not (matches := tablegen(str(answer))):
         raise Wrong("This text has no pattern. One starts with `def : Pat<`.")
     for match in matches:
-        y, x, *_ = [*dict.fromkeys(reversed(re.findall(r"\$\w+", match))), "", ""]  # as ANDN has them
+        last_first = dict.fromkeys(reversed(re.findall(r"\$\w+", match)))
+        y, x, *_ = [*last_first, "", ""]  # as ANDN has them
         if match not in [f"(sub (or {a}, {b}), {y})  ->  (ANDN {x}, {y})" for a, b in ((x, y), (y, x))]:
             raise Wrong("llvm-tblgen takes this, but it is not `(x | y) - y  ->  x & ~y`.", match)
     return f"llvm-tblgen takes it, and would match {len(matches)} shapes: the `or` both ways round."
-
-
-guards = _WithToolchain(
-    _judge_guards,
-    [
-        "`N->getOperand(0)` is the `add`, and operand 1 the `smin`. Decline if neither has one use.",
-        "Decline unless `DAG.getTargetLoweringInfo().isOperationLegal(ISD::SMAX, VT)`.",
-    ],
-)
-the_test = _WithToolchain(
-    _judge_test,
-    [
-        "Copy `@larger` under a new name. Add the arguments `ptr %p, ptr %q`, and store `%sum` and `%min`.",
-        "Give it a `CHECK-LABEL` of its own, and then `CHECK: sub a0`. A bare `sub` can match in a name.",
-    ],
-)
-the_pattern = _WithToolchain(
-    _judge_pattern, ["The source is `(sub (or GPR:$x, GPR:$y), GPR:$y)`. Which operand does `ANDN` invert?"]
-)

@@ -105,9 +105,9 @@ class Exercise:
                 return Feedback("passed", self._judge(watched))
         except Wrong as wrong:
             return Feedback("wrong", _slips_in(answer) or wrong.message, wrong.evidence)
-        except _Refused as refused:
-            return refused.feedback
         except Error as error:
+            if isinstance(error.__cause__, _Stopped):
+                return error.__cause__.feedback
             return Feedback("wrong", "The compiler refuses to go on with your answer.", (str(error),))
 
     def hint(self) -> Shown:
@@ -178,14 +178,6 @@ class _Stopped(BaseException):
         self.feedback = feedback
 
 
-class _Refused(Error):
-    """The same, once it is out of the compiler."""
-
-    def __init__(self, feedback: Feedback) -> None:
-        super().__init__("\n".join([feedback.message, *feedback.evidence]))
-        self.feedback = feedback
-
-
 @contextmanager
 def guarded(answer: Any) -> Iterator[Any]:
     """Gives the answer with its functions watched, and cuts short what they print. A fault is an Error."""
@@ -194,7 +186,7 @@ def guarded(answer: Any) -> Iterator[Any]:
         with redirect_stdout(printed):
             yield _watched(answer)
     except _Stopped as stopped:
-        raise _Refused(stopped.feedback) from None
+        raise Error("\n".join([stopped.feedback.message, *stopped.feedback.evidence])) from stopped
     finally:
         lines = printed.getvalue().splitlines()
         for line in lines[:MAX_PRINTED]:

@@ -96,10 +96,9 @@ class IRWave:
         self.machine.limit = STEP_LIMIT
         self.lanes, self.wave = Mask(lanes), Wave(Mask(lanes))
         self.masks: dict[Value, Mask] = dict.fromkeys(wave_masks(self.function), Mask())  # one for the wave
-        self.values: dict[int, dict[Value, Pieces]] = {
-            lane: {argument: [piece] for argument, piece in zip(self.function.arguments, pieces)}
-            for lane, pieces in lanes.items()
-        }
+        self.values: dict[int, dict[Value, Pieces]] = {}
+        for lane, pieces in lanes.items():
+            self.values[lane] = {name: [piece] for name, piece in zip(self.function.arguments, pieces)}
         self.last_block = dict.fromkeys(lanes, self.function.blocks[0])
         self.results: list[int] = []
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from dagkit.api import Result, compile
+from dagkit import Result, compile
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.trials import Trials, function, require_test
 

@@ -42,9 +42,13 @@ def require_function(answer: Any, what: str = "") -> Watched:
     return answer
 
 
+def fired(rule: Rule, result: Result) -> bool:
+    return any(step.code is rule.function for step in result.steps)
+
+
 def require_fired(rule: Rule, result: Result, advice: str) -> None:
     """The rule must have made a step of this compilation. The advice is for one that just returns None."""
-    if any(step.code is rule.function for step in result.steps):
+    if fired(rule, result):
         return
     reasons = [each.reason for each in result.missed if each.rule == rule.name]
     if rule.function not in result.log.called:

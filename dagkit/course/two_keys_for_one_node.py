@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from dagkit import example
-from dagkit.api import compile
+from dagkit import compile, example
+from dagkit.backend import Node
 from dagkit.course import Wrong, exercise, question
 from dagkit.course.trials import Trials, function, require_function
-from dagkit.dag.node import Node
 from dagkit.view import show
 
 Cast = tuple[int, int]  # the address spaces that it goes from and to

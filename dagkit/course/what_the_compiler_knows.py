@@ -4,13 +4,12 @@ from itertools import product
 from types import SimpleNamespace
 from typing import Any
 
-from dagkit.api import compile
+from dagkit import compile
+from dagkit.backend import Node, Value
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.trials import Trials, arithmetic, function, require_fired, require_function
 from dagkit.dag.known_bits import Analysis, KnownBits
-from dagkit.dag.node import Node, Value
 from dagkit.dag.pipeline import known_bits_at
-from dagkit.dag.snapshot import snapshot_after
 from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, mask
 from dagkit.view import show
@@ -18,8 +17,8 @@ from dagkit.view import show
 
 def _known_by_line(source: str) -> list[tuple[str, str]]:
     result = compile(source, "nvptx")
-    name, lowering = next(iter(result.functions.items()))
-    built = snapshot_after(result.steps, "build", name, lowering.source.blocks[0].name)
+    lowering = next(iter(result.functions.values()))
+    built = result.dag("build").snapshot
     last_node = {node.line: id for id, node in built.nodes.items()}
     known = known_bits_at(lowering, built, list(last_node.values()))
     lines = [(text.strip(), last_node.get(number)) for number, text in enumerate(source.splitlines(), 1)]

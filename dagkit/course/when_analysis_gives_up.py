@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from dagkit.api import compile
+from dagkit import compile
 from dagkit.course import Wrong, exercise, question
 from dagkit.course.trials import Trials, function, require_function
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain

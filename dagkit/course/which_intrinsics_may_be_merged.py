@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dagkit import example
-from dagkit.api import Result, compile, wave
+from dagkit import Result, compile, example, wave
 from dagkit.course import Wrong, exercise, question, require_same_behaviour
 from dagkit.course.control_flow import annotate, blocks, excerpt, masks  # noqa: F401
 from dagkit.patches.control_flow_intrinsics import AFTER, BREAKS

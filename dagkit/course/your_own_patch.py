@@ -5,14 +5,11 @@ from collections.abc import Iterable
 from itertools import product
 from typing import Any
 
-from dagkit.api import Result, compile
+from dagkit import Error, Result, compile
+from dagkit.backend import Node, Replacement, Rule, SelectionDAG, rule
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.judging import callout, guarded
-from dagkit.course.trials import Trials, arithmetic, require_test
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, Rule, rule
-from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.errors import Error
+from dagkit.course.trials import Trials, arithmetic, fired, require_test
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import SHIFTS
 from dagkit.view import show
@@ -47,8 +44,8 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
             rows.append([name, _mnemonics(ours.asm), _mnemonics(theirs.asm)])
             if ours.rules:
                 verdict = ours.check()
-                fired = (f"{each.name} {'fired' if _fired(each, ours) else 'did not fire'}" for each in rules)
-                rows[-1] += [", ".join(fired), VERDICTS[verdict.status][0]]
+                news = (f"{each.name} {'fired' if fired(each, ours) else 'did not fire'}" for each in rules)
+                rows[-1] += [", ".join(news), VERDICTS[verdict.status][0]]
                 verdicts.append((name, verdict))
     header = ["function", "dagkit", "LLVM 22", *["your rules", "verdict"] * bool(verdicts)]
     shown = show.table(header, rows)
@@ -57,10 +54,6 @@ def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
         shown.text += f"\n\n{name}: {verdict}"
         shown.html += callout(f"{name}:", words, color, str(verdict))
     return shown
-
-
-def _fired(rule: Rule, result: Result) -> bool:
-    return any(step.code is rule.function for step in result.steps)
 
 
 @exercise(
@@ -157,7 +150,7 @@ def the_rule(answer: Any) -> str:
         for divisor in dict.fromkeys([*powers, 1, -1, -1 << bits - 1, "%y", *near]):
             source = arithmetic(f"i{bits}", f"%r = sdiv %x, {divisor}")
             result = compile(source, "nvptx", rules=[answer])
-            if _fired(answer, result):
+            if fired(answer, result):
                 _require_shifts_in_range(result)
                 trials.check(result, inputs=[(-9, 8) if divisor == "%y" else -9])
             if divisor in powers and "div." in result.asm:

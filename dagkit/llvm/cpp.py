@@ -76,11 +76,10 @@ def build_host(toolchain: Toolchain) -> Path:
 def _build(toolchain: Toolchain, output: Path, *arguments: object, rule: Source | None = None) -> None:
     """Run the compiler. An interrupted run leaves no output."""
     unfinished = output.with_name(f"unfinished-{os.getpid()}")
-    command = [*toolchain.compile, *FLAGS, *HEADER_UNIT * toolchain.has_header_units, *arguments]
+    flags = (*FLAGS, *HEADER_UNIT) if toolchain.has_header_units else FLAGS
+    command = [*toolchain.compile, *flags, *arguments, "-o", unfinished]
     text = rule.text + REGISTRATION if rule else ""
-    status, _, printed = run_program(
-        "The compiler", [*command, "-o", unfinished], text, TIMEOUT, output.parent
-    )
+    status, _, printed = run_program("The compiler", command, text, TIMEOUT, output.parent)
     if status:
         raise _compile_error(printed, rule)
     if unfinished.exists():  # a header unit goes to a place of the compiler's choosing

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from dagkit.llvm.notation import NodeLine
-from dagkit.llvm.pasted import is_dump, read_lines
+from dagkit.llvm.notation import NodeLine, is_dump, read_lines
 from dagkit.llvm.replay import Replay
 from dagkit.steps import PHASES, Step
 
@@ -137,7 +136,7 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
     phase, old = BANNERS.get(section.banner, "legalize"), None
     for index, line in enumerate(section.remarks):
         if section.banner not in BANNERS and (kind := REMARK.search(line.prefix)):
-            phase = list(REMARKS.values())[(kind.lastindex or 0) - 1] or phase
+            phase = list(REMARKS.values())[(kind.lastindex or 0) - 1] or phase  # each prefix is one group
         rewrite = next((REWRITES[prefix] for prefix in REWRITES if line.prefix.endswith(prefix)), None)
         if OLD_NODE.search(line.prefix):
             old = line

@@ -19,9 +19,8 @@ class Replay:
         self.root = 0
         self._addresses: dict[int, str] = {}
         names = (name for line in lines for name in (line.name, *(each[0] for each in line.operands)))
-        self._first_free = 1 + max(
-            (int(name[1:]) for name in names if re.fullmatch(r"t\d+", name)), default=-1
-        )
+        numbers = (int(name[1:]) for name in names if re.fullmatch(r"t\d+", name))
+        self._first_free = 1 + max(numbers, default=-1)
         self._ids: dict[str | Leaf, int] = {}
         self._known: dict[int, NodeRecord] = {}
         self._users: dict[int, dict[int, None]] = defaultdict(dict)
@@ -70,9 +69,8 @@ class Replay:
 
     def step(self, phase: str, rule: str, reason: str, focus: NodeRecord | None = None) -> Step:
         """All that has changed since the last step. The focus is the node at which LLVM stopped."""
-        step = Step(
-            phase, rule, reason, self.function, self.block, root=(self.root, 0), names=self._addresses
-        )
+        step = Step(phase, rule, reason, self.function, self.block, names=self._addresses)
+        step.root = (self.root, 0)
         step.focus = (str(focus.id),) if focus else ()
         pairs = [(id, before, self.nodes.get(id)) for id, before in self._before.items()]
         step.added = tuple(now for _, before, now in pairs if now and not before)
