@@ -12,8 +12,9 @@ from dagkit.dag.node import MemOperand, Symbol, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, value_types
 from dagkit.ir import values as ir
+from dagkit.ir.addresses import space_of
 from dagkit.ir.printer import print_instruction
-from dagkit.ir.types import PointerType, Type
+from dagkit.ir.types import Type
 from dagkit.machine.ir import Register
 
 Visitor = Callable[["Builder", ir.Instruction], list[Value]]  # gives the pieces of an instruction's result
@@ -102,15 +103,11 @@ class Builder:
         if value in self.function.allocas:
             stack = dag.target.stack_space
             slot = dag.node("FrameIndex", dag.pointer_type(stack), detail=self.function.allocas[value])
-            return [dag.address_space_cast(slot, stack, self.space(value))]
+            return [dag.address_space_cast(slot, stack, space_of(value))]
         if value in self.function.registers:
             return self._import(self.function.registers[value], self.types(value.type))
         assert isinstance(value, ir.Instruction)
         return self.visitor_for(value)(self, value)
-
-    def space(self, pointer: ir.Value) -> int:
-        assert isinstance(pointer.type, PointerType)
-        return pointer.type.space
 
     def define(self, value: ir.Local, pieces: list[Value]) -> None:
         self.values[value] = pieces

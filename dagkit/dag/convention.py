@@ -71,11 +71,8 @@ def signature_at(call: Instruction) -> Function:
 
 def as_called(callee: Function, signature: Function | None) -> Function:
     """A variadic function from outside is shown all the arguments of a call, so that they are compared."""
-    return (
-        replace(signature, name=callee.name)
-        if signature and callee.is_vararg and not callee.blocks
-        else callee
-    )
+    is_outside_variadic = callee.is_vararg and not callee.blocks
+    return replace(signature, name=callee.name) if signature and is_outside_variadic else callee
 
 
 def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
@@ -84,10 +81,8 @@ def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
 
 def address_of(dag: SelectionDAG, location: Location) -> Value:
     assert location.area is not None
-    return dag.offset(
-        dag.node("ExternalSymbol", dag.pointer_type(location.area.space), detail=location.area),
-        location.offset,
-    )
+    start = dag.node("ExternalSymbol", dag.pointer_type(location.area.space), detail=location.area)
+    return dag.offset(start, location.offset)
 
 
 def pack(dag: SelectionDAG, location: Location, pieces: Sequence[Value]) -> Value:

@@ -7,7 +7,6 @@ each of its pieces.
 from __future__ import annotations
 
 from collections import defaultdict
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from dagkit.dag.types import value_types
@@ -75,7 +74,7 @@ class FunctionLowering:
             phis = []
             for result, incoming in self.phis[block.name].items():
                 pairs = [(register, by_name[name]) for name, register in incoming.items()]
-                phis.append(MachineInstr(PHI, [result], list(chain.from_iterable(pairs))))
+                phis.append(MachineInstr(PHI, [result], [each for pair in pairs for each in pair]))
             block.instructions[:0] = phis
         copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]
         self.machine.blocks[0].instructions[:0] = copies

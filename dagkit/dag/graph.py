@@ -212,9 +212,8 @@ def depends_on(starts: Iterable[Node], target: Node) -> bool:
     What the target uses cannot use the target. A second, faster search rules those nodes out, and so the
     usual answer, that the starts lie just above the target, is found without going up the whole DAG.
     """
-    ruled_out: set[Node] = set()
     above_target = _upwards((operand.node for operand in target.operands), avoiding=())
-    ruled_out.update(islice(above_target, HEAD_START))
+    ruled_out = set(islice(above_target, HEAD_START))
     for node in _upwards(starts, avoiding=ruled_out):
         if node is target:
             return True

@@ -97,14 +97,11 @@ def reg(type: ValueType | None) -> Operand:
 
 def imm(type: ValueType, bits: int = 64) -> Operand:
     """A constant that, taken as signed, fits in so many bits of the instruction."""
+    limit = 1 << (bits - 1)
 
     def select(value: Value) -> list[Value] | None:
-        if (
-            value.constant is None
-            or not -(1 << bits - 1) <= signed(value.constant, type.bits) < 1 << bits - 1
-        ):
-            return None
-        return [folded(value)]
+        fits = value.constant is not None and -limit <= signed(value.constant, type.bits) < limit
+        return [folded(value)] if fits else None
 
     return Operand(type, select, opcodes=_CONSTANTS)
 

@@ -5,6 +5,7 @@ from typing import Any
 from dagkit.dag.node import Node, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, glue
+from dagkit.ir.cfg import post_order
 from dagkit.machine.ir import COPY, InstrDesc, MachineInstr, Register, RegisterClass
 from dagkit.ops import PASSIVE, signed
 
@@ -18,21 +19,15 @@ def schedule(dag: SelectionDAG) -> list[Node]:
     units = _glued_units(dag)
     starts = [node for node in dag.nodes.values() if not _is_constant(node)]
     starts.sort(key=lambda node: (_ends_block(node), node.order, node.id))
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack = [(node, False) for node in reversed(starts)]
-    while stack:
-        node, operands_done = stack.pop()
-        unit = units[node]
-        if operands_done:
-            order += unit
-        elif unit[0] not in seen:
-            seen.add(unit[0])
-            needs = [operand.node for member in unit for operand in member.operands]
-            needs.sort(key=lambda each: (_is_constant(each), each.order))
-            stack.append((node, True))
-            stack += [(each, False) for each in reversed(needs)]
-    return order
+
+    def needs(first: Node) -> list[Node]:
+        """The units that one waits for. Each goes by its first node."""
+        operands = [operand.node for member in units[first] for operand in member.operands]
+        operands.sort(key=lambda each: (_is_constant(each), each.order))
+        return [units[each][0] for each in operands]
+
+    firsts = post_order([units[node][0] for node in starts], needs)
+    return [node for first in firsts for node in units[first]]
 
 
 def _glued_units(dag: SelectionDAG) -> dict[Node, list[Node]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from dagkit.dag.node import FLAGS
+from dagkit.ir.cfg import post_order
 from dagkit.ops import signed, to_float
 from dagkit.steps import PHASES, NodeRecord, Ref, Step
 
@@ -45,17 +46,8 @@ class Snapshot:
 
     def in_order(self, starts: Iterable[int]) -> list[NodeRecord]:
         """The nodes that `starts` depend on, operands first."""
-        order, seen = [], set()
-        stack = [(id, False) for id in reversed(list(starts))]
-        while stack:
-            id, operands_done = stack.pop()
-            if operands_done:
-                order.append(self.nodes[id])
-            elif id not in seen:
-                seen.add(id)
-                stack.append((id, True))
-                stack += [(operand, False) for operand, _ in reversed(self.nodes[id].operands)]
-        return order
+        ids = post_order(list(starts), lambda id: [operand for operand, _ in self.nodes[id].operands])
+        return [self.nodes[id] for id in ids]
 
     def lines(self) -> list[tuple[int, str]]:
         """The dump's lines with their nodes' ids. A node with one use is indented above its user."""

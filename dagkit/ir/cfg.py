@@ -38,24 +38,24 @@ def closure(starts: Iterable[T], leads_to: Callable[[T], Iterable[T]]) -> dict[T
     return found
 
 
-def post_order(root: B, successors: Callable[[B], Iterable[B]]) -> list[B]:
-    """The blocks that `root` reaches, each after all that a depth-first walk finds from it."""
-    order, seen, path = [], {root}, [(root, iter(successors(root)))]
-    while path:
-        block, remaining = path[-1]
-        unseen = next((each for each in remaining if each not in seen), None)
-        if unseen is None:
-            order.append(block)
-            path.pop()
-        else:
-            seen.add(unseen)
-            path.append((unseen, iter(successors(unseen))))
+def post_order(starts: Sequence[T], leads_to: Callable[[T], Sequence[T]]) -> list[T]:
+    """The starts and all that they lead to, each after all that a depth-first walk finds from it."""
+    order, seen = [], set()
+    stack = [(start, False) for start in reversed(starts)]
+    while stack:
+        here, is_finished = stack.pop()
+        if is_finished:
+            order.append(here)
+        elif here not in seen:
+            seen.add(here)
+            stack.append((here, True))
+            stack += [(each, False) for each in reversed(leads_to(here)) if each not in seen]
     return order
 
 
 def reverse_post_order(function: Graph[B]) -> list[B]:
     """The reachable blocks, each before its successors except along a loop's back edge."""
-    return post_order(function.blocks[0], lambda block: block.successors)[::-1]
+    return post_order(function.blocks[:1], lambda block: block.successors)[::-1]
 
 
 class DominatorTree(Generic[B]):
@@ -67,7 +67,7 @@ class DominatorTree(Generic[B]):
     def __init__(self, function: Graph[B]) -> None:
         self.order = reverse_post_order(function)
         self.root = self.order[0]
-        self._rank = {block: rank for rank, block in enumerate(self.order)}
+        self.rank = {block: rank for rank, block in enumerate(self.order)}
         self.parent: dict[B, B] = {}  # the immediate dominator of every block but the root
         self._find_parents(predecessors(function))
         self.children: dict[B, list[B]] = {block: [] for block in self.order}
@@ -75,7 +75,7 @@ class DominatorTree(Generic[B]):
             self.children[self.parent[block]].append(block)
         # In post-order, the blocks that one block dominates are a range that ends with itself.
         self._below: dict[B, range] = {}
-        for index, block in enumerate(post_order(self.root, self.children.__getitem__)):
+        for index, block in enumerate(post_order([self.root], self.children.__getitem__)):
             start = self._below[self.children[block][0]].start if self.children[block] else index
             self._below[block] = range(start, index + 1)
 
@@ -90,17 +90,17 @@ class DominatorTree(Generic[B]):
                 self.parent[block] = parent
 
     def __contains__(self, block: B) -> bool:
-        return block in self._rank
+        return block in self.rank
 
     def dominates(self, a: B, b: B) -> bool:
         """A block dominates itself. As in LLVM, anything dominates an unreachable block."""
         return b not in self or (a in self and self._below[b][-1] in self._below[a])
 
     def nearest_common_dominator(self, *blocks: B) -> B:
-        common, *others = sorted(blocks, key=self._rank.__getitem__, reverse=True)
+        common, *others = sorted(blocks, key=self.rank.__getitem__, reverse=True)
         for other in others:  # latest first, so that a long ladder of blocks is climbed only once
             while common is not other:
-                if self._rank[common] > self._rank[other]:
+                if self.rank[common] > self.rank[other]:
                     common = self.parent[common]
                 else:
                     other = self.parent[other]

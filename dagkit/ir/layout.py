@@ -115,12 +115,11 @@ class DataLayout:
         """Flatten a type to its scalars, left to right. `void` has none.  In LLVM: ComputeValueVTs."""
         if isinstance(type, IntType | FloatType | PointerType):
             return (Piece(type, 0),)
-        inside = (self.member(type, index) for index in range(len(members(type))))
-        return tuple(
-            Piece(piece.type, start + piece.offset)
-            for member, start in inside
-            for piece in self.pieces(member)
-        )
+        pieces = []
+        for index in range(len(members(type))):
+            member, start = self.member(type, index)
+            pieces += [Piece(scalar, start + offset) for scalar, offset in self.pieces(member)]
+        return tuple(pieces)
 
     def piece_range(self, type: Type, indices: Sequence[int]) -> slice:
         """Which of a type's pieces `extractvalue` and `insertvalue` mean by these indices."""

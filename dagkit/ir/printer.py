@@ -65,7 +65,8 @@ def _float(constant: ir.Constant, bits: int) -> str:
         return f"{number:e}"
     double = constant.bits if bits == 64 else from_float(number, 64)
     if bits == 32 and math.isnan(number):
-        double = constant.bits >> 31 << 63 | 0x7FF << 52 | (constant.bits & mask(23)) << 29
+        sign, payload = constant.bits >> 31, constant.bits & mask(23)
+        double = (sign << 63) | (0x7FF << 52) | (payload << 29)
     return f"0x{double:016X}"
 
 

@@ -56,7 +56,7 @@ class TypeReader:
         return self._not_void(self._read(node, 0)).type
 
     def is_opaque(self, node: Node) -> bool:
-        return is_token(node, "LOCAL") and self._definitions.get(name_of(node)) == "opaque"
+        return kind_of(node) == "LOCAL" and self._definitions.get(name_of(node)) == "opaque"
 
     def pointer(self, addrspace: Node) -> PointerType:
         type = PointerType(integer_of(addrspace or "0"))
@@ -109,7 +109,7 @@ class TypeReader:
         self._check_depth(depth)
         is_struct = node.data.endswith("struct")
         count = 1 if is_struct else integer_of(node.children[0])
-        written = [each for each in node.children if not is_token(each, "INTEGER", "CLOSE_BRACE")]
+        written = [each for each in node.children if kind_of(each) not in ("INTEGER", "CLOSE_BRACE")]
         inside = [self._not_void(self._read(each, depth + 1)) for each in written]
         types = tuple(each.type for each in inside)
         if not 0 <= count < 1 << 64:
@@ -172,7 +172,3 @@ class TypeReader:
         if self.layout.size(type) * count > limits.MAX_STACK_BYTES:
             cause = f"a stack object is larger than the limit of {limits.MAX_STACK_BYTES >> 20} MiB"
             raise Error(cause, self.here)
-
-
-def is_token(node: Node, *kinds: str) -> bool:
-    return isinstance(node, str) and kind_of(node) in kinds

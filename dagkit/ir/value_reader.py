@@ -164,5 +164,6 @@ def _float(type: FloatType, text: str) -> Constant | None:
     if type.bits == 64:
         return Constant(type, double)
     if math.isnan(to_float(double, 64)):  # a conversion could change the payload
-        return Constant(type, double >> 63 << 31 | 0x7F800000 | (double >> 29 & mask(23) or 1 << 22))
+        sign, payload = double >> 63, (double >> 29) & mask(23)
+        return Constant(type, (sign << 31) | 0x7F800000 | (payload or 1 << 22))
     return Constant(type, from_float(to_float(double, 64), 32))

@@ -62,7 +62,7 @@ def early_cse(function: Function, context: Context) -> None:
     available: dict[Hashable, tuple[Instruction, Block]] = {}
     replaced: dict[Instruction, Instruction] = {}
     # Parents come first and each subtree is finished in one go, so a stale entry is never needed again.
-    for block in reversed(post_order(tree.root, tree.children.__getitem__)):
+    for block in reversed(post_order([tree.root], tree.children.__getitem__)):
         for instruction in filter(is_pure, block.instructions):
             key = expression(instruction)
             earlier, home = available.setdefault(key, (instruction, block))

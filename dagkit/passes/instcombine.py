@@ -1,14 +1,23 @@
 """The corner of InstCombine that removes copies of constant memory, and the clean-up around it."""
 
-from dagkit.ir.addresses import space_of
+from dagkit.ir.addresses import Addresses, space_of
 from dagkit.ir.cfg import reverse_post_order
-from dagkit.ir.values import Function, Instruction
+from dagkit.ir.intrinsics import LIFETIME
+from dagkit.ir.values import Constant, Function, GlobalVariable, Instruction
 from dagkit.passes.clean_up import remove_dead_instructions, remove_unreachable_blocks, some_of
-from dagkit.passes.constant_copy import find_constant_copy
 from dagkit.passes.context import Context
-from dagkit.passes.pointer_replacer import PointerReplacer, SelectCheck, sound
+from dagkit.passes.edges import TRUE
+from dagkit.passes.pointer_replacer import (
+    DERIVATIONS,
+    Copy,
+    PointerReplacer,
+    SelectCheck,
+    derived_pointers,
+    sound,
+)
 
 MAX_STEPPED = 200  # instructions. The IR of a larger function is recorded once, after all the rewrites
+TRANSFERS = ("memcpy", "memmove")
 
 
 def instcombine(function: Function, context: Context) -> None:
@@ -64,3 +73,41 @@ def visit_alloca(alloca: Instruction, context: Context, shows_ir: bool) -> bool:
     if can_follow:
         replacer.replace_pointer()
     return can_follow
+
+
+def find_constant_copy(alloca: Instruction, context: Context) -> Copy | str:
+    """The copy, or else why there is none.  In LLVM: isOnlyCopiedFromConstantMemory."""
+    copies = []
+    for pointer in derived_pointers(alloca):
+        for user in pointer.users:
+            if user.is_volatile or (user.intrinsic in TRANSFERS and user.operands[3] == TRUE):
+                return f"the access through {pointer} is volatile"
+            if user.intrinsic in TRANSFERS:
+                copies += [user] if user.operands[0] is pointer else []
+            elif user.intrinsic == "memset" or (user.opcode == "store" and user.operands[0] is not pointer):
+                return f"it is written through {pointer}"
+            elif user.opcode not in ("load", *DERIVATIONS) and user.intrinsic not in LIFETIME:
+                return f"its address escapes through {pointer}, into a {user.opcode}"
+    if len(copies) != 1:
+        return "it is written by more than one copy" if copies else "nothing is copied into it"
+    copy = Copy(alloca, copies[0], copies[0].operands[1])
+    return _why_source_differs(copy, context) or copy
+
+
+def _why_source_differs(copy: Copy, context: Context) -> str:
+    """Every read of the alloca, even one before the copy or beyond it, must be safe to do on the source."""
+    alloca, source, addresses = copy.alloca, copy.source, Addresses(context.module.layout)
+    base, count = addresses.split(source).base, alloca.operands[0]
+    if addresses.split(copy.call.operands[0]) != (alloca, 0):
+        return "the copy does not go to its start"
+    is_constant_variable = isinstance(base, GlobalVariable) and base.is_constant
+    if not is_constant_variable and context.spaces.constant.isdisjoint([copy.space, space_of(base)]):
+        return "the source of the copy is not constant memory"
+    if isinstance(source, Instruction) and source.block:
+        return f"the source {source} is an instruction, which may not dominate every read"
+    size = context.module.layout.size(alloca.element_type)
+    if not isinstance(count, Constant) or addresses.readable_bytes(source) < size * count.bits:
+        return "the source of the copy is not known to be as large"
+    if addresses.alignment(source) < alloca.align:
+        return "the source of the copy is not known to be as aligned"
+    return ""

@@ -15,13 +15,12 @@ ELEMENT_TYPES = (I16, I32, I64, FLOAT, DOUBLE)
 MAX_VECTOR_BYTES = 16
 
 Loads = dict[int, Instruction]  # of one type and from one base, by offset
+Chain = list[Instruction]  # adjacent loads, the lowest address first
 
 
 def vectorize_loads(function: Function, context: Context) -> None:
     """Two or four adjacent loads  ->  an aligned vector load and its elements.
-
-    In LLVM: LoadStoreVectorizer.
-    """
+    In LLVM: LoadStoreVectorizer."""
     addresses = Addresses(context.module.layout)
     for block in reverse_post_order(function):
         chains = [chain for loads in _groups(block, addresses) for chain in _chains(loads, addresses)]
@@ -53,7 +52,7 @@ def _groups(block: Block, addresses: Addresses) -> Iterator[Loads]:
             groups[base, pointer.type, instruction.type].setdefault(offset, instruction)
 
 
-def _chains(loads: Loads, addresses: Addresses) -> Iterator[list[Instruction]]:
+def _chains(loads: Loads, addresses: Addresses) -> Iterator[Chain]:
     """The runs that fill a whole aligned vector, widest first."""
     for start in sorted(loads):
         if start not in loads:
@@ -71,9 +70,7 @@ def _alignment(load: Instruction, addresses: Addresses) -> int:
     return max(load.align, addresses.alignment(load.operands[0]))
 
 
-def _join(
-    chain: list[Instruction], first: Instruction, function: Function, addresses: Addresses
-) -> list[Instruction]:
+def _join(chain: Chain, first: Instruction, function: Function, addresses: Addresses) -> list[Instruction]:
     """Turn the loads into extractelements, and return what must go before the first of them."""
     made: list[Instruction] = []
     pointer: Value = first.operands[0]

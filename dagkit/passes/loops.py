@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from dagkit.errors import Unsupported
-from dagkit.ir.cfg import DominatorTree, predecessors
+from dagkit.ir.cfg import DominatorTree, post_order, predecessors
 from dagkit.ir.values import Block, Function, Instruction, Local
 from dagkit.passes.context import Context
 from dagkit.passes.edges import set_incoming
@@ -34,13 +34,14 @@ class Loops:
         self.order = self.dominators.order
         self.by_header: dict[Block, Loop] = {}  # inner loops first
         self.innermost: dict[Block, Loop] = {}
-        self._rank = {block: rank for rank, block in enumerate(self.order)}
         self.sources = predecessors(function)
         self._claimed: dict[Block, Block] = {}  # for each block, the header of some loop around it
         for block in reversed(self.order):
             if latches := self._find_latches(block):
                 self._discover(Loop(block, latches))
-        self._number()
+        outermost = [loop for loop in self.by_header.values() if loop.parent is None]
+        for number, loop in enumerate(reversed(post_order(outermost, lambda loop: loop.children))):
+            loop.first = number
         for block in self.order:
             for target in block.successors:
                 for loop in self.left_between(block, target):
@@ -58,7 +59,7 @@ class Loops:
             loop = loop.parent
 
     def is_back_edge(self, source: Block, target: Block) -> bool:
-        return self._rank.get(source, -1) >= self._rank[target]
+        return self.dominators.rank.get(source, -1) >= self.dominators.rank[target]
 
     def _find_latches(self, header: Block) -> list[Block]:
         latches = [source for source in self.sources[header] if self.is_back_edge(source, header)]
@@ -83,7 +84,7 @@ class Loops:
                 loop.size += inner.size
             else:
                 self.innermost[block] = loop
-            work += [source for source in self.sources[block] if source in self._rank]
+            work += [source for source in self.sources[block] if source in self.dominators.rank]
 
     def _outermost_header(self, block: Block) -> Block:
         """The header of the largest loop found so far around a block, or else the block."""
@@ -94,13 +95,6 @@ class Loops:
         self._claimed.update(dict.fromkeys(path, block))
         return block
 
-    def _number(self) -> None:
-        work = [loop for loop in self.by_header.values() if loop.parent is None]
-        for number in range(len(self.by_header)):
-            loop = work.pop()
-            loop.first = number
-            work += loop.children
-
 
 def form_lcssa(
     function: Function, context: Context, latches: Container[Block], exempt: Container[Local]
@@ -110,7 +104,7 @@ def form_lcssa(
     Lanes leave a loop in different rounds, and the phi keeps for each the value of its own last round.
     This closes the loops that end in one of `latches`, for all values but the exempt ones.
     """
-    loops, sources = Loops(function), predecessors(function)
+    loops = Loops(function)
     for value in [each for each in function.instructions() if each not in exempt]:
         stem = f"lcssa.{value.name}"
         loop = loops.innermost.get(value.block) if value.block else None
@@ -120,8 +114,8 @@ def form_lcssa(
                 phi = Instruction("phi", value.type, name=function.fresh_name(stem), position=value.position)
                 for user, index in uses:
                     user.set_operands([*user.operands[:index], phi, *user.operands[index + 1 :]])
-                brought = [value if loops.contains(loop, each) else phi for each in sources[after]]
-                set_incoming(phi, zip(sources[after], brought))
+                brought = [value if loops.contains(loop, each) else phi for each in loops.sources[after]]
+                set_incoming(phi, zip(loops.sources[after], brought))
                 after.insert(0, phi)
                 reason = f"{phi} keeps for each lane what {value} was when it left the loop at {loop.header}"
                 changed = [after, *(user.block for user, _ in uses)]

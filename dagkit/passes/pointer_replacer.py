@@ -10,11 +10,33 @@ from typing import NamedTuple
 from dagkit.errors import Error
 from dagkit.ir import intrinsics
 from dagkit.ir.addresses import offset_terms, space_of
+from dagkit.ir.cfg import closure
 from dagkit.ir.types import VOID
 from dagkit.ir.values import Block, Constant, Instruction, Value
 from dagkit.passes.clean_up import erase_all
-from dagkit.passes.constant_copy import DERIVATIONS, MERGES, Copy, derived_pointers
 from dagkit.passes.context import Context
+
+MERGES = ("select", "phi")
+DERIVATIONS = ("getelementptr", "bitcast", "addrspacecast", *MERGES)  # they make a pointer from a pointer
+
+
+class Copy(NamedTuple):
+    """An alloca, the one call that fills it, and the constant memory that it is filled from."""
+
+    alloca: Instruction
+    call: Instruction
+    source: Value
+
+    @property
+    def space(self) -> int:
+        """The source's address space, which pointers into the alloca will move to."""
+        return space_of(self.source)
+
+
+def derived_pointers(alloca: Instruction, *, through_casts: bool = True) -> dict[Instruction, None]:
+    """The alloca and all pointers computed from it. A pointer that is loaded from it is not among them."""
+    opcodes = [each for each in DERIVATIONS if through_casts or each != "addrspacecast"]
+    return closure([alloca], lambda pointer: [user for user in pointer.users if user.opcode in opcodes])
 
 
 class Arm(NamedTuple):
@@ -80,8 +102,8 @@ class PointerReplacer:
         """Look at one user. False means that it cannot follow, and the alloca must stay."""
         if user.opcode in MERGES:
             self.cast_above[user, pointer] = cast
-            waiting = next((arm for arm in _arms(user) if arm not in self.collected), None)
-            if waiting is not None and user not in self.collected:
+            is_waiting = any(arm not in self.collected for arm in _arms(user))
+            if is_waiting and user not in self.collected:
                 return self.postpone(user, pointer)
             return self._decide(user, cast)
         if user.opcode == "addrspacecast":
@@ -119,7 +141,7 @@ class PointerReplacer:
             if gep.opcode == "getelementptr" and "inbounds" not in gep.flags:
                 terms = offset_terms(gep, layout)
                 reach += sum(abs(size) * (self._largest(index) if index else 1) for index, size in terms)
-                if reach >= 3 << bits - 2:
+                if reach >= 3 << (bits - 2):
                     return gep
         return None
 
@@ -131,7 +153,7 @@ class PointerReplacer:
         if isinstance(index, Instruction) and index.opcode in ("and", "urem"):
             bound = index.operands[1]
             return bound.bits if isinstance(bound, Constant) else 1 << bits(index.type)
-        return 1 << bits(index.type) - 1
+        return 1 << (bits(index.type) - 1)
 
     def collect(self, user: Instruction, cast: Instruction | None, reason: str, *via: Instruction) -> bool:
         """A user that can follow joins the worklist. If it makes a pointer, the walk goes on below it."""

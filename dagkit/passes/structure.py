@@ -88,9 +88,7 @@ def exits_to_run_inside(loops: Loops) -> set[Block]:
 
 def unify_exits(function: Function, context: Context) -> None:
     """Every ret, unreachable and endless loop  ->  a branch to one block that returns.
-
-    In LLVM: AMDGPUUnifyDivergentExitNodes.
-    """
+    In LLVM: AMDGPUUnifyDivergentExitNodes."""
     ends = [block for block in function.blocks if not block.successors]
     endless = [loop for loop in Loops(function).by_header.values() if not loop.exits]
     if len(ends) == 1 and not endless:

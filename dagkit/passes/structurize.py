@@ -22,9 +22,7 @@ from dagkit.passes.structure import plan, unify_exits, unstructured_block
 
 def structurize(function: Function, context: Context) -> None:
     """Any reducible control flow  ->  nested ifs and loops, joined by Flow blocks.
-
-    In LLVM: StructurizeCFG.
-    """
+    In LLVM: StructurizeCFG."""
     remove_unreachable_blocks(function, context)
     if unstructured_block(function) is None:
         return
@@ -126,9 +124,7 @@ class Structurizer:
 
     def close_arm(self, upcoming: tuple[str, Block]) -> None:
         """A block that not all lanes want  ->  a guard that skips it, and a block where all meet again.
-
-        In LLVM: StructurizeCFG::wireFlow.
-        """
+        In LLVM: StructurizeCFG::wireFlow."""
         (fork, first, waiting), last = self.arms.pop(), self.line[-1]
         waiting.update(self.targets)
         self.targets = waiting

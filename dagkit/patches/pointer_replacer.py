@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 from dagkit.ir.addresses import space_of
 from dagkit.ir.values import Instruction, Value
-from dagkit.passes.constant_copy import Copy
-from dagkit.passes.pointer_replacer import Arm, SelectCheck, sound
+from dagkit.passes.pointer_replacer import Arm, Copy, SelectCheck, sound
 from dagkit.switches import Switch
 
 

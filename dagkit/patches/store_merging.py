@@ -183,11 +183,7 @@ SWITCHES = [
         "How a chain of stores that is too long for chain analysis gets merged: in any order, "
         "as by r346432, as by D31068, or as before them both.",
         {
-            "any_order": [
-                merge_stores_of_any_size,
-                parallelize_any_order,
-                improve_chain,
-            ],
+            "any_order": [merge_stores_of_any_size, parallelize_any_order, improve_chain],
             "r346432": [parallelize_chained_stores, improve_chain, merge_consecutive_stores],
             "d31068": merging_along(follow_store_chain),
             "none": [improve_neighbor_chains, improve_chain, merge_consecutive_stores],

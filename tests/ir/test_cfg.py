@@ -17,7 +17,7 @@ def test_dominators_match_their_definition_on_random_graphs():
         function = function_of([(rng.randint(1, 9), rng.randint(1, 9)) for _ in range(9)])
         tree = DominatorTree(function)
         for a in function.blocks:
-            around = post_order(tree.root, lambda block, a=a: [] if block is a else block.successors)
+            around = post_order([tree.root], lambda block, a=a: [] if block is a else block.successors)
             for b in function.blocks:
                 assert tree.dominates(a, b) == (a is b or b not in around)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dagkit.dag.alias import BaseIndexOffset, is_plain_access, locate
 from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
 from dagkit.dag.types import ValueType, integer
+from dagkit.ir.cfg import closure
 
 
 class Candidate(NamedTuple):
@@ -197,13 +198,9 @@ class CycleCheck:
 
     def __init__(self, root: Value) -> None:
         self.merged_with: dict[Node, list[Node]] = {}  # for the groups permitted so far
-        self.above: set[Node] = set()  # what every candidate comes after cannot come after a candidate
-        stack = [root.node]
-        while stack:
-            node = stack.pop()
-            self.above.add(node)
-            if node.opcode == "TokenFactor":
-                stack += [each.node for each in node.operands if each.node not in self.above]
+        # What every candidate comes after cannot come after a candidate.
+        chains = closure([root], lambda chain: chain.operands if chain.opcode == "TokenFactor" else ())
+        self.above = {chain.node for chain in chains}
 
     def permits(self, stores: list[Node]) -> bool:
         loads = _loads_of(stores)

@@ -36,10 +36,9 @@ INSTRUCTIONS: dict[str, Visitor] = {
     "call": control.visit_call,
 }
 
+HINTS = ("lifetime.start", "lifetime.end", "assume", "expect", "expect.with.probability")
 INTRINSICS: dict[str, Visitor] = {
-    **dict.fromkeys(
-        ("lifetime.start", "lifetime.end", "assume", "expect", "expect.with.probability"), visit_hint
-    ),
+    **dict.fromkeys(HINTS, visit_hint),
     **{f"vector.reduce.{name}": values.visit_reduction for name in REDUCTIONS},
     "fmuladd": values.visit_fmuladd,
     "memcpy": memory.visit_memory_transfer,

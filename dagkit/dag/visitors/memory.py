@@ -110,7 +110,7 @@ def visit_dynamic_alloca(builder: Builder, alloca: ir.Instruction) -> list[Value
 
 
 def _describe(builder: Builder, action: str, pointer: ir.Value, align: int, volatile: bool) -> MemOperand:
-    space = builder.space(pointer)
+    space = space_of(pointer)
     invariant = action == "load" and not volatile and space in builder.dag.target.spaces.constant
     return MemOperand(action, ch, space, align, volatile, invariant, pointer=getattr(pointer, "name", ""))
 
@@ -167,9 +167,7 @@ def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> l
     return values
 
 
-def _store_all(
-    builder: Builder, pointer: ir.Value, accesses: Sequence[Access], values: Sequence[Value]
-) -> None:
+def _store_all(builder: Builder, pointer: ir.Value, accesses: list[Access], values: list[Value]) -> None:
     dag, address = builder.dag, builder.scalar(pointer)
     before, stores = builder.root(), []
     for (offset, memory), value in zip(accesses, values):
