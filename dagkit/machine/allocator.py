@@ -103,13 +103,12 @@ class _Allocator:
 
     def weigh(self) -> None:
         """A use in a loop counts for more.  In LLVM: VirtRegAuxInfo::calculateSpillWeightsAndHints."""
-        blocks = zip(self.function.blocks, loop_depths(self.function))
-        depths = (depth for block, depth in blocks for _ in block.instructions)
-        for index, (instruction, depth) in enumerate(zip(self.instructions, depths)):
+        depths = dict(zip(self.function.blocks, loop_depths(self.function)))
+        for index, (instruction, block) in enumerate(self.function.homes().items()):
             named = [*instruction.reads, *instruction.defs]
             for interval in (self.intervals[each] for each in named if each.is_virtual):
                 interval.users[index] = None
-                interval.weight += 8 ** min(depth, 6)
+                interval.weight += 8 ** min(depths[block], 6)
                 interval.hints += named if instruction.desc is COPY else ()
         for interval in self.intervals.values():
             interval.recipe = self.recipe(interval)
@@ -204,10 +203,10 @@ class _Allocator:
         new = self.function.new_register(register.cls)
         reads, writes = register in user.reads, register in user.defs
         if reads:
-            fetch = interval.recipe or replace(user, desc=COPY, operands=[register])
+            fetch = interval.recipe or user.derive(COPY, [new], register)
             self.before[user].append(replace(fetch, defs=[new]))
         if writes:
-            self.after[user].append(replace(user, desc=COPY, defs=[register], operands=[new]))
+            self.after[user].append(user.derive(COPY, [register], new))
         user.rename({register: new})
         segment = Segment(2 * index if reads else write_slot(index, user), 2 * index + (2 if writes else 1))
         hints = [*user.reads, *user.defs] if user.desc is COPY else []

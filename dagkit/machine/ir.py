@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 
@@ -115,6 +115,10 @@ class MachineInstr:
     def reads(self) -> list[Register]:
         return [*(each for each in self.operands if isinstance(each, Register)), *self.desc.implicit_uses]
 
+    def derive(self, desc: InstrDesc, defs: list[Register], *operands: Any) -> MachineInstr:
+        """A new instruction that comes from the same IR line and DAG node as this one."""
+        return replace(self, desc=desc, defs=defs[:], operands=list(operands))
+
     def rename(self, names: Mapping[Register, Register]) -> None:
         self.defs = [names.get(each, each) for each in self.defs]
         self.operands = [names.get(x, x) if isinstance(x, Register) else x for x in self.operands]
@@ -175,6 +179,14 @@ class MachineFunction:
 
     def instructions(self) -> Iterator[MachineInstr]:
         return (instruction for block in self.blocks for instruction in block.instructions)
+
+    def homes(self) -> dict[MachineInstr, MachineBlock]:
+        """The block of each instruction, in the order of the text."""
+        return {instruction: block for block in self.blocks for instruction in block.instructions}
+
+    def rename(self, names: Mapping[Register, Register]) -> None:
+        for instruction in self.instructions():
+            instruction.rename(names)
 
     def rewrite(self, replacements: Callable[[MachineInstr], Iterable[MachineInstr]]) -> None:
         """Put none, one or several instructions in the place of each."""

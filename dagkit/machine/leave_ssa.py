@@ -3,7 +3,6 @@
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 
 from dagkit.machine.ir import COPY, IMPLICIT_DEF, PHI, MachineBlock, MachineFunction, MachineInstr, Register
 from dagkit.machine.liveness import Segment, live_ranges, loop_depths, overlapping, write_slot
@@ -63,7 +62,7 @@ def lower_two_address(function: MachineFunction, listing: Listing) -> None:
                 if instruction.desc.is_commutable:  # overwrite an operand that is not needed again
                     operands[:2] = sorted(operands[:2], key=lambda r: (uses_left[r] > 0, r not in local))
                 result = instruction.defs[0]
-                lowered.append(replace(instruction, desc=COPY, defs=[result], operands=[operands[tied]]))
+                lowered.append(instruction.derive(COPY, [result], operands[tied]))
                 operands[tied] = result
             lowered.append(instruction)
             local.update(instruction.defs)
@@ -82,8 +81,7 @@ def coalesce_copies(function: MachineFunction, listing: Listing) -> None:
     for copy in copies:
         groups.join(copy.operands[0], copy.defs[0])
     leaders = {register: groups.leader(register) for register in groups.joined_to}
-    for each in function.instructions():
-        each.rename(leaders)
+    function.rename(leaders)
     function.rewrite(lambda each: [] if each.desc is COPY and each.defs == each.operands else [each])
     listing.step(coalesce_copies)
 

@@ -132,16 +132,16 @@ class _Flow:
         return changed
 
 
-def _backward_branches(function: MachineFunction) -> Iterator[tuple[int, int]]:
+def _backward_branches(function: MachineFunction) -> dict[int, int]:
     """For each block that a branch goes back to: its position, and that of the last such branch."""
     position = {block: index for index, block in enumerate(function.blocks)}
     edges = ((position[to], position[block]) for block in function.blocks for to in block.successors)
-    yield from {header: latch for header, latch in edges if header <= latch}.items()
+    return {header: latch for header, latch in edges if header <= latch}
 
 
 def _last_to_reach(function: MachineFunction) -> list[int]:
     """For each block, a position after which no block can reach it."""
-    latches = dict(_backward_branches(function))
+    latches = _backward_branches(function)
     last = list(accumulate((latches.get(index, index) for index in range(len(function.blocks))), max))
     for index in reversed(range(len(last))):
         last[index] = last[last[index]]
@@ -151,7 +151,7 @@ def _last_to_reach(function: MachineFunction) -> list[int]:
 def loop_depths(function: MachineFunction) -> list[int]:
     """For each block, how many loops it lies in, judged by the order of the blocks."""
     changes = [0] * (len(function.blocks) + 1)
-    for header, latch in _backward_branches(function):
+    for header, latch in _backward_branches(function).items():
         changes[header] += 1
         changes[latch + 1] -= 1
     return list(accumulate(changes[:-1]))

@@ -15,10 +15,10 @@ from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import align_to
 from dagkit.ir.types import Type
-from dagkit.machine import elf
-from dagkit.machine.assembly import Line
+from dagkit.machine.assembly import Line, elf_heading, elf_name, elf_variable
 from dagkit.machine.ir import Register
 from dagkit.switches import Options
+from dagkit.targets.nodes import leave, nothing, tables
 from dagkit.targets.printer import Printer
 
 INCOMING = Symbol("incoming_arguments", is_global=False)  # where a function finds those on the stack
@@ -28,6 +28,10 @@ STACK_ALIGNMENT = 16
 # These pass values just as C does. The GPUs' conventions mean nothing here, so they count as C too.
 _LIKE_C = ("fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
 _GLUED = "It names the registers that the copies glued before it have filled."
+_AROUND_CALLS = [
+    (["callseq_start"], nothing, "Begins a call: it makes room on the stack for so many bytes of arguments."),
+    (["callseq_end"], nothing, "Ends a call: it gives the arguments' bytes back to the stack."),
+]
 
 
 class CPU(Target):
@@ -39,26 +43,17 @@ class CPU(Target):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         super().__init__(triple, cpu, features, options)
         self.calls: list[ir.Function] = []  # the signature of each call, in the order of the text
-        self.meanings = {
-            "callseq_start": "Begins a call: it makes room on the stack for so many bytes of arguments.",
-            "callseq_end": "Ends a call: it gives the arguments' bytes back to the stack.",
-            self.call_opcode: f"Calls a function. {_GLUED}",
-            self.return_opcode: f"Returns. {_GLUED}",
-            **self.meanings,
-        }
-        self.semantics = {
-            "callseq_start": lambda machine, node: [],
-            "callseq_end": lambda machine, node: [],
-            self.call_opcode: _call,
-            self.return_opcode: _return,
-            **self.semantics,
-        }
+        meanings, semantics = tables(
+            *_AROUND_CALLS,
+            ([self.call_opcode], _call, f"Calls a function. {_GLUED}"),
+            ([self.return_opcode], leave, f"Returns. {_GLUED}"),
+        )
+        self.meanings, self.semantics = {**meanings, **self.meanings}, {**semantics, **self.semantics}
 
     def check_convention(self, function: ir.Function) -> None:
         if function.convention and not function.convention.startswith(_LIKE_C):
-            raise Unsupported(
-                f"the calling convention {function.convention} on {self.name}", function.position
-            )
+            cause = f"the calling convention {function.convention} on {self.name}"
+            raise Unsupported(cause, function.position)
 
     def words(self, function: ir.Function, word: ValueType) -> tuple[list[Location], list[Location]]:
         """The arguments and the result, cut into integers of one type. They do not yet say where."""
@@ -69,10 +64,8 @@ class CPU(Target):
                 if not type.is_integer or "byval" in attributes:
                     what = "a byval argument" if type.is_integer else f"a floating-point value ({type})"
                     raise Unsupported(f"passing {what} on {self.name}", function.position)
-                for shift in range(0, type.bits, word.bits):
-                    yield Location(
-                        range(index, index + 1), word, extension=extension_of(attributes), shift=shift
-                    )
+                whole = Location(range(index, index + 1), word, extension=extension_of(attributes))
+                yield from (whole._replace(shift=shift) for shift in range(0, type.bits, word.bits))
 
         self.check_convention(function)
         arguments = [(each.type, each.attributes) for each in function.arguments]
@@ -93,9 +86,8 @@ class CPU(Target):
         chain = dag.token_factor(stores or [chain])
         chain, *held = copy_to_registers(dag, chain, self.call_registers(dag, convention, pieces))
         callee = folded(callee) if callee.opcode == "GlobalAddress" else callee
-        chain, glued = dag.node(
-            self.call_opcode, (ch, glue), chain, callee, *held, detail=convention
-        ).node.results
+        made = dag.node(self.call_opcode, (ch, glue), chain, callee, *held, detail=convention)
+        chain, glued = made.node.results
         chain, glued = dag.node("callseq_end", (ch, glue), chain, size, glued).node.results
 
         results: dict[int, Value] = {}
@@ -128,16 +120,14 @@ class CPU(Target):
         return builder.dag.node(self.return_opcode, ch, *copy_to_registers(builder.dag, chain, values))
 
     def symbol_name(self, name: str) -> str:
-        return elf.symbol_name(name)
+        return elf_name(name)
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
         lines = [Line("\t.text")]
         for number, function in enumerate(functions):
             name = self.symbol_name(function.name)
-            lines.append(Line(""))
-            lines += [
-                Line(text, function.name) for text in elf.heading(function.source, name, "function", 16)
-            ]
+            heading = elf_heading(function.source, name, "function", 16)
+            lines += [Line(""), *(Line(text, function.name) for text in heading)]
             lines += self.printer(function, number).body()
             lines.append(Line(f"\t.size {name}, .-{name}", function.name))
         lines += map(Line, self.print_data(module))
@@ -148,7 +138,7 @@ class CPU(Target):
 
     def print_data(self, module: ir.Module) -> Iterator[str]:
         for variable in module.variables.values():
-            yield from elf.print_variable(variable, module.layout, self.symbol_name, allow_relative=True)
+            yield from elf_variable(variable, module.layout, self.symbol_name, allow_relative=True)
 
 
 def in_registers(
@@ -167,9 +157,4 @@ def copy_to_registers(dag: SelectionDAG, chain: Value, values: Mapping[Register,
 
 def _call(machine: Machine, node: Operation) -> list[Any]:
     machine.call(node.operands[0], node.detail)
-    return []
-
-
-def _return(machine: Machine, node: Operation) -> list[Any]:
-    machine.leave()
     return []

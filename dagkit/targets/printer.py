@@ -15,6 +15,8 @@ from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register
 class Printer:
     """Prints one function, the `number`th of its file.  In LLVM: AsmPrinter and MCInstPrinter."""
 
+    label_prefix, comment_mark = ".LBB", "  #"
+
     def __init__(self, function: FunctionLowering, number: int) -> None:
         self.function, self.machine, self.number = function, function.machine, number
         self.symbol_name = function.target.symbol_name
@@ -34,7 +36,8 @@ class Printer:
 
     def block_start(self, block: MachineBlock, name: str) -> list[str]:
         """The label. `name` is the block's name in the IR, made fit to follow a comment mark."""
-        return [] if block is self.machine.blocks[0] else [f"{self.operand([block])}:  # %{name}"]
+        label = f"{self.operand([block])}:{self.comment_mark} %{name}"
+        return [] if block is self.machine.blocks[0] else [label]
 
     def instruction(self, instruction: MachineInstr) -> str:
         return self.fill(instruction.desc.asm, instruction)
@@ -63,7 +66,7 @@ class Printer:
             case Register() as register:
                 return register.name
             case MachineBlock() as block:
-                return f".LBB{self.number}_{block.number}"
+                return f"{self.label_prefix}{self.number}_{block.number}"
             case FrameObject() as slot:
                 return str(slot.offset)
             case Symbol() as symbol:

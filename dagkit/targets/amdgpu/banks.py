@@ -2,20 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from dagkit.ir.cfg import closure
-from dagkit.machine.ir import (
-    COPY,
-    IMPLICIT_DEF,
-    PHI,
-    InstrDesc,
-    MachineBlock,
-    MachineFunction,
-    MachineInstr,
-    Register,
-)
+from dagkit.machine.ir import COPY, IMPLICIT_DEF, PHI, MachineFunction, MachineInstr, Register
 from dagkit.ops import signed
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu import instructions
@@ -45,8 +35,7 @@ def use_scalar_unit(function: MachineFunction, listing: Listing) -> None:
         if _is_uniform(each, per_lane) and not is_vector_constant:
             renamed |= {x: x._replace(cls=SCALAR[x.cls.bits]) for x in each.defs if x.cls.bank == "v"}
             each.desc = getattr(each.desc, "twin", each.desc)
-    for each in function.instructions():
-        each.rename(renamed)
+    function.rename(renamed)
     listing.step(use_scalar_unit)
 
 
@@ -56,17 +45,17 @@ def _is_uniform(instruction: MachineInstr, per_lane: set[Register]) -> bool:
 
 def _per_lane_registers(function: MachineFunction, users: Users) -> set[Register]:
     """The results that only the vector unit can make, and all that is computed from them."""
-    joins = Joins(function)
+    joins, homes = Joins(function), function.homes()
 
-    def needs_lanes(instruction: MachineInstr, block: MachineBlock) -> bool:
+    def needs_lanes(instruction: MachineInstr) -> bool:
         if instruction.desc is PHI:
-            return joins.chooses_by_lane(instruction, block)
+            return joins.chooses_by_lane(instruction, homes[instruction])
         if isinstance(instruction.desc, VectorDesc):
             return instruction.desc.twin is None
         return any(not each.is_virtual and each.cls.bank == "v" for each in instruction.reads)
 
-    sources = (each for block in function.blocks for each in block.instructions if needs_lanes(each, block))
-    return set(closure(_vector_results(sources), lambda register: _vector_results(users[register])))
+    sources = _vector_results(filter(needs_lanes, homes))
+    return set(closure(sources, lambda register: _vector_results(users[register])))
 
 
 def _vector_results(instructions: Iterable[MachineInstr]) -> list[Register]:
@@ -81,7 +70,7 @@ def legalize_operands(function: MachineFunction, listing: Listing) -> None:
     def with_copies(instruction: MachineInstr) -> Iterator[MachineInstr]:
         for old in _misplaced(instruction):
             new = function.new_register((VECTOR if old.cls.bank == "s" else SCALAR)[old.cls.bits])
-            yield replace(instruction, desc=COPY, defs=[new], operands=[old])
+            yield instruction.derive(COPY, [new], old)
             instruction.operands = [new if operand == old else operand for operand in instruction.operands]
         yield instruction
 
@@ -113,24 +102,22 @@ def expand_moves(function: MachineFunction, listing: Listing) -> None:
 
 
 def _expanded(move: MachineInstr) -> Iterator[MachineInstr]:
-    def new(desc: InstrDesc, to: Register, *operands: Any) -> MachineInstr:
-        return replace(move, desc=desc, defs=[to], operands=list(operands))
-
     sources = _source_words(move)
     if sources is None:
         yield move
         return
     to = move.defs[0]
     if len(move.operands) == 1 and _is_scalar_pair(to) and _is_scalar_pair(move.operands[0]):
-        yield new(instructions.MOVE_MASK, to, move.operands[0])
+        yield move.derive(instructions.MOVE_MASK, [to], move.operands[0])
         return
     pairs = [(word, source) for word, source in zip(words(to), sources) if word != source]
     if len(pairs) == 2 and pairs[0] == pairs[1][::-1]:  # three exclusive ors swap two registers
-        yield from (new(SWAP[to.cls.bank], word, *pairs[0]) for word in (*pairs[0], pairs[0][0]))
+        yield from (move.derive(SWAP[to.cls.bank], [word], *pairs[0]) for word in (*pairs[0], pairs[0][0]))
         return
     for word, source in pairs[::-1] if len(pairs) == 2 and pairs[0][0] == pairs[1][1] else pairs:
         is_vector = isinstance(source, Register) and source.cls.bank == "v"
-        yield new(V_MOV if word.cls.bank == "v" else READ_FIRST_LANE if is_vector else S_MOV, word, source)
+        desc = V_MOV if word.cls.bank == "v" else READ_FIRST_LANE if is_vector else S_MOV
+        yield move.derive(desc, [word], source)
 
 
 def _source_words(move: MachineInstr) -> list[Any] | None:

@@ -1,7 +1,6 @@
 """Branches, the control-flow pseudo-instructions, and the exec-mask code that they stand for."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ from dagkit.dag.patterns import Pattern, Tree, op, reg
 from dagkit.dag.types import ch, i1, i64
 from dagkit.errors import Unsupported
 from dagkit.ir.cfg import reverse_post_order
-from dagkit.machine.ir import PHI, InstrDesc, MachineBlock, MachineFunction, MachineInstr, Register
+from dagkit.machine.ir import PHI, MachineBlock, MachineFunction, MachineInstr, Register
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.attributes import Attributes
@@ -90,10 +89,7 @@ def lower_control_flow(function: MachineFunction, listing: Listing) -> None:
 
 
 def _lowered(pseudo: MachineInstr, function: MachineFunction) -> list[MachineInstr]:
-    def new(desc: InstrDesc, defs: list[Register], operand: Any) -> MachineInstr:
-        return replace(pseudo, desc=desc, defs=defs[:], operands=[operand])
-
-    defs, operands = pseudo.defs, pseudo.operands
+    new, defs, operands = pseudo.derive, pseudo.defs, pseudo.operands
     match pseudo.desc.name:
         case "SI_IF":  # exec &= condition. The result is the lanes that this turned off
             before = function.new_register(SREG_64)

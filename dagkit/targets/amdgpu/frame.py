@@ -6,7 +6,6 @@ interleaved, so the stack pointer s32 counts 64 bytes for each byte of one lane.
 
 from itertools import count
 
-from dagkit.dag.convention import Location
 from dagkit.dag.function import FunctionLowering
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
@@ -14,7 +13,6 @@ from dagkit.machine import allocator
 from dagkit.machine.allocator import RegisterFile
 from dagkit.machine.ir import FrameObject, MachineFunction, MachineInstr, Register, RegisterClass
 from dagkit.steps import Listing
-from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.convention import kind_of
 from dagkit.targets.amdgpu.instructions import VectorDesc, scalar_desc
 from dagkit.targets.amdgpu.registers import ORDER, SPILL_LANES, words
@@ -60,11 +58,6 @@ def _reload(register: Register, slot: FrameObject) -> list[MachineInstr]:
     return [MachineInstr(READ_LANE, [word], [holder, lane + at]) for at, word in enumerate(words(register))]
 
 
-def area_size(places: tuple[Location, ...], space: int) -> int:
-    ends = (x.offset + (x.byval or x.type.size) for x in places if x.area and x.area.space == space)
-    return align_to(max(ends, default=0), 4)
-
-
 class FrameLayout:
     """Lays out a function's frame, once its registers are allocated."""
 
@@ -74,7 +67,7 @@ class FrameLayout:
         self.has_descriptor = self.kind == "kernel" and "amdhsa" in function.target.triple
         is_given = self.kind == "function" or self.has_descriptor
         self.scratch = "s[0:3]" if is_given else "s[96:99]"  # says where the wave's stacks are
-        self.size = area_size(function.convention.arguments, nodes.STACK_ARGUMENTS.space)
+        self.size = 0 if self.kind == "kernel" else align_to(function.convention.stack_bytes, 4)
         # A caller may have values in the lanes that are off, so registers that hold scalar spills are saved.
         holders = {each.defs[0] for each in code if each.desc is WRITE_LANE and self.kind == "function"}
         self.saved = {each.name: self._place(FrameObject(0, 4, 4)) for each in sorted(holders)}

@@ -5,7 +5,6 @@ A scalar register is written for the whole wave. So a lane mask has to be merged
 """
 
 from collections import defaultdict
-from typing import Any
 
 from dagkit.ir.cfg import predecessors
 from dagkit.machine.ir import (
@@ -33,12 +32,11 @@ class Joins:
         self.definitions = {register: each for each in function.instructions() for register in each.defs}
         self.fork: dict[MachineBlock, MachineBlock] = {}  # for a join, the block where some lanes went off
         self.header: dict[MachineBlock, MachineBlock] = {}  # for the latch of a divergent loop
-        for block in function.blocks:
-            for each in block.instructions:
-                if each.desc.name in ("SI_IF", "SI_ELSE"):
-                    self.fork[each.operands[1]] = block
-                elif each.desc.name == "SI_LOOP":
-                    self.header[block] = each.operands[1]
+        for each, block in function.homes().items():
+            if each.desc.name in ("SI_IF", "SI_ELSE"):
+                self.fork[each.operands[1]] = block
+            elif each.desc.name == "SI_LOOP":
+                self.header[block] = each.operands[1]
 
     def is_undefined(self, register: Register) -> bool:
         return self.definitions[register].desc is IMPLICIT_DEF
@@ -57,9 +55,9 @@ def merge_lane_masks(function: MachineFunction, listing: Listing) -> None:
     """An i1 phi where lanes meet again  ->  (earlier & ~exec) | (new & exec) in each predecessor: the lanes
     that are off keep their bits.  In LLVM: SILowerI1Copies."""
     merger = _Merger(function)
-    for block in function.blocks:
-        for phi in [each for each in block.instructions if each.desc is PHI and each.defs[0].cls.bank == "s"]:
-            merger.lower(phi, block)
+    for each, block in function.homes().items():
+        if each.desc is PHI and each.defs[0].cls.bank == "s":
+            merger.lower(each, block)
     for block, code in merger.code.items():
         end = block.first_terminator
         block.instructions[end:end] = code
@@ -109,7 +107,7 @@ class _Merger(Joins):
                 return self.emit(block, OR_NOT if bits else AND, new, EXEC)
         return self.emit(block, OR, self.emit(block, AND_NOT, old, EXEC), self.emit(block, AND, new, EXEC))
 
-    def constant(self, register: Register) -> Any:
+    def constant(self, register: Register) -> int | None:
         definition = self.definitions[register]
         return definition.operands[0] if definition.desc is MOVE_MASK else None
 

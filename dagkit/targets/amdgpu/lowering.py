@@ -4,7 +4,7 @@ from dagkit.dag.builder import Builder
 from dagkit.dag.legalizer import expand_pairs
 from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import data_operands
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.rule import Replacement, Rule, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.selection_dag import SelectionDAG, halves, pair
 from dagkit.dag.types import ch, f32, i1, i16, i32, i64
@@ -16,6 +16,7 @@ from dagkit.targets.amdgpu import nodes
 from dagkit.targets.amdgpu.attributes import attributes, control_intrinsic
 from dagkit.targets.amdgpu.convention import KERNARG_REGISTER, kernarg_offset, kind_of, v2i16
 from dagkit.targets.amdgpu.registers import FLAT, LOCAL, PRIVATE, SPACES, SREG_32, VGPR_32, physical
+from dagkit.targets.gpu import refuse_impossible_access
 
 
 def lower_intrinsic(builder: Builder, call: Instruction) -> list[Value] | None:
@@ -134,14 +135,6 @@ def lower_truncate_to_mask(dag: SelectionDAG, node: Node) -> Replacement:
     return dag.setcc(dag.resize(node.operands[0], i32) & 1, "setne", 0) if node.type == i1 else None
 
 
-@rule("load", "store")
-def refuse_impossible_access(dag: SelectionDAG, node: Node) -> Replacement:
-    memory = node.detail
-    if memory.space not in SPACES.names or (memory.action == "store" and memory.space in SPACES.constant):
-        raise Unsupported(f"a {memory.action} in address space {memory.space} on amdgpu", dag.position(node))
-    return None
-
-
 @rule("fdiv", "fsqrt")
 def refuse_inexact_operation(dag: SelectionDAG, node: Node) -> Replacement:
     name = "floating-point division" if node.opcode == "fdiv" else "the square root"
@@ -177,6 +170,7 @@ def lower_kernel_arguments(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 LOWERINGS = [expand_pairs.expand_long_shift, *rules_in(globals())]
+LOWERINGS += [Rule(refuse_impossible_access, ("load", "store"))]
 LOWERINGS += [expand_pairs.lower_extending_load, expand_pairs.lower_truncating_store]
 
 

@@ -3,14 +3,14 @@
 To a lane on its own, a mask is one bit: whether the lane is in it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from dagkit.dag.node import CastSpaces, Symbol
-from dagkit.dag.target import Machine, Operation, Semantics
+from dagkit.dag.target import Machine, Operation
 from dagkit.ops import INTRINSICS, Op, compute, from_float
 from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, PRIVATE
+from dagkit.targets.nodes import leave, nothing, tables
 
 KERNEL_ARGUMENTS = Symbol("kernarg", CONSTANT, is_global=False)
 STACK_ARGUMENTS = Symbol("incoming", PRIVATE, is_global=False)
@@ -23,53 +23,43 @@ KERNARG_POINTER, BARRIER = "llvm.amdgcn.kernarg.segment.ptr", "llvm.amdgcn.s.bar
 WORKITEM_ID, WORKGROUP_ID = "llvm.amdgcn.workitem.id", "llvm.amdgcn.workgroup.id"
 
 
-def _branch(machine: Machine, condition: int, block: Any) -> list[int]:
+def _branch(machine: Machine, node: Operation) -> list[int]:
     """A lane jumps unless its bit is set. Gives 1 if it does."""
+    condition, block = node.operands
     if not condition & 1:
         machine.jump(block)
     return [~condition & 1]
 
 
-def _leave(machine: Machine, *results: Any) -> list[int]:
-    machine.leave()
-    return []
+def _reciprocal(machine: Machine, node: Operation) -> list[int | None]:
+    return [compute("fdiv", (from_float(1.0, 32), *node.operands), 32, 32)]
 
 
-def _aperture(machine: Machine, space: int) -> Sequence[int]:
-    return machine.generic(Operation("addrspacecast", (), [0], (), CastSpaces(space, FLAT)))
+def _aperture(machine: Machine, node: Operation) -> Sequence[int]:
+    return machine.generic(Operation("addrspacecast", (), [0], (), CastSpaces(node.operands[0], FLAT)))
 
 
-def _intrinsic(record: Op, machine: Machine, *operands: int) -> list[int]:
-    return record.in_lane(machine.lane, *operands) if record.in_lane else [machine.position(record.register)]
+def _intrinsic(record: Op, machine: Machine, node: Operation) -> list[int]:
+    if record.in_lane:
+        return record.in_lane(machine.lane, *node.operands)
+    return [machine.position(record.register)]
 
 
-# For each opcode: what it means, and its results from the machine and its operands.
-_NODES: dict[str, tuple[str, Callable[..., Sequence[Any]]]] = {
-    BRANCHES["if"]: ("Gives the lanes that a condition turns off. Jumps if none is left on.", _branch),
-    BRANCHES["else"]: ("Swaps exec with a mask, and gives the old exec. Jumps if no lane is on.", _branch),
-    BRANCHES["loop"]: ("Turns off the lanes of a mask, and jumps back if any is left.", _branch),
-    RETURN: ("Returns from the function, after everything on its chain.", _leave),
-    END_PROGRAM: ("Ends the wave.", _leave),
-    RETURN_TO_EPILOG: ("Runs off the end of a shader, into the code that takes its results.", _leave),
-    RECIPROCAL: (
-        "1 / x as a float, perhaps wrong in its last bit.",
-        lambda machine, x: [compute("fdiv", (from_float(1.0, 32), x), 32, 32)],
-    ),
-    APERTURE: ("The flat address at which local or private memory begins.", _aperture),
-    KERNARG_POINTER: (
+_OWN = [op for name, op in INTRINSICS.items() if name.startswith("amdgcn.") and (op.in_lane or op.register)]
+MEANINGS, SEMANTICS = tables(
+    ([BRANCHES["if"]], _branch, "Gives the lanes that a condition turns off. Jumps if none is left on."),
+    ([BRANCHES["else"]], _branch, "Swaps exec with a mask, and gives the old exec. Jumps if no lane is on."),
+    ([BRANCHES["loop"]], _branch, "Turns off the lanes of a mask, and jumps back if any is left."),
+    ([RETURN], leave, "Returns from the function, after everything on its chain."),
+    ([END_PROGRAM], leave, "Ends the wave."),
+    ([RETURN_TO_EPILOG], leave, "Runs off the end of a shader, into the code that takes its results."),
+    ([RECIPROCAL], _reciprocal, "1 / x as a float, perhaps wrong in its last bit."),
+    ([APERTURE], _aperture, "The flat address at which local or private memory begins."),
+    (
+        [KERNARG_POINTER],
+        lambda machine, node: [machine.address(KERNEL_ARGUMENTS) - node.operands[1]],
         "The address that arrives in a register, so many bytes before a kernel's arguments.",
-        lambda machine, register, offset: [machine.address(KERNEL_ARGUMENTS) - offset],
     ),
-    BARRIER: ("Waits until every wave of the workgroup has got here.", lambda machine: []),
-}
-for name, record in INTRINSICS.items():
-    if name.startswith("amdgcn.") and (record.in_lane or record.register):
-        _NODES[record.ir] = (record.meaning, partial(_intrinsic, record))
-
-
-def _semantics(results: Callable[..., Sequence[Any]]) -> Semantics:
-    return lambda machine, operation: results(machine, *operation.operands)
-
-
-MEANINGS = {opcode: meaning for opcode, (meaning, _) in _NODES.items()}
-SEMANTICS = {opcode: _semantics(results) for opcode, (_, results) in _NODES.items()}
+    ([BARRIER], nothing, "Waits until every wave of the workgroup has got here."),
+    *(([record.ir], partial(_intrinsic, record), record.meaning) for record in _OWN),
+)

@@ -6,18 +6,18 @@ from typing import Any
 
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Symbol
+from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
-from dagkit.ir.layout import DataLayout, align_to
-from dagkit.ir.values import Function, GlobalValue, GlobalVariable, Undef
-from dagkit.machine import elf
-from dagkit.machine.assembly import Line, initial_bytes, safe_name
+from dagkit.ir.layout import align_to
+from dagkit.ir.values import GlobalValue, GlobalVariable, Undef
+from dagkit.machine.assembly import Line, elf_heading, elf_variable, initial_bytes, safe_name
 from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register
 from dagkit.ops import signed
 from dagkit.targets.amdgpu.banks import constant_words
 from dagkit.targets.amdgpu.control_flow import RETURN, RETURN_TO_EPILOG
-from dagkit.targets.amdgpu.frame import FrameLayout, area_size, slot_address
+from dagkit.targets.amdgpu.frame import FrameLayout, slot_address
 from dagkit.targets.amdgpu.instructions import INLINE_FLOATS
-from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, GLOBAL, LOCAL, words
+from dagkit.targets.amdgpu.registers import LOCAL, words
 from dagkit.targets.printer import Printer
 
 MAX_BRANCH = 16_000  # in instructions of up to two words: a branch counts words, in 16 signed bits
@@ -30,7 +30,7 @@ class GcnPrinter(Printer):
 
     def print(self) -> list[Line]:
         function, name = self.function, symbol_name(self.function.name)
-        head = ["", "\t.text", *elf.heading(function.source, name, "function", 256)]
+        head = ["", "\t.text", *elf_heading(function.source, name, "function", 256)]
         tail = [f"{self.end}:", f"\t.size {name}, {self.end}-{name}"]
         if self.frame.has_descriptor:
             tail += kernel_descriptor(function, self.frame.size)
@@ -103,14 +103,6 @@ def symbol_name(name: str) -> str:
     return name if is_plain else safe_name(name, reserved=rf"{_RESERVED}|SCRATCH_RSRC.*")
 
 
-def home_space(value: GlobalValue) -> int:
-    if isinstance(value, Function):
-        raise Unsupported(f"the address of the function {value} on amdgpu", value.position)
-    if value.type.space not in (FLAT, GLOBAL, LOCAL, CONSTANT):
-        raise Unsupported(f"a global variable in address space {value.type.space} on amdgpu", value.position)
-    return value.type.space
-
-
 def global_address(value: GlobalValue, to: Register) -> str:
     """Code that finds a global from the program counter. One that may be far away has an entry in a table."""
     is_near = value.is_local or not {"hidden", "protected", "dso_local"}.isdisjoint(value.keywords)
@@ -125,12 +117,13 @@ def global_address(value: GlobalValue, to: Register) -> str:
     return "\n".join(code if is_near else code + through_table)
 
 
-def print_variable(variable: GlobalVariable, layout: DataLayout) -> Iterator[str]:
-    if home_space(variable) != LOCAL:
+def print_variable(variable: GlobalVariable, target: Target) -> Iterator[str]:
+    layout = target.layout
+    if target.home_space(variable) != LOCAL:
         for each in initial_bytes(variable, layout)[1].values():
-            if each.size != 8 or home_space(each.target) == LOCAL:
+            if each.size != 8 or target.home_space(each.target) == LOCAL:
                 raise Unsupported("a local or 32-bit address in a global's initial value", variable.position)
-        yield from elf.print_variable(variable, layout, symbol_name)
+        yield from elf_variable(variable, layout, symbol_name)
     elif variable.initializer and not isinstance(variable.initializer, Undef):
         raise Unsupported("an initial value in local memory on amdgpu", variable.position)
     elif (size := layout.size(variable.value_type)) > 1 << 16:
@@ -153,7 +146,7 @@ def kernel_descriptor(function: FunctionLowering, stack_size: int) -> list[str]:
     settings = {
         "group_segment_fixed_size": local_size,
         "private_segment_fixed_size": stack_size,
-        "kernarg_size": area_size(function.convention.arguments, CONSTANT),
+        "kernarg_size": align_to(function.convention.stack_bytes, 4),
         "user_sgpr_private_segment_buffer": 1,  # s[0:3]
         "user_sgpr_kernarg_segment_ptr": 1,  # s[4:5]
         "user_sgpr_flat_scratch_init": 1,  # s[6:7]

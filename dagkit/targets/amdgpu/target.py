@@ -1,43 +1,38 @@
 """AMDGPU, as generic code sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import Pattern
-from dagkit.dag.target import MachinePass, MemoryModel, Target
+from dagkit.dag.target import MachinePass, MemoryModel
 from dagkit.errors import Source, Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import I32
 from dagkit.machine.assembly import Line
-from dagkit.machine.clean_up import propagate_copies, remove_dead_instructions
+from dagkit.machine.clean_up import machine_sink, propagate_copies, remove_dead_instructions
 from dagkit.machine.ir import InstrDesc, RegisterClass
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
-from dagkit.machine.sink import machine_sink
 from dagkit.passes.context import Pass
+from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
-from dagkit.targets.amdgpu import control_flow, convention, instructions, lowering, memory, nodes, printer
+from dagkit.targets.amdgpu import control_flow, convention, instructions, lowering, nodes, printer
 from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES, wave_masks
 from dagkit.targets.amdgpu.attributes import attributes, sink_into_arm
 from dagkit.targets.amdgpu.banks import expand_moves, legalize_operands, use_scalar_unit
 from dagkit.targets.amdgpu.frame import allocate_registers
 from dagkit.targets.amdgpu.joins import merge_lane_masks
 from dagkit.targets.amdgpu.registers import CLASSES, EXEC, PRIVATE, SPACES, SREG_64
-
-if TYPE_CHECKING:
-    from dagkit.run.executor import Assembly, Executor
+from dagkit.targets.gpu import GPU
 
 _PER_LANE = ("v_", "global_", "flat_", "buffer_", "ds_")
 
 
-class AMDGPU(Target):
+class AMDGPU(GPU):
     name = "amdgpu"
     triple, cpu = "amdgcn-amd-amdhsa", "gfx900"
     switches = ("cse", "select_check", "annotator", "cf_cse")
@@ -53,13 +48,12 @@ class AMDGPU(Target):
     stack_space = PRIVATE
     register_classes = CLASSES
     prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
-    patterns: Sequence[Pattern] = (*instructions.PATTERNS, *memory.PATTERNS)
+    patterns: Sequence[Pattern] = instructions.PATTERNS
     type_lowerings, lowerings = lowering.TYPE_LOWERINGS, lowering.LOWERINGS
     meanings = nodes.MEANINGS
     semantics = nodes.SEMANTICS
-    allows_access = staticmethod(memory.allows_access)
+    allows_access = staticmethod(instructions.allows_access)
     lower_return = staticmethod(convention.lower_return)
-    home_space = staticmethod(printer.home_space)
     symbol_name = staticmethod(printer.symbol_name)
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
@@ -111,7 +105,7 @@ class AMDGPU(Target):
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
         printers = (printer.GcnPrinter(each, number) for number, each in enumerate(functions))
         code = [line for each in printers for line in each.print()]
-        data = (x for each in module.variables.values() for x in printer.print_variable(each, self.layout))
+        data = (x for each in module.variables.values() for x in printer.print_variable(each, self))
         return [*code[1:], *map(Line, data)]
 
     def executor(self, assembly: Assembly) -> Executor:

@@ -11,7 +11,7 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Operand, Pattern, exactly, folded, imm, leaf, op, pattern, reg
 from dagkit.dag.types import ValueType, ch, f32, f64, i1, i8, i16, i32, i64
 from dagkit.ops import signed
-from dagkit.targets.nvptx import nodes
+from dagkit.targets.nvptx import lowering
 from dagkit.targets.nvptx.subtarget import CONST, GENERIC, GLOBAL, LOCAL, SHARED, SPACES
 
 INTEGERS, FLOATS = (i16, i32, i64), (f32, f64)
@@ -150,11 +150,11 @@ def _memory(pointer: ValueType) -> Iterator[Pattern]:
         name, values = f"{f'V{count}' if count > 1 else ''}_{t}", [reg(t)] * count
         results = _group(["{d}", "{d1}", "{d2}", "{d3}"][:count])
         first, later = (_group([f"{{{start + index}}}" for index in range(count)]) for start in (0, 1))
-        load = op(nodes.LOAD_VECTOR.get(count, "load"), t, address)
+        load = op(lowering.LOAD_VECTOR.get(count, "load"), t, address)
         yield pattern(f"LD{name}", f"ld{{access}} {results}, [{{0}}+{{1}}];", load, may_load=True)
-        tree = op(nodes.STORE_VECTOR.get(count, "store"), ch, *values, address)
+        tree = op(lowering.STORE_VECTOR.get(count, "store"), ch, *values, address)
         yield store(f"ST{name}", f"st{{access}} [{{{count}}}+{{{count + 1}}}], {first};", tree)
-        tree = op(nodes.STORE_RETVAL[count], ch, imm(i32), *values)
+        tree = op(lowering.STORE_RETVAL[count], ch, imm(i32), *values)
         yield store(f"StoreRetval{name}", f"st{{access}} [func_retval0+{{0}}], {later};", tree)
 
 
@@ -172,9 +172,9 @@ def _addresses(pointer: ValueType) -> Iterator[Pattern]:
             tree = op("addrspacecast", pointer, r, where=partial(_casts, *spaces))
             yield pattern(mnemonic.replace(".", "_"), f"{mnemonic}.{u} {{d}}, {{0}};", tree)
     stack = partial(pattern, has_side_effects=True)
-    yield stack("STACKSAVE", f"stacksave.{u} {{d}};", op(nodes.STACKSAVE, pointer))
-    yield stack("STACKRESTORE", f"stackrestore.{u} {{0}};", op(nodes.STACKRESTORE, ch, r))
-    tree = op(nodes.DYNAMIC_STACKALLOC, pointer, r, imm(pointer))
+    yield stack("STACKSAVE", f"stacksave.{u} {{d}};", op(lowering.STACKSAVE, pointer))
+    yield stack("STACKRESTORE", f"stackrestore.{u} {{0}};", op(lowering.STACKRESTORE, ch, r))
+    tree = op(lowering.DYNAMIC_STACKALLOC, pointer, r, imm(pointer))
     yield stack("ALLOCA", f"alloca.{u} {{d}}, {{0}}, {{1}};", tree)
 
 
@@ -184,8 +184,8 @@ def _control() -> Iterator[Pattern]:
     yield terminator("CBranchOther", "@!{0} bra {1};", op("brcond", ch, negated, block))
     yield terminator("CBranch", "@{0} bra {1};", op("brcond", ch, reg(i1), block))
     yield terminator("GOTO", "bra.uni {0};", op("br", ch, block), is_jump=True)
-    yield terminator("Return", "ret;", op(nodes.RETURN, ch))
+    yield terminator("Return", "ret;", op(lowering.RETURN, ch))
     yield pattern("TRAP", "trap;", op("trap", ch), has_side_effects=True)
-    yield pattern("BARRIER0", "bar.sync 0;", op(nodes.BARRIER, ch), has_side_effects=True)
-    for opcode, register in nodes.SPECIAL_REGISTERS.items():
+    yield pattern("BARRIER0", "bar.sync 0;", op(lowering.BARRIER, ch), has_side_effects=True)
+    for opcode, register in lowering.SPECIAL_REGISTERS.items():
         yield pattern("READ_SREG", f"mov.u32 {{d}}, {register};", op(opcode, i32))

@@ -1,13 +1,72 @@
-"""NVPTX's own rules: the StoreRetval patch, and the nodes that it legalizes in its own way."""
+"""NVPTX's own nodes and rules: the StoreRetval patch, and what it legalizes in its own way.
+In LLVM: NVPTXISD and NVPTXISelLowering."""
 
-from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, rule, rules_in
+from dagkit.dag.node import CastSpaces, Node, Symbol
+from dagkit.dag.rule import Replacement, Rule, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.target import Machine, Operation
 from dagkit.dag.types import ch, i1
-from dagkit.errors import Unsupported
-from dagkit.targets.nvptx import nodes
-from dagkit.targets.nvptx.subtarget import GENERIC, LOCAL, SPACES
+from dagkit.targets.gpu import refuse_impossible_access
+from dagkit.targets.nodes import leave, nothing, tables
+from dagkit.targets.nvptx.subtarget import GENERIC, LOCAL, PARAM
+
+RESULT = Symbol("func_retval0", PARAM, is_global=False)
+
+# By the number of values that each moves.
+STORE_RETVAL = {1: "NVPTXISD::StoreRetval", 2: "NVPTXISD::StoreRetvalV2", 4: "NVPTXISD::StoreRetvalV4"}
+LOAD_VECTOR = {2: "NVPTXISD::LoadV2", 4: "NVPTXISD::LoadV4"}
+STORE_VECTOR = {2: "NVPTXISD::StoreV2", 4: "NVPTXISD::StoreV4"}
+RETURN = "NVPTXISD::RET_FLAG"
+STACKSAVE, STACKRESTORE = "NVPTXISD::STACKSAVE", "NVPTXISD::STACKRESTORE"
+DYNAMIC_STACKALLOC = "NVPTXISD::DYNAMIC_STACKALLOC"
+BARRIER = "llvm.nvvm.barrier0"
+SPECIAL_REGISTERS = {
+    f"llvm.nvvm.read.ptx.sreg.{name}.{axis}": f"%{name}.{axis}"
+    for name in ("tid", "ntid", "ctaid", "nctaid")
+    for axis in "xyz"
+}
+
+
+def store_vector(machine: Machine, operation: Operation) -> list[int]:
+    *values, address = operation.operands
+    lane = operation.detail.type.element
+    joined = sum((value & lane.ones) << index * lane.bits for index, value in enumerate(values))
+    machine.write(address, operation.detail, joined)
+    return []
+
+
+def store_retval(machine: Machine, operation: Operation) -> list[int]:
+    offset, *values = operation.operands
+    return store_vector(machine, operation._replace(operands=[*values, machine.address(RESULT) + offset]))
+
+
+def load_vector(machine: Machine, operation: Operation) -> list[int]:
+    bits, type = machine.read(operation.operands[0], operation.detail), operation.detail.type
+    return [bits >> index * type.bits & type.element.ones for index in range(type.lanes)]
+
+
+def in_local_space(machine: Machine, operation: Operation) -> list[int]:
+    """The stack nodes are the generic ones, on addresses in the stack's own space."""
+    opcode = operation.opcode.removeprefix("NVPTXISD::").lower()
+    return list(machine.generic(operation._replace(opcode=opcode, detail=CastSpaces(LOCAL, LOCAL))))
+
+
+def special_register(machine: Machine, operation: Operation) -> list[int]:
+    return [machine.position(SPECIAL_REGISTERS[operation.opcode].removeprefix("%"))]
+
+
+MEANINGS, SEMANTICS = tables(
+    (STORE_RETVAL.values(), store_retval, "Writes its values into the function's result, at a byte offset."),
+    (LOAD_VECTOR.values(), load_vector, "Reads neighbouring values from memory in one access."),
+    (STORE_VECTOR.values(), store_vector, "Writes neighbouring values to memory in one access."),
+    (SPECIAL_REGISTERS, special_register, "Reads where this thread is in its block or grid."),
+    ([RETURN], leave, "Returns from the function, after everything on its chain."),
+    ([STACKSAVE], in_local_space, "Reads the stack pointer, which is an address in the local space."),
+    ([STACKRESTORE], in_local_space, "Sets the stack pointer to an address in the local space."),
+    ([DYNAMIC_STACKALLOC], in_local_space, "Takes bytes from the stack, and gives their local address."),
+    ([BARRIER], nothing, "Waits until every thread of the block has got here."),
+)
 
 
 @rule("NVPTXISD::StoreRetval", "NVPTXISD::StoreRetvalV2", "NVPTXISD::StoreRetvalV4")
@@ -27,7 +86,7 @@ def lower_vector_load(dag: SelectionDAG, node: Node) -> Replacement:
     if not node.type.is_vector:
         return None
     types = (*[node.type.element] * node.type.lanes, ch)
-    load = dag.node(nodes.LOAD_VECTOR[node.type.lanes], types, *node.operands, detail=node.detail)
+    load = dag.node(LOAD_VECTOR[node.type.lanes], types, *node.operands, detail=node.detail)
     *lanes, chain = load.node.results
     return dag.node("build_vector", node.type, *lanes), chain
 
@@ -39,7 +98,7 @@ def lower_vector_store(dag: SelectionDAG, node: Node) -> Replacement:
     chain, value, address = node.operands
     if not value.type.is_vector:
         return None
-    opcode = nodes.STORE_VECTOR[value.type.lanes]
+    opcode = STORE_VECTOR[value.type.lanes]
     return dag.node(opcode, ch, chain, *dag.lanes(value), address, detail=node.detail)
 
 
@@ -65,7 +124,7 @@ def lower_stackrestore(dag: SelectionDAG, node: Node) -> Replacement:
     """PTX's stack pointer is a local address, so the generic pointer is cast first.
     In LLVM: NVPTXTargetLowering::LowerSTACKRESTORE."""
     chain, pointer = node.operands
-    return dag.node(nodes.STACKRESTORE, ch, chain, dag.address_space_cast(pointer, GENERIC, LOCAL))
+    return dag.node(STACKRESTORE, ch, chain, dag.address_space_cast(pointer, GENERIC, LOCAL))
 
 
 @rule("stacksave", "dynamic_stackalloc")
@@ -76,13 +135,7 @@ def lower_stack_address(dag: SelectionDAG, node: Node) -> Replacement:
     return dag.address_space_cast(local, LOCAL, GENERIC), chain
 
 
-@rule("load", "store", *nodes.LOAD_VECTOR.values(), *nodes.STORE_VECTOR.values())
-def refuse_impossible_access(dag: SelectionDAG, node: Node) -> Replacement:
-    memory = node.detail
-    if memory.space not in SPACES.names or (memory.action == "store" and memory.space in SPACES.constant):
-        raise Unsupported(f"a {memory.action} in address space {memory.space} on nvptx", dag.position(node))
-    return None
-
-
+_ACCESSES = ("load", "store", *LOAD_VECTOR.values(), *STORE_VECTOR.values())
 TYPE_LOWERINGS = [lower_vector_load, lower_vector_store, extract_what_was_built]
 LOWERINGS = [each for each in rules_in(globals()) if each not in (drop_undefined_result, *TYPE_LOWERINGS)]
+LOWERINGS += [Rule(refuse_impossible_access, _ACCESSES)]

@@ -6,14 +6,13 @@ from dagkit.dag.convention import Convention, Location, extension_of, pack
 from dagkit.dag.node import MemOperand, Symbol, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i32, i64, value_type, vector
-from dagkit.errors import Unsupported
+from dagkit.errors import Error, Unsupported
 from dagkit.ir import intrinsics
-from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout, common_alignment
 from dagkit.ir.types import I1, I32, I64, VOID, IntType, PointerType, Type, VectorType
 from dagkit.ir.values import Argument, Constant, Function, Instruction, Local
 from dagkit.passes.context import Context
-from dagkit.targets.nvptx import nodes
+from dagkit.targets.nvptx import lowering
 from dagkit.targets.nvptx.subtarget import PARAM
 
 
@@ -22,7 +21,7 @@ def alignment(type: Type, layout: DataLayout) -> int:
     return min(layout.alignment(type), 128)
 
 
-def passed_as(argument: ir.Argument, layout: DataLayout) -> tuple[Type, int]:
+def passed_as(argument: Argument, layout: DataLayout) -> tuple[Type, int]:
     """The type and alignment of what an argument's area holds."""
     byval, stated = argument.attributes.get("byval"), argument.attributes.get("align")
     if isinstance(byval, Type):
@@ -30,9 +29,11 @@ def passed_as(argument: ir.Argument, layout: DataLayout) -> tuple[Type, int]:
     return argument.type, alignment(argument.type, layout)
 
 
-def convention(function: ir.Function, symbol: str, layout: DataLayout) -> Convention:
+def convention(function: Function, symbol: str, layout: DataLayout) -> Convention:
     """In LLVM: NVPTXTargetLowering::LowerFormalArguments and LowerReturn."""
     is_kernel = function.convention == "ptx_kernel"
+    if is_kernel and function.return_type != VOID:
+        raise Error("a kernel must return void", function.position)
     for type in (function.return_type, *(each.type for each in function.arguments)):
         if layout.has_packed_lanes(type) and (is_kernel or not isinstance(type, VectorType)):
             raise Unsupported(f"passing {type} on nvptx, since its lanes share bytes", function.position)
@@ -45,7 +46,7 @@ def convention(function: ir.Function, symbol: str, layout: DataLayout) -> Conven
             arguments.append(Location(range(first, first + 1), pointer, area=area, align=align, byval=size))
         else:
             arguments += _places(type, area, first, layout)
-    results = list(_places(function.return_type, nodes.RESULT, 0, layout))
+    results = list(_places(function.return_type, lowering.RESULT, 0, layout))
     if isinstance(function.return_type, IntType):  # a lone integer fills 32 or 64 bits
         widened = i32 if function.return_type.bits <= 32 else i64
         extension = extension_of(function.return_attributes, "zero_extend")
@@ -91,7 +92,7 @@ def store_result(dag: SelectionDAG, chain: Value, pieces: list[Value]) -> Value:
         values = [dag.resize(pack(dag, place, pieces), in_register) for place in group]
         memory = MemOperand("store", vector(len(group), first.type), PARAM, first.align)
         offset = dag.constant(first.offset, i32)
-        chain = dag.node(nodes.STORE_RETVAL[len(group)], ch, chain, offset, *values, detail=memory)
+        chain = dag.node(lowering.STORE_RETVAL[len(group)], ch, chain, offset, *values, detail=memory)
     return chain
 
 

@@ -11,15 +11,17 @@ from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, FloatType, IntType, PointerType, Type
-from dagkit.ir.values import Function, GlobalValue, GlobalVariable, Module, Undef
+from dagkit.ir.values import GlobalValue, GlobalVariable, Module, Undef
 from dagkit.machine.assembly import Line, Relocation, initial_bytes
-from dagkit.machine.ir import COPY, MachineBlock, MachineInstr, Register, RegisterClass
+from dagkit.machine.ir import COPY, MachineInstr, Register, RegisterClass
 from dagkit.targets.nvptx.parameters import alignment, passed_as
-from dagkit.targets.nvptx.subtarget import CONST, GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
+from dagkit.targets.nvptx.subtarget import GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
 from dagkit.targets.printer import Printer
 
 
 class PtxPrinter(Printer):
+    label_prefix, comment_mark = "$L__BB", "\t\t//"
+
     def __init__(self, function: FunctionLowering, number: int) -> None:
         super().__init__(function, number)
         self.names: dict[Register, str] = {}
@@ -57,9 +59,6 @@ class PtxPrinter(Printer):
         if frame_size:
             yield f"\tmov.u{bits} \t%SPL, {depot};"
 
-    def block_start(self, block: MachineBlock, name: str) -> list[str]:
-        return [] if block is self.machine.blocks[0] else [f"{self.operand([block])}:\t\t// %{name}"]
-
     def instruction(self, instruction: MachineInstr) -> str:
         asm = instruction.desc.asm
         if instruction.desc is COPY:
@@ -76,12 +75,8 @@ class PtxPrinter(Printer):
         return _access(instruction.detail) if name == "access" else super().field(instruction, name, form)
 
     def operand(self, operands: Sequence[Any], form: str = "") -> str:
-        match operands[0]:
-            case Register() as register:
-                return self.names[register]
-            case MachineBlock() as block:
-                return f"$L__BB{self.number}_{block.number}"
-        return super().operand(operands, form)
+        first = operands[0]
+        return self.names[first] if isinstance(first, Register) else super().operand(operands, form)
 
 
 def _register_type(cls: RegisterClass, integer_letter: str) -> str:
@@ -131,16 +126,6 @@ def print_variables(module: Module, target: Target) -> Iterator[str]:
         space = target.home_space(variable)
         assert isinstance(variable, GlobalVariable)
         yield _declaration(variable, space, *contents[variable], target)
-
-
-def home_space(value: GlobalValue) -> int:
-    """Nothing lives in the generic space: such a variable is put in global memory.
-    In LLVM: GenericToNVVM."""
-    if isinstance(value, Function):
-        raise Unsupported(f"the address of the function {value} on nvptx", value.position)
-    if value.type.space not in (GENERIC, GLOBAL, SHARED, CONST):
-        raise Unsupported(f"a global variable in address space {value.type.space} on nvptx", value.position)
-    return value.type.space or GLOBAL
 
 
 def _declaration(

@@ -1,34 +1,30 @@
 """NVPTX, as generic code sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import MemOperand, Value
-from dagkit.dag.target import MachinePass, MemoryModel, Target
+from dagkit.dag.target import MachinePass, MemoryModel
 from dagkit.dag.types import ch, i32, i64
-from dagkit.errors import Error, Source
+from dagkit.errors import Source
 from dagkit.ir import values as ir
 from dagkit.ir.types import I32, VOID
 from dagkit.machine.assembly import Line, safe_name
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
+from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
-from dagkit.targets.nvptx import lowering, nodes, parameters
+from dagkit.targets.gpu import GPU
+from dagkit.targets.nvptx import lowering, parameters
 from dagkit.targets.nvptx.instructions import instruction_table
-from dagkit.targets.nvptx.printer import PtxPrinter, home_space, print_variables
+from dagkit.targets.nvptx.printer import PtxPrinter, print_variables
 from dagkit.targets.nvptx.subtarget import GLOBAL, LOCAL, REGISTER_CLASSES, SPACES, WINDOWS, Subtarget
 
-if TYPE_CHECKING:
-    from dagkit.run.executor import Assembly, Executor
 
-
-class NVPTX(Target):
+class NVPTX(GPU):
     name = "nvptx"
     triple, architectures = "nvptx64-nvidia-cuda", ("nvptx",)
     cpu, default_features = "sm_80", "+ptx73"
@@ -40,9 +36,8 @@ class NVPTX(Target):
     register_classes = REGISTER_CLASSES
     type_lowerings = lowering.TYPE_LOWERINGS
     lowerings = lowering.LOWERINGS
-    meanings = nodes.MEANINGS
-    semantics = nodes.SEMANTICS
-    home_space = staticmethod(home_space)
+    meanings = lowering.MEANINGS
+    semantics = lowering.SEMANTICS
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.pointer = i64 if triple.startswith("nvptx64") else i32
@@ -67,18 +62,16 @@ class NVPTX(Target):
         return [vectorize_loads] if self.options["opt_level"] else []
 
     def convention(self, function: ir.Function) -> Convention:
-        if function.convention == "ptx_kernel" and function.return_type != VOID:
-            raise Error("a kernel must return void", function.position)
         return parameters.convention(function, self.symbol_name(function.name), self.layout)
 
     def lower_return(self, builder: Builder, chain: Value, pieces: list[Value]) -> Value:
-        return builder.dag.node(nodes.RETURN, ch, parameters.store_result(builder.dag, chain, pieces))
+        return builder.dag.node(lowering.RETURN, ch, parameters.store_result(builder.dag, chain, pieces))
 
     def lower_intrinsic(self, builder: Builder, call: ir.Instruction) -> list[Value]:
         opcode = f"llvm.{call.intrinsic}"
-        if opcode in nodes.SPECIAL_REGISTERS and call.type == I32:
+        if opcode in lowering.SPECIAL_REGISTERS and call.type == I32:
             return [builder.dag.node(opcode, i32)]
-        if opcode == nodes.BARRIER and call.type == VOID:
+        if opcode == lowering.BARRIER and call.type == VOID:
             builder.dag.root = builder.dag.node(opcode, ch, builder.root())
             return []
         return super().lower_intrinsic(builder, call)

@@ -7,9 +7,11 @@ gives it: a function's leads to a jump, and a variable's to a copy.
 import re
 from itertools import count
 
+from dagkit.dag.types import f64, i64
 from dagkit.run.calls import LIBRARY
 from dagkit.run.executor import Assembly
 from dagkit.run.memory import FIRST_FUNCTION, FIRST_HIGH_OBJECT, FIRST_OBJECT, MEMORY_LIMIT, STACK_SIZE
+from dagkit.targets.x86.registers import physical
 
 REGISTERS = FIRST_OBJECT + MEMORY_LIMIT + 4096  # where the child keeps them while it waits
 TIMER = REGISTERS + 16 * 32
@@ -19,11 +21,7 @@ MAPPED = range(FIRST_OBJECT - STACK_SIZE, REGISTERS + 4096)
 HIGH = range(FIRST_HIGH_OBJECT & -4096, (FIRST_HIGH_OBJECT & -4096) + MEMORY_LIMIT + 8192)  # next in the file
 RETURNED = FIRST_FUNCTION - 16  # where a function returns to
 
-_NAMES = [
-    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
-    *(f"r{number}" for number in range(8, 16)),
-    *(f"xmm{number}" for number in range(16)),
-]
+_NAMES = [physical(number, type).name for type in (i64, f64) for number in range(16)]
 
 _DRIVER = f"""
         .text

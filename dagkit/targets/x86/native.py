@@ -15,6 +15,7 @@ import tempfile
 import weakref
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 from dagkit.dag.convention import Location, as_called
@@ -71,12 +72,10 @@ class NativeExecutor:
         if done.returncode:
             raise Error(f"cc could not assemble and link the code:\n{done.stderr[:2000].strip()}")
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        pipe, folder = subprocess.PIPE, self._folder  # where a core dump does no harm
+    def _start(self) -> Popen[bytes]:
+        folder = self._folder  # where a core dump does no harm
         try:
-            child = subprocess.Popen(
-                ["./program"], 0, stdin=pipe, stdout=pipe, cwd=folder, pass_fds=[self._file]
-            )
+            child = Popen(["./program"], 0, stdin=PIPE, stdout=PIPE, cwd=folder, pass_fds=[self._file])
         except OSError as error:
             raise Unavailable(f"this machine does not run programs in {folder}: {error}") from error
         self._cleanup.enter_context(child)

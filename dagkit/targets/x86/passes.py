@@ -11,32 +11,26 @@ outgoing arguments      0(%rsp) and up, during a call
 
 from dataclasses import replace
 
-from dagkit.dag.types import i64
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
 from dagkit.machine import allocator
-from dagkit.machine.ir import COPY, FrameObject, InstrDesc, MachineFunction, MachineInstr, Register
+from dagkit.machine.ir import COPY, FrameObject, InstrDesc, MachineFunction, MachineInstr
 from dagkit.steps import Listing
 from dagkit.targets.cpu import INCOMING, STACK_ALIGNMENT
-from dagkit.targets.x86.instructions import RETURN, SUFFIX, X86Desc
-from dagkit.targets.x86.registers import CALLEE_SAVED, CLASSES, FRAME_POINTER, ORDER, STACK_POINTER, physical
+from dagkit.targets.x86.instructions import RETURN, X86Desc
+from dagkit.targets.x86.registers import CALLEE_SAVED, FRAME_POINTER, ORDER, STACK_POINTER, physical
 
 MAX_FRAME = 1 << 30  # in bytes: a displacement has 32 bits
 
-_MOVES = {cls: f"mov{SUFFIX.get(type, 'ups')}" for type, cls in CLASSES.items()}
-_SPILLS = {
-    cls: InstrDesc("SPILL", f"{move} {{0}}, {{1}}  # spill", may_store=True) for cls, move in _MOVES.items()
-}
-_RELOADS = {
-    cls: InstrDesc("RELOAD", f"{move} {{0}}, {{d}}  # reload", may_load=True) for cls, move in _MOVES.items()
-}
+_SPILL = InstrDesc("SPILL", "{0:move} {0}, {1}  # spill", may_store=True)
+_RELOAD = InstrDesc("RELOAD", "{d:move} {0}, {d}  # reload", may_load=True)
 _PUSH, _POP = InstrDesc("PUSH64r", "pushq {0}"), InstrDesc("POP64r", "popq {d}")
 _GROW, _SHRINK = InstrDesc("SUB64ri32", "subq {1}, {d}"), InstrDesc("LEA64r", "leaq {1:number}({0}), {d}")
 
 REGISTERS = allocator.RegisterFile(
     ORDER,
-    spill=lambda register, slot: [MachineInstr(_SPILLS[register.cls], [], [register, slot])],
-    reload=lambda register, slot: [MachineInstr(_RELOADS[register.cls], [register], [slot])],
+    spill=lambda register, slot: [MachineInstr(_SPILL, [], [register, slot])],
+    reload=lambda register, slot: [MachineInstr(_RELOAD, [register], [slot])],
 )
 
 
@@ -48,19 +42,16 @@ def pin_registers(function: MachineFunction, listing: Listing) -> None:
 
 
 def _with_copies(instruction: MachineInstr) -> list[MachineInstr]:
-    def copy(to: Register, source: Register) -> MachineInstr:
-        return replace(instruction, desc=COPY, defs=[to], operands=[source])
-
     desc, code = instruction.desc, [instruction]
     if not isinstance(desc, X86Desc):
         return code
     if desc.is_copy:
-        return [copy(instruction.defs[0], instruction.operands[0])]
+        return [instruction.derive(COPY, instruction.defs[:1], instruction.operands[0])]
     for index, register in desc.pinned_operands.items():
-        code.insert(0, copy(register, instruction.operands[index]))
+        code.insert(0, instruction.derive(COPY, [register], instruction.operands[index]))
         instruction.operands[index] = register
     if desc.pinned_result:
-        code.append(copy(instruction.defs.pop(), desc.pinned_result))
+        code.append(instruction.derive(COPY, [instruction.defs.pop()], desc.pinned_result))
     return code
 
 
@@ -72,7 +63,7 @@ def build_frame(function: MachineFunction, listing: Listing) -> None:
     """A function that uses the stack gets a prologue that makes its frame, and an epilogue at each return.
     In LLVM: PrologEpilogInserter."""
     written = {unit for each in function.instructions() for register in each.defs for unit in register.units}
-    saved = [each for each in (physical(number, i64) for number in CALLEE_SAVED) if each.units[0] in written]
+    saved = [each for each in map(physical, CALLEE_SAVED) if each.units[0] in written]
     operands = [x for each in function.instructions() for x in (*each.operands, *each.desc.implicit_uses)]
     slots = dict.fromkeys(each for each in operands if isinstance(each, FrameObject))
     if not (saved or slots or STACK_POINTER in operands or INCOMING in operands):

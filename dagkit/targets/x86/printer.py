@@ -5,12 +5,15 @@ from typing import Any
 
 from dagkit.dag.node import Symbol
 from dagkit.dag.types import integer
-from dagkit.machine.elf import symbol_name
+from dagkit.machine.assembly import elf_name
 from dagkit.machine.ir import COPY, FrameObject, MachineInstr, Register
 from dagkit.targets.cpu import INCOMING, OUTGOING
 from dagkit.targets.printer import Printer
 from dagkit.targets.x86.addressing import is_near
-from dagkit.targets.x86.registers import NOREG, physical
+from dagkit.targets.x86.instructions import SUFFIX
+from dagkit.targets.x86.registers import CLASSES, NOREG, physical
+
+_MOVES = {cls: f"mov{SUFFIX.get(type, 'ups')}" for type, cls in CLASSES.items()}  # to and from memory
 
 
 class X86Printer(Printer):
@@ -28,13 +31,15 @@ class X86Printer(Printer):
                 return pool.setdefault(bits, f".LCPI{len(pool)}") + "(%rip)"
             case int(number), _:
                 return str(number) if form == "number" else f"${number}"
+            case Register() as register, "move":
+                return _MOVES[register.cls]
             case Register() as register, _:
                 return f"%{physical(register.number, integer(int(form))).name if form else register.name}"
             case FrameObject() as slot, _:
                 return _address(slot, 1, NOREG, 0)
             case Symbol(name), "callee":
                 callee = self.function.module.functions.get(name)
-                return symbol_name(name) + ("@PLT" if callee and not is_near(callee) else "")
+                return elf_name(name) + ("@PLT" if callee and not is_near(callee) else "")
             case str(condition), _:
                 return condition.removeprefix("COND_").lower()
         return super().operand(operands)
@@ -52,7 +57,7 @@ def _address(base: Register | FrameObject | Symbol, scale: int, index: Register,
     elif isinstance(base, FrameObject):
         register, displacement = "rbp", displacement + base.offset
     elif base.is_global:
-        return f"{symbol_name(base.name)}{f'{displacement:+}' if displacement else ''}(%rip)"
+        return f"{elf_name(base.name)}{f'{displacement:+}' if displacement else ''}(%rip)"
     else:
         register, start = {INCOMING: ("rbp", 16), OUTGOING: ("rsp", 0)}[base]
         displacement += start

@@ -13,8 +13,8 @@ from dagkit.run.memory import Memory
 from dagkit.run.simulator import Simulator
 from dagkit.targets.amdgpu.convention import convention, kernarg_offset, kind_of
 from dagkit.targets.amdgpu.registers import GLOBAL, LOCAL, PRIVATE
-from dagkit.targets.amdgpu.simulator.instructions import FINISHED, action_for
-from dagkit.targets.amdgpu.simulator.state import WORD, GcnProgram, Instruction, Operand, Wave
+from dagkit.targets.amdgpu.simulator.instructions import action_for
+from dagkit.targets.amdgpu.simulator.state import FINISHED, WORD, GcnProgram, Instruction, Operand, Wave
 
 STACK_SIZE = 1 << 17  # for each lane: the most that the hardware gives
 WORKGROUP_POSITION, RETURN_ADDRESS, STACK_POINTER = Operand("s", 12, 3), Operand("s", 30, 2), Operand("s", 32)
@@ -24,11 +24,8 @@ KERNEL_INPUTS = {
     "dispatch_id": 2, "flat_scratch_init": 2, "private_segment_size": 1,
     "workgroup_id_x": 1, "workgroup_id_y": 1, "workgroup_id_z": 1,
 }  # fmt: skip
-WITHOUT_DESCRIPTOR = {*KERNEL_INPUTS} - {
-    "private_segment_buffer",
-    "flat_scratch_init",
-    "private_segment_size",
-}
+_FOR_THE_STACK = {"private_segment_buffer", "flat_scratch_init", "private_segment_size"}
+WITHOUT_DESCRIPTOR = {*KERNEL_INPUTS} - _FOR_THE_STACK
 _RELOCATION = re.compile(r"(.+?)@(rel32|gotpcrel32|abs32)(?:@(lo|hi))?([-+]\d+)?")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dagkit.errors import Position, Source
 from dagkit.ops import from_float, mask, signed
-from dagkit.run.executor import WAVE_SIZE
+from dagkit.run.executor import WAVE_SIZE, Fault
 from dagkit.run.memory import Memory, garbage
 from dagkit.run.simulator import NumberType, Program, Variable, unquote
 from dagkit.targets.amdgpu.registers import LOCAL
@@ -87,6 +87,7 @@ def _operand(word: str) -> Operand:
 
 
 WORD = mask(32)
+FINISHED = -1  # the program counter of a wave that has ended
 CODE_ADDRESS = 0x7F_0000_0000
 INSTRUCTION_SIZE = 8  # real ones take 4 or 8 bytes
 B32, B64 = NumberType("b", 32), NumberType("b", 64)
@@ -107,6 +108,11 @@ class Wave:
 
     def address(self, index: int) -> int:
         return CODE_ADDRESS + INSTRUCTION_SIZE * index
+
+    def jump(self, address: int) -> None:
+        if address < self.address(FINISHED) or address % INSTRUCTION_SIZE:
+            raise Fault(f"a jump goes to {address:#x}, where there is no code")
+        self.next_pc = (address - CODE_ADDRESS) // INSTRUCTION_SIZE
 
     def scalar(self, operand: Operand, kind: NumberType = B64) -> int:
         """The bits of scalar registers or of a constant."""
