@@ -1,6 +1,6 @@
 """What ordinary processors share: calls that pass values in registers and on a stack, and ELF files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dagkit.dag.builder import Builder
@@ -24,6 +24,7 @@ from dagkit.targets.printer import Printer
 INCOMING = Symbol("incoming_arguments", is_global=False)  # where a function finds those on the stack
 OUTGOING = Symbol("outgoing_arguments", is_global=False)  # at the stack pointer, while a call is set up
 STACK_ALIGNMENT = 16
+InRegisters = dict[Register, Value]  # what each physical register is to hold
 
 # These pass values just as C does. The GPUs' conventions mean nothing here, so they count as C too.
 _LIKE_C = ("fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
@@ -98,14 +99,10 @@ class CPU(Target):
         dag.root = chain
         return list(results.values())
 
-    def call_registers(
-        self, dag: SelectionDAG, convention: Convention, pieces: Sequence[Value]
-    ) -> dict[Register, Value]:
+    def call_registers(self, dag: SelectionDAG, convention: Convention, pieces: list[Value]) -> InRegisters:
         return in_registers(dag, convention.arguments, pieces)
 
-    def put_on_stack(
-        self, dag: SelectionDAG, chain: Value, where: Location, pieces: Sequence[Value]
-    ) -> Value:
+    def put_on_stack(self, dag: SelectionDAG, chain: Value, where: Location, pieces: list[Value]) -> Value:
         address = address_of(dag, where)
         memory = MemOperand("store", where.type, align=where.align)
         return dag.store(chain, pack(dag, where, pieces), address, memory)
@@ -141,13 +138,11 @@ class CPU(Target):
             yield from elf_variable(variable, module.layout, self.symbol_name, allow_relative=True)
 
 
-def in_registers(
-    dag: SelectionDAG, locations: Sequence[Location], pieces: Sequence[Value]
-) -> dict[Register, Value]:
+def in_registers(dag: SelectionDAG, locations: Sequence[Location], pieces: list[Value]) -> InRegisters:
     return {each.register: pack(dag, each, pieces) for each in locations if each.register}
 
 
-def copy_to_registers(dag: SelectionDAG, chain: Value, values: Mapping[Register, Value]) -> list[Value]:
+def copy_to_registers(dag: SelectionDAG, chain: Value, values: InRegisters) -> list[Value]:
     """Gives what the reader of these registers takes as operands: the chain, their names, and the glue."""
     glued: list[Value] = []
     for register, value in values.items():

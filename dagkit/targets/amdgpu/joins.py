@@ -20,9 +20,8 @@ from dagkit.steps import Listing
 from dagkit.targets.amdgpu.instructions import MOVE_MASK, scalar_desc
 from dagkit.targets.amdgpu.registers import EXEC, LANE_MASK
 
-AND, OR, AND_NOT, OR_NOT = (
-    scalar_desc(f"s_{name}_b64 {{d}}, {{0}}, {{1}}") for name in ("and", "or", "andn2", "orn2")
-)
+_MNEMONICS = ("s_and_b64", "s_or_b64", "s_andn2_b64", "s_orn2_b64")
+AND, OR, AND_NOT, OR_NOT = (scalar_desc(name + " {d}, {0}, {1}") for name in _MNEMONICS)
 
 
 class Joins:

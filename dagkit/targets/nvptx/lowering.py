@@ -2,9 +2,8 @@
 In LLVM: NVPTXISD and NVPTXISelLowering."""
 
 from dagkit.dag.node import CastSpaces, Node, Symbol
-from dagkit.dag.rule import Replacement, Rule, rule, rules_in
+from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
-from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Machine, Operation
 from dagkit.dag.types import ch, i1
 from dagkit.targets.gpu import refuse_impossible_access
@@ -21,11 +20,8 @@ RETURN = "NVPTXISD::RET_FLAG"
 STACKSAVE, STACKRESTORE = "NVPTXISD::STACKSAVE", "NVPTXISD::STACKRESTORE"
 DYNAMIC_STACKALLOC = "NVPTXISD::DYNAMIC_STACKALLOC"
 BARRIER = "llvm.nvvm.barrier0"
-SPECIAL_REGISTERS = {
-    f"llvm.nvvm.read.ptx.sreg.{name}.{axis}": f"%{name}.{axis}"
-    for name in ("tid", "ntid", "ctaid", "nctaid")
-    for axis in "xyz"
-}
+_POSITIONS = [f"{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
+SPECIAL_REGISTERS = {f"llvm.nvvm.read.ptx.sreg.{name}": f"%{name}" for name in _POSITIONS}
 
 
 def store_vector(machine: Machine, operation: Operation) -> list[int]:

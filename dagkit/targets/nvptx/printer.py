@@ -143,13 +143,9 @@ def _declaration(
     if not any(data) and not relocations:
         return f"{text};"
     end = max([len(data.rstrip(b"\0")), *(at + size for at in relocations)])  # PTX fills the rest with zeros
-    words = (
-        _address(relocations[at], target)
-        if at in relocations
-        else str(int.from_bytes(data[at : at + size], "little"))
-        for at in range(0, end, size)
-    )
-    return f"{text} = {{{', '.join(words)}}};"
+    words = {at: str(int.from_bytes(data[at : at + size], "little")) for at in range(0, end, size)}
+    words |= {at: _address(relocation, target) for at, relocation in relocations.items()}
+    return f"{text} = {{{', '.join(words.values())}}};"
 
 
 def _address(relocation: Relocation, target: Target) -> str:

@@ -1,7 +1,7 @@
 """x86-64, as generic code sees it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Location, address_of
@@ -13,11 +13,10 @@ from dagkit.dag.types import ch, i8, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.types import VectorType
-from dagkit.machine.ir import Register
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis, lower_two_address
 from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
-from dagkit.targets.cpu import CPU, copy_to_registers, in_registers
+from dagkit.targets.cpu import CPU, InRegisters, copy_to_registers, in_registers
 from dagkit.targets.x86 import passes
 from dagkit.targets.x86.convention import system_v, xmm_count
 from dagkit.targets.x86.instructions import PATTERNS
@@ -78,18 +77,14 @@ class X86(CPU):
                 raise Unsupported(f"passing {type} where there may be AVX, which uses ymm", function.position)
         return system_v(function, self.layout)
 
-    def call_registers(
-        self, dag: SelectionDAG, convention: Convention, pieces: Sequence[Value]
-    ) -> dict[Register, Value]:
+    def call_registers(self, dag: SelectionDAG, convention: Convention, pieces: list[Value]) -> InRegisters:
         """A variadic function is told in al how many xmm registers hold arguments."""
         values = super().call_registers(dag, convention, pieces)
         if convention.signature and convention.signature.is_vararg:
             values[physical(RAX, i8)] = dag.constant(xmm_count(convention), i8)
         return values
 
-    def put_on_stack(
-        self, dag: SelectionDAG, chain: Value, where: Location, pieces: Sequence[Value]
-    ) -> Value:
+    def put_on_stack(self, dag: SelectionDAG, chain: Value, where: Location, pieces: list[Value]) -> Value:
         if not where.byval:
             return super().put_on_stack(dag, chain, where, pieces)
         address, source = address_of(dag, where), pieces[where.pieces[0]]
