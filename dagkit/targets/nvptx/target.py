@@ -1,6 +1,9 @@
 """NVPTX, as generic code sees it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
@@ -15,13 +18,15 @@ from dagkit.machine.assembly import Line, safe_name
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
-from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
 from dagkit.targets.gpu import GPU
 from dagkit.targets.nvptx import lowering, parameters
 from dagkit.targets.nvptx.instructions import instruction_table
 from dagkit.targets.nvptx.printer import PtxPrinter, print_variables
 from dagkit.targets.nvptx.subtarget import GLOBAL, LOCAL, REGISTER_CLASSES, SPACES, WINDOWS, Subtarget
+
+if TYPE_CHECKING:
+    from dagkit.run.executor import Assembly, Executor
 
 
 class NVPTX(GPU):

@@ -1,7 +1,10 @@
 """x86-64, as generic code sees it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Location, address_of
@@ -14,7 +17,6 @@ from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.types import VectorType
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis, lower_two_address
-from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
 from dagkit.targets.cpu import CPU, InRegisters, copy_to_registers, in_registers
 from dagkit.targets.x86 import passes
@@ -23,6 +25,9 @@ from dagkit.targets.x86.instructions import PATTERNS
 from dagkit.targets.x86.lowering import LOWERINGS, MEANINGS, SEMANTICS
 from dagkit.targets.x86.printer import X86Printer
 from dagkit.targets.x86.registers import CLASSES, RAX, physical
+
+if TYPE_CHECKING:
+    from dagkit.run.executor import Assembly, Executor
 
 _WITHOUT_64_BITS = (
     r"i[3-6]86|pentium.*|k6.*|athlon(-(4|mp|tbird|xp))?|c3.*|winchip.*|geode|lakemont|prescott|yonah"
