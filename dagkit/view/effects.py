@@ -43,16 +43,22 @@ def effect_on(pair: Pair, function: str, inputs: Sequence[Sequence[Any]]) -> Eff
     codes = [[each.text for each in run.code] for run in runs]
     masks = [sum(bool(re.match(r"s_(x?or|and|mov)\w*_b64", line)) for line in code) for code in codes]
     wrong = [
-        lane_list(run.wrong) if run.wrong else "the whole wave" if run.verdict else "none" for run in runs
+        lane_list(run.wrong) if run.wrong else "the whole wave" if run.verdict else "no lane" for run in runs
     ]
     names = dict.fromkeys(name for _, name, _ in flipped_boxes(pair))
     fates = {name: [_fate(each, function, name) for each in pair] for name in names}
     changes = [
-        f"Calls of `{name}` before: {old}. Now: {new}." for name, (old, new) in fates.items() if old != new
+        f"Calls of `{name}`: {new} (before: {old})." for name, (old, new) in fates.items() if old != new
     ]
     weight = 3 if wrong[0] != wrong[1] else 2 if codes[0] != codes[1] else int(bool(changes))
-    changes.append(f"Mask instructions: {masks[0]} → {masks[1]}. Wrong: {wrong[0]} → {wrong[1]}.")
-    text = f"In `@{function}`: {' '.join(changes)}" if weight else f"Nothing changes in `@{function}`."
+    count = f"still has {masks[1]}" if masks[0] == masks[1] else f"goes from {masks[0]} to {masks[1]}"
+    harm = (
+        f"goes wrong in {wrong[1]} (before: {wrong[0]})"
+        if any(run.verdict for run in runs)
+        else "is still right"
+    )
+    outcome = " ".join([f"`@{function}` {harm}, and {count} mask instructions.", *changes])
+    text = outcome if weight else f"Nothing changes in `@{function}`."
     return Effect(weight, text, pair[0].source.text)
 
 
@@ -73,12 +79,13 @@ def _fate(result: Any, function: str, name: str) -> str:
         "merged by machine CSE": selected.count(pseudo) - listings.get("machine_cse", selected).count(pseudo),
         "moved above other work in its block": len(re.findall(rf"{pseudo}.*%bb.*\n.* = (?!COPY)", selected)),
     }
-    events = [f"{count} {what}" for what, count in counts.items() if count]
     for step in steps:
         is_sunk = step.rule == "machine_sink" and pseudo in step.reason
         if is_sunk or (step.rule == "sink_into_arm" and step.focus[0] in calls):
-            events.append("1 moved from `{}` to `{}`".format(*step.texts))
-    return ", ".join(events) or f"{len(calls)} left alone"
+            move = "moved from `{}` to `{}`".format(*step.texts)
+            counts[move] = counts.get(move, 0) + 1
+    counts["left alone"] = len(calls) - sum(counts.values())
+    return ", ".join(f"{count} {what}" for what, count in counts.items() if count > 0) or "none"
 
 
 def showcase(name: str, compile_both: Callable[[str], Pair]) -> Effect:

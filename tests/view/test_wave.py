@@ -81,14 +81,15 @@ def expected_effect(attribute, name):
     if attribute != "nomem" and name in WRITE_EXEC:
         return r"No effect: `SI_\w+` writes exec"
     if attribute == "nomem" and name in WRITE_EXEC:
-        return rf"Now: \d {'moved above' if name in ('if', 'else') else 'deleted'}.* Wrong: none → lane"
+        return rf"goes wrong in lane.*: \d {'moved above' if name in ('if', 'else') else 'deleted'}"
     if (attribute, name) == ("convergent", "if.break"):
         return r"No effect: .*it reads \$exec"
     if attribute == "convergent":
-        return rf"Now: .*moved from `finish`.* Wrong: none → {'none' if name == 'else.break' else 'lane'}"
+        harm = "is still right" if name == "else.break" else "goes wrong in lane"
+        return rf"{harm}.*moved from `finish`.*before"
     if attribute == "nomem":
-        return r"before: \d merged in the DAG.* Now: \d merged by machine CSE.* (\d+) → \1\."
-    return r"before: .*machine CSE.* Now: \d merged in the DAG\. Mask instructions: 22 → 2[3-9]"
+        return r"still has 22 mask.*: \d merged by machine CSE.*before: \d merged in the DAG"
+    return r"from 22 to 2[3-9] mask.*: \d merged in the DAG, \d left alone \(before: .*machine CSE"
 
 
 def test_each_of_the_21_boxes_shows_its_effect_or_says_why_it_has_none(subtests):
@@ -100,6 +101,12 @@ def test_each_of_the_21_boxes_shows_its_effect_or_says_why_it_has_none(subtests)
                 effect = " ".join(wave.effect)
                 flip(wave, attribute, name)
                 assert re.search(expected_effect(attribute, name), effect), effect
+
+
+def test_an_effect_accounts_for_every_call():
+    wave = dagkit.wave(BRANCH, switches=GRID)
+    flip(wave, "nomem", "if")
+    assert "1 moved above other work in its block, 1 left alone (before: 2 left alone)" in wave.effect[-1]
 
 
 def test_a_set_may_be_given_in_any_order():

@@ -84,7 +84,7 @@ def test_a_box_of_the_grid_shows_its_effect_on_one_screen(lab, page):
     start(lab, page, f"dagkit.wave({LOOP}, inputs=[8, 5, 4, 3], switches={GRID})")
     effect, patch = page.locator(".dk-wave-effect"), page.get_by_role("checkbox", name="cf_cse")
     box(page, 0, 0).click()  # if has no chain, which takes the most words to tell
-    expect(effect).to_contain_text("none → lane 1")
+    expect(effect).to_contain_text("goes wrong in lane 1")
     page.locator(".dk-widget").first.evaluate("(widget) => widget.scrollIntoView()")
     assert is_on_top(patch) and is_on_top(results(page).last)
     patch.click()
