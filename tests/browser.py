@@ -27,7 +27,10 @@ from playwright.sync_api import expect, sync_playwright
 TIMEOUT = 90_000  # milliseconds
 LAPTOP = {"width": 1366, "height": 768}
 KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
-LOST_WIDGET = "widget model not found"  # which JupyterLab logs for each widget of a reopened notebook
+LABS_OWN_ERRORS = (
+    "widget model not found",  # for each widget of a reopened notebook
+    "before replies were done",  # if a restart cancels one of its requests, such as its debugger's
+)
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/apputils-extension/themes": {"adaptive-theme": True},  # follows page.emulate_media
@@ -163,6 +166,6 @@ def page(browser):
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error.stack))
     yield page
-    seen = [each for each in errors if LOST_WIDGET not in each]
+    seen = [each for each in errors if not any(text in each for text in LABS_OWN_ERRORS)]
     page.close()
     assert not seen, seen
