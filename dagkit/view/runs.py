@@ -123,7 +123,7 @@ class CompilerRun:
 
     def bookmark(self, index: int) -> Bookmark:
         step = self.steps[index]
-        mark = Bookmark(step.function, step.block, step.phase, step.rule, _line(step))
+        mark = Bookmark(step.function, step.block, step.phase, step.rule, self._lines[index])
         return mark._replace(nth=self._alike(mark).index(index))
 
     def find(self, mark: Bookmark) -> StepShown | None:
@@ -165,9 +165,15 @@ class CompilerRun:
         """The steps in which a bookmark's rule works on its line."""
         indices = self.outline.get(mark.function, {}).get(mark.block, ())
         same = [i for i in indices if (self.steps[i].phase, self.steps[i].rule) == (mark.phase, mark.rule)]
-        return [i for i in same if mark.line in (None, _line(self.steps[i]))]
+        return [i for i in same if mark.line in (None, self._lines[i])]
 
-
-def _line(step: Step) -> int:
-    """The IR line that a step works on, or 0. Leaves tell nothing, since many lines share one."""
-    return next((node.line for node in step.added + step.changed if node.operands), 0)
+    @cached_property
+    def _lines(self) -> list[int]:
+        """The IR line of what each step replaces or else makes, or 0. Many lines share a leaf."""
+        line_of, lines = dict[int, int](), []
+        for step in self.steps:
+            made = {node.id: node.line if node.operands else 0 for node in step.added + step.changed}
+            line_of |= made
+            subjects = [*(old for (old, _), _ in step.replaced), *made]
+            lines.append(next(filter(None, map(line_of.get, subjects)), 0))
+        return lines

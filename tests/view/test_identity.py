@@ -2,7 +2,9 @@
 
 import json
 import re
+from pathlib import Path
 
+import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from judges import DATA
@@ -93,6 +95,15 @@ def test_node_numbers_are_no_difference():
     assert [opcodes(each).count("add") for each in panels(explorer)] == [1, 2]
 
 
+def test_a_step_is_known_by_the_node_that_it_replaces():
+    """With CSE the shift exists already, so the step makes no node at all."""
+    body = "%a = mul i32 %x, 8\n%b = shl i32 %x, 3\n%c = sub i32 %a, %b\nret i32 %c"
+    rule = "multiply_by_power_of_two"
+    explorer = dagkit.explore(f"define i32 @f(i32 %x) {{\n{body}\n}}", ["cse"], target="nvptx", phase=rule)
+    explorer.controls["cse"].value = False
+    assert [each.get("rule") for each in panels(explorer)] == [rule, rule]
+
+
 def test_long_outputs_that_differ_are_not_called_the_same(monkeypatch):
     monkeypatch.setattr(comparison, "MAX_DIFFERING", 5)
     explorer = dagkit.explore(TWICE, ["cse", "store_retval_elim"], ir_cse=False, machine_cse=False)
@@ -153,6 +164,21 @@ def test_saving_writes_what_is_on_show(tmp_path):
     assert saved().count("ret i32 %x60") == 2
     explorer.save(tmp_path / "saved.html")
     assert "Before: cse=on" in (tmp_path / "saved.html").read_text("utf-8")
+
+
+def test_the_playground_saves_the_explorer_that_it_shows(tmp_path, monkeypatch):
+    notebook = nbformat.read(Path(__file__).parents[2] / "notebooks" / "playground.ipynb", as_version=4)
+    cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    shows, saves = (next(each for each in cells if word in each) for word in ("dagkit.explore(", ".save("))
+    monkeypatch.chdir(tmp_path)
+    names = {"dagkit": dagkit, "source": AVERAGE}
+    exec(shows, names)
+    names[shows.splitlines()[-1]].source = TWICE  # the learner edits what is on show
+    exec(re.sub(r"(?m)^# ", "", saves), names)
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".html", ".svg"]
+    for path in tmp_path.iterdir():
+        saved = path.read_text("utf-8")
+        assert "LLVM 22" in saved and "IMUL" in saved.upper() and "average" not in saved
 
 
 def test_ir_passes_alone_are_not_compared_with_llvms_back_end():
