@@ -17,6 +17,7 @@ from dagkit.view.graphs import (
     render,
     safe,
     save_graph,
+    themed_image,
 )
 
 EDGES = {"value": ("solid", "1.1"), "chain": ("dashed", "1.3"), "glue": ("dotted", "2.4")}
@@ -37,6 +38,9 @@ class Picture:
 
     def _repr_png_(self) -> bytes:
         return render(self.to_graphviz(), "png")
+
+    def _repr_html_(self) -> str | None:
+        return themed_image(self._repr_png_())
 
     def to_graphviz(self, unfold: bool = False) -> graphviz.Digraph:
         """The graph. With `unfold`, similar nodes keep their own boxes, up to 300."""

@@ -129,6 +129,18 @@ def test_the_first_wrong_step_and_real_llvm(lab, page):
     expect(node(page, "addrspacecast")).to_have_count(2)
 
 
+def test_what_a_flip_changes_opens_in_sight(lab, page):
+    keywords = "opt_level=0, record_lookups=True, phase='cancel_addition'"
+    start(
+        lab, page, f"dagkit.explore(dagkit.example('casts-to-two-spaces'), ['addrspacecast_cse'], {keywords})"
+    )
+    page.get_by_role("checkbox", name="addrspacecast_cse").click()
+    tabs = [page.get_by_role("tab", name=name, exact=True) for name in ("Check", "IR")]
+    assert len({tab.bounding_box()["y"] for tab in tabs}) == 1
+    page.locator(".dk-widget").first.evaluate("widget => widget.scrollIntoView()")
+    expect(node(page, "addrspacecast").filter(has_text="replaced by")).to_be_in_viewport(ratio=0.99)
+
+
 def test_a_hostile_name_in_the_explorer(lab, page):
     start(lab, page, f"dagkit.explore({HOSTILE_SOURCE!r}, llvm=True)")
     check_names_stay_text(page)
@@ -223,10 +235,12 @@ def test_the_notebooks_keys_a_rerun_a_restart_and_a_reopening(lab, page):
 def test_late_state_a_dark_picture_and_a_crashed_kernel(lab, page):
     late = f"explorer = dagkit.explore({SOURCE!r})\nstate = explorer._browser.overview\n"
     blocks = "from dagkit.course.control_flow import blocks\nblocks(dagkit.example('one-loop'))"
-    lab.open(page, ["import dagkit", late + "explorer._browser.overview = None\nexplorer", blocks], dark=True)
+    late += "explorer._browser.overview = None\nexplorer"
+    lab.open(page, ["import dagkit", late, blocks, "explorer.result.dag('build')"], dark=True)
     lab.run_all(page)
     expect(page.locator(".dk-viewer")).to_be_attached()
-    expect(page.locator(".dk-picture:visible")).to_have_css("filter", re.compile("invert"))
+    for number in range(2):
+        expect(page.locator(".dk-picture:visible").nth(number)).to_have_css("filter", re.compile("invert"))
     lab.execute(page, "explorer._browser.overview = state")
     expect(node(page, "mul")).to_have_count(1)
     lab.execute(page, "import os; os._exit(1)")
@@ -263,6 +277,16 @@ def test_why_not_begins_with_the_selected_node(page, tmp_path):
     node(page, "store").last.click()
     expect(why_not).to_contain_text(re.compile(r"Declined for (t\d+)\1 .*volatile"))
     expect(page.locator(".dk-inspector")).to_contain_text("Why not")
+
+
+def test_the_known_bits_of_a_clicked_node_come_into_sight(page, tmp_path):
+    source = "define i64 @f(ptr %p) { %v = load i8, ptr %p  %z = zext i8 %v to i64  ret i64 %z }"
+    open_page(page, tmp_path / "page.html", source)
+    page.add_style_tag(content="body { padding-top: 100px }")  # as if a cell stood above
+    go_to_phase(page, "combine")
+    node(page, "load").click()
+    expect(page.locator(".dk-known")).to_contain_text("00000000 ????????")
+    expect(page.locator(".dk-known")).to_be_in_viewport(ratio=0.99)
 
 
 def test_rules_that_take_turns_are_one_entry_in_the_list(page, tmp_path):

@@ -49,7 +49,11 @@ class Graph {
       if (!this.focus.length || this.visibleBoxes().some(([id]) => this.focus.includes(id))) return;
     }
     const focus = this.focus.length ? this.focus : [this.selected].filter((id) => this.box(id));
-    this.centre(focus);
+    if (!this.centre(focus) && !this.chosen) {
+      this.scale = READABLE;
+      this.place();
+      this.centre(focus);
+    }
     const settle = (at, room, size) => (size < room ? (room - size) / 2 : Math.max(room - size, Math.min(0, at)));
     this.x = settle(this.x, width, this.size.width * this.scale);
     this.y = settle(focus.length ? this.y : 0, height, this.size.height * this.scale);
@@ -85,19 +89,21 @@ class Graph {
     if (box && !isInside) this.centre([id]);
   }
 
-  // Bring as many of these boxes as fit, the first ones first, to the middle.
+  // Bring as many of these boxes as fit, the first ones first, to the middle. Says whether all did.
   centre(boxes) {
     const view = this.sheet.getBoundingClientRect();
-    let area = null;
+    let [area, isWhole] = [null, true];
     for (const each of boxes.map((box) => this.box(box)?.getBoundingClientRect()).filter(Boolean)) {
       const [left, top] = ["left", "top"].map((side) => Math.min(each[side], (area ?? each)[side]));
       const [right, bottom] = ["right", "bottom"].map((side) => Math.max(each[side], (area ?? each)[side]));
       if (!area || (right - left < view.width && bottom - top < view.height)) area = { left, top, right, bottom };
+      else isWhole = false;
     }
     area ??= this.svg.getBoundingClientRect();
     this.x += (view.left + view.right - area.left - area.right) / 2;
     this.y += (view.top + view.bottom - area.top - area.bottom) / 2;
     this.place();
+    return isWhole;
   }
 
   zoom(factor, x = this.sheet.clientWidth / 2, y = this.sheet.clientHeight / 2) {

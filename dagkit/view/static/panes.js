@@ -32,7 +32,9 @@ class Side {
     this.showLookups(panel?.lookups);
     this.showHidden(panel?.hidden);
     if (panel?.svg) {
-      this.graph.show(panel.svg, [...panel.focus, ...(other?.svg ? differences(panel, other) : [])], `${panel.function} ${panel.block}`);
+      const own = other?.svg ? differences(panel, other) : [];
+      const telling = own.filter((id) => panel.focus.includes(id)); // what the step did on this side alone
+      this.graph.show(panel.svg, [...telling, ...panel.focus, ...own], `${panel.function} ${panel.block}`);
     } else {
       const lack = side.message ? h("pre.error", {}, side.message) : h("div.declined.lack", {}, lacking(side, steps, other, overview.isMixed));
       fill(this.listing, panel ? aroundChange(panel.rows).map((row) => codeRow(row)) : lack);

@@ -97,6 +97,7 @@ class Selection {
     this.held = held;
     this.viewer.left.suggest(null);
     this.show();
+    if (held) this.inspector.scrollIntoView({ block: "nearest" }); // it may be below the window's edge
     if (!bringIntoView || held.fn === undefined) return;
     this.isSought = true;
     if (!this.goThere()) this.bringIntoView();
@@ -176,12 +177,12 @@ class Selection {
     const known = panel.known?.[node.id];
     return [
       h("div", {}, this.held.remark && h("span.muted", {}, this.held.remark), h("code", {}, node.text.trim()),
+        known && knownBits(known),
         meaning && node.name && h("span.muted", {}, ` The dump calls it ${node.name}.`)),
       meaning && h("div", {},
         node.mark === "failed" && h("b.wrong", {}, "LLVM failed at this node. "),
         members && `This box holds ${members.length} similar nodes. `,
-        h("b", {}, node.opcode), " ", meaning,
-        known && knownBits(known)),
+        h("b", {}, node.opcode), ": ", meaning),
       declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), prose(reason))),
     ];
   }
@@ -189,7 +190,7 @@ class Selection {
 
 function knownBits(bits) {
   const bytes = h("code", { title: "From the highest bit down; ? is a bit that is not known" }, bits.replace(/(?=(.{8})+$)/g, " "));
-  return [" Known bits: ", /[01]/.test(bits) ? bytes : "none."];
+  return h("span.known", {}, "Known bits: ", /[01]/.test(bits) ? bytes : "none");
 }
 
 // For each node of a panel, a number that stands for what it computes. Node numbers play no part in it.
