@@ -375,6 +375,20 @@ def test_a_node_of_a_large_dump_is_found_in_the_notebook_and_in_the_page_that_it
     saved.close()
 
 
+def test_a_line_of_a_dump_leads_to_its_own_block_and_phase(page, tmp_path):
+    dump = "".join(
+        f"{heading} selection DAG: %bb.{number} 'f:{block}'\nSelectionDAG has 2 nodes:\n"
+        f"  t0: ch = EntryToken\n  t{id}: i32 = {block}_{heading[0]} t0\n\n"
+        for number, block in enumerate(("first", "second"))
+        for id, heading in enumerate(("Initial", "Legalized"), 1)
+    )
+    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    for opcode in ("second_L", "first_I", "second_I"):
+        page.locator(".dk-input .dk-row:visible", has_text=opcode).click()
+        expect(page.locator("g.node.dk-selected")).to_contain_text(opcode)
+
+
 def test_a_failure_is_marked_and_an_unread_line_is_reported(page, tmp_path):
     dump = (
         (DATA / "faults" / "dump-old-suffix.txt")

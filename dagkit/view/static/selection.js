@@ -63,11 +63,25 @@ class Selection {
   pickLine(line) {
     const side = this.viewer.overview.main;
     const { source, sourceName, sides: { [side]: { homes } } } = this.viewer.overview;
-    const isOneDag = sourceName === "Dump" && this.viewer.lives[side].length === 1; // or a name has many meanings
-    if (isOneDag) return this.find(source.split("\n")[line - 1].match(/\b(t\d+|0x[0-9a-f]+): /)?.[1] ?? "");
+    if (sourceName === "Dump") return this.pickDumpLine(source.split("\n").slice(0, line));
     const lives = this.viewer.lives[side].find((each) => each.builtFor(line) !== undefined);
     const [fn, block] = lives ? [lives.fn, lives.block] : homes[line] ?? homes[line + 1] ?? []; // a label leads to its block
     this.hold({ side, fn, block, id: lives?.builtFor(line), line }, true);
+  }
+
+  // The last of these lines. Each block numbers its nodes afresh, so the heading above says whose it is.
+  pickDumpLine(lines) {
+    const { steps: [steps], lives: [blocks], timeline } = this.viewer;
+    const headings = lines.filter((each) => each.includes(" selection DAG: "));
+    const step = steps.filter(({ rule }) => rule.endsWith(" selection DAG"))[headings.length - 1];
+    const id = lines.at(-1).match(/^\s+t(\d+): /)?.[1];
+    if (id && step && headings.at(-1).includes(step.rule)) {
+      this.hold({ side: 0, fn: step.fn, block: step.block, id: Number(id), line: lines.length });
+      this.isSought = true;
+      timeline.go(step);
+    } else if (blocks.length === 1) {
+      this.find(lines.at(-1).match(/\b(t\d+|0x[0-9a-f]+): /)?.[1] ?? "");
+    }
   }
 
   pickInstruction({ function: fn, origin, line }) {
@@ -182,7 +196,7 @@ class Selection {
       meaning && h("div", {},
         node.mark === "failed" && h("b.wrong", {}, "LLVM failed at this node. "),
         members && `This box holds ${members.length} similar nodes. `,
-        h("b", {}, node.opcode), ": ", meaning),
+        h("b", {}, node.opcode), " ", meaning),
       declined.map(({ rule, reason }) => h("div", {}, h("b", {}, "Why not "), h("b.rule", {}, rule), h("b", {}, "? "), prose(reason))),
     ];
   }
