@@ -30,6 +30,7 @@ KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kerne
 LABS_OWN_ERRORS = (
     "widget model not found",  # for each widget of a reopened notebook
     "before replies were done",  # if a restart cancels one of its requests, such as its debugger's
+    "Failed to initialize model",  # from anywidget on a busy machine; kernel.js recovers
 )
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from html import escape
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import anywidget
 import ipywidgets
@@ -21,11 +22,13 @@ SAVED = """<style>{style}</style><div class="dk-saved" style="display: none">
 class Connection(anywidget.AnyWidget):
     """The kernel's end of static/kernel.js. A subclass adds a script, and traits for the page to show."""
 
+    address = traitlets.Unicode().tag(sync=True)  # the model's id
     answered = traitlets.Unicode().tag(sync=True)  # the id of the last request
     busy = traitlets.Unicode().tag(sync=True)  # what the kernel is doing, if anything
 
     def __init__(self, receive: Callable[[Any], None]) -> None:
-        super().__init__()
+        address = uuid4().hex
+        super().__init__(model_id=address, address=address)
         self._receive = receive
         self.on_msg(self._answer)
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import dagkit
 from dagkit.errors import Source
+from dagkit.view import static
 from dagkit.view.controls import STOPS
 from dagkit.view.page import dump_page
 
@@ -247,6 +248,22 @@ def test_late_state_a_dark_picture_and_a_crashed_kernel(lab, page):
     expect(page.locator(".dk-gone")).to_contain_text("Run this cell again")
 
 
+def test_widgets_come_up_in_a_browser_that_is_too_busy_for_anywidget(lab, page):
+    lab.open(
+        page, ["import dagkit", f"dagkit.explore({SOURCE!r})", "dagkit.wave(dagkit.example('one-loop'))"]
+    )
+    page.evaluate("void (AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 0))")
+    lab.run_all(page)
+    expect(page.locator(".dk-wave-headline")).to_contain_text("Every lane")
+    go_to_phase(page, "select")
+
+
+def test_a_long_text_is_not_restyled_at_each_change_beside_it():
+    """Chromium does that if a rule has :has() on its way to a subject that any element could be."""
+    for name in ("viewer.css", "wave.css", "saved.css"):
+        assert not re.search(r":has\([^{,]*\) [>+~] [*:]", static(name)), name
+
+
 def test_the_lesson_on_stores_of_nothing(lab, page):
     lab.open(page, Path(__file__).parents[2] / "notebooks" / "04-stores-of-nothing.ipynb")
     lab.run_all(page)
@@ -339,6 +356,8 @@ def test_real_llvm_has_the_same_block_or_says_that_it_has_none(page, tmp_path):
     page.get_by_role("combobox", name="Block").select_option("7")
     for side in (ours, real):
         expect(side.locator(".dk-why code").first).to_have_text("%7 ")
+    page.get_by_role("button", name="visit_load").first.click()
+    expect(real).to_contain_text("It has no step like the one beside it")
     page.get_by_role("combobox", name="Block").select_option("7.preheader")
     expect(ours).to_contain_text("No such block")
     page.get_by_role("combobox", name="Block").select_option("7")

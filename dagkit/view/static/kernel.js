@@ -21,6 +21,7 @@ class Connection {
     model.on("change:busy", () => this.showBusy());
     this.listening = new AbortController();
     this.watchKernel();
+    keepListening(model).catch(console.warn);
     shareKeys(element, this.listening.signal);
     this.sized = new ResizeObserver(() => this.refresh());
     this.sized.observe(el);
@@ -97,6 +98,19 @@ class Connection {
     const whole = this.el.closest(".dk-widget:not(.dk-widget *)") ?? this.el;
     whole.classList.add("dk-is-gone");
     for (const each of whole.querySelectorAll("input, select, button:not([role=tab])")) each.disabled = true;
+  }
+}
+
+// If a busy browser takes two seconds to load this script, anywidget drops all the model's messages for good.
+// Then they go straight to the class that it extends, and the kernel is asked for the state again.
+async function keepListening(model) {
+  const real = await model.widget_manager.get_model(model.get("address"));
+  try {
+    await real._handle_comm_msg?.({ content: { data: {} } });
+  } catch {
+    const base = Object.getPrototypeOf(Object.getPrototypeOf(real));
+    real.comm.on_msg(base._handle_comm_msg.bind(real));
+    real.comm.send({ method: "request_state" });
   }
 }
 

@@ -72,7 +72,8 @@ class Side {
     if (side.message && panel.index === side.total - 1) return [h("b", {}, `This run stopped in ${panel.phase}.`)];
     if (isMixed && panel.phase === "machine") return [h("b", {}, "The code as it leaves instruction selection.")];
     if (LISTINGS.includes(phase) !== LISTINGS.includes(panel.phase)) phase = panel.phase; // it has nothing there
-    const extra = panel.svg && other?.svg ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
+    const isHalfBuilt = other?.rule && other.phase === "build"; // so whatever comes later would count as extra
+    const extra = panel.svg && other?.svg && !isHalfBuilt ? surplus(panel, other).map(([opcode, count]) => `${count}\u00a0×\u00a0${opcode}`) : [];
     const remark = extra.length ? ["Extra on this side: ", h("code", {}, extra.join(", "))]
       : other?.rule && other.phase === phase && panel.svg ? "It has no step like the one beside it."
       : other && panel.svg && other.svg && isAlike(panel, other) ? "It is the same on both sides, but for node numbers."
