@@ -250,7 +250,12 @@ def test_late_state_a_dark_picture_and_a_crashed_kernel(lab, page):
 
 def test_widgets_come_up_in_a_browser_that_is_too_busy_for_anywidget(lab, page):
     lab.open(
-        page, ["import dagkit", f"dagkit.explore({SOURCE!r})", "dagkit.wave(dagkit.example('one-loop'))"]
+        page,
+        [
+            "import dagkit",
+            f"dagkit.explore({SOURCE!r})",
+            "dagkit.wave(dagkit.example('one-loop'), inputs=[1, 9])",
+        ],
     )
     page.evaluate("void (AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 0))")
     lab.run_all(page)
@@ -301,7 +306,7 @@ def test_the_known_bits_of_a_clicked_node_come_into_sight(page, tmp_path):
     open_page(page, tmp_path / "page.html", source)
     page.add_style_tag(content="body { padding-top: 100px }")  # as if a cell stood above
     go_to_phase(page, "combine")
-    node(page, "load").click()
+    node(page, "load").filter(has_text="i64,ch").click()
     expect(page.locator(".dk-known")).to_contain_text("00000000 ????????")
     expect(page.locator(".dk-known")).to_be_in_viewport(ratio=0.99)
 
@@ -394,15 +399,14 @@ def test_a_node_of_a_large_dump_is_found_in_the_notebook_and_in_the_page_that_it
     saved.close()
 
 
-def test_a_line_of_a_dump_leads_to_its_own_block_and_phase(page, tmp_path):
+def test_a_line_of_a_dump_leads_to_its_own_block_and_phase(lab, page):
     dump = "".join(
         f"{heading} selection DAG: %bb.{number} 'f:{block}'\nSelectionDAG has 2 nodes:\n"
         f"  t0: ch = EntryToken\n  t{id}: i32 = {block}_{heading[0]} t0\n\n"
         for number, block in enumerate(("first", "second"))
         for id, heading in enumerate(("Initial", "Legalized"), 1)
     )
-    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
-    page.goto((tmp_path / "page.html").as_uri())
+    start(lab, page, f"dagkit.explore({dump!r})")
     for opcode in ("second_L", "first_I", "second_I"):
         page.locator(".dk-input .dk-row:visible", has_text=opcode).click()
         expect(page.locator("g.node.dk-selected")).to_contain_text(opcode)
