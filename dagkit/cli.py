@@ -1,6 +1,8 @@
 """The `dagkit` command, and what each of its subcommands does."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -154,6 +156,7 @@ def _write(path: str, text: str) -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # or Python would search all of a compilation for cycles, just to exit
     commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade, toolchain)}
     name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
     summaries = (f"  {each.__name__:9} {each.__doc__}" for each in commands.values())
