@@ -191,14 +191,12 @@ class Comparison:
 
     def try_variants(self, thorough: bool) -> None:
         """Steer all the inputs and then vary them all, or else only vary the first that touches memory."""
+        budget = 3 * self.budget if thorough else self.budget
         for name, maker in self.makers.items() if self.inputs is None else ():
             function, kept = self.before.functions[name], self.outcomes[name]
             for vary in (steered_outcomes, varied_outcomes) if thorough else (varied_outcomes,):
                 originals = kept[:] if thorough else [each for each in kept if each.instructions][:1]
-                reference, budget = (
-                    Reference(self.interpreter, function),
-                    self.budget * (3 if thorough else 1),
-                )
+                reference = Reference(self.interpreter, function)
                 with suppress(Unsupported):
                     for outcome in vary(reference, maker, originals, budget):
                         self._compare(outcome)

@@ -53,7 +53,7 @@ def read_hints(module: Module, function: Function) -> Hints:
         opcodes={each.opcode for each in code},
         constants=sorted(integers or {-2, -7, 255}),
         tests_pointers=any(isinstance(each.type, PointerType) for each in tested),
-        alignments=sorted({each for each in aligns if isinstance(each, int) and each} or {1}),
+        alignments=sorted({each for each in aligns if each} or {1}),
         loaded=list(dict.fromkeys(piece.type for piece in loaded)),
         windows=sorted({space_of(each) for each in code if each.opcode == "addrspacecast"} or {0}),
         asks_for_lane=any(op.register or op.in_lane for op in records),
@@ -160,7 +160,7 @@ class InputMaker:
 
     def _pointer(self, parameter: Parameter, memory: Memory, lane: int) -> int:
         draw, attributes, space = self.random, parameter.attributes, parameter.space
-        promised: Any = attributes.get("align") or 1
+        promised = attributes.get("align", 1)
         if OWN_BUFFER.intersection(attributes):
             return self._buffer(parameter, memory, lane)
         if self.hints.tests_pointers and draw.random() < 0.1:
@@ -183,7 +183,7 @@ class InputMaker:
         held = parameter.attributes.get("byval") or parameter.attributes.get("byref")
         before = 0 if held else self.buffer_size
         after = self.buffer_size if memory.launch == Launch() else BUFFER_SIZES[-1]
-        size = self.layout.size(held) if isinstance(held, Type) else before + after
+        size = self.layout.size(held) if held else before + after
         name = f"buffer{len(memory.regions) - len(self.blank.regions) + 1}"
         high = self._made % 5 == 0 and not held
         pointer = new_buffer(memory, name, parameter, self.random.randbytes(size), lane, high)

@@ -73,12 +73,11 @@ class Addresses:
 
     def alignment(self, pointer: Value) -> int:
         base, offset = self.split(pointer)
-        align: object = 1
         if isinstance(base, Argument):
-            align = base.attributes.get("align")
-        elif isinstance(base, GlobalVariable) or (isinstance(base, Instruction) and base.opcode == "alloca"):
-            align = base.align
-        return common_alignment(align, offset) if isinstance(align, int) else 1
+            return common_alignment(base.attributes.get("align", 1), offset)
+        if isinstance(base, GlobalVariable) or (isinstance(base, Instruction) and base.opcode == "alloca"):
+            return common_alignment(base.align, offset)
+        return 1
 
     def readable_bytes(self, pointer: Value) -> int:
         """How many bytes from here on can certainly be read."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from dagkit.errors import Position
 from dagkit.ir.layout import DataLayout
@@ -15,7 +16,7 @@ from dagkit.ir.types import VOID, PointerType, Type
 from dagkit.ops import ASKED, INSTRUCTIONS, INTRINSICS, Op
 
 # Attribute names with their argument, if any: {"byval": the type, "align": 8, "signext": None}.
-Attributes = dict[str, Type | int | str | None]
+Attributes = dict[str, Any]
 
 TERMINATORS = frozenset({"ret", "br", "switch", "unreachable"})
 _BINARY_TYPES = ("int (int, int)", "int (int, amount)", "float (float, float)")
@@ -157,6 +158,10 @@ class Instruction(Local):
     @property
     def arguments(self) -> list[Value]:
         return self.operands[:-1]
+
+    def argument_alignment(self, index: int) -> int:
+        """What a call promises of one of its pointers.  In LLVM: CallBase::getParamAlign."""
+        return int(self.argument_attributes[index].get("align", 1)) if self.argument_attributes else 1
 
     @property
     def intrinsic(self) -> str:

@@ -63,9 +63,8 @@ class Loop:
 
     def _step_bytes(self) -> int:
         """The widest access that divides the length, and that both pointers are aligned for."""
-        attributes = self.call.argument_attributes or [{}, {}]
-        aligns = [each.get("align") for each in attributes[: 1 if self.call.intrinsic == "memset" else 2]]
-        align = min(MAX_STEP_BYTES, *(each if isinstance(each, int) else 1 for each in aligns))
+        pointers = [0] if self.call.intrinsic == "memset" else [0, 1]
+        align = min(MAX_STEP_BYTES, *map(self.call.argument_alignment, pointers))
         return common_alignment(align, self.length.bits) if isinstance(self.length, Constant) else 1
 
     def emit(self, stem: str, opcode: str, type: Type, *operands: Value, **details: Any) -> Instruction:

@@ -227,8 +227,7 @@ def _on_values(machine: Interpreter, call: Instruction, op: Op) -> Action | None
 
 def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | None:
     spaces = [each.type.space for each in (*call.arguments, call) if isinstance(each.type, PointerType)]
-    stated = [each.get("align") for each in call.argument_attributes]
-    aligns = [each if isinstance(each, int) else 1 for each in (*stated, 1, 1)]
+    aligns = [call.argument_alignment(index) for index in range(len(call.arguments))]
 
     def transfer(to: Pieces, source: Pieces, length: Pieces, *rest: Pieces) -> Pieces:
         size = machine.rely_on(length[0], "a length")

@@ -89,15 +89,14 @@ class Interpreter(SequentialExecutor):
         pieces = iter(arguments)
         for argument in function.arguments:
             values[argument] = [next(pieces) for _ in self.layout.pieces(argument.type)]
-            if isinstance(held := argument.attributes.get("byval"), Type):
+            if held := argument.attributes.get("byval"):
                 values[argument] = [self._own_copy(argument, held, values[argument][0])]
         return values
 
     def _own_copy(self, argument: Argument, held: Type, pointer: int) -> int:
         assert isinstance(argument.type, PointerType)
         space, size = argument.type.space, self.layout.size(held)
-        stated = argument.attributes.get("align")
-        copy = self.push(size, stated if isinstance(stated, int) else self.layout.alignment(held), space)
+        copy = self.push(size, argument.attributes.get("align") or self.layout.alignment(held), space)
         self.copy_by_value(argument.type, pointer, space, copy, size)
         return copy
 

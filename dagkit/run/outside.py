@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from dagkit.dag.convention import signature_at
-from dagkit.ir.types import PointerType, Type
+from dagkit.ir.types import PointerType
 from dagkit.ir.values import Function, Instruction, Module, Value
 from dagkit.ops import EXPONENT, mask
 from dagkit.run.calls import Pieces, piece_bits
@@ -63,7 +63,7 @@ def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pi
     passed = zip(call.arguments, signature_at(call).arguments)
     pieces = [(flag, each.attributes) for value, each in passed for flag in _pointers(memory, value)]
     for index, (piece, (is_pointer, attributes)) in enumerate(zip(arguments, pieces)):
-        if isinstance(held := attributes.get("byval"), Type):
+        if held := attributes.get("byval"):
             source = memory.holder(piece, size := memory.layout.size(held))
             copy = Region("the copy", -1 - index, source.data[piece - source.start :][:size], on_stack=True)
             plan.append(Reach(copy, given & {"read"}, 0, index))

@@ -17,7 +17,7 @@ from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.loose import refines
 from dagkit.run.memory import garbage
 from dagkit.targets.amdgpu.simulator import WaveSimulator
-from dagkit.targets.amdgpu.simulator.instructions import BRANCHES
+from dagkit.targets.amdgpu.simulator.instructions import BRANCHES, uses_masks
 from dagkit.targets.amdgpu.simulator.state import EXEC, GcnProgram, Instruction, Operand, Wave
 from dagkit.targets.amdgpu.target import AMDGPU
 
@@ -185,8 +185,9 @@ def lane_list(lanes: Iterable[int]) -> str:
 def _results(instruction: Instruction) -> list[Operand]:
     """The registers that an instruction names and writes, apart from exec."""
     count = 0 if re.search(r"store|ds_write|^s_cmp|setpc", instruction.name) else 1
-    count += bool(re.search(r"_co_|mad_.64|div_scale", instruction.name))
-    return [each for each in instruction.operands[:count] if each.bank and each[:2] != ("s", EXEC)]
+    writes_mask, _ = uses_masks(instruction.name)
+    written = instruction.operands[: count + writes_mask]
+    return [each for each in written if each.bank and each[:2] != ("s", EXEC)]
 
 
 def _overlap(a: Operand, b: Operand) -> bool:

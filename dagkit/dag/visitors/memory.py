@@ -131,10 +131,8 @@ def _accesses(builder: Builder, type: Type, whole: MemOperand, instruction: ir.I
 
 
 def _intrinsic_side(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
-    align = call.argument_attributes[index].get("align", 1) if call.argument_attributes else 1
-    assert isinstance(align, int)
     volatile = builder.scalar(call.operands[3]).constant != 0
-    return _describe(builder, action, call.operands[index], align, volatile)
+    return _describe(builder, action, call.operands[index], call.argument_alignment(index), volatile)
 
 
 def _chunks(builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]) -> list[list[Access]]:

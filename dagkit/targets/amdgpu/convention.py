@@ -74,12 +74,12 @@ def _held_place(
     argument: Argument, attribute: str, index: int, area: Symbol, end: int, layout: DataLayout
 ) -> Location | None:
     """The place of the bytes that a `byval` or `byref` pointer stands for, after `end` bytes of an area."""
-    held, align = argument.attributes.get(attribute), argument.attributes.get("align")
-    if not isinstance(held, Type):
+    held = argument.attributes.get(attribute)
+    if held is None:
         return None
     if getattr(argument.type, "space", None) != area.space:
         raise Unsupported(f"a {attribute} pointer outside address space {area.space}", argument.position)
-    align = align if isinstance(align, int) else layout.alignment(held)
+    align = argument.attributes.get("align") or layout.alignment(held)
     place = Location(range(index, index + 1), value_type(argument.type, layout), area=area, align=align)
     return place._replace(offset=align_to(end, align), byval=max(layout.size(held), 1))
 

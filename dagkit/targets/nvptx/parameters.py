@@ -23,9 +23,8 @@ def alignment(type: Type, layout: DataLayout) -> int:
 
 def passed_as(argument: Argument, layout: DataLayout) -> tuple[Type, int]:
     """The type and alignment of what an argument's area holds."""
-    byval, stated = argument.attributes.get("byval"), argument.attributes.get("align")
-    if isinstance(byval, Type):
-        return byval, max(alignment(byval, layout), stated if isinstance(stated, int) else 1)
+    if byval := argument.attributes.get("byval"):
+        return byval, max(alignment(byval, layout), argument.attributes.get("align", 1))
     return argument.type, alignment(argument.type, layout)
 
 
@@ -134,6 +133,6 @@ def _copy_to_stack(argument: Argument, function: Function, context: Context) -> 
     types = [operand.type for operand in operands]
     memcpy = intrinsics.declare(context.module, intrinsics.mangle("memcpy", *types[:3]), VOID, types)
     aligned = [{"align": align}, {"align": align}, {}, {}]
-    call = Instruction("call", VOID, [*operands, memcpy], argument_attributes=aligned, position=where)  # type: ignore[arg-type]
+    call = Instruction("call", VOID, [*operands, memcpy], argument_attributes=aligned, position=where)
     function.blocks[0].insert(0, copy)
     function.blocks[0].insert(1, call)

@@ -58,9 +58,8 @@ def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | Non
     """Cut values into what fits one register. These locations do not yet say where they are."""
     start = 0
     for type, attributes in values:
-        copied, align = attributes.get("byval"), attributes.get("align")
-        if isinstance(copied, Type):
-            align = align if isinstance(align, int) else layout.alignment(copied)
+        if copied := attributes.get("byval"):
+            align = attributes.get("align") or layout.alignment(copied)
             if align > 16:
                 raise Unsupported("a byval argument aligned to more than 16 bytes on x86", position)
             yield Location(range(start, start + 1), i64, align=align, byval=max(layout.size(copied), 1))

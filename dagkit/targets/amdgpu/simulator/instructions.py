@@ -106,7 +106,7 @@ def _vector_sources(wave: Wave, instruction: Instruction, sources: list[Operand]
 
 
 @cache
-def _uses_masks(name: str) -> tuple[bool, bool]:
+def uses_masks(name: str) -> tuple[bool, bool]:
     """Whether the second operand is a lane mask that is written, and the last is one that is read."""
     return bool(re.search("_co_|mad_.64|div_scale", name)), bool(re.search("cndmask|addc|subb", name))
 
@@ -114,7 +114,7 @@ def _uses_masks(name: str) -> tuple[bool, bool]:
 def _vector(wave: Wave, instruction: Instruction) -> None:
     """The vector unit works in each active lane."""
     name, (result, *sources) = instruction.name, instruction.operands
-    kind, (writes_mask, reads_mask) = kinds(name)[0], _uses_masks(name)
+    kind, (writes_mask, reads_mask) = kinds(name)[0], uses_masks(name)
     carry = sources.pop(0) if writes_mask else None
     extra = [wave.flags(sources.pop())] if reads_mask else [wave.active] if "mbcnt" in name else []
     columns = _vector_sources(wave, instruction, [*sources, result] if name == "v_mac_f32" else sources)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from dagkit.errors import Unsupported
-from dagkit.ir.types import ArrayType, Type
+from dagkit.ir.types import ArrayType
 from dagkit.ir.values import Argument, Function
 from dagkit.ops import mask
 from dagkit.run.calls import Pieces, in_register
@@ -71,8 +71,7 @@ class PtxSimulator(Simulator, SequentialExecutor):
         ]
 
     def _pass(self, argument: Argument, pieces: Pieces, parameter: Declared, address: int) -> None:
-        held = argument.attributes.get("byval")
-        if isinstance(held, Type):
+        if held := argument.attributes.get("byval"):
             self.copy_by_value(argument.type, pieces[0], LOCAL, address, self.layout.size(held))
             return
         for piece, (type, offset) in zip(pieces, self.layout.pieces(argument.type)):
