@@ -275,10 +275,9 @@ ADD = InstrDesc("ADD", "add {d}, {0}, {1}")
 LUI = InstrDesc("LUI", "lui {d}, {0}")
 LW = InstrDesc("LW", "lw {d}, {1}({0})", may_load=True)
 SW = InstrDesc("SW", "sw {0}, {2}({1})", may_store=True)
+# A register that the callee saves costs a store and a load, so those are handed out last.
 REGISTERS = RegisterFile(
-    {
-        GPR: [*CALLER_SAVED, *CALLEE_SAVED]
-    },  # one that the callee saves costs a store and a load, so it is last
+    {GPR: [*CALLER_SAVED, *CALLEE_SAVED]},
     spill=lambda register, slot: [MachineInstr(SW, [], [register, slot, 0])],
     reload=lambda register, slot: [MachineInstr(LW, [register], [slot, 0])],
 )

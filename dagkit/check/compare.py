@@ -122,10 +122,9 @@ class Comparison:
         self.count, self.seed = _whole_number("count", self.count), _whole_number("seed", self.seed)
         if self.count < 1:
             raise Error(f"count is how many inputs to try, so it must be at least 1, not {self.count}")
-        is_named = self.function is not None
-        self.functions = (
-            [definition(self.before, str(self.function))] if is_named else self.before.definitions
-        )
+        self.functions = self.before.definitions
+        if self.function is not None:
+            self.functions = [definition(self.before, str(self.function))]
         if self.inputs is not None and len(self.functions) > 1:
             raise Error("say which function these inputs are for")
         share = min(1, 4 / max(len(self.functions), 1))  # a whole file gets the budget of four functions

@@ -223,7 +223,6 @@ def _join(effects: Iterator[SideEffect], size: int) -> SideEffect | None:
     if any(each.kind != first.kind for each in parts):
         return first
     held = sorted((int(each.place) + i, value) for each in parts for i, value in enumerate(each.values))
-    is_adjacent = all(address == held[0][0] + index for index, (address, _) in enumerate(held))
-    return (
-        first._replace(place=held[0][0], values=tuple(value for _, value in held)) if is_adjacent else first
-    )
+    addresses, values = zip(*held)
+    is_adjacent = all(address == addresses[0] + index for index, address in enumerate(addresses))
+    return first._replace(place=addresses[0], values=values) if is_adjacent else first
