@@ -2,6 +2,7 @@
 
 import csv
 import importlib
+import math
 import pkgutil
 import re
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,9 +32,19 @@ class Row(NamedTuple):
 
 
 class Client(NotebookClient):
-    """Runs a notebook, and keeps nothing of its outputs but each exercise's last status."""
+    """Runs a notebook until a deadline. Of its outputs, it keeps only each exercise's last status."""
 
-    statuses: dict[str, str]
+    def __init__(self, notebook: nbformat.NotebookNode, seconds: float) -> None:
+        super().__init__(notebook, kernel_name="python3", allow_errors=True, shutdown_kernel="immediate")
+        self.statuses: dict[str, str] = {}
+        self.deadline = time.monotonic() + seconds
+        self.timeout_func = self._seconds_left
+        self.log.disabled = True
+
+    def _seconds_left(self, cell: nbformat.NotebookNode) -> int:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return math.ceil(min(left, 24 * 3600))  # nbclient cannot wait for ever
 
     def output(self, outs: Any, msg: dict[str, Any], display_id: Any, cell_index: int) -> None:
         if feedback := msg["content"].get("metadata", {}).get("dagkit"):
@@ -87,15 +99,12 @@ def _exercises(code: str, checked: list[str]) -> list[str]:
 
 def _run(notebook: nbformat.NotebookNode, folder: Path, seconds: float) -> tuple[dict[str, str], str]:
     """The statuses, and why any is lacking. It runs in a scratch folder, with the files beside it."""
-    deadline = time.monotonic() + seconds
-    client = Client(notebook, kernel_name="python3", allow_errors=True, shutdown_kernel="immediate")
-    client.timeout_func = lambda cell: max(round(deadline - time.monotonic()), 1)
-    client.statuses = {}
-    client.log.disabled = True
+    client = Client(notebook, seconds)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         for file in folder.iterdir():
             if file.is_file() and file.suffix != ".ipynb":
-                shutil.copyfile(file, Path(scratch, file.name))
+                with suppress(OSError):  # if it cannot be read, only a cell that needs it fails
+                    shutil.copyfile(file, Path(scratch, file.name))
         try:
             client.execute(cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         except TimeoutError:

@@ -77,6 +77,26 @@ def test_a_notebook_that_hangs_is_stopped_and_its_saved_outputs_count_for_nothin
     assert set(graded("hangs.ipynb", "--timeout", 3)["hangs.ipynb"].values()) == {"timed out"}
 
 
+def test_many_short_cells_do_not_outlast_the_time_limit(tmp_path):
+    hand_in(tmp_path / "slow.ipynb", *["import time; time.sleep(0.2)"] * 30, RIGHT)
+    assert graded("slow.ipynb", "--timeout", 2) == {"slow.ipynb": {"smallest_depth": "timed out"}}
+
+
+def test_a_file_that_cannot_be_read_does_not_end_the_grading(tmp_path, monkeypatch):
+    def refuse(source, destination):
+        raise PermissionError(source)
+
+    hand_in(tmp_path / "mine.ipynb", RIGHT)
+    (tmp_path / "locked.xlsx").touch()
+    monkeypatch.setattr(shutil, "copyfile", refuse)  # a file's mode would not stop root
+    assert graded("mine.ipynb") == {"mine.ipynb": {"smallest_depth": "passed"}}
+
+
+def test_the_time_limit_may_be_endless(tmp_path):
+    hand_in(tmp_path / "mine.ipynb", RIGHT)
+    assert graded("mine.ipynb", "--timeout", "inf") == {"mine.ipynb": {"smallest_depth": "passed"}}
+
+
 def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
     (tmp_path / '=SUM(1,"é").ipynb').write_text("")
     assert list(graded(".")) == ['\'=SUM(1,"é").ipynb']
