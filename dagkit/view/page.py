@@ -42,7 +42,7 @@ def dump_page(source: Source) -> str:
     if not run.steps:
         advice = " ".join(run.notes) or "`llc -debug-only=isel,isel-dump` prints them"
         raise Error(f"{source.name} has no DAG in it; {advice}")
-    return page(source.name, Comparison("", [run]))
+    return page(source.name, Comparison(source.text, [run]))
 
 
 def page(title: str, view: Comparison) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from judges import DATA
 
 import dagkit
 from dagkit.errors import Source
@@ -37,6 +38,13 @@ def test_a_long_compilation_keeps_the_end_of_each_phase(tmp_path, monkeypatch):
     ends = {step.phase: index for index, step in enumerate(result.steps)}
     assert len(side["steps"]) == 15 and side["total"] == len(result.steps)
     assert set(ends.values()) <= {index for index, *_ in side["steps"]}
+
+
+def test_the_page_of_a_dump_shows_the_dump(tmp_path):
+    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
+    (tmp_path / "page.html").write_text(page.dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    overview = data_of(tmp_path / "page.html")["overview"]
+    assert (overview["sourceName"], overview["source"]) == ("Dump", dump)
 
 
 def test_what_has_no_dags_is_refused_and_nothing_is_written(tmp_path):
