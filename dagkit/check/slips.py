@@ -9,7 +9,10 @@ from typing import Any
 
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Target
-from dagkit.ops import INSTRUCTIONS, INTRINSICS, OPCODES
+from dagkit.ir.values import PREDICATES
+from dagkit.ops import INSTRUCTIONS, INTRINSICS, OPCODES, condition_code
+
+CONDITION_CODES = {condition_code(each) for names in PREDICATES.values() for each in names.split()}
 
 
 def slips(rule: Rule, target: Target) -> list[str]:
@@ -30,6 +33,8 @@ def no_such_opcode(name: str, target: Target) -> str:
     prefixes = {each.rpartition("::")[0] for each in known}
     if name in known or name.rpartition("::")[0] not in {*prefixes, "ISD"}:
         return ""
+    if name.removeprefix("ISD::").lower() in CONDITION_CODES:
+        return f"'{name}' is a condition code, not an opcode: it is the last operand of a 'setcc'"
     in_ir = INSTRUCTIONS.get(name) or INTRINSICS.get(name.removeprefix("llvm."))
     meant = in_ir.name if in_ir else name.removeprefix("ISD::")
     nearest = get_close_matches(meant, known, 1) or get_close_matches(meant.lower(), known, 1)

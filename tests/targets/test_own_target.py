@@ -118,6 +118,7 @@ def test_a_pattern_for_constants_leaves_the_rest_to_the_legalizer():
     ("make", "cause"),
     [
         (lambda: [pattern("P", "subl {1}, {d}", op("subb", i32))], "no opcode 'subb': did you mean 'sub'"),
+        (lambda: [pattern("P", "sete {d}", op("seteq", i32))], "'seteq' is a condition code"),
         (lambda: [pattern("P", "subl {2}, {d}", SUBTRACT, tied=0)], "can only use {d}, {0}, {1}"),
         (lambda: [pattern("P", "subl {a}, {d}", SUBTRACT, tied=0)], "can only use"),
         (lambda: [pattern("P", "", op("sub", i32, reg(i32), op("load", i32)))], "one chain"),
