@@ -15,7 +15,7 @@ from dagkit.dag.types import ch
 from dagkit.run.evaluator import DagEvaluator, dags_at
 from dagkit.steps import NodeRecord, Ref, Step
 
-PROVING_SECONDS = 20  # for all the steps of one check
+PROVING_SECONDS = 20  # for all the steps of one check, in CPU time, so that a busy machine proves as much
 Notices = Callable[[DagEvaluator], bool]  # whether some input runs differently on this than on the IR
 
 
@@ -55,12 +55,12 @@ class OwnSteps:
         if self.asked:
             combines = (index for index in self._in_scope if self.steps[index].phase.startswith("combine"))
             indices = indices + [index for index in combines if self.steps[index].replaced]
-        deadline = time.monotonic() + PROVING_SECONDS
+        deadline = time.process_time() + PROVING_SECONDS
         for index, proof in prove_steps(self.compilation, indices):
             self.proofs[index] = proof
             if proof.status == "refuted":
                 return index
-            if time.monotonic() > deadline:
+            if time.process_time() > deadline:
                 break
         return None
 
