@@ -22,8 +22,9 @@ PATH = ROOT / "notebooks" / "rv32.py"
 rv32 = import_file(PATH)
 
 
-def ir_of(c, level="-O1"):
-    return run(judge("clang"), *RV32_FLAGS, level, "-w", "-S", "-emit-llvm", "-xc", "-", "-o-", stdin=c)
+def ir_of(c, level="-O1", *flags):
+    command = [judge("clang"), *RV32_FLAGS, level, *flags]
+    return run(*command, "-w", "-S", "-emit-llvm", "-xc", "-", "-o-", stdin=c)
 
 
 def test_it_needs_only_public_names():
@@ -31,6 +32,16 @@ def test_it_needs_only_public_names():
     (ours,) = [each for each in imports if each.module.startswith("dagkit")]
     assert ours.module == "dagkit.backend" and {each.name for each in ours.names} <= set(backend.__all__)
     assert "import dagkit" not in PATH.read_text() and not re.search(r"\._(?!_|replace)", PATH.read_text())
+
+
+def test_the_lessons_ir_is_what_clang_makes_of_its_c():
+    def code(source):
+        return dagkit.compile(source, target=rv32.RV32).asm
+
+    c = PATH.with_name("rv32-functions.c").read_text()
+    assert code(PATH.with_name("rv32-functions.ll").read_text()) == code(
+        ir_of(c, "-O1", "-fno-discard-value-names")
+    )
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
