@@ -10,7 +10,6 @@ outgoing arguments      0(%rsp) and up, during a call
 """
 
 from dataclasses import replace
-from functools import partial
 
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
@@ -33,7 +32,6 @@ REGISTERS = allocator.RegisterFile(
     spill=lambda register, slot: [MachineInstr(_SPILL, [], [register, slot])],
     reload=lambda register, slot: [MachineInstr(_RELOAD, [register], [slot])],
 )
-allocate_registers = partial(allocator.allocate_registers, registers=REGISTERS)
 
 
 def pin_registers(function: MachineFunction, listing: Listing) -> None:
@@ -55,6 +53,10 @@ def _with_copies(instruction: MachineInstr) -> list[MachineInstr]:
     if desc.pinned_result:
         code.append(instruction.derive(COPY, [instruction.defs.pop()], desc.pinned_result))
     return code
+
+
+def allocate_registers(function: MachineFunction, listing: Listing) -> None:
+    allocator.allocate_registers(function, listing, REGISTERS)
 
 
 def build_frame(function: MachineFunction, listing: Listing) -> None:
