@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "dagkit"
 CEILING = 26_000
 # The package does not meet its ceiling. It may shrink towards it, but not grow: only ever lower this.
-OVERRUN = 2_684
+OVERRUN = 2_675
 DAG_CEILING = 5_000  # for dag/ with patches/, which is what a learner reads
 
 

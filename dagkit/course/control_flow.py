@@ -13,7 +13,7 @@ from dagkit.passes.loops import Loops
 from dagkit.targets.amdgpu.attributes import control_intrinsic
 from dagkit.view import show
 from dagkit.view.graphs import COLORS, FONT, new_graph, render, safe
-from dagkit.view.show import Still
+from dagkit.view.show import Shown
 
 MAX_MOMENTS = 300
 
@@ -67,7 +67,7 @@ def read(source: str) -> Module:
     return optimize(source, [], "amdgpu").module
 
 
-def blocks(source: str) -> Still:
+def blocks(source: str) -> Shown:
     """The control-flow graph of the first function. Calls of the seven intrinsics are marked."""
     function, graph = read(source).definitions[0], new_graph()
     loops, numbers = Loops(function), {block: str(number) for number, block in enumerate(function.blocks)}
@@ -79,7 +79,7 @@ def blocks(source: str) -> Still:
         for successor, label in zip(block.successors, labels):
             style = "dashed" if loops.is_back_edge(block, successor) else "solid"
             graph.edge(numbers[block], numbers[successor], label, style=style)
-    return Still(render(graph, "png"), "\n".join(map(print_block, function.blocks)))
+    return Shown("\n".join(map(print_block, function.blocks)), png=render(graph, "png"))
 
 
 def _box(block: Block) -> str:

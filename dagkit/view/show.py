@@ -24,31 +24,20 @@ DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.2)", "-": "rgba(248, 81, 73, 0.2)"}
 
 @dataclass(repr=False)
 class Shown:
+    """HTML or a picture, with the text that stands for it."""
+
     text: str
-    html: str
+    html: str = ""
+    png: bytes | None = None
 
     def __repr__(self) -> str:
         return self.text
 
-    def _repr_html_(self) -> str:
-        return self.html
-
-
-@dataclass(repr=False)
-class Still:
-    """A picture, with the text that stands for it."""
-
-    png: bytes
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
-
-    def _repr_png_(self) -> bytes:
+    def _repr_png_(self) -> bytes | None:
         return self.png
 
     def _repr_html_(self) -> str | None:
-        return themed_image(self.png)
+        return themed_image(self.png) if self.png else self.html
 
 
 def source(*definitions: Any) -> Shown:
@@ -115,12 +104,12 @@ def plot(
     y: str,
     title: str = "",
     log: bool = False,
-) -> Still:
+) -> Shown:
     """One line for each named series of values. `x` and `y` name the axes; `log` scales both."""
     from dagkit.view.plots import lines  # Matplotlib takes a while to import
 
     numbers = table([x, *series], zip(xs, *series.values(), strict=True))
-    return Still(lines(xs, series, x, y, title, log), f"{title or y}\n{numbers}")
+    return Shown(f"{title or y}\n{numbers}", png=lines(xs, series, x, y, title, log))
 
 
 def _named(name: str) -> list[Any]:
