@@ -1,7 +1,8 @@
 """The public names for writing patterns and targets. docs/targets.md describes them."""
 
 from dagkit.dag.convention import Convention, Location
-from dagkit.dag.node import MemOperand, Node, Value
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Operand, Pattern, exactly, folded, imm, leaf, op, pattern, reg
 from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.selection_dag import SelectionDAG

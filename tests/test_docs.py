@@ -10,7 +10,7 @@ from pin import PAGES, code_blocks
 import dagkit
 import dagkit.course
 from dagkit.api import optimizer_passes
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 

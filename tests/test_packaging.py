@@ -11,7 +11,7 @@ import nbformat
 import yaml
 from judges import ROOT, run
 
-from dagkit.course.lab import copy_course
+from dagkit.course.machinery.lab import copy_course
 
 FIRST = "notebooks/01-from-ir-to-assembly.ipynb"
 
@@ -74,7 +74,7 @@ def test_a_wheel_holds_the_course_and_compiles_away_from_the_checkout(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     program = f"""
 import pathlib, dagkit
-from dagkit.course.lab import copy_course
+from dagkit.course.machinery.lab import copy_course
 assert dagkit.__file__.startswith({str(tmp_path)!r})
 copy_course(pathlib.Path("course"))
 dagkit.compile(dagkit.example("undef-returns")).save("page.html")

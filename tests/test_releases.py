@@ -12,7 +12,7 @@ from examples import notebook, run_console
 from pin import CELL_BREAK, RELEASES, parameters
 
 from dagkit.course import Feedback
-from dagkit.course.lab import copy_course
+from dagkit.course.machinery.lab import copy_course
 
 
 def each(pattern):

@@ -29,7 +29,7 @@ from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.llvm.cpp import PLUGIN
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 from dagkit.view.explorer import Explorer
 from dagkit.view.graphs import render
 from dagkit.view.wave import WaveView

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from dagkit.steps import PHASES
 from dagkit.view.graphs import render
 
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests" / "helpers"))
 from browser import Lab, launch  # type: ignore[import-not-found]
 
 FIGURES = ROOT / "figures"

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-from dagkit.dag.node import MemOperand
+from dagkit.dag.details import MemOperand
 from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, mask
 from dagkit.steps import NodeRecord, Ref

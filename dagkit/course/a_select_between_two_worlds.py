@@ -7,7 +7,7 @@ from typing import Any
 
 from dagkit import Error, Optimized, example, optimize
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.trials import Trials, function, require_function
+from dagkit.course.machinery.trials import Trials, function, require_function
 
 EXAMPLES = {
     name: example(f"select-{name}").partition("\n")[2]  # the first line gives the answer away

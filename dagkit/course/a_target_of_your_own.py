@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any
 
 from dagkit import Error, compile
+from dagkit.api.loader import import_file
 from dagkit.backend import Pattern, Value
 from dagkit.course import Wrong, exercise, require_rule
-from dagkit.course.judging import guarded
-from dagkit.course.lab import COURSE
-from dagkit.course.trials import Trials, arithmetic, function, require_fired, require_function
+from dagkit.course.machinery.judging import guarded
+from dagkit.course.machinery.lab import COURSE
+from dagkit.course.machinery.trials import Trials, arithmetic, function, require_fired, require_function
 from dagkit.llvm.runner import Flags, run_llvm
-from dagkit.loader import import_file
 from dagkit.view import show
 
 rv32 = import_file(COURSE / "notebooks" / "rv32.py")

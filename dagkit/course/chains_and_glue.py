@@ -8,7 +8,7 @@ from typing import Any
 from dagkit import compile, example
 from dagkit.backend import Node, Value, glue
 from dagkit.course import Wrong, exercise, question, require_rule
-from dagkit.course.trials import Trials, function, require_fired, require_function
+from dagkit.course.machinery.trials import Trials, function, require_fired, require_function
 from dagkit.dag.snapshot import Snapshot
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dagkit import Error, compile
 from dagkit.course import Wrong, exercise, question, require_rule
-from dagkit.course.trials import Trials, arithmetic, require_fired
+from dagkit.course.machinery.trials import Trials, arithmetic, require_fired
 
 FOUR_LINES = arithmetic("i32", "%a = add %x, 1", "%b = add %a, 2", "%c = mul %b, 8", "%r = shl %c, 1")
 

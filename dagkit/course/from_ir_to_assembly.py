@@ -6,7 +6,7 @@ from typing import Any
 
 from dagkit import compile
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.trials import arithmetic
+from dagkit.course.machinery.trials import arithmetic
 from dagkit.ir.types import I32
 
 PUZZLE = """\

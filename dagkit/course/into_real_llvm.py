@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from dagkit import compile, llc
-from dagkit.course.checklines import Checked
-from dagkit.course.judging import Exercise, Feedback, Judge, Wrong, exercise, question
-from dagkit.course.trials import Trials, function, require_fired, require_rule
+from dagkit.course.machinery.checklines import Checked
+from dagkit.course.machinery.judging import Exercise, Feedback, Judge, Wrong, exercise, question
+from dagkit.course.machinery.trials import Trials, function, require_fired, require_rule
 from dagkit.errors import Error, Source
 from dagkit.llvm.cpp import CppRule
 from dagkit.llvm.runner import run_program

@@ -8,9 +8,9 @@ from typing import Any
 
 from dagkit import Error, compile, example, wave
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.control_flow import annotate, blocks, excerpt, masks, nest, read, table  # noqa: F401
 from dagkit.course.lanes import INTRINSICS, IRWave, Mask, Moment, Wave, lane_set
-from dagkit.course.trials import require_function
+from dagkit.course.machinery.control_flow import annotate, blocks, excerpt, masks, nest, read, table  # noqa: F401
+from dagkit.course.machinery.trials import require_function
 
 LEFT_OVERS = " (The check puts every lane that is off into `condition`.)"
 

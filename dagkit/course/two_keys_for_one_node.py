@@ -8,7 +8,7 @@ from typing import Any
 from dagkit import compile, example
 from dagkit.backend import Node
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.trials import Trials, function, require_function
+from dagkit.course.machinery.trials import Trials, function, require_function
 from dagkit.view import show
 
 Cast = tuple[int, int]  # the address spaces that it goes from and to

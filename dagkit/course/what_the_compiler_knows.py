@@ -7,7 +7,7 @@ from typing import Any
 from dagkit import compile
 from dagkit.backend import Node, Value
 from dagkit.course import Wrong, exercise, question, require_rule
-from dagkit.course.trials import Trials, arithmetic, function, require_fired, require_function
+from dagkit.course.machinery.trials import Trials, arithmetic, function, require_fired, require_function
 from dagkit.dag.known_bits import Analysis, KnownBits
 from dagkit.dag.pipeline import known_bits_at
 from dagkit.dag.types import integer

@@ -6,7 +6,7 @@ from typing import Any
 
 from dagkit import compile
 from dagkit.course import Wrong, exercise, question
-from dagkit.course.trials import Trials, function, require_function
+from dagkit.course.machinery.trials import Trials, function, require_function
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
 
 # The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.

@@ -5,7 +5,7 @@ from typing import Any
 
 from dagkit import Result, compile, example, wave
 from dagkit.course import Wrong, exercise, question, require_same_behaviour
-from dagkit.course.control_flow import annotate, blocks, excerpt, masks  # noqa: F401
+from dagkit.course.machinery.control_flow import annotate, blocks, excerpt, masks  # noqa: F401
 from dagkit.patches.control_flow_intrinsics import AFTER, BREAKS
 from dagkit.targets.amdgpu.attributes import SIGNATURES, Attributes
 from dagkit.view import show

@@ -8,8 +8,8 @@ from typing import Any
 from dagkit import Error, Result, compile
 from dagkit.backend import Node, Replacement, Rule, SelectionDAG, rule
 from dagkit.course import Wrong, exercise, question, require_rule
-from dagkit.course.judging import callout, guarded
-from dagkit.course.trials import Trials, arithmetic, fired, require_test
+from dagkit.course.machinery.judging import callout, guarded
+from dagkit.course.machinery.trials import Trials, arithmetic, fired, require_test
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import SHIFTS
 from dagkit.view import show

@@ -8,7 +8,8 @@ for each kind of instruction.
 from collections.abc import Callable, Sequence
 
 from dagkit.dag.convention import address_of, unpack
-from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.details import MemOperand, Symbol
+from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, value_types
 from dagkit.ir import values as ir

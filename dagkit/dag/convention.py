@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dagkit.dag.node import Symbol, Value
+from dagkit.dag.details import Symbol
+from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType
 from dagkit.ir.values import Argument, Attributes, Function, Instruction

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+from dagkit.dag.details import CastSpaces, MemOperand
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.graph import CSEMap, Edit, Graph
 from dagkit.dag.known_bits import Analysis
-from dagkit.dag.node import NO_FLAGS, CastSpaces, MemOperand, Node, Value
+from dagkit.dag.node import NO_FLAGS, Node, Value
 from dagkit.dag.types import ValueType, ch, glue, i1, i32, i64, integer
 from dagkit.errors import Error, Position
 from dagkit.ir.values import Block

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from dagkit.dag.convention import Convention
+from dagkit.dag.details import MemOperand, Symbol
 from dagkit.dag.known_bits import Transfer
-from dagkit.dag.node import MemOperand, Node, Symbol, Value
+from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule, by_opcode
 from dagkit.dag.types import ValueType, ch, glue, i32, i64

@@ -3,8 +3,9 @@
 from collections.abc import Container
 from functools import cache
 
+from dagkit.dag.details import MemOperand
 from dagkit.dag.graph import Graph
-from dagkit.dag.node import FLAGS, MemOperand, Node
+from dagkit.dag.node import FLAGS, Node
 from dagkit.dag.types import ValueType, glue
 from dagkit.errors import Error
 from dagkit.ops import OPCODES

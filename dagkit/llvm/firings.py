@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from dagkit.check.claim import width
 from dagkit.check.prover import Proof, prove_step
 from dagkit.check.verdict import Counterexample, RuleReport, Verdict
-from dagkit.dag.node import MemOperand
+from dagkit.dag.details import MemOperand
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import integer
 from dagkit.llvm.notation import parse_node

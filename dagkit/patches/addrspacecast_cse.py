@@ -6,7 +6,8 @@ or without, whoever makes a cast asks the CSE map with both spaces in the key.
 
 from collections.abc import Hashable
 
-from dagkit.dag.node import CastSpaces, Node
+from dagkit.dag.details import CastSpaces
+from dagkit.dag.node import Node
 from dagkit.switches import Switch
 
 

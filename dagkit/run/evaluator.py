@@ -14,8 +14,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from dagkit.dag.convention import Convention, Location, as_called
+from dagkit.dag.details import MemOperand, Symbol
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Symbol
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.target import Operation, Target
 from dagkit.dag.types import ValueType, ch, glue

@@ -5,8 +5,9 @@ from typing import Any
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Location, address_of, extension_of, pack, signature_at, unpack
+from dagkit.dag.details import MemOperand, Symbol
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.node import Value
 from dagkit.dag.patterns import folded
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Machine, Operation, Target

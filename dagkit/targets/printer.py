@@ -5,8 +5,8 @@ from functools import cache
 from string import Formatter
 from typing import Any
 
+from dagkit.dag.details import Symbol
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import Symbol
 from dagkit.errors import Error
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register

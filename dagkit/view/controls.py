@@ -10,7 +10,7 @@ import ipywidgets
 from dagkit.errors import Error
 from dagkit.llvm.dump import is_dump
 from dagkit.llvm.runner import Flags
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 from dagkit.steps import PHASES
 from dagkit.switches import Switch
 from dagkit.targets import find_target

@@ -7,8 +7,8 @@ from dagkit.course import Wrong, exercise, question, require_rule, require_same_
 from dagkit.course import chains_and_glue as lesson3
 from dagkit.course import combine_legalize_select as lesson2
 from dagkit.course import stores_of_nothing as lesson4
-from dagkit.course.judging import guarded
-from dagkit.course.trials import arithmetic
+from dagkit.course.machinery.judging import guarded
+from dagkit.course.machinery.trials import arithmetic
 
 
 @exercise("One.", "Two.")
@@ -73,7 +73,7 @@ def test_a_learners_text_stays_text():
 
     shown = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dagkit.course.judging.display", lambda *objects, **_: shown.extend(objects))
+        patch.setattr("dagkit.course.machinery.judging.display", lambda *objects, **_: shown.extend(objects))
         echo.check("<img src=x>")._ipython_display_()
     assert shown[0].html.count("&lt;img") == 2
     assert "<img" not in shown[0].html
@@ -104,7 +104,7 @@ def deaf(dag, node):
 
 @pytest.mark.parametrize("function", [chatty, forgiving, deaf])
 def test_an_endless_loop_is_stopped_and_its_feedback_can_be_seen(function, capsys, monkeypatch):
-    monkeypatch.setattr("dagkit.course.judging.MAX_LINES", 10_000)
+    monkeypatch.setattr("dagkit.course.machinery.judging.MAX_LINES", 10_000)
     rule = dagkit.rule("mul")(function)
     assert f"`{function.__name__}` never returns" in any_sound_rule.check(rule).message
     assert len(capsys.readouterr().out.splitlines()) == (16 if function is chatty else 0)
@@ -119,7 +119,9 @@ def test_what_a_rule_prints_is_shown(capsys):
 
 def test_feedback_carries_its_exercise_and_status_in_the_metadata(monkeypatch):
     seen = []
-    monkeypatch.setattr("dagkit.course.judging.display", lambda *_, metadata=None: seen.append(metadata))
+    monkeypatch.setattr(
+        "dagkit.course.machinery.judging.display", lambda *_, metadata=None: seen.append(metadata)
+    )
     lesson4.count_stores.check(3)._ipython_display_()
     assert seen[0] == {"dagkit": {"exercise": "stores_of_nothing.count_stores", "status": "passed"}}
     assert lesson4.the_rule.check(...).exercise == "stores_of_nothing.the_rule"

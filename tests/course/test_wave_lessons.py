@@ -7,8 +7,8 @@ import pytest
 import dagkit
 from dagkit.course import sixty_four_lanes as lesson8
 from dagkit.course import which_intrinsics_may_be_merged as lesson9
-from dagkit.course.control_flow import LEVELS, annotate, excerpt, nest, read
 from dagkit.course.lanes import IRWave, else_, end_cf, if_
+from dagkit.course.machinery.control_flow import LEVELS, annotate, excerpt, nest, read
 
 BREAKS = ["break", "if.break", "else.break"]
 

@@ -39,6 +39,6 @@ def test_a_rule_that_never_returns_is_stopped(monkeypatch):
         while True:
             pass
 
-    monkeypatch.setattr("dagkit.course.judging.MAX_LINES", 1000)
+    monkeypatch.setattr("dagkit.course.machinery.judging.MAX_LINES", 1000)
     with pytest.raises(dagkit.Error, match="never returns"):
         beside_llvm(REMAINDER, rules=[endless])

@@ -14,7 +14,7 @@ from store_programs import STRATEGIES, Program, byte_stores, random_mix
 import dagkit
 from dagkit.dag import alias
 from dagkit.dag.rules import store_merging
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 
 SEEDS = seeds(40)
 LENGTHS = (16, 24, 32, 64, 128, 256)

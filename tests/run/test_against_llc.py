@@ -6,11 +6,11 @@ import judges
 import pytest
 from examples import target_named
 
+from dagkit.api.arguments import make_target
 from dagkit.check.compare import Comparison
 from dagkit.errors import Source
 from dagkit.ir.parser import parse
 from dagkit.ir.source import read
-from dagkit.keywords import make_target
 from dagkit.run.executor import Assembly, Endless, Fault, Unavailable
 from dagkit.run.interpreter import initial_memory
 from dagkit.run.invoke import from_assembly, from_ir, run

@@ -12,9 +12,9 @@ from judges import DATA, ROOT, RV32_FLAGS, judge, on_qemu, run, seeds
 
 import dagkit
 from dagkit import backend
+from dagkit.api.loader import import_file
 from dagkit.cli import main
 from dagkit.errors import Source
-from dagkit.loader import import_file
 from dagkit.run.executor import Assembly
 from dagkit.run.interpreter import initial_memory
 

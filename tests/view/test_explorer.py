@@ -9,7 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from judges import DATA
 
 import dagkit
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 from dagkit.view.magic import register
 
 EXAMPLES = Path(dagkit.__file__).parent / "examples"

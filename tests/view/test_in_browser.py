@@ -235,7 +235,7 @@ def test_the_notebooks_keys_a_rerun_a_restart_and_a_reopening(lab, page):
 
 def test_late_state_a_dark_picture_and_a_crashed_kernel(lab, page):
     late = f"explorer = dagkit.explore({SOURCE!r})\nstate = explorer._browser.overview\n"
-    blocks = "from dagkit.course.control_flow import blocks\nblocks(dagkit.example('one-loop'))"
+    blocks = "from dagkit.course.machinery.control_flow import blocks\nblocks(dagkit.example('one-loop'))"
     late += "explorer._browser.overview = None\nexplorer"
     lab.open(page, ["import dagkit", late, blocks, "explorer.result.dag('build')"], dark=True)
     lab.run_all(page)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from dagkit.dag.node import MemOperand, Node
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, SelectionDAG, rule
 from dagkit.dag.types import i64, integer
 from dagkit.ir.layout import next_power_of_two

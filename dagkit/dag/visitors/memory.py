@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i32, integer, value_type, vector
 from dagkit.dag.visitors.values import recut

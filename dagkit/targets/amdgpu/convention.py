@@ -9,7 +9,8 @@ from typing import Literal
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Location, extension_of, pack
-from dagkit.dag.node import Symbol, Value
+from dagkit.dag.details import Symbol
+from dagkit.dag.node import Value
 from dagkit.dag.types import ValueType, ch, f32, i16, i32, i64, value_type, value_types, vector
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.layout import DataLayout, align_to, common_alignment

@@ -10,7 +10,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from dagkit.dag.node import MemOperand, Node, Value
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Operand, Pattern, Tree, exactly, folded, imm, leaf, op, reg
 from dagkit.dag.types import ValueType, ch, f32, f64, i1, i8, i16, i32, i64
 from dagkit.machine.ir import COPY, InstrDesc

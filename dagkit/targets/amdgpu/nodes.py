@@ -6,7 +6,7 @@ To a lane on its own, a mask is one bit: whether the lane is in it.
 from collections.abc import Sequence
 from functools import partial
 
-from dagkit.dag.node import CastSpaces, Symbol
+from dagkit.dag.details import CastSpaces, Symbol
 from dagkit.dag.target import Machine, Operation
 from dagkit.ops import INTRINSICS, Op, compute, from_float
 from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, PRIVATE

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from dagkit.dag.details import Symbol
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import Symbol
 from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to

@@ -1,7 +1,8 @@
 """NVPTX's own nodes and rules: the StoreRetval patch, and what it legalizes in its own way.
 In LLVM: NVPTXISD and NVPTXISelLowering."""
 
-from dagkit.dag.node import CastSpaces, Node, Symbol
+from dagkit.dag.details import CastSpaces, Symbol
+from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.target import Machine, Operation

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from dagkit.dag.convention import Convention, Location, extension_of, pack
-from dagkit.dag.node import MemOperand, Symbol, Value
+from dagkit.dag.details import MemOperand, Symbol
+from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i32, i64, value_type, vector
 from dagkit.errors import Error, Unsupported

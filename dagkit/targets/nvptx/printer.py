@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from dagkit.dag.details import MemOperand
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand
 from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
+from dagkit.dag.details import MemOperand
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.node import Value
 from dagkit.dag.target import MachinePass, MemoryModel
 from dagkit.dag.types import ch, i32, i64
 from dagkit.errors import Source

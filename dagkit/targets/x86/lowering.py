@@ -4,7 +4,8 @@ import functools
 import operator
 from typing import Any
 
-from dagkit.dag.node import MemOperand, Node, Value
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.rules.selects import swapped
 from dagkit.dag.selection_dag import SelectionDAG

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dagkit.dag.node import Symbol
+from dagkit.dag.details import Symbol
 from dagkit.dag.types import integer
 from dagkit.machine.assembly import elf_name
 from dagkit.machine.ir import COPY, FrameObject, MachineInstr, Register

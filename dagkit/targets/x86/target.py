@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention, Location, address_of
-from dagkit.dag.node import MemOperand, Value
+from dagkit.dag.details import MemOperand
+from dagkit.dag.node import Value
 from dagkit.dag.patterns import folded
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import MachinePass

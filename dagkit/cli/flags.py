@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from dagkit.api import optimizer_passes
+from dagkit.api.loader import load
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import find_triple
-from dagkit.loader import load
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 
 # LLVM's flags that ask for nothing, or for what dagkit does anyway.
 HARMLESS = re.compile(

@@ -12,7 +12,7 @@ from dagkit.dag.target import Target
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import find_target_line
 from dagkit.ir.source import read
-from dagkit.options import resolve_switches
+from dagkit.patches.catalog import resolve_switches
 from dagkit.targets import DEFAULT, Wanted, find_target
 
 Input = str | os.PathLike[str] | Source

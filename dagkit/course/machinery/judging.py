@@ -22,7 +22,7 @@ from dagkit.watchdog import within
 
 MAX_LINES = 5_000_000  # of Python, in one call of a learner's function
 MAX_PRINTED = 15  # lines in one check, so that its feedback stays on the screen
-PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).parents[2]
 Judge = Callable[[Any], str]
 SEVERAL = (set, frozenset, list, tuple)
 Status = Literal["passed", "wrong", "error", "not attempted"]

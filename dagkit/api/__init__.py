@@ -11,6 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dagkit.api.arguments import (
+    Input,
+    as_additions,
+    as_list,
+    as_rules,
+    as_source,
+    choose,
+    comma_list,
+    make_target,
+)
 from dagkit.compiler import Compilation, Transformation
 from dagkit.dag.known_bits import Transfer
 from dagkit.dag.patterns import Pattern
@@ -19,7 +29,6 @@ from dagkit.dag.snapshot import snapshot_after
 from dagkit.errors import Error
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
-from dagkit.keywords import Input, as_additions, as_list, as_rules, as_source, choose, comma_list, make_target
 from dagkit.passes.clean_up import early_cse
 from dagkit.passes.context import Pass
 from dagkit.passes.instcombine import instcombine

@@ -12,8 +12,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import dagkit
+from dagkit.api.arguments import make_target
 from dagkit.errors import Source
-from dagkit.keywords import make_target
 
 
 @contextmanager

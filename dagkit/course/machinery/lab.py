@@ -7,8 +7,8 @@ from pathlib import Path
 import nbformat
 
 PARTS = ("notebooks", "figures")
-IN_WHEEL = Path(__file__).parent / "files"
-COURSE = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[2]  # or else this is a checkout
+IN_WHEEL = Path(__file__).parents[1] / "files"
+COURSE = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[3]  # or else this is a checkout
 
 
 def copy_course(folder: Path) -> tuple[int, int]:

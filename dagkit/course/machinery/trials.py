@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from dagkit.api import Optimized, Result
 from dagkit.check.verdict import Verdict
-from dagkit.course.checklines import filecheck
-from dagkit.course.judging import Watched, Wrong
+from dagkit.course.machinery.checklines import filecheck
+from dagkit.course.machinery.judging import Watched, Wrong
 from dagkit.dag.rule import Rule
 from dagkit.view.boxes import scene_at
 from dagkit.view.picture import Picture

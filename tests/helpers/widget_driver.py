@@ -2,7 +2,7 @@
 
 import json
 
-from dagkit.options import SWITCHES
+from dagkit.patches.catalog import SWITCHES
 from dagkit.view.controls import OWN_FUNCTION
 from dagkit.view.explorer import Explorer
 from dagkit.view.matrix import Matrix

@@ -14,7 +14,7 @@ import pytest
 
 import dagkit
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 RV32_FLAGS = ("--target=riscv32-unknown-elf", "-march=rv32im", "-mabi=ilp32", "-ffreestanding")
 LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}

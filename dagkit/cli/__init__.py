@@ -1,0 +1,34 @@
+"""The `dagkit` command: it finds the subcommand, and turns a refusal into a message."""
+
+import atexit
+import gc
+import sys
+from collections.abc import Sequence
+
+from dagkit.cli.compiling import llc, opt, run, toolchain
+from dagkit.cli.course import grade, lab
+from dagkit.cli.flags import parse
+from dagkit.cli.viewing import view
+from dagkit.errors import Error
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # or Python would search all of a compilation for cycles, just to exit
+    commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade, toolchain)}
+    name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
+    summaries = (f"  {each.__name__:9} {each.__doc__}" for each in commands.values())
+    usage = "\n".join(["usage: dagkit COMMAND [--help]\n", *summaries])
+    if name in ("-h", "-help", "--help"):
+        print(usage)
+        return 0
+    try:
+        if name not in commands:
+            raise Error(f"unknown command '{name}'\n{usage}")
+        commands[name](parse(name, commands[name].__doc__, rest))
+    except Error as error:
+        print(error if error.position else f"dagkit: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"dagkit: error: {error}", file=sys.stderr)
+        return 1
+    return 0
