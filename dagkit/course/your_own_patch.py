@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from dagkit import Error, Result, compile
+from dagkit.api.arguments import as_rules
 from dagkit.backend import Node, Replacement, Rule, SelectionDAG, rule
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.machinery.judging import callout, guarded
@@ -28,13 +29,13 @@ def _mnemonics(ptx: str) -> str:
     return ", ".join(INSTRUCTION.findall(ptx)) or "nothing"
 
 
-def beside_llvm(*sources: str, rules: Iterable[Rule] = ()) -> show.Shown:
+def beside_llvm(*sources: str, rules: Rule | Iterable[Rule] = ()) -> show.Shown:
     """A table of the PTX instructions that dagkit and real LLVM need for each piece of IR.
 
     Short code may be wrong, so with `rules` it also says which of them fired, and gives the verdict.
     """
     rows, verdicts = [], []
-    with guarded(list(rules)) as rules:
+    with guarded(as_rules(rules)) as rules:
         for source in sources:
             ours = compile(source, "nvptx", rules=rules)
             theirs = run_llvm(source, Flags.of(ours.target))

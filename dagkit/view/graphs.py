@@ -84,16 +84,8 @@ def themed_svg(graph: graphviz.Digraph) -> str:
     return svg[svg.index("<svg") :]
 
 
-def themed_image(png: bytes) -> str | None:
-    """A PNG as HTML that follows JupyterLab's dark theme, or None unless a person is running the cell.
-
-    Tools that run a notebook, such as nbval, allow no input. They keep to the PNG, which they do not compare.
-    """
-    from IPython.core.getipython import get_ipython  # the command line never needs IPython
-
-    request = getattr(get_ipython(), "parent_header", {})
-    if not request.get("content", {}).get("allow_stdin"):
-        return None
+def themed_image(png: bytes) -> str:
+    """A PNG as HTML that follows JupyterLab's dark theme."""
     data = b64encode(png).decode()
     return f'<style>{IN_THE_DARK}</style><img class="dk-picture" src="data:image/png;base64,{data}">'
 

@@ -39,7 +39,7 @@ class Picture:
     def _repr_png_(self) -> bytes:
         return render(self.to_graphviz(), "png")
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         return themed_image(self._repr_png_())
 
     def to_graphviz(self, unfold: bool = False) -> graphviz.Digraph:

@@ -86,8 +86,9 @@ class CompilerRun:
     @staticmethod
     def of_llvm(ir: str, flags: Flags) -> CompilerRun:
         real = run_llvm(ir, flags)
-        run = CompilerRun("LLVM 22", real.steps, real.asm, "LLVM's assembly", assembly_language(real.asm))
-        run.message, run.notes = real.message, real.notes
+        dump = read_dump(real.dump)
+        run = CompilerRun("LLVM 22", dump, real.asm, "LLVM's assembly", assembly_language(real.asm))
+        run.message, run.notes = real.message, list(dict.fromkeys([*real.notes, *dump.notes]))
         return run
 
     @staticmethod

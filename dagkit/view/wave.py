@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
-import graphviz
 import traitlets
-from matplotlib.figure import Figure
 
 from dagkit.errors import Error, Source
 from dagkit.ir.types import PointerType
@@ -18,15 +17,12 @@ from dagkit.run.memory import Memory
 from dagkit.view import STYLE, static
 from dagkit.view.controls import Settings, Switchboard
 from dagkit.view.effects import INPUTS, effect_on, flipped_boxes, showcase
-from dagkit.view.graphs import COLORS, FONT, draw_text, render, themed_svg
-from dagkit.view.plots import png
-from dagkit.view.wave_trace import CodeBlock, WaveHistory
+from dagkit.view.graphs import draw_text, render
+from dagkit.view.wave_pictures import for_browser, lanes_picture
+from dagkit.view.wave_trace import WaveHistory
 from dagkit.view.widget import Bundled, Connection
 
 DEFAULT_LANES = 8
-MAX_DRAWN_BLOCKS = 150
-MAX_NAME = 16
-ON = "#54aeff"
 
 
 class Player(Connection):
@@ -67,7 +63,8 @@ class WaveView(Bundled):
         self._source, module, model = source, self.result.original, self.result.target.memory_model
         if not model.is_wave:
             raise Error(f"only AMDGPU code runs on a wave, and this is for {self.result.target.name}")
-        self._name = definition(module, function or next((each.name for each in module.definitions), "")).name
+        first = next((defined.name for defined in module.definitions), "")
+        self._name = definition(module, function or first).name
         self._parameters = parameters(module.functions[self._name], Memory(model, module.layout))
         self._known_rows: dict[int, list[Any]] = {}  # also of the lanes that have been taken away
         self.inputs = [self._default_row(lane) for lane in range(DEFAULT_LANES)] if inputs is None else inputs
@@ -81,8 +78,7 @@ class WaveView(Bundled):
     def inputs(self, inputs: Sequence[Any]) -> None:
         if not 1 <= len(inputs) <= WAVE_SIZE:
             raise Error(f"a wave takes inputs for 1 to {WAVE_SIZE} lanes, not {len(inputs)}")
-        rows = [row if isinstance(row, list | tuple) else [row] for row in inputs]
-        rows = [[x for each in row for x in (each if isinstance(each, tuple) else [each])] for row in rows]
+        rows = [_flat(row) for row in inputs]
         self._run([[*row, *map(_left_out, self._parameters[len(row) :])] for row in rows])
 
     @property
@@ -119,9 +115,9 @@ class WaveView(Bundled):
     def _default_row(self, lane: int) -> list[Any]:
         """Small numbers that differ from lane to lane, so that branches go both ways."""
         row: list[Any] = []
-        for index, each in enumerate(self._parameters):
-            number = 3 if each.is_uniform else lane * (2 * index + 1) % (9 + 2 * index) + index
-            row.append(None if isinstance(each.type, PointerType) else number % (1 << each.bits))
+        for index, parameter in enumerate(self._parameters):
+            number = 3 if parameter.is_uniform else lane * (2 * index + 1) % (9 + 2 * index) + index
+            row.append(None if isinstance(parameter.type, PointerType) else number % (1 << parameter.bits))
         return row
 
     @property
@@ -160,10 +156,10 @@ class WaveView(Bundled):
         self._trace: WaveHistory | None = trace
         self._rows = rows
         self._known_rows.update(enumerate(rows))
-        self._player.run = _for_browser(trace) | {
+        self._player.run = for_browser(trace) | {
             "function": self._name,
             "own": self._own and self._own[1],
-            "parameters": [f"{each.type} {each.name}" for each in self._parameters],
+            "parameters": [f"{parameter.type} {parameter.name}" for parameter in self._parameters],
             "inputs": [list(map(_shown, row)) for row in rows],
         }
 
@@ -202,7 +198,14 @@ class WaveView(Bundled):
 
     def _new_row(self, lane: int) -> list[Any]:
         choices = zip(self._parameters, self._rows[0], self._known_rows.get(lane) or self._default_row(lane))
-        return [shared if each.is_uniform else own for each, shared, own in choices]
+        return [shared if parameter.is_uniform else own for parameter, shared, own in choices]
+
+
+def _flat(row: Any) -> list[Any]:
+    """A lane's arguments, with the members of a vector or a struct one by one."""
+    arguments = row if isinstance(row, list | tuple) else [row]
+    members = (argument if isinstance(argument, tuple) else [argument] for argument in arguments)
+    return list(chain.from_iterable(members))
 
 
 def _left_out(parameter: Parameter) -> None:
@@ -212,82 +215,3 @@ def _left_out(parameter: Parameter) -> None:
 
 def _shown(value: Any) -> str:
     return str(value) if isinstance(value, int | float) else "buffer"
-
-
-def _for_browser(trace: WaveHistory) -> dict[str, Any]:
-    """A mask travels as a text of 0s and 1s, lane 0 first: JavaScript's numbers are too narrow for it."""
-
-    def bits(mask: int | None) -> str | None:
-        return None if mask is None else f"{mask:064b}"[::-1][: len(trace.lanes)]
-
-    return {
-        "headline": trace.headline(),
-        "ok": not trace.verdict,
-        "length": trace.length,
-        "blocks": [
-            {"name": each.name, "label": each.label, "code": [line.text for line in each.instructions]}
-            for each in trace.blocks
-        ],
-        "graph": themed_svg(flow_graph(trace.blocks)) if len(trace.blocks) <= MAX_DRAWN_BLOCKS else "",
-        "visits": trace.visits(),
-        "moments": [
-            each._asdict()
-            | {"exec": bits(each.exec), "masks": {name: bits(m) for name, m in each.masks.items()}}
-            for each in trace.moments
-        ],
-        "lanes": [
-            {
-                "spans": trace.spans(lane),
-                "result": trace.text(trace.results, lane),
-                "expected": trace.text(trace.expected, lane),
-                "wrong": lane in trace.wrong,
-            }
-            for lane in trace.lanes
-        ],
-    }
-
-
-def flow_graph(blocks: Sequence[CodeBlock]) -> graphviz.Digraph:
-    """Blocks from top to bottom in the order of the code. An edge that goes back is dashed."""
-    box = {"shape": "box", "height": "0.24", "width": "0.6", "margin": "0.06,0.02", "style": "filled"}
-    graph = graphviz.Digraph(
-        graph_attr={"ranksep": "0.14", "nodesep": "0.12", "bgcolor": "transparent"},
-        node_attr={"fontname": FONT, "fontsize": "10", "color": COLORS["line"], **box},
-        edge_attr={"arrowsize": "0.5", "color": COLORS["muted"]},
-    )
-    for number, block in enumerate(blocks):
-        name = block.name if len(block.name) <= MAX_NAME else block.name[: MAX_NAME - 1] + "…"
-        colors = {"fillcolor": COLORS["box"], "fontcolor": COLORS["ink"]}
-        graph.node(str(number), graphviz.escape(name.replace("&", "&amp;")), id=f"block{number}", **colors)
-        for successor in dict.fromkeys(block.successors):
-            if successor > number:
-                graph.edge(str(number), str(successor), weight="8" if successor == number + 1 else "1")
-            else:
-                graph.edge(str(successor), str(number), dir="back", style="dashed")
-    return graph
-
-
-def lanes_picture(trace: WaveHistory, labels: Sequence[str], title: str) -> bytes:
-    """A bar wherever a lane is on, with its inputs on the left and its result on the right."""
-    count, steps = len(trace.lanes), max(len(trace.moments), 1)
-    figure = Figure(figsize=(9, 1.7 + count * (0.24 if count <= 16 else 0.14)), layout="constrained")
-    axes, size = figure.subplots(), 9 if count <= 16 else 7
-    for lane in trace.lanes:
-        is_wrong = lane in trace.wrong
-        axes.broken_barh([(0, steps)], (lane - 0.4, 0.8), color=COLORS["shade"], linewidth=0)
-        axes.broken_barh(trace.spans(lane), (lane - 0.4, 0.8), color=ON, linewidth=0)
-        text = trace.text(trace.results, lane)[:30]
-        text += f", should be {trace.text(trace.expected, lane)[:30]}" if is_wrong else ""
-        color = COLORS["deleted" if is_wrong else "ink"]
-        axes.text(steps * 1.01, lane, text, va="center", size=size, color=color, parse_math=False)
-    for start, length, block in trace.visits():
-        if length * 90 > steps:
-            axes.axvline(start, color="white", linewidth=0.6)
-        if length * 90 > steps * len(name := trace.blocks[block].name):
-            axes.text(start, -0.55, name, size=7, color=COLORS["muted"], parse_math=False)
-    axes.set_yticks(trace.lanes, [each[:40] for each in labels], size=size, parse_math=False)
-    axes.set(xlim=(0, steps), ylim=(count - 0.5, -1.1), xlabel="instructions run (blue: the lane is on)")
-    axes.set_title(title, loc="left", size=10, wrap=True, parse_math=False)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.tick_params(left=False)
-    return png(figure)

@@ -60,8 +60,9 @@ class Bundled(ipywidgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """A notebook that is reopened has lost its widgets, so a hidden picture goes before each."""
         picture = self.still()
-        if image := themed_image(picture):
-            display({"text/html": SAVED.format(style=static("saved.css"), image=image)}, raw=True)
+        if get_ipython():
+            saved = SAVED.format(style=static("saved.css"), image=themed_image(picture))
+            display({"text/html": saved}, raw=True)
         return {**super()._repr_mimebundle_(**options), "image/png": picture, "text/plain": repr(self)}
 
 

@@ -30,7 +30,7 @@ def test_a_miscompile_is_marked_as_one():
 
 
 def test_a_right_rule_is_marked_as_proved():
-    assert "subtract_the_rounded fired  ✓ proved" in beside_llvm(REMAINDER, rules=[subtract_the_rounded]).text
+    assert "subtract_the_rounded fired  ✓ proved" in beside_llvm(REMAINDER, rules=subtract_the_rounded).text
 
 
 def test_a_rule_that_never_returns_is_stopped(monkeypatch):

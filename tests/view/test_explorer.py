@@ -5,11 +5,13 @@ from pathlib import Path
 from threading import Event
 
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from IPython.core.interactiveshell import InteractiveShell
 from judges import DATA
 
 import dagkit
 from dagkit.patches.catalog import SWITCHES
+from dagkit.view import runs
 from dagkit.view.magic import register
 
 EXAMPLES = Path(dagkit.__file__).parent / "examples"
@@ -219,3 +221,16 @@ def test_a_pasted_dump_is_explored_and_its_pictures_are_saved(tmp_path):
     for name, start in (("a.svg", b"<?xml"), ("a.png", b"\x89PNG"), ("a.dot", b"digraph")):
         explorer.save(tmp_path / name)
         assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_what_was_not_read_of_llvms_dump_is_reported_beside_it(monkeypatch):
+    real = runs.run_llvm(PAIR, runs.Flags())
+    real.dump = real.dump.replace("= shl ", "= shl ?! ", 1)
+    monkeypatch.setattr(runs, "run_llvm", lambda *_: real)
+    _, llvm = shown(dagkit.explore(PAIR, llvm=True))["overview"]["sides"]
+    assert "?!" in " ".join(llvm["notes"])
+
+
+def test_a_picture_is_the_same_whoever_runs_the_cell():
+    bundle, _ = DisplayFormatter().format(dagkit.compile(PAIR).dag())
+    assert 'class="dk-picture"' in bundle["text/html"] and "image/png" in bundle
