@@ -6,7 +6,10 @@ from typing import Any
 
 from dagkit import Result, compile
 from dagkit.course import Wrong, exercise, question, require_rule
+from dagkit.course.machinery.hunks import Hunks
 from dagkit.course.machinery.trials import Trials, function, require_test
+
+hunks = Hunks("stores_of_nothing")
 
 FIRST_ONLY = function(
     "{i32, i32, i32} @first_only(i32 %x)",
