@@ -27,9 +27,10 @@ def code_blocks(page: Path) -> list[tuple[str, str]]:
 
 def parameters(function: Callable[..., Any]) -> list[str]:
     """What a caller can depend on: each parameter's name and kind, and whether it may be left out."""
+    empty = inspect.Parameter.empty
     return [
-        str(each.replace(annotation=each.empty, default=each.empty)) + "=" * (each.default is not each.empty)
-        for each in inspect.signature(function).parameters.values()
+        str(parameter.replace(annotation=empty, default=empty)) + "=" * (parameter.default is not empty)
+        for parameter in inspect.signature(function).parameters.values()
     ]
 
 
@@ -55,6 +56,7 @@ def files() -> Iterator[tuple[str, str]]:
         commands = [text for language, text in blocks if language == "console"]
         yield f"docs-{page.stem}.cells", CELL_BREAK.join(cell.rstrip() for cell in cells)
         yield f"docs-{page.stem}.console", "".join(commands).rstrip()
+    yield "rv32.py", (ROOT / "notebooks" / "rv32.py").read_text(encoding="utf-8").rstrip()
     rows = (f"  {json.dumps(name)}: {json.dumps(taken)}" for name, taken in public_names())
     yield "names.json", "{\n" + ",\n".join(rows) + "\n}"
 
