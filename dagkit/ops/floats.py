@@ -69,6 +69,11 @@ def compare(code: str, a: int, b: int, bits: int, is_float: bool = False) -> boo
     return bool(getattr(operator, name[-2:])(x, y))
 
 
+def is_below(a: float, b: float) -> bool:
+    """The order of `minnum` and `maxnum`: that of `<`, but with -0.0 below +0.0."""
+    return a < b or (a == b and math.copysign(1, a) < math.copysign(1, b))
+
+
 def on_floats(function: Callable[..., float]) -> Definition:
     return lambda n, *operands: from_float(function(*[to_float(each, n) for each in operands]), n)
 
@@ -124,10 +129,10 @@ define("fabs", "Clears a float's sign.", UNARY, "llvm.fabs",
        compute=lambda n, a: a & mask(n - 1), moves_bits=True)
 define("fcopysign", "The first float with the sign of the second.", BINARY, "llvm.copysign",
        compute=lambda n, a, b: a & mask(n - 1) | b & 1 << n - 1, moves_bits=True)
-define("fminnum", "The smaller of two floats, ignoring a NaN.", BINARY, "llvm.minnum",
-       compute=on_floats(lambda a, b: a if a < b or math.isnan(b) else b))
-define("fmaxnum", "The larger of two floats, ignoring a NaN.", BINARY, "llvm.maxnum",
-       compute=on_floats(lambda a, b: a if a > b or math.isnan(b) else b))
+define("fminnum", "The smaller of two floats, ignoring a NaN. -0.0 is below +0.0.", BINARY, "llvm.minnum",
+       compute=on_floats(lambda a, b: a if is_below(a, b) or math.isnan(b) else b))
+define("fmaxnum", "The larger of two floats, ignoring a NaN. +0.0 is above -0.0.", BINARY, "llvm.maxnum",
+       compute=on_floats(lambda a, b: a if is_below(b, a) or math.isnan(b) else b))
 define("fp_round", "Rounds a double to a float.", "narrower (float)", "fptrunc",
        compute=lambda n, m, a: from_float(to_float(a, n), m), words=FAST_MATH)
 define("fp_extend", "Widens a float to a double.", "wider (float)", "fpext",

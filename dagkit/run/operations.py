@@ -97,8 +97,6 @@ def _float_freedom(name: str, bits: int, result_bits: int, operands: Sequence[in
         quiet = (EXPONENT[bits] & -EXPONENT[bits]) >> 1
         if any(is_nan(each, bits) and not each & quiet for each in operands):
             return mask(bits)
-        if sorted(operands) == [0, 1 << bits - 1]:
-            return 1 << bits - 1
     return mask(result_bits) & ~EXPONENT[result_bits] if is_nan(result, result_bits) else 0
 
 

@@ -52,6 +52,11 @@ WRONG = {
     "one constant": (INTEGER, "%c = icmp eq i32 %x, 12345\n%r = zext i1 %c to i32\nret i32 %r", "ret i32 0"),
     "minus zero": ("float @f(float %x, float %y)", "%r = fadd float %x, 0.0\nret float %r", "ret float %x"),
     "overlapping pointers": (POINTERS, LOAD_FIRST, STORE_FIRST),
+    "the sign of the smaller zero": (
+        "float @f()",
+        "%r = call float @llvm.minnum.f32(float 0.0, float -0.0)\nret float %r",
+        "ret float 0.0",
+    ),
     "a lost store": (POINTERS, "store i8 1, ptr %p\nret i32 0", "ret i32 0"),
     "volatile order": (POINTERS, READS.format("%p", "%q"), READS.format("%q", "%p")),
     "a lost call": (POINTERS, "call i32 @g(ptr %p)\nret i32 0", "ret i32 0"),

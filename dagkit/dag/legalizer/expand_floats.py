@@ -19,10 +19,14 @@ def expand_sign_operation(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("fminnum", "fmaxnum")
 def expand_float_min_max(dag: SelectionDAG, node: Node) -> Replacement:
-    """Take the first operand if it wins, or if the second is a NaN.  In LLVM: expandFMINNUM_FMAXNUM."""
+    """Take the first operand if it wins, or if the second is a NaN. The two zeros compare equal, so there
+    the sign decides.  In LLVM: expandFMINNUM_FMAXNUM."""
     a, b = node.operands
-    wins = dag.setcc(a, "setolt" if node.opcode == "fminnum" else "setogt", b)
-    return dag.select(wins | dag.setcc(b, "setuo", b), a, b)
+    is_minimum = node.opcode == "fminnum"
+    wins = dag.setcc(a, "setolt" if is_minimum else "setogt", b)
+    has_winning_sign = dag.setcc(dag.as_integer(a), "setlt" if is_minimum else "setge", 0)
+    wins_a_tie = dag.setcc(a, "setoeq", b) & has_winning_sign
+    return dag.select(wins | wins_a_tie | dag.setcc(b, "setuo", b), a, b)
 
 
 @rule("uint_to_fp")
