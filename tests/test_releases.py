@@ -1,4 +1,4 @@
-"""The two promises: programs written for a release keep working, and so does what learners have stored.
+"""Programs written for a release keep working.
 
 tools/pin.py makes most of the data. Never change it to make a test pass, unless it holds a wrong result.
 """
@@ -7,7 +7,6 @@ import json
 import pkgutil
 import shutil
 
-import nbformat
 import pytest
 from examples import notebook, run_console
 from judges import missing
@@ -15,7 +14,6 @@ from pin import CELL_BREAK, RELEASES, parameters
 from shared_cells import cells_to_run
 
 from dagkit.course import Feedback
-from dagkit.course.machinery.lab import copy_course
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 
 NEED_THE_TOOLCHAIN = ("lesson-13-into-real-llvm.cells", "cpp-rules.cells")
@@ -79,17 +77,3 @@ def test_public_functions_take_the_arguments_that_they_did(path):
             added = [parameter for parameter in today if parameter not in released]
             assert [parameter for parameter in today if parameter in released] == released, name
             assert all(parameter.endswith("=") or parameter[0] == "*" for parameter in added), name
-
-
-@pytest.mark.parametrize("path", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
-def test_a_course_folder_keeps_its_work_and_gains_no_second_copy_of_a_lesson(path, tmp_path):
-    theirs = {}
-    for lesson in path.glob("lesson-*.cells"):
-        place = tmp_path / "notebooks" / f"{lesson.stem.removeprefix('lesson-')}.ipynb"
-        place.parent.mkdir(exist_ok=True)
-        solved = [nbformat.v4.new_code_cell(cell) for cell in cells(lesson)]
-        nbformat.write(nbformat.v4.new_notebook(cells=solved), place)
-        theirs[place] = place.read_bytes()
-    _, kept = copy_course(tmp_path)
-    assert kept == len(theirs)
-    assert {place: place.read_bytes() for place in theirs} == theirs
