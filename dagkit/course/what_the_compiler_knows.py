@@ -98,8 +98,7 @@ def _ask(transfer: Any, a: KnownBits, b: KnownBits) -> KnownBits:
     owner: Any = SimpleNamespace(line=0, order=0)
 
     def value(opcode: str, detail: Any, *operands: Value) -> Value:
-        node = Node(owner, 0, opcode, (integer(a.bits),), detail)
-        node.operands = operands
+        node = Node(owner, 0, opcode, (integer(a.bits),), detail, operands)
         return node.results[0]
 
     analysis = Analysis({"umin": transfer, "given": lambda dag, node: node.detail}, set())

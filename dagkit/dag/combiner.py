@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from dagkit.dag.endless import endless
 from dagkit.dag.graph import Edit
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, apply
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.errors import Error
 
-MAX_GENERATIONS = 200  # beyond the size of the DAG: how often a node's descendants may be rewritten
+MAX_GENERATIONS = 200  # beyond the size of the DAG: how many rewrites in a row may lead to a node
 
 
 def combine(
@@ -29,7 +29,7 @@ def combine(
                 has_shrunk = len(edit.added) < len(edit.deleted)
                 generation = ancestry.pop(node, 0) + (0 if has_shrunk else 1)
                 if generation > limit:
-                    raise _endless(dag, node)
+                    raise endless("combiner", dag, node)
                 ancestry.update(dict.fromkeys(edit.added, generation))
                 worklist.update(dict.fromkeys(_worth_another_look(edit)))
 
@@ -44,12 +44,3 @@ def remove_dead_nodes(dag: SelectionDAG) -> None:
     dag.remove_dead_nodes(dag.nodes.values())
     if dag.edit.deleted:
         dag.record(remove_dead_nodes)
-
-
-def _endless(dag: SelectionDAG, node: Node) -> Error:
-    recent = dag.log.steps[-MAX_GENERATIONS // 2 :]
-    names = sorted({step.rule for step in recent})
-    culprits = f"rule {names[0]} feeds itself"
-    if len(names) > 1:
-        culprits = f"rules {' and '.join(names)} undo each other"
-    return Error(f"the combiner would never finish: {culprits}", dag.position(node))

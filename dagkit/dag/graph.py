@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from dagkit.dag.node import NO_FLAGS, Node, Owner, Value
+from dagkit.dag.node import NO_FLAGS, Node, Owner, Value, set_field
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.steps import Lookup
@@ -85,64 +85,114 @@ class Edit:
 
 
 class Graph(Owner):
+    """While a rule runs, it may make nodes with `get_node`. Every other edit is then refused."""
+
     def __init__(self, cse: CSEMap | None) -> None:
         self.nodes: dict[int, Node] = {}
         self.cse = cse
         self.edit = Edit()
         self.line = self.order = 0
+        self.reader = ""  # who is running that may not edit, such as "rule fold_constants"
         self._next_id = 0
-        self.entry = self.root = self.get_node(("EntryToken", (ch,), (), None)).results[0]
+        self._entry = self._root = self.get_node(("EntryToken", (ch,), (), None)).results[0]
+
+    @property
+    def entry(self) -> Value:
+        """The chain that comes before every side effect."""
+        return self._entry
+
+    @entry.setter
+    def entry(self, chain: Value) -> None:
+        raise self.edit_refused("set `dag.entry`")
+
+    @property
+    def root(self) -> Value:
+        """The block's last chain. A node that the root does not depend on is dead."""
+        return self._root
+
+    @root.setter
+    def root(self, chain: Value) -> None:
+        self.check_may_edit("set `dag.root`")
+        self._root = chain
+
+    def check_may_edit(self, action: str) -> None:
+        if self.reader:
+            raise self.edit_refused(action)
+
+    def edit_refused(self, action: str) -> Error:
+        return Error(
+            f"{self.reader or 'your code'} tried to {action}, but it may not edit the DAG, whose nodes are "
+            "shared: make a new node, as with dag.node(opcode, type, *operands, flags=...), and return that"
+        )
 
     def get_node(self, key: Key, flags: frozenset[str] = NO_FLAGS) -> Node:
         """Find this node, or else make it. A node that produces glue is never shared."""
         opcode, types, operands, detail = key
         cse = self.cse if types[-1] != glue else None
         if cse and (twin := cse.find(key, "create")):
-            self._share(twin, flags)
+            self._intersect_flags(twin, flags)
             return twin
-        node = Node(self, self._next_id, opcode, types, detail)
-        node.flags = flags
+        node = Node(self, self._next_id, opcode, types, detail, operands, flags)
         self._next_id += 1
         self.nodes[node.id] = node
         self.edit.added[node] = None
-        self._set_operands(node, operands)
+        for operand in operands:
+            operand.node.users[node] = None
         if cse:
             cse.insert(node, key)
         return node
 
-    def _share(self, node: Node, flags: frozenset[str]) -> None:
-        """A node with two purposes may promise only what both do.  In LLVM: intersectFlagsWith."""
+    def _intersect_flags(self, node: Node, flags: frozenset[str]) -> None:
+        """A node that serves two purposes may promise only what both do.  In LLVM: intersectFlagsWith."""
         if not node.flags <= flags:
             self.edit.old_flags.setdefault(node, node.flags)
             self.edit.changed[node] = None
-            node.flags &= flags
+            set_field(node, "flags", node.flags & flags)
 
     def replace_all_uses(self, replacements: Mapping[Value, Value]) -> None:
         """Make every user of each old value use the new one.  In LLVM: ReplaceAllUsesWith.
 
-        An edited user may now equal another node. Then it is replaced by that node in its turn, and
-        so merges cascade.
+        An edited user may now equal another node, its twin. Then it is replaced by the twin in the next
+        round, and so merges cascade.
         """
+        self.check_may_edit("call `dag.replace_all_uses`")
         merged: set[Node] = set()
         while replacements:
             self.edit.replaced.update(replacements)
-            self.root = replacements.get(self.root, self.root)
+            self._root = replacements.get(self._root, self._root)
             users = dict.fromkeys(user for old in replacements for user in old.users if user not in merged)
             for user in users:
-                self.update(user, tuple([replacements.get(each, each) for each in user.operands]))
+                self.update(user, tuple([replacements.get(operand, operand) for operand in user.operands]))
             twins = {user: twin for user in users if (twin := self._reinsert(user))}
             merged.update(twins)
             replacements = {}
             for user, twin in twins.items():
-                self._share(twin, user.flags)
+                self._intersect_flags(twin, user.flags)
                 replacements.update(zip(user.results, twin.results))
 
     def update(self, node: Node, operands: tuple[Value, ...]) -> None:
-        """Edit a node in place. Its profile changes, so it leaves the CSE map."""
+        """Give a node other operands. That changes its profile, so it leaves the CSE map."""
+        self.check_may_edit("call `dag.update`")
         if self.cse:
             self.cse.remove(node)
-        self._set_operands(node, operands)
+        kept = {operand.node for operand in operands}
+        for old in node.operands:
+            if old.node not in kept and node in old.node.users:
+                del old.node.users[node]
+                self.edit.released.append(old.node)
+        for operand in operands:
+            operand.node.users[node] = None
+        set_field(node, "operands", operands)
         self.edit.changed[node] = None
+
+    def morph(self, node: Node, opcode: str, operands: tuple[Value, ...], instruction: object) -> None:
+        """Turn a node into a machine instruction, in place.  In LLVM: MorphNodeTo."""
+        self.check_may_edit("call `dag.morph`")
+        if not node.operands:
+            set_field(node, "detail", None)  # a leaf's detail is now in its folded operand
+        self.update(node, operands)
+        set_field(node, "opcode", opcode)
+        set_field(node, "instruction", instruction)
 
     def _reinsert(self, node: Node) -> Node | None:
         """Put an edited node back in the CSE map, or find its twin.  In LLVM: AddModifiedNodeToCSEMaps."""
@@ -154,28 +204,19 @@ class Graph(Owner):
             self.cse.insert(node, key)
         return twin
 
-    def _set_operands(self, node: Node, operands: tuple[Value, ...]) -> None:
-        if node.operands:
-            kept = {operand.node for operand in operands}
-            for operand in node.operands:
-                if operand.node not in kept and node in operand.node.users:
-                    del operand.node.users[node]
-                    self.edit.released.append(operand.node)
-        for operand in operands:
-            operand.node.users[node] = None
-        node.operands = operands
-
     def remove_dead_nodes(self, suspects: Iterable[Node]) -> None:
         """Delete the suspects that nothing uses, and the operands that die with them."""
+        self.check_may_edit("call `dag.remove_dead_nodes`")
         stack = list(suspects)
         while stack:
             node = stack.pop()
-            if node.users or node.deleted or node is self.root.node or node is self.entry.node:
+            if node.users or node.deleted or node is self._root.node or node is self._entry.node:
                 continue
             stack += [operand.node for operand in node.operands]
             self.update(node, ())
-            node.deleted = True
-            del self.nodes[node.id], self.edit.changed[node]
+            set_field(node, "deleted", True)
+            del self.nodes[node.id]
+            del self.edit.changed[node]
             if node in self.edit.added:
                 del self.edit.added[node]
             else:
@@ -183,14 +224,17 @@ class Graph(Owner):
 
     def discard_new_nodes(self) -> None:
         """Forget the nodes made by a rule that then gave up, and give back the flags that it cost."""
+        self.check_may_edit("call `dag.discard_new_nodes`")
         edit = self.edit
+        if not edit.added and not edit.old_flags:
+            return
         if edit.added:
-            self._next_id = next(iter(edit.added)).id
-        if edit.added or edit.old_flags:
-            self.remove_dead_nodes(edit.added)
-            for node, flags in edit.old_flags.items():
-                node.flags = flags
-            self.edit = Edit()
+            first_new = next(iter(edit.added))
+            self._next_id = first_new.id
+        self.remove_dead_nodes(edit.added)
+        for node, flags in edit.old_flags.items():
+            set_field(node, "flags", flags)
+        self.edit = Edit()
 
     def topological_order(self) -> list[Node]:
         """Every node, after all its operands."""
@@ -207,22 +251,24 @@ class Graph(Owner):
 
 
 def depends_on(starts: Iterable[Node], target: Node) -> bool:
-    """Whether `target` is among the starts or anything that they use.  In LLVM: hasPredecessorHelper.
+    """Whether `target` is among the starts or their predecessors.  In LLVM: hasPredecessorHelper.
 
-    What the target uses cannot use the target. A second, faster search rules those nodes out, and so the
-    usual answer, that the starts lie just above the target, is found without going up the whole DAG.
+    The DAG has no cycle, so the search need not enter a predecessor of the target: it cannot lead to the
+    target. A second, faster search lists those. The starts are usually built from the target's operands,
+    and then the answer comes at once, however large the DAG.
     """
-    above_target = _upwards((operand.node for operand in target.operands), avoiding=())
-    ruled_out = set(islice(above_target, HEAD_START))
-    for node in _upwards(starts, avoiding=ruled_out):
+    target_operands = (operand.node for operand in target.operands)
+    target_predecessors = _with_predecessors(target_operands, avoiding=())
+    ruled_out = set(islice(target_predecessors, HEAD_START))
+    for node in _with_predecessors(starts, avoiding=ruled_out):
         if node is target:
             return True
-        ruled_out.update(islice(above_target, HEAD_START))
+        ruled_out.update(islice(target_predecessors, HEAD_START))
     return False
 
 
-def _upwards(starts: Iterable[Node], avoiding: Container[Node]) -> Iterator[Node]:
-    """The starts and all that they use, nearest first."""
+def _with_predecessors(starts: Iterable[Node], avoiding: Container[Node]) -> Iterator[Node]:
+    """The starts and all that they depend on, nearest first."""
     queue = deque(starts)
     seen: set[Node] = set()
     while queue:

@@ -7,7 +7,7 @@ always claim less than is true, and never more.
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from dagkit.dag.node import Node, Value
+from dagkit.dag.node import Node, Value, require
 from dagkit.errors import Error
 from dagkit.ops import SHIFTS, compute, mask, signed
 
@@ -52,12 +52,16 @@ class KnownBits(NamedTuple):
 class Analysis:
     """The questions that a DAG answers about its values. `extra` transfer functions go before dagkit's."""
 
+    boolean_contents = "zero_or_one"  # a DAG has its target's
+
     def __init__(self, extra: Mapping[str, Transfer], called: set[Any]) -> None:
         self._extra, self._called = extra, called
         self._depth = 0
+        self.reader = ""  # as in Graph
 
     def known_bits(self, value: Value) -> KnownBits:
         """In LLVM: SelectionDAG::computeKnownBits."""
+        require("known_bits", Value, value)
         zero = one = 0
         if value.constant is not None:
             zero, one = ~value.constant, value.constant
@@ -72,7 +76,13 @@ class Analysis:
     def _transfer(self, node: Node) -> Masks | None:
         if extra := self._extra.get(node.opcode):
             self._called.add(extra)
-            if (answer := extra(self, node)) is not None:
+            asker = self.reader
+            self.reader = f"the transfer function {getattr(extra, '__name__', 'for ' + node.opcode)}"
+            try:
+                answer = extra(self, node)
+            finally:
+                self.reader = asker
+            if answer is not None:
                 return _checked(answer, node)
         return TRANSFERS[node.opcode](self, node) if node.opcode in TRANSFERS else None
 
@@ -191,11 +201,15 @@ def known_low_part(dag: Analysis, node: Node) -> Masks:
     return signed(x.zero & low.ones, low.bits), signed(x.one & low.ones, low.bits)
 
 
-@transfer("setcc", "load")
-def known_narrow(dag: Analysis, node: Node) -> Masks | None:
-    """A comparison gives 0 or 1, and a zero-extending load no more than it read."""
-    if node.opcode == "setcc":
-        return _between(0, 1)
+@transfer("setcc")
+def known_boolean(dag: Analysis, node: Node) -> Masks | None:
+    """A comparison gives 0 or 1, on a target whose booleans are like that."""
+    return _between(0, 1) if dag.boolean_contents == "zero_or_one" else None
+
+
+@transfer("load")
+def known_load(dag: Analysis, node: Node) -> Masks | None:
+    """A zero-extending load gives no more than it read."""
     return _between(0, node.detail.type.ones) if node.detail.extension == "zero_extend" else None
 
 

@@ -16,6 +16,10 @@ FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg")
 NO_FLAGS: frozenset[str] = frozenset()
 
 
+# Assigning to a node's field is refused, so that no rule can. `graph.py` edits nodes with this.
+set_field = object.__setattr__
+
+
 class Owner(Protocol):
     """What a node knows of the DAG that it is in."""
 
@@ -26,25 +30,63 @@ class Owner(Protocol):
 
     def node(self, opcode: str, type: ValueType, *operands: Value, detail: Any = None) -> Value: ...
     def constant(self, bits: int, type: ValueType) -> Value: ...
+    def edit_refused(self, action: str) -> Error: ...
 
 
 class Node:
-    """An operation: it takes values as operands and gives one or more results.  In LLVM: SDNode."""
+    """An operation: it takes values as operands and gives one or more results.  In LLVM: SDNode.
+
+    A node is read-only. The CSE map shares it among all who asked for such a node, so an edit that suits
+    one of them would change the others behind their backs.
+    """
 
     __slots__ = (
         "dag", "deleted", "detail", "flags", "id", "instruction", "line", "opcode", "operands", "order",
         "results", "types", "users",
     )  # fmt: skip
 
-    def __init__(self, dag: Owner, id: int, opcode: str, types: tuple[ValueType, ...], detail: Any) -> None:
-        self.dag, self.id, self.opcode, self.types, self.detail = dag, id, opcode, types, detail
-        self.results = tuple(Value(self, index) for index in range(len(types)))
-        self.operands: tuple[Value, ...] = ()
-        self.flags = NO_FLAGS  # not part of its profile.  In LLVM: SDNodeFlags
-        self.users: dict[Node, None] = {}
-        self.line, self.order = dag.line, dag.order
-        self.instruction: Any = None  # the Pattern that selected the node
-        self.deleted = False
+    dag: Owner
+    id: int
+    opcode: str
+    types: tuple[ValueType, ...]
+    detail: Any
+    operands: tuple[Value, ...]
+    flags: frozenset[str]  # not part of its profile.  In LLVM: SDNodeFlags
+    results: tuple[Value, ...]
+    users: dict[Node, None]  # a set that keeps its order
+    line: int
+    order: int
+    instruction: Any  # the Pattern that selected the node
+    deleted: bool
+
+    def __init__(
+        self,
+        dag: Owner,
+        id: int,
+        opcode: str,
+        types: tuple[ValueType, ...],
+        detail: Any,
+        operands: tuple[Value, ...] = (),
+        flags: frozenset[str] = NO_FLAGS,
+    ) -> None:
+        set_field(self, "dag", dag)
+        set_field(self, "id", id)
+        set_field(self, "opcode", opcode)
+        set_field(self, "types", types)
+        set_field(self, "detail", detail)
+        set_field(self, "operands", operands)
+        set_field(self, "flags", flags)
+        set_field(self, "results", tuple([Value(self, index) for index in range(len(types))]))
+        set_field(self, "users", {})
+        set_field(self, "line", dag.line)
+        set_field(self, "order", dag.order)
+        set_field(self, "instruction", None)
+        set_field(self, "deleted", False)
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise self.dag.edit_refused(f"set `{name}` of {self} ({self.opcode})")
+
+    __delattr__ = __setattr__
 
     def __repr__(self) -> str:
         return f"t{self.id}"
@@ -57,13 +99,16 @@ class Node:
     @property
     def chain(self) -> Value | None:
         """The incoming chain of a node that takes part in the order of side effects."""
-        is_chained = ch in self.types and self.operands and self.operands[0].type == ch
-        return self.operands[0] if is_chained else None
+        if ch in self.types and self.operands and self.operands[0].type == ch:
+            return self.operands[0]
+        return None
 
     @property
     def glued_to(self) -> Node | None:
         """The node that must come immediately before this one."""
-        return self.operands[-1].node if self.operands and self.operands[-1].type == glue else None
+        if self.operands and self.operands[-1].type == glue:
+            return self.operands[-1].node
+        return None
 
     def record(self) -> NodeRecord:
         operands = tuple([operand.ref for operand in self.operands])
@@ -84,8 +129,21 @@ class Value:
 
     __slots__ = ("index", "node", "ref", "type")
 
+    node: Node
+    index: int  # among the node's results
+    type: ValueType
+    ref: tuple[int, int]  # how the step record names it
+
     def __init__(self, node: Node, index: int) -> None:
-        self.node, self.index, self.type, self.ref = node, index, node.types[index], (node.id, index)
+        set_field(self, "node", node)
+        set_field(self, "index", index)
+        set_field(self, "type", node.types[index])
+        set_field(self, "ref", (node.id, index))
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise self.node.dag.edit_refused(f"set `{name}` of {self} ({self.opcode})")
+
+    __delattr__ = __setattr__
 
     def __repr__(self) -> str:
         return f"t{self.node.id}:{self.index}" if self.index else f"t{self.node.id}"
@@ -131,7 +189,7 @@ class Value:
         """A node of this value's type: `x.apply("sra", 31)`."""
         dag = self.node.dag
         type = dag.shift_amount_type if opcode in SHIFTS else self.type
-        operands = [dag.constant(each, type) if isinstance(each, int) else each for each in others]
+        operands = [dag.constant(other, type) if isinstance(other, int) else other for other in others]
         return dag.node(opcode, self.type, self, *operands)
 
     __add__ = __radd__ = _operator("add")
@@ -156,3 +214,19 @@ class Value:
 
     def __neg__(self) -> Value:
         return 0 - self
+
+
+_WANTED: dict[type, str] = {
+    Value: "a value, such as dag.constant(1, i32) or one of a node's `.results`",
+    ValueType: "a type, such as i32 or `node.type`",
+    int: "a Python int",
+}
+
+
+def require(method: str, kind: type, *arguments: object) -> None:
+    """Refuse arguments of the wrong Python type, before they cause an error deep inside the DAG."""
+    for argument in arguments:
+        if not isinstance(argument, kind):
+            wanted = _WANTED.get(kind, f"a {kind.__name__}")
+            given = f"the {type(argument).__name__} {argument!r:.60}"
+            raise Error(f"dag.{method} was given {given} where it takes {wanted}")

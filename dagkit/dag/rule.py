@@ -29,6 +29,7 @@ class Rule:
     def __init__(self, function: RuleFunction, opcodes: Iterable[str]) -> None:
         functools.update_wrapper(self, function)
         self.function, self.opcodes, self.name = function, tuple(opcodes), function.__name__
+        self.title = f"rule {self.name}"  # what a refusal calls it
 
     def __call__(self, dag: SelectionDAG, node: Node) -> Replacement:
         return self.function(dag, node)
@@ -40,7 +41,7 @@ class Rule:
 def rule(*opcodes: str) -> Callable[[RuleFunction], Rule]:
     """Mark a function `(dag, node)` as a rule for nodes with these opcodes.
 
-    It makes any nodes that it needs and returns the replacement, or None. It never edits a node.
+    It makes any nodes that it needs and returns the replacement, or None. It cannot edit a node.
     """
     if not opcodes or not all(isinstance(opcode, str) for opcode in opcodes):
         raise Error('a rule must name its opcodes, as in @dagkit.rule("mul")')
@@ -73,7 +74,9 @@ def apply(
     dag.running = (rule.name, node.id)
     dag.reason = ""
     dag.log.called.add(rule.function)
+    dag.reader = rule.title
     answer = rule.function(dag, node)
+    dag.reader = ""
     replacements = None if answer is None else _checked(rule, dag, node, answer)
     if replacements and allowed:
         unwanted = [new for new in _needed(dag.edit, replacements) if not allowed(new)]

@@ -28,16 +28,15 @@ def select(dag: SelectionDAG, node: Node) -> None:
     else:
         candidates = dag.target.patterns_for(opcode, node.type)
     for pattern in candidates:
+        dag.reader = f"the pattern {pattern.desc.name}"
         operands = match(pattern.tree, node.results[0])
+        dag.reader = ""
         if operands is None:
             dag.discard_new_nodes()
             continue
         operands += [node.chain] if node.chain else []
         operands += [node.operands[-1]] if node.glued_to else []
-        if not node.operands:
-            node.detail = None  # a leaf's detail is now in its folded operand
-        dag.update(node, tuple(operands))
-        node.opcode, node.instruction = pattern.desc.name, pattern
+        dag.morph(node, pattern.desc.name, tuple(operands), pattern)
         dag.remove_dead_nodes([*dag.edit.added, *dag.edit.released])
         dag.record(select, f"{opcode} matches the pattern of {node.opcode}.")
         return

@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 
 MachinePass = Callable[[MachineFunction, Listing], None]
 
+# What a boolean wider than i1 can hold, and the extension that makes one of an i1. With "undefined", only
+# the lowest bit counts.  In LLVM: BooleanContent and getExtendForContent.
+BOOLEAN_EXTENSIONS = {
+    "zero_or_one": "zero_extend",
+    "zero_or_negative_one": "sign_extend",
+    "undefined": "any_extend",
+}
+
 
 class Operation(NamedTuple):
     """A node that is being run. Chains are left out. Glue is kept, since it can carry a value (flags)."""
@@ -96,6 +104,7 @@ class Target(ABC):
     stack_space = 0  # where frame objects are
     register_classes: Mapping[ValueType, RegisterClass]  # a type is legal if it has a class
     shift_amount_type = i32
+    boolean_contents = "zero_or_one"  # what a boolean wider than i1 holds: a key of BOOLEAN_EXTENSIONS
     prefers_fallthrough = True  # whether a branch to the next block is inverted
     widest_merged_store = 0  # in bytes, for integers; with 0, stores are not merged
     patterns: Sequence[Pattern] = ()  # tried in order; an operation is legal if it has one
@@ -126,6 +135,9 @@ class Target(ABC):
         lacking = [each for each in ("name", "triple", "register_classes") if not hasattr(cls, each)]
         if lacking := [*lacking, *sorted(cls.__abstractmethods__)]:
             raise Error(f"the target {cls.__name__} must still define {', '.join(lacking)}")
+        if cls.boolean_contents not in list(BOOLEAN_EXTENSIONS):
+            known = ", ".join(BOOLEAN_EXTENSIONS)
+            raise Error(f"boolean_contents of {cls.__name__} is one of {known}, not {cls.boolean_contents!r}")
 
     def put_first(
         self, lowerings: Sequence[Rule], patterns: Sequence[Pattern], known_bits: Mapping[str, Transfer]

@@ -3,13 +3,32 @@
 from collections.abc import Container
 from functools import cache
 
-from dagkit.dag.details import MemOperand
+from dagkit.dag.details import CastSpaces, MemOperand, Symbol
 from dagkit.dag.graph import Graph
 from dagkit.dag.node import FLAGS, Node
 from dagkit.dag.types import ValueType, glue
 from dagkit.errors import Error
+from dagkit.machine.ir import FrameObject, MachineBlock, Register
 from dagkit.ops import OPCODES
 from dagkit.ops.record import Shape, fits
+
+_DETAILS: dict[str, type] = {
+    "Constant": int,
+    "ConstantFP": int,
+    "load": MemOperand,
+    "store": MemOperand,
+    "addrspacecast": CastSpaces,
+    "GlobalAddress": Symbol,
+    "ExternalSymbol": Symbol,
+    "Register": Register,
+    "FrameIndex": FrameObject,
+    "BasicBlock": MachineBlock,
+    "ValueType": ValueType,
+}
+_ORDERS = ("lt", "le", "gt", "ge")
+_INTEGER_CONDITIONS = [f"set{test}" for test in ("eq", "ne", *_ORDERS)] + [f"setu{test}" for test in _ORDERS]
+_FLOAT_CONDITIONS = [f"set{nan}{test}" for nan in "ou" for test in ("eq", "ne", *_ORDERS)]
+_FLOAT_CONDITIONS += ["seto", "setuo", "settrue", "setfalse"]
 
 
 @cache
@@ -34,9 +53,26 @@ def check_node(node: Node, own_opcodes: Container[str]) -> str | None:
         holds = holds and types[1] == types[2] == node.type
     elif opcode == "setcc":
         holds = holds and node.operands[2].opcode == "CondCode"
-    elif opcode in ("load", "store"):
-        holds = holds and isinstance(node.detail, MemOperand)
-    return None if holds else f"{opcode}:{node.type} cannot have operands of types {types}"
+    elif opcode == "sign_extend_inreg":
+        holds = holds and node.operands[1].opcode == "ValueType"
+    if not holds:
+        return f"{opcode}:{node.type} cannot have operands of types {types}"
+    return None if node.instruction else _check_detail(node)
+
+
+def _check_detail(node: Node) -> str | None:
+    opcode, detail = node.opcode, node.detail
+    kind = _DETAILS.get(opcode, object)
+    if not isinstance(detail, kind):
+        return f"the detail of {opcode} is of type {kind.__name__}, and cannot be {detail!r:.60}"
+    if kind is int and not 0 <= node.detail <= node.type.ones:
+        return f"{opcode}:{node.type} holds an unsigned bit pattern, and not {detail}: use dag.constant"
+    if opcode == "setcc":
+        compared, code = node.operands[0].type, node.operands[2].detail
+        known = _FLOAT_CONDITIONS if compared.kind == "f" else _INTEGER_CONDITIONS
+        if code not in known:
+            return f"there is no comparison '{code}' of {compared}; there are {', '.join(known)}"
+    return None
 
 
 def verify(dag: Graph, own_opcodes: Container[str]) -> None:

@@ -102,8 +102,9 @@ OTHERS = ("scmp", "ucmp", "ssubsat")  # these have sign bits only
 
 
 def node_of(opcode, bits, *operands, detail=None):
-    node = Node(SimpleNamespace(line=0, order=0), 0, opcode, (integer(bits) if bits else ch,), detail)
-    node.operands = operands
+    node = Node(
+        SimpleNamespace(line=0, order=0), 0, opcode, (integer(bits) if bits else ch,), detail, operands
+    )
     return node.results[0]
 
 

@@ -6,13 +6,16 @@ work in a wider type. *Expand* spells it out in simpler operations.
 
 from collections.abc import Callable, Iterator
 
+from dagkit.dag.endless import endless
 from dagkit.dag.legalizer import expand_floats, expand_integers, expand_pairs, memory, promote
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, apply, by_opcode, rules_of
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.target import Target
 from dagkit.dag.types import i1
-from dagkit.errors import Error, Unsupported
+from dagkit.errors import Unsupported
+
+MAX_GENERATIONS = 1000  # beyond the size of the DAG: how many rewrites in a row may lead to a node
 
 MEMORY = by_opcode(rules_of(memory))
 PROMOTIONS = by_opcode(rules_of(promote))
@@ -61,7 +64,8 @@ def _legalize(dag: SelectionDAG, actions: Callable[[Target, Node], Iterator[Rule
     """Apply the first action that works to each node, always after its operands, until none is left."""
     done: set[Node] = set()
     stack = dag.topological_order()[::-1]
-    rewrites: dict[Node, int] = {}
+    generations: dict[Node, int] = {}  # how many rewrites in a row led to a node
+    limit = MAX_GENERATIONS + len(dag.nodes)
     while stack:
         node = stack.pop()
         if node.deleted or node in done:
@@ -71,10 +75,10 @@ def _legalize(dag: SelectionDAG, actions: Callable[[Target, Node], Iterator[Rule
             continue
         for action in actions(dag.target, node):
             if edit := apply(action, dag, node):
-                depth = rewrites.get(node, 0) + 1
-                if depth > len(dag.nodes) + 100:
-                    raise Error(f"the legalizer would never finish with {action.name}", dag.position(node))
-                rewrites.update(dict.fromkeys([node, *edit.added], depth))
+                generation = generations.get(node, 0) + 1
+                if generation > limit:
+                    raise endless("legalizer", dag, node)
+                generations.update(dict.fromkeys([node, *edit.added], generation))
                 stack += [node, *reversed(edit.added)]
                 break
         else:

@@ -5,6 +5,7 @@ The wide result is truncated back, so the DAG means the same after every step. W
 """
 
 from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
+from dagkit.dag.target import BOOLEAN_EXTENSIONS
 from dagkit.dag.types import ValueType, ch
 from dagkit.ops import EXTENSIONS
 
@@ -31,6 +32,11 @@ def widen(dag: SelectionDAG, value: Value, type: ValueType, extension: str = "an
 
 def _legal(dag: SelectionDAG, value: Value, extension: str = "any_extend") -> Value:
     return widen(dag, value, dag.target.register_type(value.type), extension)
+
+
+def _legal_boolean(dag: SelectionDAG, condition: Value) -> Value:
+    """In LLVM: PromoteTargetBoolean."""
+    return _legal(dag, condition, BOOLEAN_EXTENSIONS[dag.boolean_contents])
 
 
 def _wider(dag: SelectionDAG, type: ValueType) -> ValueType | None:
@@ -92,11 +98,11 @@ def promote_compare(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("select")
 def promote_select(dag: SelectionDAG, node: Node) -> Replacement:
-    """A select's condition becomes a wider 0 or 1, or it chooses between wider values.
+    """A select's condition becomes a wider boolean, or it chooses between wider values.
     In LLVM: PromoteIntOp_SELECT and PromoteIntRes_Select."""
     condition, *arms = node.operands
     if not dag.target.is_type_legal(condition.type):
-        return dag.select(_legal(dag, condition, "zero_extend"), *arms)
+        return dag.select(_legal_boolean(dag, condition), *arms)
     if not (wide := _wider(dag, node.type)):
         return None
     wide_arms = [widen(dag, arm, wide) for arm in arms]
@@ -105,9 +111,9 @@ def promote_select(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("brcond")
 def promote_branch(dag: SelectionDAG, node: Node) -> Replacement:
-    """A branch's condition becomes a wider 0 or 1.  In LLVM: PromoteIntOp_BRCOND."""
+    """A branch's condition becomes a wider boolean.  In LLVM: PromoteIntOp_BRCOND."""
     chain, condition, block = node.operands
-    return dag.node("brcond", ch, chain, _legal(dag, condition, "zero_extend"), block)
+    return dag.node("brcond", ch, chain, _legal_boolean(dag, condition), block)
 
 
 @rule("sint_to_fp", "uint_to_fp")

@@ -26,7 +26,7 @@ def fold_constant_compare(dag: SelectionDAG, node: Node) -> Replacement:
     if a.constant is None or b.constant is None:
         return None
     answer = compare(code.detail, a.constant, b.constant, a.type.bits, a.type.is_float)
-    return dag.constant(answer, node.type)
+    return dag.boolean(bool(answer), node.type)
 
 
 @rule(*_COMPUTED)

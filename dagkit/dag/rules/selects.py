@@ -32,7 +32,8 @@ def invert_compare(dag: SelectionDAG, node: Node) -> Replacement:
     """not (a < b)  ->  a >= b: the comparison can do the `not` for nothing.
     In LLVM: DAGCombiner::visitXOR."""
     compare, c = node.operands
-    if compare.opcode != "setcc" or c.constant != 1:
+    true = node.type.ones if dag.boolean_contents == "zero_or_negative_one" else 1
+    if compare.opcode != "setcc" or c.constant != true:
         return None
     if not compare.has_one_use:
         return dag.decline("the comparison has other users, so it would be done twice")
@@ -45,9 +46,9 @@ def decide_select(dag: SelectionDAG, node: Node) -> Replacement:
     """true ? a : b  ->  a, and c ? a : a  ->  a: there is nothing to choose.
     In LLVM: SelectionDAG::simplifySelect."""
     condition, if_true, if_false = node.operands
-    if condition.constant == 0:
-        return if_false
-    if condition.constant is not None or condition.is_undef or if_true is if_false:
+    if condition.constant is not None:  # every kind of boolean has the truth in its lowest bit
+        return if_true if condition.constant & 1 else if_false
+    if condition.is_undef or if_true is if_false:
         return if_true
     if if_true.is_undef:  # the other arm will do for undef, unless it is poison
         return if_false.apply("freeze")

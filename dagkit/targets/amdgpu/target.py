@@ -52,6 +52,7 @@ class AMDGPU(GPU):
     spaces = SPACES
     stack_space = PRIVATE
     register_classes = CLASSES
+    boolean_contents = "zero_or_one"
     prefers_fallthrough = False  # a branch on an intrinsic has a fixed shape
     patterns: Sequence[Pattern] = instructions.PATTERNS
     type_lowerings, lowerings = lowering.TYPE_LOWERINGS, lowering.LOWERINGS

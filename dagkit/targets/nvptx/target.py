@@ -40,6 +40,7 @@ class NVPTX(GPU):
     spaces = SPACES
     stack_space = LOCAL
     register_classes = REGISTER_CLASSES
+    boolean_contents = "zero_or_one"  # LLVM's NVPTX differs: it has PTX's `set`, which gives 0 or -1
     type_lowerings = lowering.TYPE_LOWERINGS
     lowerings = lowering.LOWERINGS
     meanings = lowering.MEANINGS
