@@ -59,3 +59,12 @@ class Unsupported(Error):
 
 class Unavailable(Error):
     """This machine cannot run that code."""
+
+
+class NoLLVM(Unavailable):
+    """Real LLVM is needed, and llvmlite, which brings it, is not installed."""
+
+    def __init__(
+        self, cause: str = "this needs real LLVM, which `pip install llvmlite==0.50.*` brings"
+    ) -> None:
+        super().__init__(cause)

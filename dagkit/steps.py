@@ -28,17 +28,25 @@ PHASES = {
 Ref = tuple[int, int]  # a node's id, and which of its results: t5:1 is (5, 1)
 
 
+class Spelling(NamedTuple):
+    """A node's opcode and detail as real LLVM printed them."""
+
+    opcode: str
+    detail: str
+
+
 class NodeRecord(NamedTuple):
-    """A DAG node as it was at one moment. For real LLVM's nodes, `types` and `detail` are text."""
+    """A DAG node as it was at one moment, in dagkit or in a dump of real LLVM."""
 
     id: int
     opcode: str
     types: tuple[Any, ...]
     operands: tuple[Ref, ...]
-    detail: Any = None  # see dag/node.py
+    detail: Any = None  # see dag/details.py
     line: int = 0  # the IR line that it came from, or 0
     instruction: Any = None  # the machine instruction of a selected node
     flags: frozenset[str] = frozenset()
+    printed: Spelling | None = None  # for a node from a dump
 
 
 class Lookup(NamedTuple):
@@ -83,7 +91,10 @@ class Step:
     texts: Mapping[str, str] | None = None  # the new text of each block that changed
     order: tuple[str, ...] | None = None  # all blocks, if any came, went or moved
     focus: tuple[str, ...] = ()  # names of the IR values that the step looked at
-    names: Mapping[int, str] = field(default_factory=dict)  # of nodes that a dump calls by their addresses
+    # Of a step from a dump of real LLVM:
+    names: Mapping[int, str] = field(default_factory=dict)  # of nodes that the dump calls by their addresses
+    is_printed: bool = False  # LLVM printed the DAG, and did not just report a change to it
+    flaw: str = ""  # why the printed DAG may not be all of LLVM's, if there is a doubt
 
     def __repr__(self) -> str:
         return f"[{self.phase}] {self.rule}: {self.reason}"

@@ -9,6 +9,10 @@
 | Register, FrameIndex          | a Register, a FrameObject            |
 | BasicBlock                    | a MachineBlock                       |
 | CondCode, ValueType           | a name such as "setlt", a ValueType  |
+
+The nodes of real LLVM's dumps have the same, and so do their `Target` twins. But a ConstantFP may have a
+PrintedFloat, a BasicBlock has a BlockName, a vector_shuffle has a ShuffleMask, and a target's own node may
+have a MemOperand. A detail that was not understood is the text that LLVM printed.
 """
 
 from __future__ import annotations
@@ -29,7 +33,7 @@ class MemOperand:
     If `type` is narrower than the value, a store truncates and a load extends as `extension` says.
     """
 
-    action: str  # "load" or "store"
+    action: str  # "load" or "store"; in real LLVM also "load store"
     type: ValueType
     space: int = 0
     align: int = field(default=1, compare=False)
@@ -37,6 +41,11 @@ class MemOperand:
     invariant: bool = False  # nothing writes this memory while the function runs
     extension: str = "any_extend"  # or "zero_extend" or "sign_extend"
     pointer: str = field(default="", compare=False)  # the IR pointer's name, for dumps
+    # Only real LLVM's nodes have these:
+    indexed: str = ""  # "pre-inc", "pre-dec", "post-inc" or "post-dec", if the node also moves its pointer
+    atomic: str = ""  # the ordering, such as "acquire"
+    dereferenceable: bool = False
+    facts: tuple[str, ...] = ()  # what LLVM knows and the DAG does not show, as "!range" or "fixed-stack"
 
     def part(self, type: ValueType, offset: int) -> MemOperand:
         """An access of `type` at `offset` bytes into this one."""
@@ -71,9 +80,39 @@ class Symbol(NamedTuple):
     name: str
     space: int = 0
     is_global: bool = True
+    offset: int = 0  # real LLVM folds a constant into the address
+    target_flags: int = 0  # which part of the address is meant, or how it is reached
 
     def __repr__(self) -> str:
         return f"@{self.name}" if self.is_global else f"&{self.name}"
 
     def suffix(self, type: ValueType) -> str:
         return f"<@{self.name}>" if self.is_global else f"'{self.name}'"
+
+
+class PrintedFloat(int):
+    """The bits of the float nearest to `text`. A dump has seven digits, so the true bits may be others."""
+
+    text: str
+
+    def __new__(cls, bits: int, text: str = "") -> PrintedFloat:
+        number = super().__new__(cls, bits)
+        number.text = text
+        return number
+
+
+class ShuffleMask(tuple[int, ...]):
+    """Which lane of the two operands, counted through, each lane of the result takes. -1 is undef."""
+
+    def suffix(self, type: ValueType) -> str:
+        return f"<{','.join('u' if lane < 0 else str(lane) for lane in self)}>"
+
+
+class BlockName(NamedTuple):
+    """A block as a dump names it. The address tells two of one name apart, and differs from run to run."""
+
+    name: str
+    address: int
+
+    def suffix(self, type: ValueType) -> str:
+        return f"<{self.name}>"

@@ -69,20 +69,30 @@ class Snapshot:
 
 def label(node: NodeRecord) -> str:
     """The opcode with its detail and flags: `Constant<1>`, `addrspacecast[0 -> 3]`, `add nuw`."""
-    flags = [flag for flag in FLAGS if flag in node.flags]
-    others = sorted(node.flags.difference(FLAGS))  # real LLVM has more
-    return " ".join([node.opcode, *flags, *others]) + _detail_text(node)
+    return opcode_text(node) + _flags_text(node) + _detail_text(node)
 
 
 def leaf_text(node: NodeRecord) -> str:
     """A node without operands as it appears among another's operands: `Constant:i32<1>`."""
     if node.opcode == "CondCode":
         return f"{node.detail}:ch"
-    return f"{node.opcode}:{node.types[0]}{_detail_text(node)}"
+    return f"{opcode_text(node)}:{','.join(map(str, node.types))}{_flags_text(node)}{_detail_text(node)}"
+
+
+def opcode_text(node: NodeRecord) -> str:
+    """A node from a dump is shown as LLVM spelled it: `BUILD_VECTOR`, where dagkit has `build_vector`."""
+    return node.printed.opcode if node.printed else node.opcode
+
+
+def _flags_text(node: NodeRecord) -> str:
+    flags = [flag for flag in FLAGS if flag in node.flags]
+    others = sorted(node.flags.difference(FLAGS))  # real LLVM has more
+    return "".join(f" {flag}" for flag in (*flags, *others))
 
 
 def _detail_text(node: NodeRecord) -> str:
-    """A detail that is already text, as in real LLVM's nodes, is shown as it is."""
+    if node.printed:
+        return node.printed.detail
     detail = node.detail
     if detail is None:
         return ""
@@ -140,7 +150,7 @@ def _dump_block(snapshot: Snapshot, steps: list[Step], number: int, with_combine
             continue
         if phase == "select":
             yield f"===== Instruction selection begins: %bb.{number} '{name}'\n"
-        for step in (each for each in steps if each.phase == phase):
+        for step in (step for step in steps if step.phase == phase):
             if with_combines and phase.startswith("combine") and step.replaced:
                 (old, _), (new, _) = step.replaced[0]
                 yield f"Combining: {snapshot.node_text(snapshot.nodes[old])}"

@@ -9,7 +9,10 @@ from dagkit.ir.types import FloatType, Type
 
 
 class ValueType(NamedTuple):
-    """An integer or pointer (`i`), a float (`f`), a vector of either, a chain (`ch`) or glue."""
+    """An integer or pointer (`i`), a float (`f`), a vector of either, a chain (`ch`) or glue.
+
+    Any other type in a dump of real LLVM, such as `bf16` or `nxv4i32`, has its text as `kind`, and no bits.
+    """
 
     kind: str
     bits: int = 0  # of one lane
@@ -24,11 +27,11 @@ class ValueType(NamedTuple):
 
     @property
     def is_integer(self) -> bool:
-        return self.kind == "i" and self.lanes == 1
+        return self.kind == "i" and not self.is_vector
 
     @property
     def is_float(self) -> bool:
-        return self.kind == "f" and self.lanes == 1
+        return self.kind == "f" and not self.is_vector
 
     @property
     def is_vector(self) -> bool:
@@ -47,6 +50,22 @@ class ValueType(NamedTuple):
     def ones(self) -> int:
         """The value with every bit set."""
         return (1 << (self.bits * self.lanes)) - 1
+
+
+class OneLaneVector(ValueType):
+    """A type such as `v1i64`, which real LLVM keeps apart from `i64`. dagkit's own DAGs have none."""
+
+    @property
+    def is_vector(self) -> bool:
+        return True
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ValueType) and other.is_vector and tuple(self) == tuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = ValueType.__hash__
 
 
 def integer(bits: int) -> ValueType:

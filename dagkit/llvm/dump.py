@@ -1,15 +1,17 @@
 """Reads the output of `llc -debug-only=isel,isel-dump,dagcombine`, or any fragment of it, as steps."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
+from typing import NamedTuple
 
-from dagkit.llvm.notation import NodeLine, is_dump, read_lines
+from dagkit.dag.snapshot import Snapshot
+from dagkit.llvm.notation import NodeLine, Reference, is_dump, read_lines
 from dagkit.llvm.replay import Replay
 from dagkit.steps import PHASES, Step
 
-__all__ = ["Dump", "is_dump", "read_dump"]
+__all__ = ["Dump", "PrintedDag", "is_dump", "printed_dags", "read_dump"]
 
 UNTITLED = "SelectionDAG"
 CANNOT_SELECT = "Cannot select"
@@ -19,6 +21,7 @@ BANNERS = {banner: phase for phase, banner in PHASES.items() if banner} | {
     "Optimized vector-legalized selection DAG": "legalize",
 }
 BANNER = re.compile(rf"({'|'.join(BANNERS)}):(?: (\S+) '(.*?):(.*)')?")
+NODE_COUNT = re.compile(r"SelectionDAG has (\d{1,18}) nodes")
 FAILURE = re.compile(r"Cannot (?:yet )?select: ?(.*)")
 IN_FUNCTION = re.compile(r"""In function: ([^\s"'`]+)""")
 MACHINE_CODE = re.compile(r"# Machine code for function (.*?): [^\n]*\n(.*?)# End machine code", re.DOTALL)
@@ -59,6 +62,33 @@ class Section:
     banner: str = UNTITLED
     place: tuple[str, str, str] = ("", "", "")  # the block's number, its function and its name
     nodes: dict[str, NodeLine] = field(default_factory=dict)
+    count: int | None = None  # how many nodes LLVM says that the DAG has
+    note: str = ""  # the first about one of the DAG's lines
+
+
+class PrintedDag(NamedTuple):
+    """A DAG that LLVM printed whole, and not one that was pieced together from its reports."""
+
+    step: int  # its index among the dump's steps
+    dag: Snapshot  # with its function, block, phase, nodes and root
+    banner: str
+    flaw: str  # why this may not be all of LLVM's DAG, or "" if it was read completely
+    rewrites: range  # the indices of the steps that LLVM reported since it last printed this block
+
+
+def printed_dags(steps: Sequence[Step]) -> Iterator[PrintedDag]:
+    """The printed DAGs among a dump's steps, in order."""
+    dag, first_rewrite = Snapshot("", ""), 0
+    for index, step in enumerate(steps):
+        if step.root is None:
+            continue
+        if (step.function, step.block) != (dag.function, dag.block):
+            dag, first_rewrite = Snapshot(step.function, step.block), index
+        dag.apply(step)
+        if step.is_printed:
+            copy = replace(dag, nodes=dict(dag.nodes))
+            yield PrintedDag(index, copy, step.rule, step.flaw, range(first_rewrite, index))
+            first_rewrite = index + 1
 
 
 def read_dump(text: str) -> Dump:
@@ -75,12 +105,14 @@ def read_dump(text: str) -> Dump:
 
 def _sections(text: str, notes: list[str]) -> list[Section]:
     sections = [Section()]
+    known_notes = 0
     for line, node in read_lines(text, notes):
         last = sections[-1]
+        count = NODE_COUNT.search(line)
         banner, failure = BANNER.search(line), FAILURE.search(line)
         is_remark = node is not None and bool(REMARK.search(node.prefix))
         is_redefined = node is not None and last.nodes.get(node.name, node)[2:] != node[2:]
-        if last.nodes and (banner or failure or is_remark or is_redefined or "SelectionDAG has" in line):
+        if last.nodes and (banner or failure or is_remark or is_redefined or count):
             sections.append(last := Section(place=last.place))
         if banner:
             number, function, name = banner.groups("")[1:]
@@ -89,9 +121,15 @@ def _sections(text: str, notes: list[str]) -> list[Section]:
             last.banner = CANNOT_SELECT
         elif failure:
             notes.append(f"LLVM could not select this, and printed no node for it: {failure[1][:80]}")
+        if count:
+            last.count = int(count[1])
+        if len(notes) > known_notes and not is_remark and (last.nodes or last.count):
+            last.note = last.note or notes[known_notes]
+        known_notes = len(notes)
         if node and is_remark:
             last.remarks.append(node)
         elif node:
+            last.nodes.pop(node.name, None)  # a root that has a user is printed twice
             last.nodes[node.name] = node
         elif named := IN_FUNCTION.search(line):  # this ends a failure's tree
             last.place = last.place if last.place[1] == named[1] else ("", named[1], "")
@@ -117,7 +155,9 @@ def _blocks(sections: list[Section]) -> Iterator[tuple[tuple[str, str], list[Sec
 
 
 def _block_steps(name: tuple[str, str], sections: list[Section]) -> Iterator[Step]:
-    dag = Replay(*name, [line for each in sections for line in (*each.remarks, *each.nodes.values())])
+    dag = Replay(
+        *name, [line for section in sections for line in (*section.remarks, *section.nodes.values())]
+    )
     for section in sections:
         yield from _remark_steps(dag, section)
         lines = list(section.nodes.values())
@@ -126,10 +166,27 @@ def _block_steps(name: tuple[str, str], sections: list[Section]) -> Iterator[Ste
             yield dag.step("select", CANNOT_SELECT, reason, focus=dag.mention(*lines))
         elif lines:
             dag.show(lines)
+            flaw = _flaw(section, dag)
+            dag.root = dag.root if flaw else dag.id_of(lines[-1])  # LLVM prints the root last
             step = dag.step(BANNERS.get(section.banner, "build"), section.banner, "")
             news = "" if step.added or step.changed or step.deleted else " Nothing has changed."
             step.reason = f"The whole DAG, as LLVM printed it.{news}"
+            step.is_printed, step.flaw = True, flaw
             yield step
+
+
+def _flaw(section: Section, dag: Replay) -> str:
+    if section.note:
+        return section.note
+    for line in section.nodes.values():
+        for operand in line.operands:
+            if isinstance(operand, Reference) and operand.name not in section.nodes:
+                return f"{line} uses {operand.name}, whose line is missing."
+    if section.count is None:
+        return "The dump does not say how many nodes the DAG has."
+    if section.count != len(dag.nodes):
+        return f"LLVM counts {section.count} nodes, and {len(dag.nodes)} different ones were read."
+    return ""
 
 
 def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
@@ -147,7 +204,7 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
             yield dag.step(phase, "Stopped", f"{stop[1]} has no case for {line}.", focus=dag.mention(line))
         elif action := TYPE_ACTION.search(line.prefix):
             later = islice(section.remarks, index + 1, None)
-            created = takewhile(lambda each: "Creating" in each.prefix, later)
+            created = takewhile(lambda remark: "Creating" in remark.prefix, later)
             dag.mention(line, *created)
             yield dag.step(phase, action[1], f"{action[1]}: the type legalizer works on {line}.")
     if not dag.nodes and not section.nodes:

@@ -4,19 +4,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dagkit.check.claim import width
 from dagkit.check.prover import Proof, prove_step
 from dagkit.check.verdict import Counterexample, RuleReport, Verdict
 from dagkit.dag.details import MemOperand
 from dagkit.dag.snapshot import Snapshot
-from dagkit.dag.types import integer
 from dagkit.llvm.notation import parse_node
 from dagkit.llvm.replay import Replay
 from dagkit.steps import NodeRecord, Ref, Step
 
 FIRING = re.compile(r"((?:before .*\n)*)((?:after .*\n)*)fired\t(.*)\n")
 LEVELS = ("combine", "combine-lt", "legalize", "combine2")  # LLVM's CombineLevel, as phases
-PLAIN_LOAD = re.compile(r"<\((?:dereferenceable )?(invariant )?load \(s\d+\)[^!]*\)>")  # with no !range
 NEVER_FIRED = "LLVM's generic combines go first, and the rule declined every node that they left alone"
 
 
@@ -47,7 +44,7 @@ def read_firings(log: str, names: Sequence[str]) -> Iterator[Firing]:
         # As in DAGCombiner::Run, a node with as many results replaces them one for one.
         results = range(len(before[old].types))
         is_whole = len(after[new].types) == len(results)
-        moves = {(old, each): (new, each if is_whole else result) for each in results}
+        moves = {(old, index): (new, index if is_whole else result) for index in results}
         dag.move(before[old], after[new], moves, dag.users(old))
         reason = f"The rule rewrote t{old} ({before[old].opcode}) as t{new} ({after[new].opcode})."
         yield Firing(call, rule, (first, dag.step(LEVELS[level], names[rule], reason)), before, after, moves)
@@ -82,24 +79,20 @@ def _prove(firing: Firing) -> Proof:
         # Making a node that exists can take flags from it, which is always right.
         if not now or now._replace(flags=old.flags) != old or not now.flags <= old.flags:
             return Proof("unknown", f"it edits t{id} ({old.opcode}) in place")
-    before = {id: _decoded(node) for id, node in firing.before.items()}
-    after = {id: _decoded(node) for id, node in firing.after.items()}
+    before = {id: _for_the_prover(node) for id, node in firing.before.items()}
+    after = {id: _for_the_prover(node) for id, node in firing.after.items()}
     return prove_step(before, after, firing.moves.items())
 
 
-def _decoded(node: NodeRecord) -> NodeRecord:
-    """A node with its detail as dagkit has it, and not as text."""
-    if node.detail.endswith("<wide boolean>"):  # the host's mark: it may be other than 0 or 1
+def _for_the_prover(node: NodeRecord) -> NodeRecord:
+    """Hides a node of which LLVM may know more than the prover can take into account."""
+    if node.printed and node.printed.detail.endswith("<wide boolean>"):  # it may be other than 0 or 1
         return node._replace(opcode=f"{node.opcode} with a wide boolean")
-    if node.opcode in ("Constant", "TargetConstant"):
-        return node._replace(detail=int(node.detail.strip("<>")))
-    if node.opcode == "load" and (plain := PLAIN_LOAD.fullmatch(node.detail)) and len(node.types) == 2:
-        memory = MemOperand("load", integer(width(node.types[0])), invariant=bool(plain[1]))
-        return node._replace(detail=memory) if memory.type.bits else node
-    if node.opcode == "ValueType":
-        return node._replace(detail=node.detail.removeprefix(":"))
-    if node.opcode.startswith("set") and not node.operands:
-        return node._replace(opcode="CondCode", detail=node.opcode)
+    memory = node.detail
+    if node.opcode == "load" and isinstance(memory, MemOperand):
+        has_metadata = any(fact.startswith("!") for fact in memory.facts)
+        if has_metadata or memory.volatile or memory.atomic or memory.indexed or not memory.type.is_integer:
+            return node._replace(detail=node.printed)
     return node
 
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-NAME = r"t\d+|0x[0-9a-fA-F]+"  # a build without assertions names each node by its address
+NAME = r"t\d{1,18}|0x[0-9a-fA-F]+"  # a build without assertions names each node by its address
 TYPE = r"[A-Za-z]\w*"
 OPCODE = r"<<.*?>>|[A-Za-z_]\w*(?:\.\w+)*(?:::\w+)?"
 NODE = re.compile(rf"\b({NAME}): +({TYPE}(?:, ?{TYPE})*) += +({OPCODE})")
@@ -17,9 +17,11 @@ FLAG = "n[us]w|nusw|exact|disjoint|nneg|samesign|inbounds|nnan|ninf|nsz|arcp|con
 
 # These match a text whose brackets are blanked out with ~.
 DETAIL = r"(?: ?[<\[]~+|'~+| [%$#]\w+| (?:\+ |-)?\d+\b|:[a-z]\w*| # D:\d)*"
-HEAD = re.compile(rf"(?P<flags>(?: (?:{FLAG})\b)*)(?P<detail>{DETAIL})")
-REFERENCE = rf"(?P<name>{NAME})(?::(?P<result>\d+))?(?![\w:]|\.\w)"
-LEAF = rf"(?P<opcode>{OPCODE}):(?P<type>{TYPE})(?P<detail>{DETAIL})"
+FLAGS_AND_DETAIL = rf"(?P<flags>(?: (?:{FLAG})\b)*)(?P<detail>{DETAIL})"
+HEAD = re.compile(FLAGS_AND_DETAIL)
+REFERENCE = rf"(?P<name>{NAME})(?::(?P<result>\d{{1,9}}))?(?![\w:]|\.\w)"
+FURTHER_TYPE = rf",(?!(?:{NAME})\b){TYPE}\b(?!:)"  # and not the next operand, in a text that lost its spaces
+LEAF = rf"(?P<opcode>{OPCODE}):(?P<types>{TYPE}(?:{FURTHER_TYPE})*){FLAGS_AND_DETAIL}"
 OPERAND = re.compile(rf"(?:, *| +)(?:{REFERENCE}|{LEAF})")
 LAST_DETAIL = re.compile(r"(?:<~+)?")  # up to LLVM 3.7, a node's detail follows its operands
 
@@ -37,11 +39,12 @@ class Reference(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    """An operand that is spelled out in place: `Constant:i32<1>`."""
+    """An operand that is spelled out in place: `Constant:i32<1>`, or `MOV32r0:i32,i32`."""
 
     opcode: str
-    type: str
+    types: tuple[str, ...]
     detail: str
+    flags: frozenset[str] = frozenset()
 
 
 class NodeLine(NamedTuple):
@@ -55,7 +58,7 @@ class NodeLine(NamedTuple):
     unread: str  # the end of the line, from where it stops making sense
 
     def as_leaf(self) -> Leaf:
-        return Leaf(self.opcode, self.types[0], self.detail)
+        return Leaf(self.opcode, self.types, self.detail, self.flags)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.opcode})"
@@ -76,7 +79,8 @@ def parse_node(line: str) -> NodeLine | None:
         if found["name"]:
             operands.append(Reference(found["name"], int(found["result"] or 0)))
         else:
-            operands.append(Leaf(found["opcode"], found["type"], rest[found.start("detail") : found.end()]))
+            types, detail = tuple(found["types"].split(",")), rest[found.start("detail") : found.end()]
+            operands.append(Leaf(found["opcode"], types, detail, frozenset(found["flags"].split())))
         end = found.end()
     last = LAST_DETAIL.match(outside, end)
     assert last
@@ -157,7 +161,8 @@ def _unwrap(line: str, node: NodeLine, following: deque[tuple[int, str]]) -> Nod
             break
         joints = ("", " ") if more[0].isdigit() else (" ", "")  # a terminal also wraps within a word
         readings = {text: parse_node(text) or node for text in (line + joint + more for joint in joints)}
-        line, longer = min(readings.items(), key=lambda each: (-len(each[1].operands), len(each[1].unread)))
+        line = min(readings, key=lambda text: (-len(readings[text].operands), len(readings[text].unread)))
+        longer = readings[line]
         if not longer.unread and (node.unread or longer.operands != node.operands or more[0] == "<"):
             node, taken = longer, count + 1
     for _ in range(taken):

@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from dagkit.dag.types import ValueType, ch
+from dagkit.llvm.decode import UNKNOWN_TYPE, decode_operation, decode_types
 from dagkit.llvm.notation import Leaf, NodeLine, Reference
-from dagkit.steps import NodeRecord, Ref, Step
+from dagkit.steps import NodeRecord, Ref, Spelling, Step
 
 # It tells two blocks of one name apart, but differs from run to run, so it is not shown.
 BLOCK_ADDRESS = re.compile(r" ?\b0x[0-9a-f]{6,}(?=>)")
@@ -18,7 +20,7 @@ class Replay:
         self.nodes: dict[int, NodeRecord] = {}
         self.root = 0
         self._addresses: dict[int, str] = {}
-        names = (name for line in lines for name in (line.name, *(each[0] for each in line.operands)))
+        names = (name for line in lines for name in (line.name, *(operand[0] for operand in line.operands)))
         numbers = (int(name[1:]) for name in names if re.fullmatch(r"t\d+", name))
         self._first_free = 1 + max(numbers, default=-1)
         self._ids: dict[str | Leaf, int] = {}
@@ -26,23 +28,28 @@ class Replay:
         self._users: dict[int, dict[int, None]] = defaultdict(dict)
         self._before: dict[int, NodeRecord | None] = {}  # each node touched since the last step, as it was
         self._replaced: list[tuple[Ref, Ref]] = []
-        self._known.update((node.id, node) for node in reversed([self._record(line) for line in lines]))
+        self._types: dict[str, tuple[str, ...]] = {}  # of each named node, as last printed
+        first_mentions = {line.name: line for line in reversed(lines)}
+        self._known.update((node.id, node) for node in self._records([*reversed(first_mentions.values())]))
+
+    def id_of(self, line: NodeLine) -> int:
+        return self._id(line.name)
 
     def users(self, id: int) -> list[int]:
         return list(self._users[id])
 
     def show(self, lines: Sequence[NodeLine]) -> None:
-        """The dump printed the whole DAG."""
+        """The dump printed the whole DAG. The last node without a user is taken for the root."""
         for id in list(self.nodes):
             self._set(id, None)
-        records = [self._record(line) for line in lines]
+        records = self._records(lines)
         self._add(records)
         unused = [node.id for node in records if node.operands and not self._users[node.id]]
         self.root = unused[-1] if unused else records[-1].id
 
     def mention(self, *lines: NodeLine) -> NodeRecord:
         """The dump printed some nodes, as they are now. Returns the first."""
-        nodes = [self._record(line) for line in lines]
+        nodes = self._records(lines)
         for index, line in enumerate(lines):
             if not line.operands and line.as_leaf() in self._ids:  # its users spell it out
                 nodes[index] = self._known[self._ids[line.as_leaf()]]
@@ -70,7 +77,8 @@ class Replay:
     def step(self, phase: str, rule: str, reason: str, focus: NodeRecord | None = None) -> Step:
         """All that has changed since the last step. The focus is the node at which LLVM stopped."""
         step = Step(phase, rule, reason, self.function, self.block, names=self._addresses)
-        step.root = (self.root, 0)
+        root_types = self.nodes[self.root].types if self.root in self.nodes else ()
+        step.root = (self.root, root_types.index(ch) if ch in root_types else 0)
         step.focus = (str(focus.id),) if focus else ()
         pairs = [(id, before, self.nodes.get(id)) for id, before in self._before.items()]
         step.added = tuple(now for _, before, now in pairs if now and not before)
@@ -86,29 +94,44 @@ class Replay:
             return new.id, result
         if type in new.types:
             return new.id, new.types.index(type)
-        return old.operands[0] if type == "ch" and old.operands else (new.id, 0)
+        return old.operands[0] if type == ch and old.operands else (new.id, 0)
 
     def _id(self, name: str | Leaf) -> int:
         """Leaves have no names, so they get negative ids. A node that a fragment lacks gets a stand-in."""
         if name not in self._ids:
             if isinstance(name, Leaf):
-                detail = BLOCK_ADDRESS.sub("", name.detail)
-                node = NodeRecord(-1 - len(self._ids), name.opcode, (name.type,), (), detail)
+                node = _decode(-1 - len(self._ids), name, ())
             elif name[0] == "t":
-                node = NodeRecord(int(name[1:]), name, ("?",), ())
+                node = NodeRecord(int(name[1:]), name, (UNKNOWN_TYPE,), ())
             else:
-                node = NodeRecord(self._first_free + len(self._addresses), name, ("?",), ())
+                node = NodeRecord(self._first_free + len(self._addresses), name, (UNKNOWN_TYPE,), ())
                 self._addresses[node.id] = name
             self._ids[name], self._known[node.id] = node.id, node
         return self._ids[name]
 
+    def _records(self, lines: Sequence[NodeLine]) -> list[NodeRecord]:
+        self._types.update((line.name, line.types) for line in lines)
+        return [self._record(line) for line in lines]
+
     def _record(self, line: NodeLine) -> NodeRecord:
-        operands = tuple(
-            (self._id(each.name), each.result) if isinstance(each, Reference) else (self._id(each), 0)
-            for each in line.operands
-        )
-        detail = BLOCK_ADDRESS.sub("", line.detail)
-        return NodeRecord(self._id(line.name), line.opcode, line.types, operands, detail, flags=line.flags)
+        operands = tuple(map(self._ref, line.operands))
+        return _decode(self._id(line.name), line, operands, self._stored_type(line))
+
+    def _ref(self, operand: Reference | Leaf) -> Ref:
+        if isinstance(operand, Reference):
+            return self._id(operand.name), operand.result
+        return self._id(operand), 0
+
+    def _stored_type(self, line: NodeLine) -> ValueType | None:
+        """A store prints only the size of what it stores. Its second operand has the type."""
+        if line.opcode != "store":
+            return None
+        match line.operands:
+            case (_, Leaf(types=types), *_):
+                return decode_types(types)[0]
+            case (_, Reference(name, result), *_) if result < len(self._types.get(name, ())):
+                return decode_types(self._types[name])[result]
+        return UNKNOWN_TYPE
 
     def _add(self, nodes: Iterable[NodeRecord]) -> None:
         """Put these nodes into the DAG, with whatever they need."""
@@ -138,3 +161,12 @@ class Replay:
             self.nodes[id] = self._known[id] = node
             for operand, _ in node.operands:
                 self._users[operand][id] = None
+
+
+def _decode(
+    id: int, line: NodeLine | Leaf, operands: tuple[Ref, ...], stored_type: ValueType | None = None
+) -> NodeRecord:
+    types = decode_types(line.types)
+    opcode, detail = decode_operation(line.opcode, line.detail, stored_type or types[0])
+    printed = Spelling(line.opcode, BLOCK_ADDRESS.sub("", line.detail))
+    return NodeRecord(id, opcode, types, operands, detail, flags=line.flags, printed=printed)

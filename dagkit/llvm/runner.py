@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from dagkit.dag.target import Target
-from dagkit.errors import Error, Unsupported
+from dagkit.errors import Error, NoLLVM, Unsupported
 from dagkit.ir.parser import find_triple
 from dagkit.llvm.dump import read_dump
 from dagkit.steps import Step
@@ -83,7 +84,14 @@ class LlvmRun:
         return read_dump(self.dump)
 
 
+def has_llvm() -> bool:
+    """Whether llvmlite is installed. Some platforms have no wheel of it."""
+    return find_spec("llvmlite") is not None
+
+
 def run_llvm(ir: str, flags: Flags, timeout: float = 30) -> LlvmRun:
+    if not has_llvm():
+        raise NoLLVM()
     flags = flags.completed(ir)
     command = [sys.executable, "-P", "-X", "utf8", CHILD, *flags]
     try:
@@ -112,7 +120,10 @@ def run_program(
             raise Error(f"{name} did not finish in {timeout:g} seconds, and was stopped.") from None
         stdout.seek(0)
         stderr.seek(0)
-        return status, stdout.read().decode(errors="replace"), stderr.read().decode(errors="replace")
+        output, printed = (
+            file.read().decode(errors="replace").replace("\r\n", "\n") for file in (stdout, stderr)
+        )
+        return status, output, printed
 
 
 def cause_of_death(printed: str, status: int) -> str:

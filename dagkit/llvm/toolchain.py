@@ -10,14 +10,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from dagkit.errors import Error
+from dagkit.errors import Error, Unavailable
 
 VERSION = "22"
 PACKAGES = [f"llvmdev={VERSION}", "gxx"]
 NEEDED = "C++ rules need LLVM 22's headers and a C++ compiler. Run `dagkit toolchain` once to fetch them"
 
 
-class NoToolchain(Error):
+class NoToolchain(Unavailable):
     """There is no toolchain here, or there can be none."""
 
 

@@ -39,7 +39,7 @@ def test_every_operand_of_every_step_is_resolved(path):
     for index in (index for index, step in enumerate(steps) if step.root):
         nodes = snapshot_at(steps, index).nodes
         for id, result in (operand for node in nodes.values() for operand in node.operands):
-            assert nodes[id].types[result] != "?"
+            assert nodes[id].types[result].kind != "?"
 
 
 def test_the_combiners_remarks_lead_to_the_next_printed_dag():
@@ -105,9 +105,9 @@ def test_commas_and_brackets_in_names_and_details():
     node = parse_node(
         't4: ch = store<(store (s8) into %ir."a, t9 >", align 2), trunc to i8> t0, t2:1, undef:i64'
     )
-    assert node.operands == (Reference("t0", 0), Reference("t2", 1), Leaf("undef", "i64", ""))
+    assert node.operands == (Reference("t0", 0), Reference("t2", 1), Leaf("undef", ("i64",), ""))
     node = parse_node("t5: i64 = addrspacecast[0 -> 3] X86ISD::GlobalBaseReg:i64")
-    assert (node.detail, node.operands) == ("[0 -> 3]", (Leaf("X86ISD::GlobalBaseReg", "i64", ""),))
+    assert (node.detail, node.operands) == ("[0 -> 3]", (Leaf("X86ISD::GlobalBaseReg", ("i64",), ""),))
 
 
 def test_a_cycle_in_a_damaged_dump_is_survived():
@@ -240,7 +240,7 @@ def test_a_line_that_cannot_be_read_whole_is_reported(line):
 
 def test_prose_after_a_line_is_not_taken_for_more_of_it():
     _, nodes, notes = read("t5: i32 = add t1, Register:i32 %0\n1. <eof> parser at end of file\nt1 is fine")
-    assert len(nodes["add"].operands) == 2 and nodes["Register"].detail == " %0" and not notes
+    assert len(nodes["add"].operands) == 2 and nodes["Register"].detail.number == 0 and not notes
 
 
 def test_two_nodes_in_one_sentence():
