@@ -6,7 +6,6 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import Operand, Pattern, exactly, folded, imm, leaf, op, pattern, reg
 from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.target import MachinePass, Target
 from dagkit.dag.types import ch, f32, f64, glue, i1, i8, i16, i32, i64
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.layout import align_to
@@ -30,6 +29,7 @@ from dagkit.run.outside import call_outside
 from dagkit.run.simulator import Program, Simulator, Statement
 from dagkit.steps import Listing
 from dagkit.targets.amdgpu.target import AMDGPU
+from dagkit.targets.base import MachinePass, Target
 from dagkit.targets.cpu import CPU, INCOMING, OUTGOING
 from dagkit.targets.nvptx.target import NVPTX
 from dagkit.targets.printer import Printer

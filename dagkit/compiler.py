@@ -1,16 +1,12 @@
 """The whole pipeline: parse, run the IR passes, take each block through the DAG, finish, and print."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
 
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.known_bits import Transfer
-from dagkit.dag.patterns import Pattern
 from dagkit.dag.pipeline import lower_function
-from dagkit.dag.rule import Rule
-from dagkit.dag.target import Target
+from dagkit.dag.target import Additions
 from dagkit.errors import Error, Source, Unsupported
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.parser import find_layout, find_target_line, parse
@@ -24,15 +20,16 @@ from dagkit.passes.instcombine import instcombine
 from dagkit.passes.lower_memory_intrinsics import lower_memory_intrinsics
 from dagkit.passes.lower_switch import lower_switch
 from dagkit.steps import Listing, StepLog
+from dagkit.targets.base import Target
 
 
 class Transformation:
     """A module on its way through some IR passes, with the record of what they do."""
 
     def __init__(self, source: Source, target: Target, use_file_layout: bool) -> None:
-        self.source, self.target, self.options = source, target, target.options
         if use_file_layout:
-            target.layout = DataLayout(_merged_layout(target.data_layout, find_layout(source)))
+            target = target.with_layout(DataLayout(_merged_layout(target.data_layout, find_layout(source))))
+        self.source, self.target, self.options = source, target, target.options
         self.module = parse(source, target.layout)
         self.log = StepLog()
         self.steps, self.missed = self.log.steps, self.log.missed
@@ -45,8 +42,8 @@ class Transformation:
     def run_passes(self, function: Function, passes: Sequence[Pass]) -> None:
         listing = Listing(self.log, "ir", function.name, lambda: function.blocks, print_block)
         listing.step(parse, "This is the function as it was read.")
-        for each in passes:
-            each(function, Context(self.module, self.target.spaces, self.options, listing))
+        for ir_pass in passes:
+            ir_pass(function, Context(self.module, self.target.spaces, self.options, listing))
 
     @contextmanager
     def keeping_steps(self) -> Iterator[None]:
@@ -58,28 +55,18 @@ class Transformation:
             raise
 
 
-class Additions(NamedTuple):
-    """What a caller adds to the compiler. Each goes before its kind in dagkit and in the target."""
-
-    rules: Sequence[Rule] = ()
-    lowerings: Sequence[Rule] = ()
-    known_bits: Mapping[str, Transfer] = {}
-    patterns: Sequence[Pattern] = ()
-
-
 class Compilation(Transformation):
     """A module compiled to assembly."""
 
     def __init__(self, source: Source, target: Target, use_file_layout: bool, own: Additions) -> None:
-        super().__init__(source, target, use_file_layout)
+        super().__init__(source, target.with_additions(own), use_file_layout)
         self.rules, self.lowerings, self.known_bits, self.patterns = own
-        target.put_first(own.lowerings, own.patterns, own.known_bits)
         self.functions: dict[str, FunctionLowering] = {}
         with self.keeping_steps():
             self._check_layout()
             for function in self.module.definitions:
                 self._compile(function)
-            self.asm_lines = target.print_module(self.module, list(self.functions.values()))
+            self.asm_lines = self.target.print_module(self.module, list(self.functions.values()))
         self.asm = "".join(f"{line.text}\n" for line in self.asm_lines)
 
     def _compile(self, function: Function) -> None:
@@ -90,8 +77,8 @@ class Compilation(Transformation):
         listing = Listing(self.log, "machine", function.name, lambda: machine.blocks, MachineBlock.text)
         listing.step(FunctionLowering.connect_blocks)
         clean_up = [machine_cse] if self.options["opt_level"] and self.options["machine_cse"] else []
-        for each in (*clean_up, *self.target.machine_passes()):
-            each(machine, listing)
+        for machine_pass in (*clean_up, *self.target.machine_passes()):
+            machine_pass(machine, listing)
 
     def _ir_passes(self) -> list[Pass]:
         passes: list[Pass] = [remove_unreachable_blocks, *self.target.early_ir_passes()]
@@ -119,7 +106,8 @@ class Compilation(Transformation):
     @cached_property
     def stats(self) -> dict[str, int]:
         """Counts of the nodes built, the steps taken, and the instructions that came out."""
-        descs = [each.desc for one in self.functions.values() for each in one.machine.instructions()]
+        functions = [lowering.machine for lowering in self.functions.values()]
+        descs = [instruction.desc for function in functions for instruction in function.instructions()]
         return {
             "nodes": sum(len(step.added) for step in self.steps if step.phase == "build"),
             "steps": len(self.steps),

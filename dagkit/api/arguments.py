@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dagkit.check.slips import no_such_opcode
-from dagkit.compiler import Additions
 from dagkit.dag.patterns import Pattern, opcodes_in
 from dagkit.dag.rule import Rule
-from dagkit.dag.target import Target
+from dagkit.dag.target import Additions
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import find_target_line
 from dagkit.ir.source import read
 from dagkit.patches.catalog import resolve_switches
 from dagkit.targets import DEFAULT, Wanted, find_target
+from dagkit.targets.base import Target
 
 Input = str | os.PathLike[str] | Source
 
@@ -48,9 +48,9 @@ def make_target(
 
 def as_rules(given: Any) -> list[Rule]:
     rules = as_list(given)
-    for each in rules:
-        if not isinstance(each, Rule):
-            name = getattr(each, "__name__", repr(each))
+    for rule in rules:
+        if not isinstance(rule, Rule):
+            name = getattr(rule, "__name__", repr(rule))
             raise Error(f'{name} is not a rule: put @dagkit.rule("opcode") above its definition')
     return rules
 
@@ -60,10 +60,10 @@ def as_additions(target: Target, rules: Any, lowerings: Any, known_bits: Any, pa
         raise Error('known_bits takes a function for each opcode, as in known_bits={"abs": my_function}')
     _require_opcodes(target, known_bits, "known_bits")
     patterns = [patterns] if isinstance(patterns, Pattern) else as_list(patterns)
-    for each in patterns:
-        if not isinstance(each, Pattern):
-            raise Error(f"patterns takes what dagkit.backend.pattern makes, not a {type(each).__name__}")
-        _require_opcodes(target, opcodes_in(each.tree), f"the pattern {each.desc.name}")
+    for pattern in patterns:
+        if not isinstance(pattern, Pattern):
+            raise Error(f"patterns takes what dagkit.backend.pattern makes, not a {type(pattern).__name__}")
+        _require_opcodes(target, opcodes_in(pattern.tree), f"the pattern {pattern.desc.name}")
     return Additions(as_rules(rules), as_rules(lowerings), dict(known_bits), patterns)
 
 

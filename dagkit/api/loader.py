@@ -10,8 +10,8 @@ from typing import Any
 
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule
-from dagkit.dag.target import Target
 from dagkit.errors import Error
+from dagkit.targets.base import Target
 
 
 def import_file(path: Path) -> ModuleType:

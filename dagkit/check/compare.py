@@ -18,7 +18,7 @@ from dagkit.check.variants import varied_outcomes
 from dagkit.check.verdict import RuleReport, Verdict
 from dagkit.check.wording import Counterexample
 from dagkit.compiler import Compilation
-from dagkit.dag.target import MemoryModel
+from dagkit.dag.semantics import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.values import Module
 from dagkit.run.arguments import Case, parameters

@@ -8,9 +8,9 @@ from types import CodeType
 from typing import Any
 
 from dagkit.dag.rule import Rule
-from dagkit.dag.target import Target
 from dagkit.ir.values import PREDICATES
 from dagkit.ops import INSTRUCTIONS, INTRINSICS, OPCODES, condition_code
+from dagkit.targets.base import Target
 
 CONDITION_CODES = {condition_code(each) for names in PREDICATES.values() for each in names.split()}
 

@@ -15,11 +15,11 @@ from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Modu
 from dagkit.machine.ir import COPY, PHI, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
 
 if TYPE_CHECKING:  # a target is made of rules and builders, which need a DAG, which needs this
-    from dagkit.dag.target import Target
+    from dagkit.dag.target import TargetLowering
 
 
 class FunctionLowering:
-    def __init__(self, source: Function, module: Module, target: Target) -> None:
+    def __init__(self, source: Function, module: Module, target: TargetLowering) -> None:
         self.source, self.name, self.target = source, source.name, target
         self.module, self.layout = module, module.layout
         self.convention = target.convention(source)

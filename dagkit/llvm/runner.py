@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
-from dagkit.dag.target import Target
 from dagkit.errors import Error, NoLLVM, Unsupported
 from dagkit.ir.parser import find_triple
 from dagkit.llvm.dump import read_dump
 from dagkit.steps import Step
 from dagkit.targets import DEFAULT, Wanted, find_target
+from dagkit.targets.base import Target
 
 CHILD = Path(__file__).with_name("child.py")
 COMPLAINT = re.compile(r"^.*(?:LLVM ERROR|error: |Assertion |UNREACHABLE|^\w*Error: ).*", re.MULTILINE)

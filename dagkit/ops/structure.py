@@ -1,11 +1,10 @@
-"""The operations that are no arithmetic: leaves, memory, control, aggregates and a GPU's intrinsics.
+"""The operations that are no arithmetic: leaves, memory, control and aggregates.
 
 What most of them do depends on a running machine, so it is in `run/`.
 """
 
 from functools import partial
 
-from dagkit.ops.bits import mask
 from dagkit.ops.floats import FAST_MATH
 from dagkit.ops.record import OPCODES, define, define_ir
 
@@ -13,17 +12,6 @@ from dagkit.ops.record import OPCODES, define, define_ir
 MATERIALIZED = ("Constant", "ConstantFP", "FrameIndex", "GlobalAddress", "ExternalSymbol")
 REDUCTIONS = ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
 define_effect = partial(define_ir, pure=False)
-
-
-def define_position(prefix: str, *registers: str) -> None:
-    for register in registers:
-        define_effect(f"llvm.{prefix}.{register}", "Says where a thread is.", "i32 ()", register=register)
-
-
-def count_below(first: int, lane: int, lanes: int, start: int) -> list[int]:
-    """`start`, plus how many of `lanes` come before this one. Bit 0 of `lanes` is the lane `first`."""
-    return [(lanes << first & mask(lane)).bit_count() + start & mask(32)]
-
 
 # fmt: off
 define("EntryToken", "The start of the block: the chain that comes before every side effect.", "ch ()")
@@ -93,27 +81,4 @@ define_effect("llvm.lifetime.end", "An alloca goes out of use.", "void (ptr)")
 define_effect("llvm.stacksave", "Reads the stack pointer.", "ptr ()")
 define_effect("llvm.stackrestore", "Sets the stack pointer back to a saved value.", "void (ptr)")
 define_effect("llvm.load.relative", "A table's address, plus a distance read from it.", "ptr (ptr, size)")
-
-for axis in "xyz":
-    define_position("nvvm.read.ptx.sreg", f"tid.{axis}", f"ntid.{axis}", f"ctaid.{axis}", f"nctaid.{axis}")
-    define_position("amdgcn", f"workitem.id.{axis}", f"workgroup.id.{axis}")
-define_position("nvvm.read.ptx.sreg", "laneid", "warpid", "warpsize")
-for half, first in (("lo", 0), ("hi", 32)):
-    define_effect(f"llvm.amdgcn.mbcnt.{half}", "Counts the lanes of half a mask that come before this one.",
-                  "i32 (i32, i32)", in_lane=partial(count_below, first))
-# To one lane, a mask is one bit: whether it is in.
-define_effect("llvm.amdgcn.if", "Switches off the lanes where a condition is false.", "i1, i64 (i1)",
-              in_lane=lambda lane, condition: [condition, condition ^ 1])
-define_effect("llvm.amdgcn.else", "Swaps the lanes that are on with those that wait.", "i1, i64 (i64)",
-              in_lane=lambda lane, waiting: [waiting & 1, ~waiting & 1])
-define_effect("llvm.amdgcn.break", "Adds the lanes that are on to those that have left a loop.", "i64 (i64)",
-              in_lane=lambda lane, left: [1])
-define_effect("llvm.amdgcn.if.break", "Adds the lanes where a condition holds.", "i64 (i1, i64)",
-              in_lane=lambda lane, condition, left: [condition | left & 1])
-define_effect("llvm.amdgcn.else.break", "Adds the lanes that wait.", "i64 (i64, i64)",
-              in_lane=lambda lane, waiting, left: [(waiting | left) & 1])
-define_effect("llvm.amdgcn.loop", "Switches off the lanes that have left a loop.", "i1 (i64)",
-              in_lane=lambda lane, left: [left & 1])
-define_effect("llvm.amdgcn.end.cf", "Switches the lanes that wait back on.", "void (i64)",
-              in_lane=lambda lane, waiting: [])
 # fmt: on

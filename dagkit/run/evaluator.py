@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 from dagkit.dag.convention import Convention, Location, as_called
 from dagkit.dag.details import MemOperand, Symbol
 from dagkit.dag.function import FunctionLowering
+from dagkit.dag.semantics import Operation
 from dagkit.dag.snapshot import Snapshot
-from dagkit.dag.target import Operation, Target
+from dagkit.dag.target import TargetLowering
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.ir.types import PointerType
 from dagkit.ir.values import Function, Module
@@ -140,7 +141,7 @@ class DagEvaluator(SequentialExecutor):
 
 
 class RunningFunction:
-    """One running function. This is the `dag.target.Machine` that a target's semantics are given."""
+    """One running function. This is the `dag.semantics.Machine` that a target's semantics are given."""
 
     def __init__(self, evaluator: DagEvaluator, lowering: FunctionLowering) -> None:
         self.evaluator, self.lowering, self.lane = evaluator, lowering, evaluator.lane
@@ -217,7 +218,7 @@ class RunningFunction:
                 self.evaluator.store(space, address, place.type.size, value)
 
 
-def _task(target: Target, snapshot: Snapshot, node: NodeRecord) -> Task:
+def _task(target: TargetLowering, snapshot: Snapshot, node: NodeRecord) -> Task:
     types = {ref: snapshot.nodes[ref[0]].types[ref[1]] for ref in node.operands}
     data = [ref for ref in node.operands if types[ref] != ch or snapshot.nodes[ref[0]].opcode in PASSIVE]
     results = [(node.id, index) for index, type in enumerate(node.types) if type != ch]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dagkit.dag.convention import as_called, signature_at
-from dagkit.dag.target import MemoryModel
+from dagkit.dag.semantics import MemoryModel
 from dagkit.errors import Error, Unsupported
 from dagkit.ir.types import PointerType, Type, VectorType
 from dagkit.ir.values import (

@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from dagkit.dag.target import Target
+from dagkit.dag.semantics import MemoryModel
 from dagkit.errors import Error, Source
 from dagkit.ir.types import IntType, Type
 from dagkit.ir.values import Function, Module
@@ -15,6 +15,15 @@ from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault
 from dagkit.run.interpreter import Interpreter, initial_memory
 from dagkit.run.launch import Launch, refuse_barriers
+
+
+class Target(Protocol):
+    """What running code asks of a target."""
+
+    memory_model: MemoryModel
+
+    def executor(self, assembly: Assembly) -> Executor: ...
+    def signatures(self, source: Source, function: str, argument_count: int) -> Module: ...
 
 
 class Runnable(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
-from dagkit.dag.target import MemoryModel
+from dagkit.dag.semantics import MemoryModel
 from dagkit.errors import Error
 from dagkit.ir.layout import DataLayout, align_to
 from dagkit.ops import mask

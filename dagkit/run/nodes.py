@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dagkit.dag.patterns import Operand, Tree, reg
-from dagkit.dag.target import Operation
+from dagkit.dag.semantics import Operation
 from dagkit.dag.types import ValueType, ch
 from dagkit.errors import Unsupported
 from dagkit.ops import OPCODES, compare, compute_with_overflow, mask, signed

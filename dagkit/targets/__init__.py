@@ -1,11 +1,14 @@
-"""The built-in targets, each a folder. Only the one in use is imported."""
+"""The built-in targets, each a folder. Only the one in use is imported, but for the records of their
+intrinsics: IR is read and interpreted in the same way, whatever it is compiled for."""
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import chain
 
-from dagkit.dag.target import Target
 from dagkit.errors import Error, Position, Unsupported
+from dagkit.targets.amdgpu import intrinsics as amdgpu_intrinsics  # noqa: F401
+from dagkit.targets.base import Target
+from dagkit.targets.nvptx import intrinsics as nvptx_intrinsics  # noqa: F401
 
 BUILT_IN = {"nvptx": "NVPTX", "amdgpu": "AMDGPU", "x86": "X86"}  # each folder, and the class in its target.py
 DEFAULT = "x86"
@@ -32,6 +35,6 @@ def find_target(
         if triple := target.triple_for(wanted):
             target.check_complete()
             return target, triple
-    known = ", ".join(f"{each.name} ({each.triple})" for each in chain(own, built_in()))
+    known = ", ".join(f"{target.name} ({target.triple})" for target in chain(own, built_in()))
     hint = "; name one (-mtriple) to override the file's" if position else ""
     raise Unsupported(f"the target {wanted[:60]!r}; the targets are {known}{hint}", position)

@@ -10,7 +10,7 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import folded
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.target import Machine, Operation, Target
+from dagkit.dag.semantics import Machine, Operation
 from dagkit.dag.types import ValueType, ch, glue, value_types
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
@@ -19,6 +19,7 @@ from dagkit.ir.types import Type
 from dagkit.machine.assembly import Line, elf_heading, elf_name, elf_variable
 from dagkit.machine.ir import Register
 from dagkit.switches import Options
+from dagkit.targets.base import Target
 from dagkit.targets.nodes import leave, nothing, tables
 from dagkit.targets.printer import Printer
 

@@ -1,9 +1,9 @@
 """What the GPUs share: memory that is split into address spaces, which both number alike."""
 
 from dagkit.dag.rule import Node, Replacement, SelectionDAG
-from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.values import Function, GlobalValue
+from dagkit.targets.base import Target
 
 _HOLD_GLOBALS = (0, 1, 3, 4)  # generic, global, a workgroup's own, and constant
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dagkit.dag.target import Machine, Operation, Semantics
+from dagkit.dag.semantics import Machine, Operation, Semantics
 
 Row = tuple[Iterable[str], Semantics, str]
 

@@ -11,7 +11,7 @@ from dagkit.dag.legalizer import expand_floats, expand_integers, expand_pairs, m
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, apply, by_opcode, rules_of
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.target import Target
+from dagkit.dag.target import TargetLowering
 from dagkit.dag.types import i1
 from dagkit.errors import Unsupported
 
@@ -39,14 +39,14 @@ def legalize_operations(dag: SelectionDAG) -> None:
     _legalize(dag, _operation_actions)
 
 
-def _type_actions(target: Target, node: Node) -> Iterator[Rule]:
+def _type_actions(target: TargetLowering, node: Node) -> Iterator[Rule]:
     if not target.has_legal_types(node):
         pairs = PAIRS if expand_pairs.must_split(target, node) else {}
         for table in (target.custom_types, MEMORY, pairs, PROMOTIONS, EXPANSIONS):
             yield from table.get(node.opcode, ())
 
 
-def _operation_actions(target: Target, node: Node) -> Iterator[Rule]:
+def _operation_actions(target: TargetLowering, node: Node) -> Iterator[Rule]:
     if not target.has_legal_types(node):
         yield from _type_actions(target, node)
         return
@@ -60,7 +60,7 @@ def _operation_actions(target: Target, node: Node) -> Iterator[Rule]:
             yield from table.get(node.opcode, ())
 
 
-def _legalize(dag: SelectionDAG, actions: Callable[[Target, Node], Iterator[Rule]]) -> None:
+def _legalize(dag: SelectionDAG, actions: Callable[[TargetLowering, Node], Iterator[Rule]]) -> None:
     """Apply the first action that works to each node, always after its operands, until none is left."""
     done: set[Node] = set()
     stack = dag.topological_order()[::-1]

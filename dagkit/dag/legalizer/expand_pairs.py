@@ -7,20 +7,20 @@ Where i64 is no legal type, that goes on until no pair is left.
 
 from dagkit.dag.rule import Node, Replacement, Value, rule
 from dagkit.dag.selection_dag import SelectionDAG, halves, pair
-from dagkit.dag.target import Target
+from dagkit.dag.target import TargetLowering
 from dagkit.dag.types import f32, f64, i1, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ops import EXTENSIONS, from_float
 
 
-def is_on_pairs(target: Target, node: Node) -> bool:
+def is_on_pairs(target: TargetLowering, node: Node) -> bool:
     """Whether the node makes a value that is held in a pair, or converts one to something else."""
     converts = node.opcode in ("truncate", "sint_to_fp", "uint_to_fp")
     type = node.operands[0].type if converts else node.type
     return type.bits == 64 and bool(target.patterns_for("build_pair", i64))
 
 
-def must_split(target: Target, node: Node) -> bool:
+def must_split(target: TargetLowering, node: Node) -> bool:
     """Whether the node has an i64 that the target lacks, and no i33 to i63, which is promoted first."""
     types = [*node.types, *(operand.type for operand in node.operands)]
     widths = {type.bits for type in types if type.is_integer and type.bits > 32}

@@ -6,12 +6,12 @@ node the target cannot select.
 
 from dagkit.dag.rule import Rule, rules_of
 from dagkit.dag.rules import algebra, chains, constants, extensions, memory, selects
-from dagkit.dag.target import Target
+from dagkit.dag.target import TargetLowering
 
 RULES = [*rules_of(constants, algebra, selects, extensions, memory), chains.simplify_token_factor]
 
 
-def rules_for(target: Target) -> list[Rule]:
+def rules_for(target: TargetLowering) -> list[Rule]:
     """RULES, and those that need alias analysis. Chains are improved only where stores can then merge."""
     if target.options["opt_level"] == 0:
         return RULES

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from dagkit.dag.details import CastSpaces, Symbol
-from dagkit.dag.target import Machine, Operation
+from dagkit.dag.semantics import Machine, Operation
 from dagkit.ops import INTRINSICS, Op, compute, from_float
 from dagkit.targets.amdgpu.registers import CONSTANT, FLAT, PRIVATE
 from dagkit.targets.nodes import leave, nothing, tables

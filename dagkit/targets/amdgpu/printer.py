@@ -6,7 +6,6 @@ from typing import Any
 
 from dagkit.dag.details import Symbol
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import align_to
 from dagkit.ir.values import GlobalValue, GlobalVariable, Undef
@@ -18,6 +17,7 @@ from dagkit.targets.amdgpu.control_flow import RETURN, RETURN_TO_EPILOG
 from dagkit.targets.amdgpu.frame import FrameLayout, slot_address
 from dagkit.targets.amdgpu.instructions import INLINE_FLOATS
 from dagkit.targets.amdgpu.registers import LOCAL, words
+from dagkit.targets.base import Target
 from dagkit.targets.printer import Printer
 
 MAX_BRANCH = 16_000  # in instructions of up to two words: a branch counts words, in 16 signed bits

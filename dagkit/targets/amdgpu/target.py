@@ -1,17 +1,14 @@
 """AMDGPU, as generic code sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import Pattern
-from dagkit.dag.target import MachinePass, MemoryModel
+from dagkit.dag.semantics import MemoryModel
 from dagkit.errors import Source, Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.layout import DataLayout
@@ -21,6 +18,7 @@ from dagkit.machine.clean_up import machine_sink, propagate_copies, remove_dead_
 from dagkit.machine.ir import InstrDesc, RegisterClass
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
+from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
 from dagkit.targets.amdgpu import control_flow, convention, instructions, lowering, nodes, printer
 from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES, wave_masks
@@ -29,10 +27,8 @@ from dagkit.targets.amdgpu.banks import expand_moves, legalize_operands, use_sca
 from dagkit.targets.amdgpu.frame import allocate_registers
 from dagkit.targets.amdgpu.joins import merge_lane_masks
 from dagkit.targets.amdgpu.registers import CLASSES, EXEC, PRIVATE, SPACES, SREG_64
+from dagkit.targets.base import MachinePass
 from dagkit.targets.gpu import GPU
-
-if TYPE_CHECKING:
-    from dagkit.run.executor import Assembly, Executor
 
 _PER_LANE = ("v_", "global_", "flat_", "buffer_", "ds_")
 

@@ -5,10 +5,11 @@ from dagkit.dag.details import CastSpaces, Symbol
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule, rules_in
 from dagkit.dag.rules.extensions import extract_what_was_built
-from dagkit.dag.target import Machine, Operation
+from dagkit.dag.semantics import Machine, Operation
 from dagkit.dag.types import ch, i1
 from dagkit.targets.gpu import refuse_impossible_access
 from dagkit.targets.nodes import leave, nothing, tables
+from dagkit.targets.nvptx.intrinsics import POSITIONS
 from dagkit.targets.nvptx.subtarget import GENERIC, LOCAL, PARAM
 
 RESULT = Symbol("func_retval0", PARAM, is_global=False)
@@ -21,8 +22,7 @@ RETURN = "NVPTXISD::RET_FLAG"
 STACKSAVE, STACKRESTORE = "NVPTXISD::STACKSAVE", "NVPTXISD::STACKRESTORE"
 DYNAMIC_STACKALLOC = "NVPTXISD::DYNAMIC_STACKALLOC"
 BARRIER = "llvm.nvvm.barrier0"
-_POSITIONS = [f"{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
-SPECIAL_REGISTERS = {f"llvm.nvvm.read.ptx.sreg.{name}": f"%{name}" for name in _POSITIONS}
+SPECIAL_REGISTERS = {f"llvm.nvvm.read.ptx.sreg.{name}": f"%{name}" for name in POSITIONS}
 
 
 def store_vector(machine: Machine, operation: Operation) -> list[int]:

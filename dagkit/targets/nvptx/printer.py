@@ -7,13 +7,13 @@ from typing import Any
 
 from dagkit.dag.details import MemOperand
 from dagkit.dag.function import FunctionLowering
-from dagkit.dag.target import Target
 from dagkit.errors import Unsupported
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, FloatType, IntType, PointerType, Type
 from dagkit.ir.values import GlobalValue, GlobalVariable, Module, Undef
 from dagkit.machine.assembly import Line, Relocation, initial_bytes
 from dagkit.machine.ir import COPY, MachineInstr, Register, RegisterClass
+from dagkit.targets.base import Target
 from dagkit.targets.nvptx.parameters import alignment, passed_as
 from dagkit.targets.nvptx.subtarget import GENERIC, GLOBAL, PARAM, REGISTER_CLASSES, SHARED, SPACES
 from dagkit.targets.printer import Printer

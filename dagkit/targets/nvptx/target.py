@@ -1,16 +1,13 @@
 """NVPTX, as generic code sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
 from dagkit.dag.details import MemOperand
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.node import Value
-from dagkit.dag.target import MachinePass, MemoryModel
+from dagkit.dag.semantics import MemoryModel
 from dagkit.dag.types import ch, i32, i64
 from dagkit.errors import Source
 from dagkit.ir import values as ir
@@ -19,15 +16,14 @@ from dagkit.machine.assembly import Line, safe_name
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
+from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
+from dagkit.targets.base import MachinePass
 from dagkit.targets.gpu import GPU
 from dagkit.targets.nvptx import lowering, parameters
 from dagkit.targets.nvptx.instructions import instruction_table
 from dagkit.targets.nvptx.printer import PtxPrinter, print_variables
 from dagkit.targets.nvptx.subtarget import GLOBAL, LOCAL, REGISTER_CLASSES, SPACES, WINDOWS, Subtarget
-
-if TYPE_CHECKING:
-    from dagkit.run.executor import Assembly, Executor
 
 
 class NVPTX(GPU):

@@ -9,7 +9,7 @@ from dagkit.dag.node import Node, Value
 from dagkit.dag.rule import Replacement, rule, rules_in
 from dagkit.dag.rules.selects import swapped
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.target import Machine, Operation, Semantics
+from dagkit.dag.semantics import Machine, Operation, Semantics
 from dagkit.dag.types import ValueType, ch, f64, glue, i8, i16, i64, vector
 from dagkit.errors import Unsupported
 from dagkit.ops import compare

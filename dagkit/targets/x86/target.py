@@ -12,13 +12,13 @@ from dagkit.dag.details import MemOperand
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import folded
 from dagkit.dag.selection_dag import SelectionDAG
-from dagkit.dag.target import MachinePass
 from dagkit.dag.types import ch, i8, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
 from dagkit.ir.types import VectorType
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis, lower_two_address
 from dagkit.switches import Options
+from dagkit.targets.base import MachinePass
 from dagkit.targets.cpu import CPU, InRegisters, copy_to_registers, in_registers
 from dagkit.targets.x86 import passes
 from dagkit.targets.x86.convention import system_v, xmm_count

@@ -1,0 +1,9 @@
+"""The records of NVPTX's intrinsics, for the IR's reader and interpreter.  In LLVM: IntrinsicsNVVM.td."""
+
+from dagkit.ops.record import define_ir
+
+POSITIONS = [f"{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
+
+for register in (*POSITIONS, "laneid", "warpid", "warpsize"):
+    name = f"llvm.nvvm.read.ptx.sreg.{register}"
+    define_ir(name, "Says where a thread is.", "i32 ()", pure=False, register=register)
