@@ -81,6 +81,7 @@ def test_a_lesson_states_its_length(source):
 def test_the_lessons_are_numbered_without_a_gap_and_each_has_its_notebook():
     names = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
     *lessons, glossary, playground = names
-    assert [int(name[:2]) for name in lessons] == list(range(1, len(lessons) + 1))
+    numbers = [int(name[:2]) for name in lessons if name[2] == "-"]  # leaves out a sequel, such as 09b
+    assert numbers == list(range(1, len(numbers) + 1))
     assert (glossary, playground) == ("glossary", "playground")
     assert names == [source.stem for source in SOURCES]
