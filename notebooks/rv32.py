@@ -529,6 +529,8 @@ class Hart(Simulator):
 
     def decode(self, statement: Statement) -> Action:
         name, words = statement.name, statement.operands
+        if not re.fullmatch(" ?, ?".join(map(re.escape, words)), statement.text.removeprefix(name).strip()):
+            raise Error(f"`{statement.text}` must have one comma between each operand and the next")
         if name in ALIASES:
             name, *fields = ALIASES[name].split()
             words = [each.format(*words) for each in fields]
