@@ -5,9 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement, product
 from typing import Any
 
-from dagkit import Error, Optimized, example, optimize
+from dagkit import Error, Optimized, example, matrix, optimize
 from dagkit.course import Wrong, exercise, question
+from dagkit.course.machinery.hunks import Hunks
+from dagkit.course.machinery.judging import guarded
 from dagkit.course.machinery.trials import Trials, function, require_function
+
+hunks = Hunks("a_select_between_two_worlds")
 
 EXAMPLES = {
     name: example(f"select-{name}").partition("\n")[2]  # the first line gives the answer away
@@ -37,14 +41,18 @@ COPY = (
 
 
 def arms_of(*names: str) -> str:
-    """Of each example, the lines between the copy and the last load."""
-    middles = (EXAMPLES[name].partition("i1 false)\n")[2].partition("  %v =")[0] for name in names)
+    """Of each named function, the lines between the copy and the last load."""
+    sources = EXAMPLES | CAST_ORDERS
+    middles = (sources[name].partition("i1 false)\n")[2].partition("  %v =")[0] for name in names)
     return "\n".join(f"; {name}\n{middle}" for name, middle in zip(names, middles))
 
 
 def outcome(result: Optimized) -> str:
-    """Whether the copy is gone."""
-    return "left alone" if "= alloca" in result.ir else "rewritten"
+    """What PointerReplacer did with the function's copies. Other allocas do not count."""
+    rules = {step.rule for step in result.steps}
+    if "replace_pointer" not in rules:
+        return "left alone"
+    return "partly rewritten" if "refuse" in rules else "rewritten"
 
 
 def _outcome(source: str, check: Any) -> str:
@@ -52,6 +60,19 @@ def _outcome(source: str, check: Any) -> str:
         return outcome(optimize(source, "instcombine", "amdgpu", select_check=check))
     except Error as error:
         return error.cause
+
+
+def matrix_with(check: Any) -> Any:
+    """The lesson's matrix with a column for this check, or else why the check cannot run yet."""
+    try:
+        with guarded(check) as watched:
+            for source in EXAMPLES.values():
+                _outcome(source, watched)
+    except Error as error:
+        print(f"Your check does not run yet. {error.cause}")
+        return None
+    settings = {"passes": "instcombine", "phase": "visit_alloca", "select_check": check}
+    return matrix(EXAMPLES, "select_check", outcome, **settings)
 
 
 def _choosing(type: str, arms: Sequence[str], by_phi: bool) -> str:
@@ -80,12 +101,13 @@ def _cases() -> Iterator[str]:
 
 may_be_rewritten = question(
     lambda: {name for name, source in EXAMPLES.items() if _outcome(source, "sound") == "rewritten"},
-    "In those two, both arms are flat before and after. In the others, one arm goes to 4 and one stays in 5.",
-    "Work out the type of each arm after the rewrite. A select needs the two to be the same.",
+    "In those two functions, both arms are flat before and after the rewrite. "
+    "In the other two, one arm moves to space 4 and the other arm stays in space 5.",
+    "Work out the type of each arm after the rewrite. A select needs two arms of the same type.",
     "A cast to flat is still flat. A loaded pointer keeps its type, wherever it was loaded from.",
     wrong={
-        "two-casts": "That one can be. But does a loaded pointer change its type, if the load moves?",
-        "cast-or-loaded": "That one can be. So can the one that you watched in the explorer.",
+        "two-casts": "`two-casts` is one. But does a loaded pointer change its type when the load moves?",
+        "cast-or-loaded": "`cast-or-loaded` is one. The function in the explorer above is another.",
         "two-casts foreign-arm": "In `foreign-arm`, `%a` moves to space 4. Does `%other`?",
         "two-casts foreign-arm cast-or-loaded": "In `foreign-arm`, `%a` moves to space 4. Does `%other`?",
         "two-casts cast-or-loaded loaded-private": "In `loaded-private`, `%a` moves to space 4. Does `%b`?",
@@ -94,27 +116,61 @@ may_be_rewritten = question(
 
 read_the_diff = question(
     lambda: {3, 50, 70},
-    "AMDGPU has no spaces 50 and 70. The pass would refuse a cast to either, but they are folded away first.",
-    "Read each `addrspacecast` of `addrspacecast_multi_asc`. One arm has two, and the other three.",
-    wrong={(3,): "That is one arm's. The other has more casts.", (50, 70): "That is one arm's. Read both."},
+    "AMDGPU has no spaces 50 and 70. They only serve to make a longer series of casts.",
+    "Read each `addrspacecast` of `addrspacecast_multi_asc`. One arm has two casts, and the other has three.",
+    wrong={
+        (3,): "One arm passes through space 3. The other arm has more casts.",
+        (50, 70): "One arm passes through those two spaces. Read the other arm too.",
+    },
+)
+
+_OFFSET_THEN_CAST = ARMS[FLAT][0]
+_CAST_THEN_OFFSET = (
+    f"{{0}}.in = addrspacecast {PRIVATE} %m to ptr\n  {{0}} = getelementptr i8, ptr {{0}}.in, i32 {{1}}"
+)
+# Selects with a cast above both arms. On an "early" arm, the cast comes before the getelementptr.
+CAST_ORDERS = {
+    "none-early": _choosing(FLAT, [_OFFSET_THEN_CAST, _OFFSET_THEN_CAST], by_phi=False),
+    "one-early": _choosing(FLAT, [_CAST_THEN_OFFSET, _OFFSET_THEN_CAST], by_phi=False),
+    "both-early": _choosing(FLAT, [_CAST_THEN_OFFSET, _CAST_THEN_OFFSET], by_phi=False),
+}
+
+
+def _forgetful_count(select: Any, arms: Sequence[Any], copy: Any) -> bool:
+    """Revision 3, if a getelementptr does not hand the cast on: only an arm that is itself a cast counts."""
+    return sum(arm.cast is arm.value for arm in arms) != 1
+
+
+forget_the_cast = question(
+    lambda: {name for name, ir in CAST_ORDERS.items() if _outcome(ir, _forgetful_count) == "left alone"},
+    "An early cast is forgotten before the walk reaches the select, so the counts are 2, 1 and 0. "
+    "Only a count of exactly 1 is refused.",
+    "For each arm, follow the walk down from `%m`. What is `ASC` when the walk reaches the select?",
+    "An arm adds 1 to the count only if `ASC` is not null. Which counts does `visitSelect` refuse?",
+    wrong={
+        "one-early both-early": "In `both-early` neither arm is counted. Does `visitSelect` refuse a 0?",
+        "both-early": "In `both-early` neither arm is counted. Does `visitSelect` refuse a count of 0?",
+        "none-early": "In `none-early` each cast comes after its `getelementptr`, so no cast is forgotten.",
+        "": "Revision 3 itself refuses none. But after the change, an early cast never reaches the select.",
+    },
 )
 
 still_crashes = question(
     lambda: next(name for name, source in EXAMPLES.items() if "null arm" in _outcome(source, "pr98456_rev1")),
-    "It has no cast on either side, so the patch sees no conflict. But one arm is loaded.",
+    "Neither arm has a cast, so the patch sees no conflict. But one arm is a loaded pointer.",
     "The crash needs an arm that was loaded. The patch refuses only if just one arm has a cast.",
     wrong={
-        "cast-or-loaded": "That one has a cast on just one side, so the patch leaves it alone.",
-        "two-casts": "Neither of its arms is loaded, so both have a replacement.",
-        "foreign-arm": "Its second arm is never collected, so the pass gives up before it rewrites anything.",
+        "cast-or-loaded": "That select has a cast on just one arm, so the patch keeps the copy.",
+        "two-casts": "Neither arm of that select is a loaded pointer, so both arms have a replacement.",
+        "foreign-arm": "`%other` is never collected, so the pass gives up before it rewrites anything.",
     },
 )
 
 
 @exercise(
     "Work out the address space that each arm will have after the rewrite.",
-    "That is `copy.space` if the arm moves, and `arm.space` if it does not. You can ignore the casts.",
-    "Put those spaces in a set, and accept if it has just one member.",
+    "The new space is `copy.space` if the arm moves, and `arm.space` if not. You can ignore the casts.",
+    "Put those spaces in a set, and accept if the set has just one member.",
 )
 def the_check(answer: Any) -> str:
     """Write the select check. It runs inside PointerReplacer."""
@@ -123,10 +179,12 @@ def the_check(answer: Any) -> str:
         try:
             result = optimize(source, "instcombine", "amdgpu", select_check=check)
         except Error as error:
-            message = "Your check accepts this, and the pass builds invalid IR."
+            message = "Your check accepts this function, and the pass then builds invalid IR."
             raise Wrong(message, source, str(error)) from None
         if outcome(result) != _outcome(source, "sound"):
             how = "returns `None` here, and so " if check.returned[-1] is None else ""
-            raise Wrong(f"Your check {how}keeps a copy that can go.", source, result.missed[-1].reason)
+            raise Wrong(
+                f"Your check {how}keeps a copy that could be removed.", source, result.missed[-1].reason
+            )
         trials.check(result)
-    return f"Your check removes every copy that can go, and builds no invalid IR. {trials}"
+    return f"Your check removes every copy that can be removed, and builds no invalid IR. {trials}"

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from dagkit import Result, compile
+from dagkit import Result, compile, rule
 from dagkit.course import Wrong, exercise, question, require_rule
 from dagkit.course.machinery.hunks import Hunks
 from dagkit.course.machinery.trials import Trials, function, require_test
@@ -47,10 +47,10 @@ def _cases() -> Iterator[str]:
 
 count_stores = question(
     lambda: _stores(compile(FIRST_ONLY, "nvptx", store_retval_elim=False)),
-    "One for each field, whether the field has a value or not.",
-    "The back end splits a returned struct into its fields, and stores each by itself.",
+    "There is one store for each field, whether the field has a value or not.",
+    "The back end splits a returned struct into its fields, and stores each field by itself.",
     wrong={
-        1: "That is what we would like. But before the patch, nothing asks whether a field is undef.",
+        1: "One store is what we would like. But before the patch, nothing asks whether a field is undef.",
         2: "Two fields are undef. The field that is set needs a store as well.",
     },
 )
@@ -58,8 +58,8 @@ count_stores = question(
 
 @exercise(
     "Unpack the operands: `chain, offset, *values = node.operands`.",
-    "A V2 or V4 node stores several values at once. It can go only if `all` of them are undef.",
-    "Whatever came after this store must still come after what came before it. So return `chain`.",
+    "A V2 or V4 node stores several values at once. The node can go only if `all` its values are undef.",
+    "The store's users must still wait for the store's own chain operand. So return `chain`.",
 )
 def the_rule(answer: Any) -> str:
     """Write the StoreRetval rule. It runs in place of the patch."""
@@ -75,12 +75,37 @@ def the_rule(answer: Any) -> str:
 
 count_vector_stores = question(
     lambda: _stores(compile(returning("i32", 8, [0, 1, 7], vector=True), "nvptx")),
-    "Lanes 0 to 3 are one `StoreRetvalV4` and lanes 4 to 7 another. Each has a defined lane, so both stay.",
+    "Lanes 0 to 3 are one `StoreRetvalV4` and lanes 4 to 7 another. Each node has a set lane, so both stay.",
     "Eight `i32` lanes are stored as two groups of four.",
     wrong={
         1: "Eight lanes are 32 bytes, too many for one store. Which lanes are set in each group of four?",
-        3: "The rule removes whole nodes. It never splits a vector store into one for each lane.",
-        8: "The lanes of a vector share stores. How many fit in 16 bytes?",
+        3: "The rule removes whole nodes. It never splits a vector store into a store for each lane.",
+        8: "The lanes of a vector share stores. How many lanes fit in 16 bytes?",
+    },
+)
+
+
+def _stores_when_skipping(skipped: int) -> int:
+    """How many stores `first_only` keeps, if the rule's loop skips this many operands."""
+
+    @rule("NVPTXISD::StoreRetval")
+    def changed_rule(dag: Any, node: Any) -> Any:
+        return node.operands[0] if all(value.is_undef for value in node.operands[skipped:]) else None
+
+    return _stores(compile(FIRST_ONLY, "nvptx", store_retval_elim=False, rules=[changed_rule]))
+
+
+change_the_loop = question(
+    lambda: [_stores_when_skipping(1), _stores_when_skipping(3)],
+    "With `drop_front(1)` the loop meets the offset, which is never undef, so the rule never fires. "
+    "With `drop_front(3)` the loop has nothing to look at, so the rule deletes every store: a miscompile.",
+    "A `StoreRetval` has three operands: the chain, the offset and one value. Which does the loop look at?",
+    "If the loop does not run even once, which `return` is reached?",
+    wrong={
+        (3, 3): "3 is right for `drop_front(1)`. With `drop_front(3)`, does the loop's body ever run?",
+        (3, 1): "3 is right for `drop_front(1)`. With `drop_front(3)`, what could save the store of `%x`?",
+        (1, 0): "0 is right for `drop_front(3)`. With `drop_front(1)`, the loop starts at the offset.",
+        (0, 3): "Those are the two counts, but in the other order.",
     },
 )
 
@@ -105,7 +130,7 @@ def the_test(answer: Any) -> str:
         "if the second store of undef comes back": _without(unpatched, 4),
     }
     require_test(str(answer), patched, faulty)
-    return "It passes with the patch, fails without it, and would notice if the real store were lost."
+    return "Your test passes with the patch, fails without it, and would notice the loss of the real store."
 
 
 read_the_diff = question(
@@ -113,8 +138,8 @@ read_the_diff = question(
     "Nothing sets those bytes, so they are poison. Stored four at a time, they were the three extra stores.",
     "Look for the line that defines `%struct.StAlign16`. The padding is its array of `i8`.",
     wrong={
-        3: "That is the number of extra stores. Each stores several bytes.",
-        4: "That is the second function's struct.",
+        3: "That is the number of extra stores. Each store writes several bytes.",
+        4: "That is the padding of the second function's struct.",
         16: "That is the alignment, not the padding.",
     },
 )

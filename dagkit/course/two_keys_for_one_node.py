@@ -8,8 +8,11 @@ from typing import Any
 from dagkit import compile, example
 from dagkit.backend import Node
 from dagkit.course import Wrong, exercise, question
+from dagkit.course.machinery.hunks import Hunks
 from dagkit.course.machinery.trials import Trials, function, require_function
 from dagkit.view import show
+
+hunks = Hunks("two_keys_for_one_node")
 
 Cast = tuple[int, int]  # the address spaces that it goes from and to
 
@@ -31,26 +34,46 @@ def _conversions(name: str, **settings: Any) -> int:
 
 count_identical = question(
     lambda: _conversions("identical-casts", opt_level=0),
-    "The first cast's profile is shorter than the second one's key, so they do not match.",
+    "The first cast's profile is shorter than the second cast's key, so the map finds no match.",
     "The second cast is asked for with a key of four parts. How many parts has the first cast's profile?",
-    wrong={1: "That needs the first cast's profile to equal the key. But only the key has the two spaces."},
+    wrong={
+        1: "For one `cvta`, the first cast's profile must equal the key. But only the key has the spaces."
+    },
 )
 
 count_different = question(
     lambda: _conversions("casts-to-two-spaces", opt_level=0),
-    "Without their spaces the two profiles are equal, so the second cast is merged into the first.",
+    "Without their spaces the two profiles are equal, so the map merges the two casts into one.",
     "Write down the profile of each cast once its operand has become `%x`. Leave out the spaces.",
-    wrong={
-        2: "It must have two to be right. But what tells the casts apart, once they have the same operand?"
-    },
+    wrong={2: "Correct code needs two `cvta`. But what tells the two casts' profiles apart?"},
 )
 
 
 read_the_diff = question(
     lambda: "BlockAddressSDNode",
-    "That node is the address of a basic block. Each kind of node with details needs such a case.",
+    "That class is for the address of a basic block. Every kind of node with details needs such a case.",
     "Below the six green lines come two `case` lines, and then one with `cast<...>(N)`.",
     wrong={"AddrSpaceCastSDNode": "That is the new case's class. Read on, below the green lines."},
+)
+
+
+def _conversions_without_the_source(name: str) -> int:
+    """How many `cvta` an example has at -O0, if a cast's profile holds only its destination space."""
+    result = compile(example(name), opt_level=0, addrspacecast_cse=lambda cast: (cast.detail.destination,))
+    return result.asm.count("cvta")
+
+
+drop_a_line = question(
+    lambda: [_conversions_without_the_source(name) for name in ("identical-casts", "casts-to-two-spaces")],
+    "A key has two spaces and a profile only one, so a new cast never finds its equal. "
+    "The casts of `two_spaces` stay apart, since their profiles have different destinations.",
+    "For `identical`, compare a key from `getAddrSpaceCast` with a profile from `AddNodeIDCustom`.",
+    "For `two_spaces`, both casts are modified nodes, so the map compares a profile with a profile.",
+    wrong={
+        (1, 2): "That is the whole patch. Can a profile with one space equal a key with two spaces?",
+        (2, 1): "That is LLVM without the patch. What is still in the profiles of the casts in `two_spaces`?",
+        (1, 1): "Neither count is right. Start with `identical`: is the profile as long as the key?",
+    },
 )
 
 
@@ -62,12 +85,12 @@ def _passes_that_hide_it() -> set[str]:
 
 what_hides_it = question(
     _passes_that_hide_it,
-    "Either pass is enough to remove the second cast, so both must be off.",
+    "Either pass is enough to remove the second cast, so both passes must be off.",
     "Take each pass alone. Does it see two equal computations, and can it merge them?",
     wrong={
         "ir_cse": "Then both casts go through the DAG, and become two equal instructions. What runs next?",
-        "machine_cse": "Then the DAG is still built from IR that has only one cast left.",
-        "": "That would do at `-O0`. At `-O2` these passes run, and neither needs the CSE map.",
+        "machine_cse": "Then `ir_cse` still runs, and the DAG is built from IR that has only one cast left.",
+        "": "At `-O0` neither pass runs. At `-O2` both run, and neither needs the CSE map to merge casts.",
     },
 )
 
@@ -84,7 +107,7 @@ def _casting(casts: list[Cast], edited: bool) -> str:
 
 
 def _cases() -> Iterator[tuple[list[Cast], bool]]:
-    """Those that a short profile miscompiles come first, since that is the worse fault."""
+    """The cases that a short profile miscompiles come first, since a miscompile is the worse fault."""
     yield [(0, 1), (0, 3)], True
     yield [(1, 0), (3, 0)], True
     yield [(0, 3), (3, 0)], True
@@ -95,7 +118,7 @@ def _cases() -> Iterator[tuple[list[Cast], bool]]:
 
 
 @exercise(
-    "Look at the last part of the keys in the tables above. It is a tuple, printed with an arrow.",
+    "Look at the last part of the keys in the tables above. That part is a tuple, printed with an arrow.",
     "Two casts can differ in where they come from, as well as in where they go.",
     "The key has the source first: return `(cast.detail.source, cast.detail.destination)`.",
 )
@@ -120,8 +143,8 @@ def the_profile(answer: Any) -> str:
         needed, got = len(set(casts)), trials.check(result).asm.count("cvta")
         if got > needed:
             message = (
-                f"This needs {needed} `cvta`, and gets {got}. To be found, a cast must have a profile that "
-                "equals its key. Compare their last parts: the key's `[0 -> 3]` is a tuple of two numbers."
+                f"This function needs {needed} `cvta`, and gets {got}. The map finds a cast only if its "
+                "profile equals the key. Compare their last parts: `[0 -> 3]` in a key is two numbers."
             )
             raise Wrong(message, source, show.lookups(result, "addrspacecast"))
-    return f"Equal casts merge, and different ones stay apart. {trials}"
+    return f"Equal casts merge, and different casts stay apart. {trials}"

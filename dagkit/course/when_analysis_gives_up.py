@@ -4,10 +4,15 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from dagkit import compile
+from dagkit import Error, compile
 from dagkit.course import Wrong, exercise, question
+from dagkit.course.machinery.hunks import Hunks
+from dagkit.course.machinery.judging import guarded
 from dagkit.course.machinery.trials import Trials, function, require_function
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
+from dagkit.view import show
+
+hunks = Hunks("when_analysis_gives_up")
 
 # The store instructions in real LLVM's x86-64 code for `fill`, by the order of the stores and the release.
 # tools/measure_llvm.py measures them again.
@@ -39,13 +44,25 @@ def stores(places: Iterable[int], strategy: str | Walk, alias_depth: int = 18, s
     return result.stats["stores"]
 
 
+def try_walk(walk: Walk, places: Iterable[int]) -> show.Shown:
+    """A table of the stores that are left without a walk and with this one, which may be unfinished."""
+    places = list(places)
+    yours: object
+    try:
+        with guarded(walk) as watched:
+            yours = stores(places, watched)
+    except Error as error:
+        yours = error.cause.partition("\n")[0]
+    return show.table(["walk", "stores left"], [("none", stores(places, "none")), ("yours", yours)])
+
+
 smallest_depth = question(
     lambda: next(depth for depth in range(19) if stores(range(4), "none", depth) == 1),
-    "The last store has three others to step over on its way to the entry token.",
-    "All four must become parallel. Which of them has the longest way to go?",
+    "The last store has three other stores to step over on its way to the entry token.",
+    "All four stores must become parallel. Which store is furthest from the entry token?",
     wrong={
-        2: "That is enough for the third store. How many does the fourth have to step over?",
-        4: "That is enough, but so is less: a store does not have to step over itself.",
+        2: "A depth of 2 is enough for the third store. How many stores must the fourth step over?",
+        4: "A depth of 4 is enough, but so is less: a store does not have to step over itself.",
     },
 )
 
@@ -63,7 +80,7 @@ def _cases() -> Iterator[tuple[list[int], int, int]]:
 
 
 def _offsets(found: Iterable[ChainedStore]) -> list[int]:
-    return [each.offset for each in found]
+    return [store.offset for store in found]
 
 
 @exercise(
@@ -79,11 +96,11 @@ def the_walk(answer: Any) -> str:
     def walk(store: ChainedStore) -> Any:
         found, wanted = theirs(store), follow_store_chain(store)
         if isinstance(found, list | tuple) and {*found, store} != {*wanted, store}:
-            reached = _offsets(each for each in found if isinstance(each, ChainedStore))
+            reached = _offsets(item for item in found if isinstance(item, ChainedStore))
             differences.append(
                 f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
-                f"and the patch's reaches {_offsets(wanted)}. "
-                "It compares each store with the one just above, and stops only if that has a higher offset."
+                f"and the patch's walk reaches {_offsets(wanted)}. "
+                "The patch stops only where the next store up has a higher offset than the one just below it."
             )
         return found
 
@@ -93,8 +110,9 @@ def the_walk(answer: Any) -> str:
         if differences:
             raise Wrong(differences[0], result.source.text, result.dag("build"))
         trials.check(result)
-    gain = f"64 ascending stores into {result.stats['stores']}, where no walk leaves {stores(places, 'none')}"
-    return f"Your walk finds just what the patch's does. It turns {gain}. {trials}"
+    left, without = result.stats["stores"], stores(places, "none")
+    gain = f"Of 64 ascending stores it leaves {left}. Without a walk, {without} are left."
+    return f"Your walk finds the same stores as the patch's walk. {gain} {trials}"
 
 
 read_the_diff = question(
@@ -105,13 +123,42 @@ read_the_diff = question(
 )
 
 
+trace_the_search = question(
+    lambda: {0, 2},
+    "The search climbs from the load to the entry token, and comes down again through loads only. "
+    "The store to offset 4 has no load above it, so the search misses it.",
+    "The chain of `St` is a load, so the body of the first `if` runs. Which nodes end up in `Parents`?",
+    "`Parents` holds the two loads, and no longer the root. Which stores have one of those as their chain?",
+    wrong={
+        (0, 2, 4): "dagkit's search finds all three. But in the C++, is the entry token among the `Parents`?",
+        (0,): "That is all that the search would find without its climb. Follow the first `if`.",
+        (2,): "The search finds that store. Does anything keep it from finding `St` itself?",
+        (2, 4): "Nothing keeps the search from finding `St` itself. And which nodes are the `Parents`?",
+    },
+)
+
+
+change_the_root = question(
+    lambda: [1, 2, 3, 3],
+    "The loop lists each store that it leaves, so it relies on the search to list the top store. "
+    "Started from `St`, the search lists `St` a second time, and the store to offset 0 is no candidate.",
+    "Follow the loop first. Which store does it add in each round: `Top` or `Above`?",
+    "The loop adds the offsets 3, 2 and 1. Then the search adds each store that has the same chain as `St`.",
+    wrong={
+        (0, 1, 2, 3): "That is what the patch finds. Which line adds the store to offset 0?",
+        (1, 2, 3): "The loop adds those three. `addParallelStores(St)` then adds a store too. Which?",
+        (3, 2, 1, 3): "Those are the right offsets. List them from the lowest to the highest.",
+    },
+)
+
+
 descending_winner = question(
     lambda: min(("none", "r346432"), key=lambda strategy: stores(reversed(range(256)), strategy)),
-    "On a long descending chain, the newer code does worse than the code that it replaced.",
+    "On a long descending chain, r346432 does worse than the code that it replaced.",
     "Which way do the offsets go, as `parallelize_chained_stores` climbs a descending chain?",
     wrong={
-        "r346432": "Its climb stops at a higher offset. How far does it get? What moves the rest?",
-        "d31068": 'That ties with `"none"`, but was not offered. Choose between `"none"` and `"r346432"`.',
-        "any_order": 'That beats both, but it is dagkit\'s own. Choose between `"none"` and `"r346432"`.',
+        "r346432": "r346432's climb stops at a higher offset. How far does it get on a descending chain?",
+        "d31068": 'D31068 ties with `"none"`, but was not offered. Choose between `"none"` and `"r346432"`.',
+        "any_order": '`any_order` beats both, but is dagkit\'s own. Choose between `"none"` and `"r346432"`.',
     },
 )

@@ -5,6 +5,7 @@ The code is in course/hunks/, in files that the tests compile whole. Comment lin
     // REAL https://...     where the real code of the hunks below is
     // SHOW rule before     the lines up to `// END` are the hunk "rule", as it was before the patch
     // SHOW rule after      and these are the same hunk after it. New code has no "before"
+    // SHOW key unchanged   code that the patch leaves as it is, but which a hunk depends on
 
 Unmarked lines are scaffolding, such as stand-ins for LLVM's private classes.
 A side that is marked in several places is shown in the file's order, with `// ...` between the pieces.
@@ -27,7 +28,8 @@ FOLDER = Path(__file__).parent.parent / "hunks"
 LANGUAGES = {".cpp": "C++", ".td": "TableGen"}
 LEXERS = {"C++": "cpp", "TableGen": "tablegen"}
 MARK = re.compile(
-    r"^// REAL (?P<link>\S+)$|^ *// SHOW (?P<name>\S+) (?P<side>before|after)\n(?P<code>.*?)^ *// END$",
+    r"^// REAL (?P<link>\S+)$"
+    r"|^ *// SHOW (?P<name>\S+) (?P<side>before|after|unchanged)\n(?P<code>.*?)^ *// END$",
     re.MULTILINE | re.DOTALL,
 )
 PANE_STYLE = "display: inline-block; vertical-align: top; max-width: 100%; margin: 0 8px 8px 0"
@@ -38,7 +40,7 @@ CODE_STYLE = "margin: 0; padding: 6px; white-space: pre; overflow-x: auto; borde
 class Hunk:
     language: str
     link: str
-    sides: dict[str, str] = field(default_factory=dict)  # the code "before" and "after"
+    sides: dict[str, str] = field(default_factory=dict)  # the code "before" and "after", or "unchanged"
 
 
 class Hunks:
@@ -58,7 +60,7 @@ class Hunks:
         panes = _before_and_after(hunk)
         if twins:
             panes.append(_pane("In dagkit (Python)", source(*twins).text, "python"))
-        note = f"The {hunk.language} is ours: a short retelling of what the hunk does."
+        note = f"The {hunk.language} is ours: a short retelling of what LLVM's does."
         html = "".join(pane.html for pane in panes)
         html += f'<p>{note} <a href="{escape(hunk.link)}" target="_blank">See the real code.</a></p>'
         text = "\n\n".join([*(pane.text for pane in panes), f"{note} The real code: {hunk.link}"])
@@ -77,6 +79,8 @@ class Hunks:
 
 def _before_and_after(hunk: Hunk) -> list[Shown]:
     lexer = LEXERS[hunk.language]
+    if "unchanged" in hunk.sides:
+        return [_pane(f"Not changed by the patch ({hunk.language})", hunk.sides["unchanged"], lexer)]
     if "before" not in hunk.sides:
         return [_pane(f"New in the patch ({hunk.language})", hunk.sides["after"], lexer)]
     before, after = hunk.sides["before"], hunk.sides["after"]
