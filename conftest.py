@@ -1,15 +1,27 @@
-"""Lesson 13's saved outputs come from the C++ toolchain, so without one there is nothing to compare."""
+"""How nbval compares the notebooks' outputs."""
+
+from pathlib import Path
 
 import pytest
 
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 
+SOURCES = sorted(Path(__file__).parent.glob("lessons/*.md"))
+
+
+def pytest_collectstart(collector):
+    """A picture's HTML holds a PNG, whose bytes vary with the fonts. Every output's text is compared."""
+    if hasattr(collector, "skip_compare"):
+        collector.skip_compare += ("text/html",)
+
 
 def pytest_collection_modifyitems(items):
+    """Where a lesson's saved outputs come from the C++ toolchain, there is nothing to compare without one."""
     try:
         find_toolchain()
     except NoToolchain:
+        in_cpp = [source.stem for source in SOURCES if "%%cpp_rule" in source.read_text(encoding="utf-8")]
         for item in items:
             runs_cells = item.path.suffix == ".ipynb" or "answers_are_judged" in item.name
-            if runs_cells and "13-into-real-llvm" in item.nodeid:
-                item.add_marker(pytest.mark.skip("lesson 13 needs `dagkit toolchain`"))
+            if runs_cells and any(lesson in item.nodeid for lesson in in_cpp):
+                item.add_marker(pytest.mark.skip("this lesson needs `dagkit toolchain`"))

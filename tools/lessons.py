@@ -5,7 +5,6 @@ A source is Markdown in lessons/. Its code cells may be tagged. A `stub` goes in
 """
 
 import copy
-import hashlib
 import re
 import sys
 from pathlib import Path
@@ -14,6 +13,8 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+
+from dagkit.course.machinery.editions import digest as digest_of_sources
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted((ROOT / "lessons").glob("*.md"))
@@ -55,7 +56,7 @@ def _notebook(cells: list[NotebookNode], answers: str) -> NotebookNode:
 
 def digest(notebook: NotebookNode) -> str:
     """A fingerprint of the cells' text, by which a notebook that someone has worked in is known."""
-    return hashlib.sha256("\0".join(cell.source for cell in notebook.cells).encode()).hexdigest()[:16]
+    return digest_of_sources([cell.source for cell in notebook.cells])
 
 
 def has_been_edited(path: Path) -> bool:
@@ -70,8 +71,18 @@ def run(notebook: NotebookNode, folder: Path) -> None:
         cwd=folder
     )
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
-        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            for output in cell.outputs:
+                _drop_what_needs_a_browser(output.get("data", {}))
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
+
+
+def _drop_what_needs_a_browser(data: dict[str, str]) -> None:
+    """A saved notebook keeps a picture's PNG alone, and not its second copy in HTML for dark themes."""
+    data.pop("application/vnd.jupyter.widget-view+json", None)
+    if 'class="dk-picture"' in data.get("text/html", ""):
+        del data["text/html"]
 
 
 def main(names: list[str]) -> None:

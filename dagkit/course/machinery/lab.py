@@ -1,52 +1,39 @@
 """`dagkit lab`: copy the course to a folder of the learner's own, and open it there."""
 
-import shutil
-from collections.abc import Sequence
+import os
+import sysconfig
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import nbformat
-
-PARTS = ("notebooks", "figures")
-IN_WHEEL = Path(__file__).parents[1] / "files"
-COURSE = IN_WHEEL if IN_WHEEL.is_dir() else Path(__file__).parents[3]  # or else this is a checkout
-
-
-def copy_course(folder: Path) -> tuple[int, int]:
-    """Copy the files that the folder lacks. Returns how many were copied, and how many were kept."""
-    files = [path for part in PARTS for path in sorted((COURSE / part).rglob("*.*")) if _belongs(path)]
-    places = {path: folder / path.relative_to(COURSE) for path in files}
-    missing = {path: place for path, place in places.items() if not (place.exists() or place.is_symlink())}
-    for path, place in missing.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix == ".ipynb" and path.parent.name != "solutions":
-            _copy_without_outputs(path, place)
-        else:
-            shutil.copyfile(path, place)
-    return len(missing), len(files) - len(missing)
+from dagkit.course.machinery.editions import COURSE
+from dagkit.course.machinery.upgrade import Upgrade, upgrade
 
 
 def open_course(folder: Path, flags: Sequence[str]) -> None:
     from jupyterlab.labapp import LabApp
 
-    copied, kept = copy_course(folder)
-    print(f"The course is in {folder}: {copied} files copied, {kept} kept as they were.", flush=True)
+    print(*describe(upgrade(folder), folder), sep="\n", flush=True)
     first = min((COURSE / "notebooks").glob("01-*.ipynb")).name
     settings = [
         f"--ServerApp.root_dir={folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/notebooks/{first}",
         f"--LabApp.app_settings_dir={Path(__file__).parent / 'settings'}",  # turns off the prompt for news
+        "--allow-root",  # in a container, the only user is root
     ]
-    LabApp.launch_instance([*settings, "--allow-root", *flags])  # in a container, the only user is root
+    # The lessons' commands must work in JupyterLab's terminal, though nobody has activated the environment.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if os.name != "nt" and not os.isatty(1) and not any("terminado_settings" in flag for flag in flags):
+        # Away from a terminal, Jupyter would start a login shell, and /etc/profile may reset PATH.
+        shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
+        settings.append(f"--ServerApp.terminado_settings={shell!r}")
+    LabApp.launch_instance([*settings, *flags])
 
 
-def _belongs(path: Path) -> bool:
-    return path.is_file() and {".ipynb_checkpoints", "__pycache__"}.isdisjoint(path.parts)
-
-
-def _copy_without_outputs(path: Path, place: Path) -> None:
-    """A lesson asks for predictions, which its saved outputs would give away."""
-    notebook = nbformat.read(path, as_version=4)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-    nbformat.write(notebook, place)
+def describe(done: Upgrade, folder: Path) -> Iterator[str]:
+    yield f"The course is in {folder}. Files added: {len(done.added)}. Renewed: {len(done.renewed)}."
+    if done.kept:
+        yield "You have changed these files, so they stay as they are:"
+    for path in done.kept:
+        yield f"  {path.relative_to(folder)}"
+        if path in done.new_editions:
+            yield f"      its new edition is {done.new_editions[path].relative_to(folder)}"
