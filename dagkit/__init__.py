@@ -4,6 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from dagkit.dependencies import require_dependencies
+
+require_dependencies()
+
 from dagkit.api import (
     Optimized,
     Result,
@@ -49,11 +53,13 @@ def example(name: str) -> str:
 
 def load_ipython_extension(shell: Any) -> None:
     """Define `%%dagkit` and `%%cpp_rule`. In a notebook, `import dagkit` is enough for that."""
+    from dagkit.course.machinery.skipping import skip_what_cannot_run
     from dagkit.llvm.cpp import register_magic
     from dagkit.view.magic import register
 
     register(shell, explore)
     register_magic(shell)
+    skip_what_cannot_run(shell)
 
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):

@@ -1,19 +1,27 @@
 """The ways to get the course: conda, Binder, a wheel, and `dagkit lab`."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import nbformat
+import pytest
 import yaml
 from judges import ROOT, run
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from dagkit.course.machinery.lab import copy_course
+from dagkit.course.machinery.upgrade import upgrade
+from dagkit.dependencies import MODULES
 
 FIRST = "notebooks/01-from-ir-to-assembly.ipynb"
+DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+REQUIREMENTS = {requirement.name: requirement for requirement in map(Requirement, DEPENDENCIES)}
 
 
 def packages(path):
@@ -30,28 +38,58 @@ def test_binder_has_the_same_environment_and_installs_the_package_afterwards():
 
 def test_the_environment_has_what_the_package_needs():
     conda, pip = packages("binder/environment.yml")
-    listed = {each.replace("matplotlib-base", "matplotlib") for each in conda + pip} - {"python=3.12", "pip"}
-    assert listed == set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    assert any(each.startswith("llvmlite") for each in pip)
+    conda = [name.replace("-base", "").replace("_", "-") for name in conda]
+    assert {*conda, *pip} - {"python=3.12", "pip"} == set(DEPENDENCIES)
+    assert any(name.startswith("llvmlite") for name in pip)
+
+
+def test_whatever_the_package_imports_is_declared_and_looked_for():
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "dagkit").rglob("*.py"))
+    imports = re.findall(r"(?m)^ *(?:import (\w+)[\w. ]*(?:#.*)?$|from (\w+)[\w.]* import )", code)
+    imported = {plain or named for plain, named in imports} - {"dagkit", *sys.stdlib_module_names}
+    assert imported - {"llvmlite", "rattler"} <= set(MODULES)
+    distributions = packages_distributions()
+    assert {canonicalize_name(distributions[module][0]) for module in imported} <= set(REQUIREMENTS)
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "has_a_wheel"),
+    [
+        ("darwin", "x86_64", False),
+        ("win32", "ARM64", False),
+        ("darwin", "arm64", True),
+        ("win32", "AMD64", True),
+        ("linux", "x86_64", True),
+        ("linux", "aarch64", True),
+    ],
+)
+def test_llvmlite_is_asked_for_only_where_it_has_a_wheel(system, machine, has_a_wheel):
+    platform = {"sys_platform": system, "platform_machine": machine}
+    assert REQUIREMENTS["llvmlite"].marker.evaluate(platform) == has_a_wheel
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from dagkit.cli import main",
+        "from IPython import InteractiveShell as S; S.instance().run_cell('import dagkit')",
+    ],
+)
+def test_after_a_pull_a_missing_dependency_gets_one_line(program, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    command = [sys.executable, "-c", f"import sys; sys.modules['z3'] = None; {program}"]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    (line,) = printed.strip().splitlines()
+    assert "z3" in line and line.endswith(f"{sys.executable} -m pip install --editable {ROOT}")
 
 
 def test_lab_copies_lessons_without_outputs_and_solutions_with_them(tmp_path):
-    copied, kept = copy_course(tmp_path)
-    assert (copied, kept) == (len([path for path in tmp_path.rglob("*") if path.is_file()]), 0)
+    assert set(upgrade(tmp_path).added) == set(tmp_path.glob("[nf]*/**/*.*"))
     lesson, original = (nbformat.read(folder / FIRST, as_version=4) for folder in (tmp_path, ROOT))
     assert [cell.source for cell in lesson.cells] == [cell.source for cell in original.cells]
     assert not any(cell.get("outputs") for cell in lesson.cells)
     solution = FIRST.replace("/", "/solutions/")
     assert (tmp_path / solution).read_bytes() == (ROOT / solution).read_bytes()
-
-
-def test_lab_never_overwrites_and_brings_back_what_was_deleted(tmp_path):
-    total, _ = copy_course(tmp_path)
-    (tmp_path / FIRST).write_text("my work")
-    (tmp_path / "notebooks/playground.ipynb").unlink()
-    assert copy_course(tmp_path) == (1, total - 1)
-    assert (tmp_path / FIRST).read_text() == "my work"
-    assert (tmp_path / "notebooks/playground.ipynb").exists()
 
 
 def test_lab_opens_the_first_lesson_in_the_learners_folder(tmp_path):
@@ -74,9 +112,9 @@ def test_a_wheel_holds_the_course_and_compiles_away_from_the_checkout(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     program = f"""
 import pathlib, dagkit
-from dagkit.course.machinery.lab import copy_course
+from dagkit.course.machinery.upgrade import upgrade
 assert dagkit.__file__.startswith({str(tmp_path)!r})
-copy_course(pathlib.Path("course"))
+upgrade(pathlib.Path("course"))
 dagkit.compile(dagkit.example("undef-returns")).save("page.html")
 from dagkit.course.a_target_of_your_own import FUNCTIONS, rv32
 assert dagkit.compile(FUNCTIONS["gcd"], rv32.RV32).run("gcd", 84, 36) == 12

@@ -2,6 +2,8 @@
 
 import functools
 import io
+import json
+import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -16,7 +18,8 @@ from IPython.display import display
 from dagkit.api import compile
 from dagkit.check.slips import slips
 from dagkit.dag.rule import Rule
-from dagkit.errors import Error
+from dagkit.errors import Error, Unavailable
+from dagkit.llvm.cpp import CppRule
 from dagkit.view.show import Shown
 from dagkit.watchdog import within
 
@@ -25,13 +28,16 @@ MAX_PRINTED = 15  # lines in one check, so that its feedback stays on the screen
 PACKAGE = Path(__file__).parents[2]
 Judge = Callable[[Any], str]
 SEVERAL = (set, frozenset, list, tuple)
-Status = Literal["passed", "wrong", "error", "not attempted"]
+Status = Literal["passed", "wrong", "error", "not attempted", "not checked"]
 HEADINGS = {
     "passed": ("✓ Passed.", "#2ea043"),
     "wrong": ("✗ Not yet.", "#f85149"),
     "error": ("✗ Your code raised an exception.", "#f85149"),
     "not attempted": ("Not attempted.", "#8b949e"),
+    "not checked": ("Not checked on this machine.", "#8b949e"),
 }
+VERDICTS = "DAGKIT_VERDICTS"  # `dagkit grade` sets this variable to the file that is to get each verdict
+CPP_BLANK = "YOUR CODE HERE"
 
 
 class Wrong(Exception):
@@ -57,20 +63,20 @@ class Feedback:
         return "\n\n".join([f"{HEADINGS[self.status][0]} {self.message}", *self._texts()])
 
     def _texts(self) -> list[str]:
-        return [each.strip("\n") for each in self.evidence if isinstance(each, str)]
+        return [piece.strip("\n") for piece in self.evidence if isinstance(piece, str)]
 
     def _ipython_display_(self) -> None:
         heading, color = HEADINGS[self.status]
         shown = Shown(repr(self), callout(heading, self.message, color, *self._texts()))
-        display(shown, metadata={"dagkit": {"exercise": self.exercise, "status": self.status}})  # for `grade`
-        display(*(each for each in self.evidence if not isinstance(each, str)))
+        display(shown, metadata={"dagkit": {"exercise": self.exercise, "status": self.status}})
+        display(*(piece for piece in self.evidence if not isinstance(piece, str)))
 
 
 def callout(heading: str, message: str, color: str, *listings: str) -> str:
     """HTML for a message beside a coloured bar. What stands in `backquotes` is set as code."""
     parts = escape(message).split("`")
     prose = "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
-    code = "".join(f'<pre style="margin: 8px 0 0">{escape(each)}</pre>' for each in listings)
+    code = "".join(f'<pre style="margin: 8px 0 0">{escape(text)}</pre>' for text in listings)
     style = f"border-left: 4px solid {color}; padding: 6px 12px"
     return f'<div class="tex2jax_ignore" style="{style}"><b>{heading}</b> {prose}{code}</div>'
 
@@ -95,16 +101,31 @@ class Exercise:
 
     def check(self, answer: Any) -> Feedback:
         """An answer of `...`, or a function that raises NotImplementedError, has not been attempted."""
-        return replace(self._feedback(answer), exercise=self.name)
+        try:
+            return self.record(self._feedback(answer))
+        except Exception as error:  # an earlier verdict must not stand for this answer
+            self.record(Feedback("error", repr(error)))
+            raise
+
+    def record(self, feedback: Feedback) -> Feedback:
+        """Make this the exercise's verdict. It counts for `dagkit grade` whether it is shown or not."""
+        if path := os.environ.get(VERDICTS):
+            with open(path, "a", encoding="utf-8") as verdicts:
+                print(json.dumps([self.name, feedback.status, feedback.message]), file=verdicts)
+        return replace(feedback, exercise=self.name)
 
     def _feedback(self, answer: Any) -> Feedback:
         if _has_a_blank(answer):
             return Feedback("not attempted", "Put your answer in place of `...`, and run both cells again.")
+        if isinstance(answer, CppRule) and CPP_BLANK in answer.source.text:
+            return Feedback("not attempted", f"Put your code in place of the line that says `{CPP_BLANK}`.")
         try:
             with guarded(answer) as watched:
                 return Feedback("passed", self._judge(watched))
         except Wrong as wrong:
             return Feedback("wrong", _slips_in(answer) or wrong.message, wrong.evidence)
+        except Unavailable as lack:
+            return not_checked(lack)
         except Error as error:
             if isinstance(error.__cause__, _Stopped):
                 return error.__cause__.feedback
@@ -116,6 +137,15 @@ class Exercise:
         self._hints_given = self._hints_given % len(self._hints) + 1
         heading, text = f"Hint {self._hints_given} of {len(self._hints)}.", self._hints[self._hints_given - 1]
         return Shown(f"{heading} {text}", callout(heading, text, "#d29922"))
+
+
+def not_checked(lack: Unavailable) -> Feedback:
+    """The verdict on an answer that needs what this machine lacks, such as real LLVM."""
+    return Feedback("not checked", sentence(lack))
+
+
+def sentence(lack: Unavailable) -> str:
+    return f"{lack.cause[:1].upper()}{lack.cause[1:].removesuffix('.')}."
 
 
 def exercise(*hints: str) -> Callable[[Judge], Exercise]:
@@ -141,7 +171,7 @@ def question(right: Callable[[], Any], why: str, *hints: str, wrong: Mapping[Any
         likeness = SequenceMatcher(None, given, expected.lower()).ratio() if isinstance(expected, str) else 0
         advice = " Check the spelling." if likeness >= 0.8 else ""
         if hints:
-            advice += " For a hint, call `.hint()` in place of `.check(...)`."
+            advice += " For a hint, call the exercise's `.hint()` in a new cell."
         raise Wrong(next(replies, f"It is not `{answer!r}`.{advice}"))
 
     return Exercise(judge, hints)
@@ -219,6 +249,8 @@ class Watched:
         except NotImplementedError:
             advice = "Put your code in place of `raise NotImplementedError`, and run both cells again."
             raise _Stopped(Feedback("not attempted", advice)) from None
+        except Unavailable as lack:
+            raise _Stopped(not_checked(lack)) from None
         except TimeoutError:
             advice = f"`{self.__name__}` never returns. Look for an endless loop."
             raise _Stopped(Feedback("wrong", advice)) from None
