@@ -19,7 +19,6 @@ from dagkit.api import compile
 from dagkit.check.slips import slips
 from dagkit.dag.rule import Rule
 from dagkit.errors import Error, Unavailable
-from dagkit.llvm.cpp import CppRule
 from dagkit.view.show import Shown
 from dagkit.watchdog import within
 
@@ -37,7 +36,6 @@ HEADINGS = {
     "not checked": ("Not checked on this machine.", "#8b949e"),
 }
 VERDICTS = "DAGKIT_VERDICTS"  # `dagkit grade` sets this variable to the file that is to get each verdict
-CPP_BLANK = "YOUR CODE HERE"
 
 
 class Wrong(Exception):
@@ -46,6 +44,10 @@ class Wrong(Exception):
     def __init__(self, message: str, *evidence: Any) -> None:
         super().__init__(message)
         self.message, self.evidence = message, evidence
+
+
+class NotAttempted(Exception):
+    """Raised by a check that finds the answer still to be the lesson's stub, with what to do about it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,13 +119,13 @@ class Exercise:
     def _feedback(self, answer: Any) -> Feedback:
         if _has_a_blank(answer):
             return Feedback("not attempted", "Put your answer in place of `...`, and run both cells again.")
-        if isinstance(answer, CppRule) and CPP_BLANK in answer.source.text:
-            return Feedback("not attempted", f"Put your code in place of the line that says `{CPP_BLANK}`.")
         try:
             with guarded(answer) as watched:
                 return Feedback("passed", self._judge(watched))
         except Wrong as wrong:
             return Feedback("wrong", _slips_in(answer) or wrong.message, wrong.evidence)
+        except NotAttempted as advice:
+            return Feedback("not attempted", str(advice))
         except Unavailable as lack:
             return not_checked(lack)
         except Error as error:
