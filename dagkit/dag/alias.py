@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from dagkit.dag.node import Node, Value
-from dagkit.ops import signed
+from dagkit.ops import mask, signed
 
 Byte = tuple[Hashable, int]  # an object, and an offset into it
 
@@ -16,7 +16,7 @@ Byte = tuple[Hashable, int]  # an object, and an offset into it
 class BaseIndexOffset(NamedTuple):
     """The bytes that a load or store touches."""
 
-    family: Hashable  # the address space and what is unknown of the address: other families may alias
+    family: Hashable  # the address space, the unknown base and the index. Two families may always alias
     object: Hashable  # the frame object or global, or None if the base is just some pointer
     offset: int
     size: int
@@ -37,9 +37,13 @@ class BaseIndexOffset(NamedTuple):
     def may_overlap(self, other: "BaseIndexOffset") -> bool:
         if self.family != other.family:
             return True
-        bits = self.pointer_bits  # addresses wrap around
-        distance = signed((other.offset - self.offset) % 2**bits, bits)
+        distance = _wrapped(other.offset - self.offset, self.pointer_bits)
         return self.object == other.object and -other.size < distance < self.size
+
+
+def _wrapped(offset: int, pointer_bits: int) -> int:
+    """An offset as the signed number that it comes to, since addresses wrap around."""
+    return signed(offset & mask(pointer_bits), pointer_bits)
 
 
 def locate(access: Node) -> BaseIndexOffset:
@@ -56,10 +60,11 @@ def locate(access: Node) -> BaseIndexOffset:
     unknown_index = _identity(index) if index else None
     family = (access.detail.space, unknown_base, unknown_index)
     bits = base.type.bits
-    return BaseIndexOffset(family, object, signed(offset % 2**bits, bits), access.detail.type.size, bits)
+    return BaseIndexOffset(family, object, _wrapped(offset, bits), access.detail.type.size, bits)
 
 
 def _split_offset(address: Value) -> tuple[Value, int]:
+    """An address without the constants that are added to it, and their sum."""
     offset = 0
     while address.opcode == "add" and (step := address.operands[1].constant) is not None:
         address, offset = address.operands[0], offset + step
@@ -67,7 +72,7 @@ def _split_offset(address: Value) -> tuple[Value, int]:
 
 
 def _identity(value: Value) -> Hashable:
-    """Without CSE a leaf has many nodes, so it goes by what it names."""
+    """What tells a value from others. With CSE off, one leaf has many nodes, so it goes by its detail."""
     return value if value.operands else (value.opcode, value.detail)
 
 
@@ -79,7 +84,8 @@ def _object_at(base: Value) -> Hashable:
         module = base.node.dag.module
         variable = module.variables.get(base.detail.name)
         # Arrays of no declared size, such as a GPU's dynamic shared memory, can start at the same address.
-        return _identity(base) if variable and module.layout.size(variable.value_type) else None
+        has_size = variable is not None and module.layout.size(variable.value_type) > 0
+        return _identity(base) if has_size else None
     return _identity(base) if base.opcode == "FrameIndex" else None
 
 

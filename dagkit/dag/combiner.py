@@ -6,7 +6,7 @@ from dagkit.dag.endless import endless
 from dagkit.dag.graph import Edit
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Rule, apply
-from dagkit.dag.selection_dag import SelectionDAG
+from dagkit.dag.selection_dag import FruitlessSearches, SelectionDAG
 
 MAX_GENERATIONS = 200  # beyond the size of the DAG: how many rewrites in a row may lead to a node
 
@@ -16,7 +16,7 @@ def combine(
 ) -> None:
     """The worklist is a stack without duplicates. It starts with every node, so users are seen first."""
     remove_dead_nodes(dag)
-    dag.examined.clear()
+    dag.fruitless = FruitlessSearches()
     worklist = dict.fromkeys(dag.nodes.values())
     ancestry: dict[Node, int] = {}  # how many rewrites in a row led to a node without shrinking the DAG
     limit = MAX_GENERATIONS + len(dag.nodes)

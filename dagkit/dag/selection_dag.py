@@ -18,6 +18,17 @@ from dagkit.steps import Missed, Step, StepLog, explain
 MAX_PARALLEL_CHAINS = 64  # editing a node costs its width, so a wider TokenFactor is built as a tree
 
 
+class FruitlessSearches:
+    """The stores that a long search has been through in vain, during one run of the combiner.
+
+    Without these, each store of a group would repeat the search over the whole group.
+    """
+
+    def __init__(self) -> None:
+        self.for_chains: set[Node] = set()
+        self.for_merges: set[tuple[Value, ...]] = set()  # by operands: a store that gets others may merge
+
+
 class SelectionDAG(Graph, Analysis):
     def __init__(self, function: FunctionLowering, block: Block, log: StepLog) -> None:
         self.function, self.block, self.log = function, block, log
@@ -30,7 +41,7 @@ class SelectionDAG(Graph, Analysis):
         Graph.__init__(self, cse if self.options["cse"] else None)
         Analysis.__init__(self, self.target.known_bits, log.called)
         self.positions: dict[int, Position] = {}  # of the block's IR instructions, by `order`
-        self.examined: set[Hashable] = set()  # what long searches have been through in vain, in this combine
+        self.fruitless = FruitlessSearches()
         self.phase = "build"
         self.running: tuple[str, int | None] = ("", None)  # the rule that is being tried, and its node's id
         self.reason = ""  # what that rule has said with `because`

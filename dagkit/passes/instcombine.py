@@ -12,8 +12,8 @@ from dagkit.passes.pointer_replacer import (
     Copy,
     PointerReplacer,
     SelectCheck,
+    accept_all,
     derived_pointers,
-    sound,
 )
 
 MAX_STEPPED = 200  # instructions. The IR of a larger function is recorded once, after all the rewrites
@@ -67,7 +67,7 @@ def visit_alloca(alloca: Instruction, context: Context, shows_ir: bool) -> bool:
     if not isinstance(check, SelectCheck):  # a learner's own function
         check = SelectCheck(check)
     if copy.space == space_of(alloca):  # no type changes, so LLVM never had trouble here
-        check = SelectCheck(sound)
+        check = SelectCheck(accept_all)
     replacer = PointerReplacer(copy, check, context, shows_ir)
     can_follow = replacer.collect_users()
     if can_follow:

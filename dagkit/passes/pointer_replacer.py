@@ -56,9 +56,9 @@ class SelectCheck(NamedTuple):
     is_thorough: bool = True  # whether it returns to postponed merges, and minds offsets that wrap
 
 
-def sound(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
-    """Accept a select or a phi if all its arms will have the same address space after the rewrite."""
-    return len({copy.space if arm.moves else arm.space for arm in arms}) == 1
+def accept_all(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
+    """Accept any select or phi."""
+    return True
 
 
 def _arms(merge: Instruction) -> list[Value]:

@@ -1,17 +1,44 @@
-"""r281786, "AMDGPU: Allow some control flow intrinsics to be CSEd", and the annotator that it patched."""
+"""r281786, "AMDGPU: Allow some control flow intrinsics to be CSEd", and the annotator that it patched.
+
+The 64 lanes of a wave share one program counter, and the mask `exec` says which of them are on. Where
+lanes may disagree, the *annotator* adds calls of seven intrinsics:
+
+    if, else, loop, end.cf          turn lanes off and on again, by writing exec
+    break, if.break, else.break     only compute a mask: the lanes that have left a loop
+
+In 2016 the annotator could make the same `if.break` five times over. All five stayed, each as an
+`s_or_b64`, since every intrinsic was taken to touch memory and to have side effects. The patch changes
+three attributes, so that the compiler's ordinary CSE can merge the breaks:
+
+    nomem           The builder gives the call's node no chain. Two such nodes with the same operands are
+                    one node, and an unused one is deleted.
+    side_effects    Machine CSE and machine sinking leave an instruction alone if it has this.
+    convergent      The call may not move under another condition. A break reads exec, which is none of
+                    its operands, so in another block it could see other lanes.
+
+The four that write exec keep their chain and their side effects: their order is what makes them right.
+"""
 
 from dagkit.ir.values import Block, Instruction, Value
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
 from dagkit.passes.loops import Loop
 from dagkit.switches import Switch
-from dagkit.targets.amdgpu.annotate import Annotator, break_in_latch
+from dagkit.targets.amdgpu.annotate import Annotator
 from dagkit.targets.amdgpu.attributes import SIGNATURES, Attributes, control_intrinsic
 
-ALL = frozenset(SIGNATURES)
-BREAKS = frozenset({"break", "if.break", "else.break"})  # these only compute a mask; the rest write exec
+# The patch: which intrinsics have each attribute.
+
+BREAKS = frozenset({"break", "if.break", "else.break"})
+WRITE_EXEC = frozenset({"if", "else", "loop", "end.cf"})
+ALL = BREAKS | WRITE_EXEC
 
 BEFORE = Attributes(nomem=frozenset(), convergent=frozenset(), side_effects=ALL)
-AFTER = Attributes(nomem=BREAKS, convergent=ALL, side_effects=ALL - BREAKS)
+AFTER = Attributes(nomem=BREAKS, convergent=ALL, side_effects=WRITE_EXEC)
+
+
+# Where the repeated calls came from. The annotator calls `break_at_each_exit` or `break_in_latch` for a
+# loop whose latch ends in `br condition, exit, header`. `broken` is the mask of the lanes that left in
+# earlier iterations, and the result is that mask after this iteration.
 
 
 def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) -> Value:
@@ -24,10 +51,11 @@ def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) ->
     In LLVM: SIAnnotateControlFlow::handleLoopCondition, up to LLVM 7.
     """
     end = loop.latches[0].terminator
-    masks: dict[Value, Value] = {}
-    unfinished: list[tuple[Instruction, Instruction, bool]] = []
+    masks: dict[Value, Value] = {}  # for each i1 phi seen so far, the mask that stands for it
+    unfinished: list[tuple[Instruction, Instruction, bool]] = []  # mask phis that have no operands yet
 
     def mask_for(condition: Value) -> Value:
+        """`broken`, with the lanes added in which the condition holds."""
         if not isinstance(condition, Instruction) or not condition.block:
             return annotator.call("if.break", [condition, broken], end)
         block = condition.block
@@ -46,11 +74,12 @@ def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) ->
     while unfinished:
         phi, mask_phi, has_else_break = unfinished.pop()
         entries: list[tuple[Block, Value]] = []
+        assert phi.block is not None
+        fork = annotator.loops.dominators.parent[phi.block]  # lanes that come from here skipped an arm
         for source, value in incoming(phi):
-            is_skip = phi.block is not None and source is annotator.loops.dominators.parent[phi.block]
-            if value == FALSE or (is_skip and has_else_break):
+            if value == FALSE or (source is fork and has_else_break):  # this edge adds no lane
                 entries.append((source, broken))
-            elif value == TRUE:
+            elif value == TRUE:  # every lane that takes this edge leaves
                 entries.append((source, annotator.call("break", [broken], source.terminator)))
             else:
                 entries.append((source, mask_for(value)))
@@ -62,13 +91,25 @@ def add_skipping_lanes(annotator: Annotator, phi: Instruction, mask_phi: Instruc
     """If every lane that skipped an arm leaves the loop, add the `if`'s saved mask with an else.break."""
     join = phi.block
     assert join is not None
-    restore = next((each for each in join.instructions if control_intrinsic(each) == "end.cf"), None)
-    if restore is None or (annotator.loops.dominators.parent[join], TRUE) not in incoming(phi):
+    fork = annotator.loops.dominators.parent[join]
+    end_cf = next((call for call in join.instructions if control_intrinsic(call) == "end.cf"), None)
+    if end_cf is None or (fork, TRUE) not in incoming(phi):
         return None
-    return annotator.call("else.break", [restore.arguments[0], mask_phi], restore)
+    skipping_lanes = end_cf.arguments[0]
+    return annotator.call("else.break", [skipping_lanes, mask_phi], end_cf)
+
+
+def break_in_latch(annotator: Annotator, loop: Loop, broken: Instruction) -> Value:
+    """The lanes that have left a loop: one if.break in its latch adds this iteration's to the rest.
+
+    In LLVM: SIAnnotateControlFlow::handleLoopCondition, since LLVM 8.
+    """
+    end = loop.latches[0].terminator
+    return annotator.call("if.break", [end.operands[0], broken], end)
 
 
 def attribute(name: str, help: str) -> Switch:
+    """A switch that overrides one attribute of BEFORE or AFTER, with a set of intrinsics."""
     return Switch(name, help, dict.fromkeys(SIGNATURES), kind="set")
 
 

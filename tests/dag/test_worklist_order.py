@@ -5,6 +5,7 @@ import pytest
 from dagkit.course.when_analysis_gives_up import LENGTHS, MEASURED, stores
 from dagkit.dag.combiner import remove_dead_nodes
 from dagkit.dag.rule import apply
+from dagkit.dag.selection_dag import FruitlessSearches
 
 MOVES_A_STORE = ("improve_chain", "parallelize_chained_stores")
 
@@ -18,7 +19,7 @@ def combine_in_llvms_order(dag, rules, allowed=None):
         if node.deleted:
             continue
         visited.add(node)
-        dag.examined.clear()
+        dag.fruitless = FruitlessSearches()
         worklist |= dict.fromkeys(each.node for each in node.operands if each.node not in visited)
         for rule in rules.get(node.opcode, ()):
             if edit := apply(rule, dag, node, allowed):

@@ -21,6 +21,7 @@ def simplify_token_factor(dag: SelectionDAG, node: Node) -> Replacement:
             waiting += reversed(chain.operands)
         else:
             chains.append(chain)
+    # Whatever waits for a node also waits for that node's own chain.
     implied = {dag.entry, *(chain.node.chain for chain in chains if chain.opcode != "TokenFactor")}
     needed = tuple(dict.fromkeys(chain for chain in chains if chain not in implied))
     return None if needed == node.operands else dag.token_factor(needed)
@@ -31,7 +32,8 @@ def gather_aliases(dag: SelectionDAG, access: Node, start: Value) -> list[Value]
     None means that the walk gave up.  In LLVM: DAGCombiner::GatherAllAliases."""
     location = locate(access)
     aliases, seen, stack = [], set(), [start]
-    depth, passed_any = 0, False
+    depth = 0  # the steps taken so far
+    passed_any = False
     while stack:
         if depth > dag.options["alias_depth"]:
             return None
@@ -52,6 +54,7 @@ def gather_aliases(dag: SelectionDAG, access: Node, start: Value) -> list[Value]
 
 
 def _may_pass(access: Node, location: BaseIndexOffset, earlier: Node) -> bool:
+    """Whether an access may move above an earlier node."""
     if access.opcode == earlier.opcode == "load":
         return True
     return earlier.opcode in ("load", "store") and not location.may_overlap(locate(earlier))
@@ -101,7 +104,10 @@ def improve_chain(dag: SelectionDAG, node: Node) -> Replacement:
 def forward_distant_store(dag: SelectionDAG, node: Node) -> Replacement:
     """A load of what was stored a while ago, with nothing since that may alias  ->  the stored value.
     In LLVM: FindBetterChain, and then ForwardStoreValueToDirectLoad."""
-    aliases = gather_aliases(dag, node, node.operands[0]) if is_plain_access(node) else None
+    if not is_plain_access(node):
+        return None
+    chain = node.operands[0]
+    aliases = gather_aliases(dag, node, chain)
     if not aliases or len(aliases) > 1:
         return None
     store = aliases[0].node
@@ -109,7 +115,7 @@ def forward_distant_store(dag: SelectionDAG, node: Node) -> Replacement:
         return None
     stored = store.operands[1]
     is_whole = stored.type == store.detail.type == node.detail.type == node.type
-    return (stored, node.operands[0]) if is_whole and locate(store) == locate(node) else None
+    return (stored, chain) if is_whole and locate(store) == locate(node) else None
 
 
 @rule("store")
@@ -120,25 +126,32 @@ def parallelize_any_order(dag: SelectionDAG, node: Node) -> Replacement:
     Chain analysis walks up once for each store, so it has to give up somewhere. Here one walk serves them
     all: it remembers the bytes that it has passed, and stops at the first access that touches one of them.
     """
-    run = _independent_run(node) if is_plain_access(node) else []
+    if not is_plain_access(node):
+        return None
+    run = _independent_run(node)
     if len(run) < 2:
         return None
     top = run[0].operands[0]
     moved = {old: on_chain(dag, old, top) for old in run}
     dag.because(f"None of these {len(run)} accesses can affect another, so they all hang from {top}.")
     loaded = {old.results[0]: new.results[0] for old, new in moved.items() if old.opcode == "load"}
-    return loaded | {node.results[0]: dag.token_factor(new.results[-1] for new in moved.values())}
+    after_all = dag.token_factor(new.results[-1] for new in moved.values())
+    return loaded | {node.results[0]: after_all}
 
 
 def _independent_run(last: Node) -> list[Node]:
-    """The longest stretch of chain that ends here, in which nothing writes what another access touches."""
+    """The longest stretch of chain that ends here, in which nothing writes what another access touches.
+
+    The walk goes up a *layer* at a time: one access, or several parallel ones that a TokenFactor joins.
+    """
     read, written = Footprint(), Footprint()
     run: list[Node] = []
     layer = [last]
     while layer:
         loaded = [locate(access) for access in layer if access.opcode == "load"]
         stored = [locate(access) for access in layer if access.opcode == "store"]
-        if any(map(written.may_overlap, loaded + stored)) or any(map(read.may_overlap, stored)):
+        is_written_later = any(written.may_overlap(location) for location in loaded + stored)
+        if is_written_later or any(read.may_overlap(location) for location in stored):
             break
         read.add(loaded)
         written.add(stored)
@@ -149,21 +162,22 @@ def _independent_run(last: Node) -> list[Node]:
 
 def _layer_above(layer: list[Node]) -> list[Node]:
     """The access before this layer, or the parallel ones under a TokenFactor, if nothing else uses them."""
-    chain = layer[0].operands[0]
-    if not _has_users(chain, len(layer)):
+    shared_chain = layer[0].operands[0]
+    if _count_users(shared_chain) != len(layer):
         return []
-    above, stack = [], [chain]
+    above, stack = [], [shared_chain]
     while stack:
-        each = stack.pop()
-        if each is not chain and not _has_users(each, 1):
+        chain = stack.pop()
+        if chain is not shared_chain and _count_users(chain) != 1:
             return []
-        if each.opcode == "TokenFactor":
-            stack += reversed(dict.fromkeys(each.operands))
+        if chain.opcode == "TokenFactor":
+            stack += reversed(dict.fromkeys(chain.operands))
         else:
-            above.append(each.node)
-    are_parallel = all(is_plain_access(each) and each.chain is above[0].chain for each in above)
+            above.append(chain.node)
+    are_parallel = all(is_plain_access(access) and access.chain is above[0].chain for access in above)
     return above if are_parallel else []
 
 
-def _has_users(chain: Value, count: int) -> bool:
-    return len(chain.users if chain.opcode == "load" else chain.node.users) == count
+def _count_users(chain: Value) -> int:
+    """A load's value has users of its own, which do not count."""
+    return len(chain.users if chain.opcode == "load" else chain.node.users)

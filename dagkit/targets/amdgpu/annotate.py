@@ -10,7 +10,7 @@ from dagkit.ir.values import Argument, Block, Constant, Function, Instruction, L
 from dagkit.passes.clean_up import remove_unreachable_blocks
 from dagkit.passes.context import Context, Pass
 from dagkit.passes.edges import FALSE, TRUE, incoming, set_incoming
-from dagkit.passes.loops import Loop, Loops, form_lcssa
+from dagkit.passes.loops import Loops, form_lcssa
 from dagkit.passes.structure import unstructured_block
 from dagkit.passes.structurize import structurize
 from dagkit.passes.uniformity import find_divergent
@@ -237,12 +237,3 @@ class Annotator:
     def take_changed(self) -> list[Block]:
         changed, self.changed = list(self.changed), {}
         return changed
-
-
-def break_in_latch(annotator: Annotator, loop: Loop, broken: Instruction) -> Value:
-    """The lanes that have left a loop: one if.break in its latch adds this iteration's to the rest.
-
-    In LLVM: SIAnnotateControlFlow::handleLoopCondition, since LLVM 8.
-    """
-    end = loop.latches[0].terminator
-    return annotator.call("if.break", [end.operands[0], broken], end)

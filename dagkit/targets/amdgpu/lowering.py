@@ -4,7 +4,7 @@ from dagkit.dag.builder import Builder
 from dagkit.dag.legalizer import expand_pairs
 from dagkit.dag.node import Node, Value
 from dagkit.dag.patterns import data_operands
-from dagkit.dag.rule import Replacement, Rule, rule, rules_in
+from dagkit.dag.rule import Replacement, Rule, rule
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.selection_dag import SelectionDAG, halves, pair
 from dagkit.dag.types import ch, f32, i1, i16, i32, i64
@@ -169,11 +169,6 @@ def lower_kernel_arguments(dag: SelectionDAG, node: Node) -> Replacement:
     return dag.offset(dag.node(nodes.KERNARG_POINTER, i64, register, dag.constant(offset, i32)), offset)
 
 
-LOWERINGS = [expand_pairs.expand_long_shift, *rules_in(globals())]
-LOWERINGS += [Rule(refuse_impossible_access, ("load", "store"))]
-LOWERINGS += [expand_pairs.lower_extending_load, expand_pairs.lower_truncating_store]
-
-
 @rule("CopyFromReg", "load")
 def unpack_halves(dag: SelectionDAG, node: Node) -> Replacement:
     """An argument of two i16  ->  one word, cut in two.  In LLVM: v2i16 is legal, and needs no cutting."""
@@ -188,3 +183,16 @@ def unpack_halves(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 TYPE_LOWERINGS = [unpack_halves, extract_what_was_built]
+LOWERINGS = [
+    expand_pairs.expand_long_shift,
+    lower_divergent_branch,
+    lower_division,
+    expand_unless_address,
+    lower_truncate_to_mask,
+    refuse_inexact_operation,
+    lower_address_space_cast,
+    lower_kernel_arguments,
+    Rule(refuse_impossible_access, ("load", "store")),
+    expand_pairs.lower_extending_load,
+    expand_pairs.lower_truncating_store,
+]

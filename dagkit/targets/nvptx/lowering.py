@@ -1,9 +1,8 @@
-"""NVPTX's own nodes and rules: the StoreRetval patch, and what it legalizes in its own way.
-In LLVM: NVPTXISD and NVPTXISelLowering."""
+"""NVPTX's own nodes, and what it legalizes in its own way.  In LLVM: NVPTXISD and NVPTXISelLowering."""
 
 from dagkit.dag.details import CastSpaces, Symbol
 from dagkit.dag.node import Node
-from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule, rules_in
+from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.semantics import Machine, Operation
 from dagkit.dag.types import ch, i1
@@ -66,16 +65,6 @@ MEANINGS, SEMANTICS = tables(
 )
 
 
-@rule("NVPTXISD::StoreRetval", "NVPTXISD::StoreRetvalV2", "NVPTXISD::StoreRetvalV4")
-def drop_undefined_result(dag: SelectionDAG, node: Node) -> Replacement:
-    """A StoreRetval of nothing but undef  ->  its input chain: the caller may find anything there.
-    In LLVM: PerformStoreRetvalCombine."""
-    chain, _offset, *values = node.operands
-    if all(value.is_undef for value in values):
-        return chain  # not the entry token, which would cut off every store before this one
-    return dag.decline("it stores a value that is defined")
-
-
 @rule("load")
 def lower_vector_load(dag: SelectionDAG, node: Node) -> Replacement:
     """PTX has no vector registers: a vector load fills a scalar register for each lane.
@@ -134,5 +123,10 @@ def lower_stack_address(dag: SelectionDAG, node: Node) -> Replacement:
 
 _ACCESSES = ("load", "store", *LOAD_VECTOR.values(), *STORE_VECTOR.values())
 TYPE_LOWERINGS = [lower_vector_load, lower_vector_store, extract_what_was_built]
-LOWERINGS = [each for each in rules_in(globals()) if each not in (drop_undefined_result, *TYPE_LOWERINGS)]
-LOWERINGS += [Rule(refuse_impossible_access, _ACCESSES)]
+LOWERINGS = [
+    lower_truncate_to_predicate,
+    cast_through_generic,
+    lower_stackrestore,
+    lower_stack_address,
+    Rule(refuse_impossible_access, _ACCESSES),
+]

@@ -47,8 +47,7 @@ class NVPTX(GPU):
         self.data_layout = f"e-{'p:32:32-' * (self.pointer == i32)}i64:64-i128:128-v16:16-v32:32-n16:32:64"
         self.subtarget = Subtarget(cpu or self.cpu, features)
         self.patterns = [*self.patterns, *instruction_table(self.pointer, self.subtarget.generation)]
-        if options["store_retval_elim"]:
-            self.rules = [*self.rules, lowering.drop_undefined_result]
+        self.rules = [*self.rules, *options["store_retval_elim"]]
         super().__init__(triple, cpu, features, options)
 
     def allows_access(self, memory: MemOperand) -> bool:
