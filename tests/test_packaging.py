@@ -1,6 +1,8 @@
 """The ways to get the course: conda, Binder, a wheel, and `dagkit lab`."""
 
+import ast
 import json
+import os
 import re
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from judges import ROOT, run
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from dagkit.course.machinery.lab import open_course
 from dagkit.course.machinery.upgrade import upgrade
 from dagkit.dependencies import MODULES
 
@@ -99,6 +102,19 @@ def test_lab_opens_the_first_lesson_in_the_learners_folder(tmp_path):
     assert FIRST in json.dumps(config)
     overrides = json.loads(Path(config["LabApp"]["app_settings_dir"], "overrides.json").read_text())
     assert overrides["@jupyterlab/apputils-extension:notification"]["fetchNews"] == "false"
+
+
+def test_the_lessons_commands_are_found_in_jupyters_terminal(tmp_path, monkeypatch):
+    def open_a_terminal(flags):
+        settings = next(flag for flag in flags if "terminado_settings" in flag).partition("=")[2]
+        found.append(run(*ast.literal_eval(settings)["shell_command"], "-c", "command -v dagkit"))
+
+    found = []
+    monkeypatch.setenv("PATH", os.defpath)
+    monkeypatch.setattr("os.isatty", lambda _: False)
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", open_a_terminal)
+    open_course(tmp_path, [])
+    assert found == [f"{Path(sys.executable).with_name('dagkit')}\n"]
 
 
 def test_lab_leaves_a_flags_value_to_jupyter(tmp_path):
