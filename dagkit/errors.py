@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+NO_LLVMLITE = "this needs real LLVM, which comes with llvmlite, and that is not installed here"
+
 
 class Source(NamedTuple):
     """A text, and the name to call it by in messages."""
@@ -64,7 +66,5 @@ class Unavailable(Error):
 class NoLLVM(Unavailable):
     """Real LLVM is needed, and llvmlite, which brings it, is not installed."""
 
-    def __init__(
-        self, cause: str = "this needs real LLVM, which `pip install llvmlite==0.50.*` brings"
-    ) -> None:
+    def __init__(self, cause: str = NO_LLVMLITE) -> None:
         super().__init__(cause)

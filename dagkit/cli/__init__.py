@@ -14,9 +14,9 @@ from dagkit.errors import Error
 
 def main(words: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or Python would search all of a compilation for cycles, just to exit
-    commands = {each.__name__: each for each in (llc, opt, run, view, lab, grade, toolchain)}
+    commands = {command.__name__: command for command in (llc, opt, run, view, lab, grade, toolchain)}
     name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
-    summaries = (f"  {each.__name__:9} {each.__doc__}" for each in commands.values())
+    summaries = (f"  {command.__name__:9} {command.__doc__}" for command in commands.values())
     usage = "\n".join(["usage: dagkit COMMAND [--help]\n", *summaries])
     if name in ("-h", "-help", "--help"):
         print(usage)

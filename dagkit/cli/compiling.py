@@ -1,8 +1,10 @@
 """The commands that compile: `llc`, `opt`, `run`, and `toolchain` for C++ rules."""
 
+from __future__ import annotations
+
 import argparse
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dagkit import api
 from dagkit.api.arguments import make_target
@@ -11,22 +13,54 @@ from dagkit.cli.flags import settings_of, target_of
 from dagkit.dag.snapshot import dump
 from dagkit.errors import Error, Source
 
+if TYPE_CHECKING:
+    from dagkit.llvm.llc import LlcResult
+    from dagkit.llvm.runner import Flags
+
+# The values of -debug-only that dagkit has. All print the DAGs, and some the rewrites of these phases too.
+TOPICS = {
+    "isel": (),
+    "isel-dump": (),
+    "dagcombine": ("combine", "combine-lt", "combine2"),
+    "legalize-types": ("legalize-types",),
+    "legalizedag": ("legalize",),
+}
+
 
 def llc(arguments: argparse.Namespace) -> None:
     """Compile LLVM IR to assembly."""
     source = read_input(arguments)
-    topics = arguments.debug_only.split(",")
-    wants_dags = bool({"isel", "isel-dump", "dagcombine"} & set(topics))
+    topics = [topic for topic in arguments.debug_only.split(",") if topic]
     if arguments.llvm:
-        real = real_llvm(arguments, source)
-        for text in [real.dump] * wants_dags + [f"note: {note}" for note in real.notes]:
-            print(text, file=sys.stderr)
-        write_output(arguments.output, real.asm)
+        _real_llc(arguments, source, topics)
         return
+    if unknown := [topic for topic in topics if topic not in TOPICS]:
+        warning = f"only real LLVM has -debug-only={','.join(unknown)}; add --llvm"
+        print(f"dagkit: warning: {warning}", file=sys.stderr)
     result = api.compile(source, **settings_of(arguments, source))
-    if wants_dags:
-        print(*dump(result.steps, "dagcombine" in topics), sep="\n", file=sys.stderr)
+    if known := [topic for topic in topics if topic in TOPICS]:
+        phases = {phase for topic in known for phase in TOPICS[topic]}
+        print(*dump(result.steps, phases), sep="\n", file=sys.stderr)
     write_output(arguments.output, result.asm)
+
+
+def _real_llc(arguments: argparse.Namespace, source: Source, topics: list[str]) -> None:
+    from dagkit.llvm.llc import LlvmFailure
+    from dagkit.llvm.runner import DAG_TOPICS
+
+    if set(topics) & set(DAG_TOPICS):  # LLVM 22 has split what was one topic
+        topics = [*topics, *DAG_TOPICS]
+    try:
+        real = real_llvm(arguments, source, topics)
+    except LlvmFailure as failure:
+        if topics or arguments.llvm_options:
+            sys.stderr.write(failure.dump)
+        raise
+    if topics or not arguments.load:  # without topics, these are LLVM's warnings and what its flags print
+        sys.stderr.write(real.dump)
+    for note in real.notes:
+        print(f"note: {note}", file=sys.stderr)
+    write_output(arguments.output, real.asm)
 
 
 def opt(arguments: argparse.Namespace) -> None:
@@ -71,8 +105,19 @@ def toolchain(arguments: argparse.Namespace) -> None:
     print("C++ rules are ready to use.")
 
 
-def real_llvm(arguments: argparse.Namespace, source: Source) -> Any:
+def llvm_flags(arguments: argparse.Namespace, source: Source) -> Flags:
+    from dagkit.llvm.runner import Flags
+
+    machine = {"cpu": arguments.mcpu, "features": arguments.mattr, "opt_level": arguments.opt_level}
+    return Flags.among({"target": target_of(arguments, source), "options": arguments.llvm_options, **machine})
+
+
+def real_llvm(arguments: argparse.Namespace, source: Source, topics: list[str] | None = None) -> LlcResult:
+    from dagkit.llvm.llc import LlcResult
+
     if arguments.set or any(path.suffix == ".py" for path in arguments.load):
         raise Error("switches and Python files are for dagkit's own back end, and --llvm takes its place")
-    flags = {"cpu": arguments.mcpu, "features": arguments.mattr, "opt_level": arguments.opt_level}
-    return api.llc(source, target_of(arguments, source), rules=map(api.cpp_rule, arguments.load), **flags)
+    flags = llvm_flags(arguments, source)
+    if topics is not None:
+        flags = flags._replace(topics=tuple(topics))
+    return LlcResult(source, flags, [api.cpp_rule(path) for path in arguments.load])

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dagkit.errors import Error, Source
-from dagkit.ir.limits import MAX_FILE_BYTES
+from dagkit.ir.limits import MAX_DUMP_BYTES
 from dagkit.ir.source import decode, read
 
 
@@ -15,7 +15,7 @@ def read_input(arguments: argparse.Namespace) -> Source:
     for file in (arguments.file, *arguments.load):
         _keep_input(file, getattr(arguments, "output", "-"))
     if arguments.file == "-":
-        return decode("<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
+        return decode("<stdin>", sys.stdin.buffer.read(MAX_DUMP_BYTES + 1))
     return read(Path(arguments.file))
 
 

@@ -23,6 +23,8 @@ NOT_APPLIED = re.compile(
     r"--?(relocation-model|fp-contract|fast-isel|global-isel|enable-misched|O[sz]|frame-pointer"
     r"|disable-fp-elim|stats)(=.*)?"
 )
+# Those of both kinds that real LLVM can apply.
+FOR_LLVM = re.compile(r"--?(enable-misched|fast-isel|global-isel|verify-machineinstrs)(=.*)?")
 # The values of -march that mean something else as a triple, or nothing.
 MARCH = {
     "x86": "i386-unknown-linux-gnu",
@@ -40,6 +42,12 @@ class _Parser(argparse.ArgumentParser):
         """A flag with one dash or two."""
         self.add_argument(f"-{name}", f"--{name}", **keywords)
 
+    def lacks(self, word: str) -> bool:
+        """Whether this is a flag, but none of ours. argparse would read `-opt-x` as `-o pt-x`."""
+        is_flag = word.startswith("-") and word not in ("-", "--")
+        is_level = re.fullmatch(r"-O\d", word)
+        return is_flag and not is_level and word.partition("=")[0] not in self._option_string_actions
+
 
 def _parser(command: str, description: str | None) -> _Parser:
     parser = _Parser(f"dagkit {command}", description=description, allow_abbrev=False)
@@ -55,7 +63,7 @@ def _parser(command: str, description: str | None) -> _Parser:
         parser.flag("csv", type=Path, metavar="F", help="write the rows to this file too")
         return parser
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    switches = (f"  {each.usage}\n      {each.help}" for each in SWITCHES.values())
+    switches = (f"  {switch.usage}\n      {switch.help}" for switch in SWITCHES.values())
     parser.epilog = "\n".join(["switches:", *switches])
     parser.add_argument("file", nargs=None if command == "run" else "?", default="-", metavar="FILE")
     parser.flag("mtriple", metavar="TRIPLE", help="the target; by default the file's, or else x86-64")
@@ -74,7 +82,7 @@ def _parser(command: str, description: str | None) -> _Parser:
     else:
         parser.flag("o", dest="output", default="-", required=command == "view", metavar="OUT")
     if command == "llc":
-        parser.flag("debug-only", default="", metavar="isel[,dagcombine]", help="dump the DAGs to stderr")
+        parser.flag("debug-only", default="", metavar="TOPICS", help="isel dumps the DAGs to stderr")
         parser.flag("llvm", action="store_true", help="compile with real LLVM in dagkit's place")
     if command == "opt":
         parser.flag("S", action="store_true", help="print text, which is all that dagkit prints")
@@ -95,10 +103,35 @@ def parse(command: str, description: str | None, words: Sequence[str]) -> argpar
         return arguments
     # A leading space keeps an argument such as -1,2 from being taken for a flag.
     words = [f" {word}" if re.match(r"-(\.?\d|inf|nan)", word) else word for word in words]
-    words = [re.sub(r"^--O(\d)$", r"-O\1", word) for word in words if not HARMLESS.fullmatch(word)]
-    if not_applied := " ".join(filter(NOT_APPLIED.fullmatch, words)):
-        print(f"dagkit: warning: not applied: {not_applied}; llc's output would differ", file=sys.stderr)
-    return parser.parse_intermixed_args([word for word in words if not NOT_APPLIED.fullmatch(word)])
+    end = words.index("--") if "--" in words else len(words)
+    has_llvm = command == "audit" or any(word in ("-llvm", "--llvm") for word in words[:end])
+    ours, for_llvm, not_applied = [], [], []
+    for word in words[:end]:
+        word = re.sub(r"^--(?=O\d$)", "-", "--help" if word == "-help" else word)
+        if has_llvm and FOR_LLVM.fullmatch(word):
+            for_llvm.append(word)
+        elif HARMLESS.fullmatch(word):
+            continue
+        elif NOT_APPLIED.fullmatch(word):
+            not_applied.append(word)
+        elif parser.lacks(word):
+            for_llvm.append(word)
+        else:
+            ours.append(word)
+    if for_llvm and not has_llvm:
+        advice = (
+            "" if parser.lacks("--llvm") else " (with --llvm, real LLVM gets the flags that dagkit lacks)"
+        )
+        parser.error(f"unrecognized arguments: {' '.join(for_llvm)}{advice}")
+    if not_applied:
+        warning = f"not applied: {' '.join(not_applied)}; llc's output would differ"
+        print(f"dagkit: warning: {warning}", file=sys.stderr)
+    arguments, extra = parser.parse_known_intermixed_args([*ours, *words[end:]])
+    if extra:
+        advice = " (a flag for LLVM takes its value after =)" if for_llvm else ""
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{advice}")
+    arguments.llvm_options = for_llvm
+    return arguments
 
 
 def target_of(arguments: argparse.Namespace, source: Source) -> str | None:

@@ -1,7 +1,7 @@
 """A block's DAG at one step: rebuilt from the step record, and printed as `llc -debug-only=isel` would."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -11,6 +11,8 @@ from dagkit.ops import signed, to_float
 from dagkit.steps import PHASES, NodeRecord, Ref, Step
 
 MAX_INDENT = 24
+COMBINE_REMARKS = ("Combining:", " ... into:")
+LEGALIZE_REMARKS = (" ... replacing:", "     with:     ")
 
 
 @dataclass
@@ -132,17 +134,19 @@ def _block_of(step: Step) -> tuple[str, str]:
     return step.function, step.block
 
 
-def dump(steps: Sequence[Step], with_combines: bool = False) -> Iterator[str]:
-    """The DAG under its banner after each phase and, if asked, each rewrite on the way."""
+def dump(steps: Sequence[Step], detailed: Collection[str] = ()) -> Iterator[str]:
+    """The DAG under its banner after each phase and, in the `detailed` phases, each rewrite on the way."""
     on_dags = [step for step in steps if step.root]
     for function, of_function in groupby(on_dags, lambda step: step.function):
         yield f"=== {function}\n"
         blocks = groupby(of_function, lambda step: step.block)
         for number, (block, of_block) in enumerate(blocks):
-            yield from _dump_block(Snapshot(function, block), list(of_block), number, with_combines)
+            yield from _dump_block(Snapshot(function, block), list(of_block), number, detailed)
 
 
-def _dump_block(snapshot: Snapshot, steps: list[Step], number: int, with_combines: bool) -> Iterator[str]:
+def _dump_block(
+    snapshot: Snapshot, steps: list[Step], number: int, detailed: Collection[str]
+) -> Iterator[str]:
     name = "" if snapshot.block.isdecimal() else snapshot.block
     had_illegal_types = any(step.phase == "legalize-types" for step in steps)
     for phase, banner in PHASES.items():
@@ -151,12 +155,13 @@ def _dump_block(snapshot: Snapshot, steps: list[Step], number: int, with_combine
         if phase == "select":
             yield f"===== Instruction selection begins: %bb.{number} '{name}'\n"
         for step in (step for step in steps if step.phase == phase):
-            if with_combines and phase.startswith("combine") and step.replaced:
+            if phase in detailed and step.replaced:
+                before, after = COMBINE_REMARKS if phase.startswith("combine") else LEGALIZE_REMARKS
                 (old, _), (new, _) = step.replaced[0]
-                yield f"Combining: {snapshot.node_text(snapshot.nodes[old])}"
+                yield f"{before} {snapshot.node_text(snapshot.nodes[old])}"
                 snapshot.apply(step)
                 if new in snapshot.nodes:
-                    yield f" ... into: {snapshot.node_text(snapshot.nodes[new])}\n"
+                    yield f"{after} {snapshot.node_text(snapshot.nodes[new])}\n"
             else:
                 snapshot.apply(step)
         if phase == "select":

@@ -1,6 +1,7 @@
 """How large an input may be. Each limit is far above real use, and keeps a refusal quick."""
 
 MAX_FILE_BYTES = 4 << 20
+MAX_DUMP_BYTES = 128 << 20  # LLVM prints hundreds of bytes for each byte of IR
 MAX_NESTING = 64  # of types inside types, and of constants inside constants
 MAX_TYPE_PARTS = 10_000  # types inside one type, with an array's element type counted once
 MAX_VALUE_SCALARS = 4096  # scalars in a struct, array or vector that is handled as one value

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from dagkit.errors import Error, Position, Source
-from dagkit.ir.limits import MAX_FILE_BYTES
+from dagkit.ir.limits import MAX_DUMP_BYTES, MAX_FILE_BYTES
 
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 SAVE_AS_UTF8 = "this is not UTF-8 text, but perhaps UTF-16 or Latin-1; save the file as UTF-8"
@@ -35,7 +35,7 @@ def read(text_or_path: str | os.PathLike[str]) -> Source:
     name = os.fspath(text_or_path)
     try:
         with open(name, "rb") as file:
-            return decode(name, file.read(MAX_FILE_BYTES + 1))
+            return decode(name, file.read(MAX_DUMP_BYTES + 1))
     except OSError as problem:
         raise Error(f"cannot read {name}: {problem.strerror}") from None
 
@@ -46,7 +46,9 @@ def decode(name: str, data: bytes) -> Source:
     if data.startswith(BITCODE_MAGIC):
         raise Error("this is LLVM bitcode; make textual IR with `llvm-dis FILE.bc -o FILE.ll`", start)
     if len(data) > MAX_FILE_BYTES:
-        raise Error(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", start)
+        what, limit = ("dump", MAX_DUMP_BYTES) if _prints_dags(data) else ("input", MAX_FILE_BYTES)
+        if len(data) > limit:
+            raise Error(f"the {what} is larger than the limit of {limit >> 20} MiB", start)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as problem:
@@ -54,6 +56,13 @@ def decode(name: str, data: bytes) -> Source:
         position = position_at(source, len(problem.object[: problem.start].decode()))
         raise Error(SAVE_AS_UTF8, position) from None
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _prints_dags(data: bytes) -> bool:
+    """Whether this is LLVM's debug output. An IR file can only quote that, in a comment or a string."""
+    found = re.search(rb"SelectionDAG has \d|(?:Combining|Legalizing(?: node)?): t\d", data)
+    line_start = data.rfind(b"\n", 0, found.start()) + 1 if found else 0
+    return found is not None and not re.search(rb'[;"]', data[line_start : found.start()])
 
 
 def stray_mark(source: Source) -> Error | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dagkit.errors import Error, Position, Source
-from dagkit.llvm.runner import run_program
+from dagkit.llvm.process import run_program
 from dagkit.llvm.toolchain import NoToolchain, Toolchain, cache_folder, find_toolchain, locked
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -17,11 +17,14 @@ FLAGS = ("-fPIC", "-ftabstop=1", "-Werror=return-type")
 # Against a classic precompiled header a rule takes twice as long, since it instantiates every template anew.
 HEADER_UNIT = ("-fmodules", "-DLLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1")
 PRELUDE = ("-include", "prelude.h")
+# With -Bsymbolic each rule calls its own `combine`, and -z now finds a missing function early.
+# A rule looks for the host beside itself, so that the cache can be moved, or reached by another path.
+LINK = ("-shared", "-Wl,-Bsymbolic-functions,-z,now", "-L.", "-l:host.so", "-Wl,-rpath,$ORIGIN")
 SIGNATURE = "SDValue combine(SDNode *N, SelectionDAG &DAG)"
 REGISTRATION = '\n\n#line 1 "dagkit"\nstatic bool DagkitAdded = dagkit::addRule(combine);\n'
 USERS_LINE = re.compile(r"<stdin>:(\d+):(\d+):")
 COMPLAINT = re.compile(r"error: (.*)")
-TIMEOUT = 300  # seconds
+TIMEOUT = 300  # seconds of CPU time
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,9 @@ class CppRule:
         """What to give to `llc -load`. It brings the host with it."""
         toolchain = find_toolchain()
         host = build_host(toolchain)
-        library = host.with_name(f"rule-{_digest(self.source.text)}.so")
-        # With -Bsymbolic each rule calls its own `combine`, and -z now finds a missing function early.
-        link = ["-shared", "-Wl,-Bsymbolic-functions,-z,now", host]
+        library = host.with_name(f"rule-{_digest(self.source.text, LINK)}.so")
         if not library.exists():
-            _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *link, rule=self.source)
+            _build(toolchain, library, *PRELUDE, "-x", "c++", "-", "-x", "none", *LINK, rule=self.source)
         return library
 
 

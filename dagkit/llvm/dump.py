@@ -1,40 +1,35 @@
-"""Reads the output of `llc -debug-only=isel,isel-dump,dagcombine`, or any fragment of it, as steps."""
+"""Reads the output of `llc -debug-only=isel,isel-dump,dagcombine`, or any fragment of it, as steps.
+
+`pasted` restores the lines, `notation` parses one, `sections` groups them, `decode` gives the nodes
+their types and details, and `replay` keeps a block's DAG up to date.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dagkit.dag.snapshot import Snapshot
-from dagkit.llvm.notation import NodeLine, Reference, is_dump, read_lines
+from dagkit.llvm.notation import NodeLine, Reference
+from dagkit.llvm.pasted import is_dump, sides
 from dagkit.llvm.replay import Replay
+from dagkit.llvm.sections import (
+    BANNERS,
+    CANNOT_SELECT,
+    UNTITLED,
+    MachineCode,
+    Section,
+    phase_of_remark,
+    read_sections,
+)
 from dagkit.steps import PHASES, Step
 
-__all__ = ["Dump", "PrintedDag", "is_dump", "printed_dags", "read_dump"]
+__all__ = ["BANNERS", "Dump", "PrintedDag", "is_dump", "printed_dags", "read_dump"]
 
-UNTITLED = "SelectionDAG"
-CANNOT_SELECT = "Cannot select"
-BANNERS = {banner: phase for phase, banner in PHASES.items() if banner} | {
-    "Vector-legalized selection DAG": "legalize",
-    "Vector/type-legalized selection DAG": "legalize",
-    "Optimized vector-legalized selection DAG": "legalize",
-}
-BANNER = re.compile(rf"({'|'.join(BANNERS)}):(?: (\S+) '(.*?):(.*)')?")
-NODE_COUNT = re.compile(r"SelectionDAG has (\d{1,18}) nodes")
-FAILURE = re.compile(r"Cannot (?:yet )?select: ?(.*)")
-IN_FUNCTION = re.compile(r"""In function: ([^\s"'`]+)""")
-MACHINE_CODE = re.compile(r"# Machine code for function (.*?): [^\n]*\n(.*?)# End machine code", re.DOTALL)
+IS_A_DIFF = (
+    "This is a diff of two dumps. Each side is shown by itself, and lacks the lines that the diff left out."
+)
 
-# A remark is a node behind a prefix. Some prefixes tell the phase, and some only mark the line as a remark.
-REMARKS = {
-    r"Legalizing node:|Analyzing operand:|(?:Promote|Expand|Split|Widen|Scalarize|Soft).*:": "legalize-types",
-    r"Legalizing.*:|\.\.\. replacing:": "legalize",
-    r"Combining:|Replacing\.\d+|\.\.\. into:|With:": "combine",
-    r"ISEL:.*:|Selecting:|Morphed node:": "select",
-    r"Creat\w+ [\w ]+:|Legally.*:|Replacing:|with:|SU\(\d+\):": "",
-}
-REMARK = re.compile(f"(?:{'|'.join(f'({prefix})' for prefix in REMARKS)})$")
 # A rewrite takes two remarks. The first names the old node, and the second's prefix says what happened.
 OLD_NODE = re.compile(r"(Combining:|[Rr]eplacing(:|\.\d+)|Starting selection on root node:)$")
 REWRITES = {
@@ -43,6 +38,7 @@ REWRITES = {
     "with:": ("Legalizer", "The legalizer replaced {old} with {new}."),
     "Morphed node:": ("SelectionDAGISel", "A pattern matched {old} and made it {new}."),
 }
+REWRITE = re.compile(f"(?:{'|'.join(map(re.escape, REWRITES))})$")
 # The type legalizer names a node, and then lists those that it creates for it, or gives up.
 TYPE_ACTION = re.compile(r"((?:Promote|Expand|Split|Widen|Scalarize|Soft\w*) [\w ]+):$")
 GIVES_UP = re.compile(r"(\w+(?:Result|Operand)) (?:[Oo]p )?#\d+:$")
@@ -52,18 +48,6 @@ class Dump(list[Step]):
     """The steps in a dump. `notes` has a sentence for each line that could not be read whole."""
 
     notes: list[str]
-
-
-@dataclass
-class Section:
-    """A printed DAG, with the remarks on single nodes that led up to it."""
-
-    remarks: list[NodeLine] = field(default_factory=list)
-    banner: str = UNTITLED
-    place: tuple[str, str, str] = ("", "", "")  # the block's number, its function and its name
-    nodes: dict[str, NodeLine] = field(default_factory=dict)
-    count: int | None = None  # how many nodes LLVM says that the DAG has
-    note: str = ""  # the first about one of the DAG's lines
 
 
 class PrintedDag(NamedTuple):
@@ -95,61 +79,44 @@ def read_dump(text: str) -> Dump:
     """A step for each printed DAG, for each rewrite reported between two, and for the machine code."""
     steps = Dump()
     steps.notes = []
-    for name, sections in _blocks(_sections(text, steps.notes)):
-        steps += _block_steps(name, sections)
-    for function, code in MACHINE_CODE.findall(text):
+    listings: list[MachineCode] = []
+    for side, lines in sides(text).items():
+        for name, sections in _named(_blocks(read_sections(lines, steps.notes, listings)), side):
+            if side:
+                for section in sections:
+                    section.note = IS_A_DIFF
+            steps += _block_steps(name, sections)
+        if side:
+            steps.notes = list(dict.fromkeys([IS_A_DIFF, *steps.notes]))
+    for function, code in listings:
         reason = "The machine code that LLVM made of the selected DAGs."
-        steps.append(Step("machine", "Machine code", reason, function, texts={"": code.strip()}))
+        steps.append(Step("machine", "Machine code", reason, function, texts={"": "\n".join(code).strip()}))
     return steps
 
 
-def _sections(text: str, notes: list[str]) -> list[Section]:
-    sections = [Section()]
-    known_notes = 0
-    for line, node in read_lines(text, notes):
-        last = sections[-1]
-        count = NODE_COUNT.search(line)
-        banner, failure = BANNER.search(line), FAILURE.search(line)
-        is_remark = node is not None and bool(REMARK.search(node.prefix))
-        is_redefined = node is not None and last.nodes.get(node.name, node)[2:] != node[2:]
-        if last.nodes and (banner or failure or is_remark or is_redefined or count):
-            sections.append(last := Section(place=last.place))
-        if banner:
-            number, function, name = banner.groups("")[1:]
-            last.banner, last.place = banner[1], (number, function, name)
-        elif failure and (node or not failure[1]):
-            last.banner = CANNOT_SELECT
-        elif failure:
-            notes.append(f"LLVM could not select this, and printed no node for it: {failure[1][:80]}")
-        if count:
-            last.count = int(count[1])
-        if len(notes) > known_notes and not is_remark and (last.nodes or last.count):
-            last.note = last.note or notes[known_notes]
-        known_notes = len(notes)
-        if node and is_remark:
-            last.remarks.append(node)
-        elif node:
-            last.nodes.pop(node.name, None)  # a root that has a user is printed twice
-            last.nodes[node.name] = node
-        elif named := IN_FUNCTION.search(line):  # this ends a failure's tree
-            last.place = last.place if last.place[1] == named[1] else ("", named[1], "")
-            sections.append(Section())
-    return [section for section in sections if section.nodes or section.remarks]
+def _blocks(sections: Iterable[Section]) -> Iterator[list[Section]]:
+    """The sections of one block at a time, so that the lines of a large dump are never all in memory."""
+    block: list[Section] = []
+    for section in sections:
+        goes_on = block and block[-1].place == section.place and block[-1].banner != CANNOT_SELECT
+        if block and (not goes_on or section.banner == PHASES["build"]):
+            yield block
+            block = []
+        block.append(section)
+    if block:
+        yield block
 
 
-def _blocks(sections: list[Section]) -> Iterator[tuple[tuple[str, str], list[Section]]]:
-    """The sections of each block, under the names of its function and of itself."""
-    blocks: list[list[Section]] = []
-    for before, section in zip([None, *sections], sections):
-        goes_on = before and before.place == section.place and before.banner != CANNOT_SELECT
-        if not goes_on or section.banner == PHASES["build"]:
-            blocks.append([])
-        blocks[-1].append(section)
+def _named(blocks: Iterable[list[Section]], side: str) -> Iterator[tuple[tuple[str, str], list[Section]]]:
+    """Each block under the names of its function and of itself, which no other block has."""
     taken = set()
     for count, block in enumerate(blocks):
         number, function, name = block[0].place
         name = name or number
-        name = f"{name} ({count})" if (function, name) in taken else name
+        if side:
+            name = f"{name} ({side})" if name else side
+        if (function, name) in taken:
+            name = f"{name} ({count})"
         taken.add((function, name))
         yield (function, name), block
 
@@ -191,22 +158,41 @@ def _flaw(section: Section, dag: Replay) -> str:
 
 def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
     phase, old = BANNERS.get(section.banner, "legalize"), None
-    for index, line in enumerate(section.remarks):
-        if section.banner not in BANNERS and (kind := REMARK.search(line.prefix)):
-            phase = list(REMARKS.values())[(kind.lastindex or 0) - 1] or phase  # each prefix is one group
-        rewrite = next((REWRITES[prefix] for prefix in REWRITES if line.prefix.endswith(prefix)), None)
+    remarks, index = section.remarks, 0
+    while index < len(remarks):
+        line = remarks[index]
+        index += 1
+        if section.banner not in BANNERS:
+            phase = phase_of_remark(line.prefix) or phase
         if OLD_NODE.search(line.prefix):
             old = line
-        elif old and rewrite:
+        elif old and (rewrite := REWRITE.search(line.prefix)):
+            rule, reason = REWRITES[rewrite[0]]
             dag.replace(old, line)
-            yield dag.step(phase, rewrite[0], rewrite[1].format(old=old, new=line))
+            yield dag.step(phase, rule, reason.format(old=old, new=line))
         elif stop := GIVES_UP.search(line.prefix):
             yield dag.step(phase, "Stopped", f"{stop[1]} has no case for {line}.", focus=dag.mention(line))
         elif action := TYPE_ACTION.search(line.prefix):
-            later = islice(section.remarks, index + 1, None)
-            created = takewhile(lambda remark: "Creating" in remark.prefix, later)
-            dag.mention(line, *created)
-            yield dag.step(phase, action[1], f"{action[1]}: the type legalizer works on {line}.")
+            first = index
+            while index < len(remarks) and "Creating" in remarks[index].prefix:
+                index += 1
+            created, sequel = remarks[first:index], remarks[index : index + 2]
+            if _replaces(sequel, line):
+                index += 2
+                dag.replace(line, sequel[1])
+                outcome = f"replaced {line} with {sequel[1]}"
+            else:
+                dag.mention(line, *created)
+                outcome = f"works on {line}"
+            yield dag.step(phase, action[1], f"{action[1]}: the type legalizer {outcome}.")
     if not dag.nodes and not section.nodes:
-        dag.mention(*section.remarks)
+        dag.mention(*remarks)
         yield dag.step(phase, UNTITLED, "The nodes that the log mentions.")
+
+
+def _replaces(remarks: list[NodeLine], node: NodeLine) -> bool:
+    """Whether these two remarks say what took the place of the node."""
+    if len(remarks) != 2:
+        return False
+    old, new = remarks
+    return old.name == node.name and old.prefix.endswith("Replacing:") and new.prefix.endswith("with:")

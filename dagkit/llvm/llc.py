@@ -9,17 +9,27 @@ from pathlib import Path
 from dagkit.check.verdict import Verdict
 from dagkit.errors import Error, Source
 from dagkit.llvm.cpp import CppRule
+from dagkit.llvm.dump import read_dump
 from dagkit.llvm.firings import NEVER_FIRED, Firing, judge, read_firings
-from dagkit.llvm.runner import Flags, cause_of_death, run_llvm, run_program
+from dagkit.llvm.process import run_program
+from dagkit.llvm.runner import TIMEOUT, Flags, cause_of_death, run_llvm
 from dagkit.llvm.toolchain import find_toolchain
 from dagkit.steps import Step
 
-TIMEOUT = 30  # seconds, for each run of llc
 MAX_RECORDED = 200  # firings
 MAX_PRINTED = 2000  # characters of what a rule prints
 AS_LLVMLITE = ("-relocation-model=pic", "-asm-verbose=false", "-fast-isel=false", "-global-isel=false")
 NOT_LOADED = re.compile(r"Error opening '.*': (?:\S+: )?(.*)")
 IN_A_RULE = re.compile(r"dagkit: rule (\d+), ([^\0\n]*)")
+
+
+class LlvmFailure(Error):
+    """LLVM gave no assembly. `dump` has what it printed until then, and `steps` has that as steps."""
+
+    def __init__(self, cause: str, dump: str = "") -> None:
+        super().__init__(cause)
+        self.dump = dump
+        self.steps = read_dump(dump)
 
 
 class LlcResult:
@@ -33,12 +43,12 @@ class LlcResult:
         self._names = [Path(rule.source.name).name for rule in rules]
         self._firings: list[Firing] = []
         if rules:
-            self.notes, self.dump = self.flags.notes(source.text), "This llc has no -debug-only."
+            self.notes, self.dump = self.flags.notes(source.text), "This llc has no -debug-only.\n"
             self._run_with_rules([f"-load={rule.library()}" for rule in rules])
         else:
             self._run = run_llvm(source.text, flags)
-            if not self._run.asm:
-                raise Error(self._run.message)
+            if not self._run.asm and self._run.message:
+                raise LlvmFailure(self._run.message, self._run.dump)
             self.asm = self.asm_without_rules = self._run.asm
             self.notes, self.dump = [*self._run.notes, *filter(None, [self._run.message])], self._run.dump
 
@@ -73,10 +83,10 @@ class LlcResult:
 
     def _llc(self, options: list[str]) -> tuple[str, str, list[Firing]]:
         """The assembly, whatever else llc or a rule printed, and the firings."""
-        target, cpu, features, opt_level = self.flags
+        target, cpu, features, opt_level, others, _ = self.flags
         machine = [f"-mtriple={target}", f"-mcpu={cpu}", f"-mattr={features}", f"-O{opt_level}"]
         logged = [*options, "-dagkit-log=log"] if options else []
-        command = [find_toolchain().program("llc"), *machine, *AS_LLVMLITE, "-o", "asm", *logged]
+        command = [find_toolchain().program("llc"), *machine, *AS_LLVMLITE, *others, "-o", "asm", *logged]
         with tempfile.TemporaryDirectory() as folder:
             status, output, printed = run_program("LLVM", command, self.source.text, TIMEOUT, folder)
             if refusal := self.flags.refusal(printed):

@@ -20,7 +20,7 @@ class Replay:
         self.nodes: dict[int, NodeRecord] = {}
         self.root = 0
         self._addresses: dict[int, str] = {}
-        names = (name for line in lines for name in (line.name, *(operand[0] for operand in line.operands)))
+        names = {line.name for line in lines} | {operand[0] for line in lines for operand in line.operands}
         numbers = (int(name[1:]) for name in names if re.fullmatch(r"t\d+", name))
         self._first_free = 1 + max(numbers, default=-1)
         self._ids: dict[str | Leaf, int] = {}
@@ -29,6 +29,7 @@ class Replay:
         self._before: dict[int, NodeRecord | None] = {}  # each node touched since the last step, as it was
         self._replaced: list[tuple[Ref, Ref]] = []
         self._types: dict[str, tuple[str, ...]] = {}  # of each named node, as last printed
+        self._decoded: dict[str, tuple[NodeLine, NodeRecord]] = {}  # each node's last line, to save time
         first_mentions = {line.name: line for line in reversed(lines)}
         self._known.update((node.id, node) for node in self._records([*reversed(first_mentions.values())]))
 
@@ -114,8 +115,13 @@ class Replay:
         return [self._record(line) for line in lines]
 
     def _record(self, line: NodeLine) -> NodeRecord:
+        earlier = self._decoded.get(line.name)
+        if earlier and earlier[0].says_the_same(line):
+            return earlier[1]
         operands = tuple(map(self._ref, line.operands))
-        return _decode(self._id(line.name), line, operands, self._stored_type(line))
+        node = _decode(self._id(line.name), line, operands, self._stored_type(line))
+        self._decoded[line.name] = line, node
+        return node
 
     def _ref(self, operand: Reference | Leaf) -> Ref:
         if isinstance(operand, Reference):

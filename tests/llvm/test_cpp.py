@@ -8,6 +8,7 @@ import dagkit
 from dagkit import cli
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.llvm import llc
+from dagkit.llvm.process import run_program
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 
 TARGETS = ["riscv32", "x86_64", "nvptx64", "amdgcn"]
@@ -213,6 +214,16 @@ def test_the_cache_goes_by_content(tmp_path):
     assert library.stat().st_mtime_ns == built
     (tmp_path / "mine.cpp").write_text(WRONG)
     assert dagkit.cpp_rule(tmp_path / "mine.cpp").library() != library
+
+
+def test_a_cached_rule_loads_from_another_path(tmp_path):
+    library = dagkit.cpp_rule(RIGHT).library()
+    assert str(library.parent).encode() not in library.read_bytes()
+    for name in (library.name, "host.so"):
+        (tmp_path / name).write_bytes(library.with_name(name).read_bytes())
+    command = [find_toolchain().program("llc"), f"-load={tmp_path / library.name}", "-dagkit-log=log"]
+    status, _, printed = run_program("llc", command, "", 30, tmp_path)
+    assert (status, printed) == (0, "")
 
 
 def test_the_cell_magic_counts_its_own_line(tmp_path, monkeypatch):

@@ -7,15 +7,17 @@ import re
 import pytest
 from judges import DATA
 
+import dagkit
 from dagkit.dag.snapshot import snapshot_at
-from dagkit.llvm.dump import BANNERS, is_dump, read_dump
+from dagkit.ir import limits, source
+from dagkit.llvm.dump import BANNERS, is_dump, printed_dags, read_dump
 from dagkit.llvm.notation import Leaf, Reference, parse_node
 
 DUMPS = sorted((DATA / "dumps").glob("*.txt"))
 X86 = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
 
 
-def printed_dags(text):
+def dags_in(text):
     """Each DAG's node count and lines, found without the reader."""
     for count, body in re.findall(r"SelectionDAG has (\d+) nodes:\n((?: +t\d+:.*\n)+)", text):
         yield int(count), sorted(re.sub(r" ?0x[0-9a-f]+>", ">", line.strip()) for line in body.splitlines())
@@ -30,7 +32,7 @@ def test_every_dag_prints_back_as_llvm_printed_it(path):
     steps = read_dump(path.read_text())
     banners = [index for index, step in enumerate(steps) if step.rule in BANNERS]
     ours = [(len(snapshot_at(steps, index).nodes), sorted(lines_at(steps, index))) for index in banners]
-    assert ours and ours == list(printed_dags(path.read_text()))
+    assert ours and ours == list(dags_in(path.read_text()))
 
 
 @pytest.mark.parametrize("path", DUMPS, ids=lambda path: path.stem)
@@ -163,8 +165,8 @@ def test_a_dump_in_an_escaped_string():
 
 def test_the_type_legalizers_log():
     steps = read_dump(fault("legalizer-log"))
-    assert len(steps) == 3 and {step.phase for step in steps} == {"legalize-types"}
-    assert lines_at(steps, 2) == ["t12: i32 = add t2:?, t4:?", "t14: i32 = and t12, Constant:i32<255>"]
+    assert len(steps) == 2 and {step.phase for step in steps} == {"legalize-types"}
+    assert lines_at(steps, 1) == ["t12: i32 = add t2:?, t4:?", "t14: i32 = and t12, Constant:i32<255>"]
 
 
 TREE = """LLVM ERROR: Cannot select: 0x7a10: i32,ch = load<(load (s16) from %ir.p), sext from i16> 0x7000, 0x7b20:1, undef:i64
@@ -174,7 +176,7 @@ TREE = """LLVM ERROR: Cannot select: 0x7a10: i32,ch = load<(load (s16) from %ir.
 In function: f"""  # noqa: E501
 
 
-def each_node_line(change):
+def on_node_lines(change):
     return lambda text: "\n".join(change(line) if " = " in line else line for line in text.split("\n"))
 
 
@@ -192,11 +194,11 @@ def each_node_line(change):
         lambda text: "> " + text.replace(" 0x7000", "\n0x7000").replace("\n", "\n> "),
         lambda text: re.sub("(?m)^", "2024-01-02T03:04:05Z [job] ", text),
         lambda text: re.sub(r"0x\w+", "\x1b[1m\\g<0>\x1b[0m", text),
-        each_node_line(lambda line: f"`{line}`, as you see"),
-        each_node_line(lambda line: f"{line} [ORD=3] [ID=-1]"),
-        each_node_line(lambda line: f"{line} [ID=7] dbg:a.c:3:10"),
-        each_node_line(lambda line: f"{line}, src/a.rs:3:10"),
-        each_node_line(lambda line: f"{line}, m.jl:9 @[ REPL[1]:3 @[ none:0 ] ]"),
+        on_node_lines(lambda line: f"`{line}`, as you see"),
+        on_node_lines(lambda line: f"{line} [ORD=3] [ID=-1]"),
+        on_node_lines(lambda line: f"{line} [ID=7] dbg:a.c:3:10"),
+        on_node_lines(lambda line: f"{line}, src/a.rs:3:10"),
+        on_node_lines(lambda line: f"{line}, m.jl:9 @[ REPL[1]:3 @[ none:0 ] ]"),
     ],
 )
 def test_however_a_tree_is_pasted_it_reads_the_same(mangle):
@@ -245,7 +247,7 @@ def test_prose_after_a_line_is_not_taken_for_more_of_it():
 
 def test_two_nodes_in_one_sentence():
     _, nodes, notes = read("Here `t3: i8 = add t1, t2` feeds `t4: i8 = shl t3, t2`.")
-    assert [len(nodes[each].operands) for each in ("add", "shl")] == [2, 2] and not notes
+    assert [len(nodes[opcode].operands) for opcode in ("add", "shl")] == [2, 2] and not notes
 
 
 def test_inline_assembly_with_a_line_break():
@@ -301,3 +303,76 @@ def test_what_follows_a_failure_is_no_part_of_its_tree():
         "Cannot select",
         "SelectionDAG",
     ]
+
+
+@pytest.mark.parametrize("marks", ["-+", "<>"])
+def test_a_diff_is_two_dags(marks):
+    steps = read_dump(re.sub("(?m)^[-+]", lambda mark: marks[mark[0] == "+"], fault("as-diff")))
+    shifts = [
+        (printed.dag.block, [node.opcode for node in printed.dag.nodes.values() if "sr" in node.opcode])
+        for printed in printed_dags(steps)
+    ]
+    assert shifts == [("entry (old)", ["sra"]), ("entry (new)", ["srl"])]
+    assert len(steps.notes) == 1 and "a diff" in steps.notes[0] and all(step.flaw for step in steps)
+
+
+def test_a_list_of_nodes_is_no_diff():
+    steps = read_dump("- t3: i8 = add t1, t2\n- t4: i8 = shl t3, t2")
+    assert len(steps) == 1 and not steps.notes
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.replace(" ", "&nbsp;"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "> " + text.replace("\n", "\n> "),
+    ],
+)
+def test_no_step_is_lost_in_pasting(mangle):
+    clean, pasted = read_dump(X86), read_dump(mangle(X86))
+    assert [(step.rule, step.added, step.flaw) for step in pasted] == [
+        (step.rule, step.added, step.flaw) for step in clean
+    ]
+    assert pasted[-1].texts[""].split() == clean[-1].texts[""].split()
+
+
+def test_a_dump_with_an_empty_line_after_each_line():
+    assert list(printed_dags(read_dump(X86.replace("\n", "\n\n")))) == list(printed_dags(read_dump(X86)))
+
+
+@pytest.mark.parametrize("name", ["operator new", "-[Queue push:after:]", "core::mem::swap"])
+def test_a_functions_name_is_kept_whole(name):
+    whole = read_dump(X86.replace("fill_and_call", name))
+    failure = read_dump(TREE.replace("function: f", f"function: {name}"))
+    assert {step.function for step in (*whole, *failure)} == {name}
+
+
+def test_a_node_that_a_target_prints_between_two_dags_is_no_dag():
+    noisy = X86.replace("\nCombining:", "\nLooking at t90: i32 = add t91, t92\nCombining:")
+    assert [str(printed.dag) for printed in printed_dags(read_dump(noisy))] == [
+        str(printed.dag) for printed in printed_dags(read_dump(X86))
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["t{}: i32 = add t1, t2", "t3: i32 = add t1, t{}", "t3: i32 = add t2, t1:{}"]
+)
+def test_a_number_of_five_thousand_digits_gives_a_note(line):
+    assert len(read_dump(line.format("9" * 5000)).notes) == 1
+
+
+def test_a_constant_of_five_thousand_digits_stays_text():
+    _, nodes, notes = read(f"t3: i20000 = add t1, Constant:i20000<{'9' * 5000}>")
+    assert isinstance(nodes["Constant"].detail, str) and not notes
+
+
+def test_a_dump_may_be_larger_than_ir(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MAX_FILE_BYTES", len(X86) // 2)
+    monkeypatch.setattr(source, "MAX_DUMP_BYTES", len(X86))
+    assert limits.MAX_DUMP_BYTES >= 64 << 20 and dagkit.read_dump(X86)
+    with pytest.raises(dagkit.Error, match="the dump is larger"):
+        dagkit.read_dump(X86 + "\n")
+    with pytest.raises(dagkit.Error, match="the input is larger"):
+        dagkit.compile("; SelectionDAG has 5 nodes\n" + " " * (len(X86) // 2))
