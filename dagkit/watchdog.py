@@ -1,11 +1,20 @@
 """A learner's function may never return. Counting its lines stops it the same way on every machine."""
 
+import dis
 import sys
 from collections.abc import Callable
-from types import FrameType
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+@lru_cache(maxsize=4096)
+def _jumps_on_the_spot(code: CodeType) -> bool:
+    """`while True: pass` is one jump to itself. It starts no new line, so its instructions are counted."""
+    jumps = (instruction for instruction in dis.get_instructions(code) if instruction.opcode in dis.hasjrel)
+    return any(jump.argval == jump.offset for jump in jumps)
 
 
 def within(lines: int, work: Callable[[], T]) -> T:
@@ -24,6 +33,8 @@ def within(lines: int, work: Callable[[], T]) -> T:
         lines -= 1
         if lines < 0:
             raise Expired
+        if event == "call" and _jumps_on_the_spot(frame.f_code):
+            frame.f_trace_opcodes = True
         return count
 
     debugger, is_working = sys.gettrace(), True
