@@ -348,6 +348,7 @@ class Bare(CPU):
     default_features = "+m"
     data_layout = "e-m:e-p:32:32-i64:64-n32-S128"
     register_classes = {i32: GPR}
+    boolean_contents = "zero_or_one"  # what slt gives, and what select and branches may count on
     patterns: Sequence[Pattern] = PLUMBING
     lowerings: Sequence[Rule] = (refuse_moving_the_stack,)
 
@@ -364,7 +365,17 @@ class Bare(CPU):
         if function.is_vararg or len(results) > 2:
             what = "a variadic function" if function.is_vararg else f"returning {function.return_type}"
             raise Unsupported(f"{what} on rv32", function.position)
+        if function.passed_vectors:  # LLVM passes most of them through memory
+            raise Unsupported(f"passing {function.passed_vectors[0]} on rv32", function.position)
+        # LLVM's fastcc goes on in t3 to t6. Only a function that no other file can name may differ.
+        if function.convention == "fastcc" and len(arguments) > len(ARGUMENTS) and not function.is_local:
+            raise Unsupported("fastcc with more than eight words of arguments on rv32", function.position)
         return Convention(tuple(ilp32(arguments)), tuple(ilp32(results)))
+
+    def check_subtarget(self, function: Function) -> None:
+        for feature in function.features.split(","):
+            if feature in ("-m", "+e", "+64bit") or feature.startswith("+reserve-"):
+                raise Unsupported(f"'{feature}' on rv32, whose code is for plain RV32IM", function.position)
 
     def machine_passes(self) -> list[MachinePass]:
         return [eliminate_phis, coalesce_copies, assign_registers, expand_copies, build_frame]

@@ -72,7 +72,6 @@ class TargetLowering(ABC):
     def __init__(self, triple: str, options: Options) -> None:
         self.triple, self.options = triple, options
         self.layout = DataLayout(self.data_layout)
-        self.constant_pool: dict[int, str] = {}  # the label of each constant that the printer puts in memory
         self._legal_types = {*self.register_classes, ch, glue}
         self._index_tables(Additions())
 

@@ -1,22 +1,21 @@
 """Syntax trees to the blocks and instructions of one function."""
 
-import re
-
 from dagkit.errors import Error, Position, Unsupported
 from dagkit.ir import intrinsics
-from dagkit.ir.syntax import Node, children, kind_of, name_of
+from dagkit.ir.attributes import CONVENTION, memory_effects, read_attributes
+from dagkit.ir.metadata import attachment_kind
+from dagkit.ir.syntax import Node, child, children, kind_of, name_of
 from dagkit.ir.types import VOID, PointerType, Type
 from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import TERMINATORS, Block, Function, Instruction, Local, Module, Value
 from dagkit.ops.floats import FAST_MATH
 
-_CONVENTION = r"\w+cc|cc\s*\d+|(amdgpu|ptx|spir)_\w+"
 _OTHER_SPELLINGS = {"cc0": "", "ccc": "", "cc71": "ptx_kernel", "cc91": "amdgpu_kernel"}
 
 
 def convention_in(modifiers: Node) -> str:
     """The calling convention among the words before a function or a call. C's is the empty string."""
-    word = next((str(each) for each in children(modifiers, "WORD") if re.fullmatch(_CONVENTION, each)), "")
+    word = next((str(word) for word in children(modifiers, "WORD") if CONVENTION.fullmatch(word)), "")
     return _OTHER_SPELLINGS.get("".join(word.split()), word)
 
 
@@ -41,15 +40,23 @@ class BodyReader(ValueReader):
             if kind_of(node) == "BLOCK_NAME":
                 block = self._begin_block(name_of(node), self.types.lexer.position(node))
             elif kind_of(node) == "instruction":
-                name, operation = node.children
+                name, operation, *attachments = node.children
                 self.types.here = self.types.lexer.position(name or operation.children[0])
                 block = block or self._begin_block("", self.types.here)
                 if made := self._instruction(name, operation):
+                    self._attach(made, attachments)
                     block.append(made)
                     block = None if made.opcode in TERMINATORS else block
         if not self.function.blocks:
             raise Error("a function's body needs at least one block", self.function.position)
         self._resolve_forward_references()
+
+    def _attach(self, instruction: Instruction, attachments: list[Node]) -> None:
+        """An instruction's metadata may be dropped, except for what asks for a table of its addresses."""
+        kinds = set(map(attachment_kind, attachments))
+        if "pcsections" in kinds:
+            raise Unsupported("the metadata !pcsections", instruction.position)
+        instruction.is_noundef_load = instruction.opcode == "load" and "noundef" in kinds
 
     def _claim(self, name: str, position: Position | None) -> str:
         """Reserve a name. Whatever has none takes the next number."""
@@ -115,8 +122,8 @@ class BodyReader(ValueReader):
         opcode, flags, type, *incoming = node.children
         phi = self.begin(opcode, flags)
         phi.type = self.types.value_type(type)
-        phi.set_operands(self.value(phi.type, each) for each in incoming[::2])
-        phi.blocks = [self._block(each) for each in incoming[1::2]]
+        phi.set_operands(self.value(phi.type, value) for value in incoming[::2])
+        phi.blocks = [self._block(label) for label in incoming[1::2]]
         return phi
 
     def _return(self, node: Node) -> Instruction:
@@ -128,8 +135,8 @@ class BodyReader(ValueReader):
         return Instruction("ret", VOID, operands, position=self.types.here)
 
     def _branch(self, node: Node) -> Instruction:
-        operands = [self.typed(each) for each in children(node, "typed")]
-        blocks = [self._block(each) for each in children(node, "LOCAL")]
+        operands = [self.typed(operand) for operand in children(node, "typed")]
+        blocks = [self._block(label) for label in children(node, "LOCAL")]
         return Instruction(str(node.children[0]), VOID, operands, blocks=blocks, position=self.types.here)
 
     def _call(self, node: Node) -> Instruction | None:
@@ -137,6 +144,8 @@ class BodyReader(ValueReader):
         name = name_of(callee) if kind_of(callee) == "GLOBAL" else ""
         if name.startswith(intrinsics.DROPPED):
             return None
+        if (bundles := child(node, "bundles")) and name != "llvm.assume":  # which only makes promises
+            raise Unsupported(f"the operand bundle {bundles.children[0][:80]}", self.types.here)
         flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH.split()]
         if kind_of(result) == "function_type":
             result, parameters = result.children
@@ -149,12 +158,13 @@ class BodyReader(ValueReader):
             attributes.append(self.types.attributes(rest[0], type_node))
         if name.startswith("llvm."):
             intrinsics.modernize(intrinsics.base_name(name), operands, attributes)
-            operands.append(intrinsics.declare(self.module, name, type, [each.type for each in operands]))
+            operands.append(intrinsics.declare(self.module, name, type, [value.type for value in operands]))
         else:
             operands.append(self.symbol(callee) if name else self.value(PointerType(), callee))
         here, convention = self.types.here, convention_in(modifiers)
         if convention not in ("", "fastcc", "coldcc", getattr(operands[-1], "convention", "")):
             raise Unsupported(f"a call with the calling convention {convention}", here)
         call = Instruction("call", type, operands, flags=flags, argument_attributes=attributes, position=here)
-        call.effects = self.types.effects(after)
+        call.convention, call.return_attributes = convention, self.types.attributes(modifiers, result)
+        call.effects = memory_effects(read_attributes(self.types.lexer, after))
         return call

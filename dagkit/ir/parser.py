@@ -7,9 +7,17 @@ and function bodies to their own readers.
 import re
 
 from dagkit.errors import Error, Position, Source, Unsupported
+from dagkit.ir.attributes import (
+    FOR_THE_TARGET,
+    LINKAGE_AND_VISIBILITY,
+    Attribute,
+    memory_effects,
+    read_attributes,
+)
 from dagkit.ir.body_reader import BodyReader, convention_in
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.limits import MAX_GLOBAL_BYTES
+from dagkit.ir.metadata import read_metadata
 from dagkit.ir.source import position_at
 from dagkit.ir.syntax import Lexer, Node, child, children, kind_of, name_of, syntax_tree
 from dagkit.ir.type_reader import TypeReader
@@ -18,10 +26,9 @@ from dagkit.ir.value_reader import ValueReader
 from dagkit.ir.values import Argument, Function, GlobalValue, GlobalVariable, Module
 from dagkit.ir.verifier import verify
 
-KEYWORDS = (
-    "private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak "
-    "external dso_local hidden protected unnamed_addr local_unnamed_addr externally_initialized"
-)
+_CONSTRUCTORS = ("llvm.global_ctors", "llvm.global_dtors")
+_SKIPPED_LISTS = ("llvm.used", "llvm.compiler.used", "llvm.global.annotations")  # no global is ever deleted
+_MAY_BE_DEFINED_TWICE = {"linkonce", "linkonce_odr", "weak", "weak_odr", "private", "internal"}
 _BITS = "(8|16|32|64|128|256|512|1024|2048|4096)"
 _LAYOUT_PART = rf"""[eE] | m:\w | F[in]\d+ | [SPAG]\d{{1,8}} | ni?(:?\d++)++ | [as]0?(:\d+)+
     | (p[ue]*\d{{0,8}}:|[ifv])[1-9]\d{{0,4}} :{_BITS} (:{_BITS} (:\d+)?)?"""
@@ -64,7 +71,7 @@ def parse(source: Source, layout: DataLayout | None = None) -> Module:
     module = Module(triple, layout or DataLayout(find_layout(source)))
     constants = ValueReader(TypeReader(lexer, module.layout, _type_definitions(lexer, tree)), {})
     declared = [(_declare(constants, module, node), node) for node in tree.children if _name_token(node)]
-    _mark_kernels(lexer.dropped, module)
+    read_metadata(lexer, module)
     _check_global_size(declared, module.layout)
     for symbol, node in declared:
         if symbol is not None:
@@ -96,13 +103,16 @@ def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue 
     if name.startswith("llvm."):
         if is_function and is_definition:
             raise constants.error("an intrinsic cannot be defined")
-        if name in ("llvm.global_ctors", "llvm.global_dtors"):
-            raise Unsupported("global constructors and destructors", constants.types.here)
-        return None  # each call of an intrinsic declares it, and lists such as @llvm.used are hints
+        if name in _CONSTRUCTORS:
+            raise Unsupported(f"global constructors and destructors ({token})", constants.types.here)
+        if not is_function and name not in _SKIPPED_LISTS:
+            raise Unsupported(f"the special variable {token}", constants.types.here)
+        return None  # each call of an intrinsic declares it
     if name in constants.symbols or not name:
         raise constants.error(f"{token} is defined twice" if name else "a global needs a name")
     try:
-        symbol = _function(constants.types, node) if is_function else _variable(constants.types, node)
+        read = _function if is_function else _variable
+        symbol = read(constants.types, node, is_definition)
     except Unsupported as refusal:
         if is_definition:
             raise
@@ -117,17 +127,32 @@ def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue 
     return symbol
 
 
-def _keywords(*modifiers: Node) -> tuple[str, ...]:
-    words = (str(word) for each in modifiers for word in children(each, "WORD"))
-    return tuple(word for word in words if word in KEYWORDS.split())
+def _keywords(attributes: list[Attribute]) -> tuple[str, ...]:
+    return tuple(attribute.name for attribute in attributes if attribute.name in LINKAGE_AND_VISIBILITY)
 
 
-def _variable(types: TypeReader, node: Node) -> GlobalVariable:
-    _, modifiers, storage, type, initializer, options = node.children
+def _check_comdat(types: TypeReader, name: Node, attributes: list[Attribute]) -> None:
+    """Of the copies of a comdat, the linker keeps any one. Weak and local symbols do as well without it."""
+    for comdat in (attribute for attribute in attributes if attribute.name == "comdat"):
+        group = comdat.value.removeprefix("$").strip('"') or name_of(name)
+        selection = types.lexer.comdats.get(group, "any")
+        if selection not in ("any", "nodeduplicate", "noduplicates"):
+            raise Unsupported(f"a comdat of the kind {selection}", types.here)
+        if selection == "any" and _MAY_BE_DEFINED_TWICE.isdisjoint(_keywords(attributes)):
+            raise Unsupported(f"a comdat for {name}, which is neither weak, linkonce nor local", types.here)
+
+
+def _variable(types: TypeReader, node: Node, is_definition: bool) -> GlobalVariable:
+    name, modifiers, storage, type, initializer, options = node.children
     if any(word.startswith("thread_local") for word in children(modifiers, "WORD")):
         raise Unsupported("thread-local variables", types.here)
     pointer = types.pointer(child(modifiers, "ADDRSPACE"))
-    variable = GlobalVariable("", pointer, _keywords(modifiers), is_constant=storage == "constant")
+    attributes = read_attributes(types.lexer, modifiers, is_definition)
+    attributes += read_attributes(types.lexer, options, is_definition)
+    _check_comdat(types, name, attributes)
+    variable = GlobalVariable("", pointer, _keywords(attributes), is_constant=storage == "constant")
+    if "available_externally" in variable.keywords and not variable.is_constant:
+        raise Unsupported("an available_externally variable that is not constant", types.here)
     if (initializer is None) != ("external" in variable.keywords or "extern_weak" in variable.keywords):
         raise Error("a global variable has either an initializer or the linkage 'external'", types.here)
     variable.value_type = I8 if initializer is None and types.is_opaque(type) else types.memory_type(type)
@@ -135,26 +160,24 @@ def _variable(types: TypeReader, node: Node) -> GlobalVariable:
     return variable
 
 
-def _function(types: TypeReader, node: Node) -> Function:
-    before, result, _, parameters, after = node.children[:5]
-    function = Function("", keywords=_keywords(before, after), is_vararg="..." in parameters.children)
+def _function(types: TypeReader, node: Node, is_definition: bool) -> Function:
+    before, result, name, parameters, after = node.children[:5]
+    written = read_attributes(types.lexer, before, is_definition)
+    written += read_attributes(types.lexer, after, is_definition)
+    _check_comdat(types, name, written)
+    function = Function("", keywords=_keywords(written), is_vararg="..." in parameters.children)
     function.return_type = types.value_type(result, allow_void=True)
     function.return_attributes = types.attributes(before, result)
-    function.convention, function.effects = convention_in(before), types.effects(after)
-    for type, attributes, name in (each.children for each in children(parameters, "parameter")):
+    function.convention, function.effects = convention_in(before), memory_effects(written)
+    function.align = types.alignment(after) or 1
+    if is_definition:
+        function.attributes = {name: value for name, value, _ in written if name in FOR_THE_TARGET}
+    for type, attributes, name in (parameter.children for parameter in children(parameters, "parameter")):
         position = types.lexer.position(name) if name else types.here
         argument = Argument(types.value_type(type), name_of(name or "%"), {}, position)
         argument.attributes = types.attributes(attributes, type)
         function.arguments.append(argument)
     return function
-
-
-def _mark_kernels(metadata: list[str], module: Module) -> None:
-    """Until 2025, an NVPTX kernel was marked by an entry in `!nvvm.annotations`."""
-    for text in metadata:
-        found = re.search(r'!"kernel"\s*,\s*i32\s+1\b', text) and re.search(r'@([-\w$.]+|"[^"]*")', text)
-        if found and name_of(found[0]) in module.functions:
-            module.functions[name_of(found[0])].convention = "ptx_kernel"
 
 
 def _check_global_size(declared: list[tuple[GlobalValue | None, Node]], layout: DataLayout) -> None:

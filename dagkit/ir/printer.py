@@ -17,12 +17,12 @@ def print_module(module: ir.Module) -> str:
     printer = Printer()
     symbols = [*module.variables.values(), *module.functions.values()]
     printer.renumber(symbols)
-    instructions = (each for function in module.definitions for each in function.instructions())
-    printer.sized_markers = {each.operands[-1] for each in instructions if _is_stray_marker(each)}
+    instructions = (instruction for function in module.definitions for instruction in function.instructions())
+    printer.sized_markers = {marker.operands[-1] for marker in instructions if _is_stray_marker(marker)}
     targets = {"datalayout": module.layout.text, "triple": module.triple}
     header = [f'target {what} = "{escape(text.encode())}"' for what, text in targets.items() if text]
-    variables = [printer.variable(each) for each in module.variables.values()]
-    functions = [printer.function(each) for each in module.functions.values()]
+    variables = [printer.variable(variable) for variable in module.variables.values()]
+    functions = [printer.function(function) for function in module.functions.values()]
     types = [f"{name} = type {body}" for name, body in printer.named_types.items()]
     sections = ["\n".join(header), "\n".join(types), "\n".join(variables), *functions]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -84,8 +84,8 @@ class Printer:
         self._numbers: dict[object, str] = {}
 
     def renumber(self, things: Iterable[ir.Local | ir.Block | ir.GlobalValue]) -> None:
-        unnamed = (each for each in things if not each.name or each.name.isdecimal())
-        self._numbers.update((each, str(number)) for number, each in enumerate(unnamed))
+        unnamed = (thing for thing in things if not thing.name or thing.name.isdecimal())
+        self._numbers.update((thing, str(number)) for number, thing in enumerate(unnamed))
 
     def name(self, thing: ir.Local | ir.Block | ir.GlobalValue) -> str:
         sigil = "@" if isinstance(thing, ir.GlobalValue) else "%"
@@ -126,7 +126,7 @@ class Printer:
 
     def _aggregate(self, value: ir.Aggregate) -> str:
         if isinstance(value.type, ArrayType) and value.type.element == I8:
-            data = bytes(each.bits for each in value.elements if isinstance(each, ir.Constant))
+            data = bytes(byte.bits for byte in value.elements if isinstance(byte, ir.Constant))
             if len(data) == value.type.count:
                 return f'c"{escape(data)}"'
         elements = self.typed(*value.elements)
@@ -151,6 +151,7 @@ class Printer:
         text = _join(result, instruction.opcode, *flags, instruction.predicate, self._operands(instruction))
         text += "".join(f", {index}" for index in instruction.indices)
         text += f", align {instruction.align}" if instruction.align else ""
+        text += ", !noundef !{}" if instruction.is_noundef_load else ""
         space = _space(instruction.type) if instruction.opcode == "alloca" else ""
         return f"{text}, {space}" if space else text
 
@@ -187,9 +188,10 @@ class Printer:
         arguments = ", ".join(written)
         arguments = f"i64 -1, {arguments}" if callee in self.sized_markers else arguments
         fixed = callee.arguments if isinstance(callee, ir.Function) else call.arguments
-        signature = "".join(f"{self.type(each.type)}, " for each in fixed)
+        signature = "".join(f"{self.type(parameter.type)}, " for parameter in fixed)
         return _join(
-            callee.convention if isinstance(callee, ir.Function) else "",
+            callee.convention if isinstance(callee, ir.Function) else call.convention,
+            self._attributes(call.return_attributes),
             self.type(call.type),
             f"({signature}...)" if "vararg" in call.flags else "",
             f"{self.value(callee)}({arguments})",
@@ -201,9 +203,9 @@ class Printer:
     def function(self, function: ir.Function) -> str:
         things: list[ir.Local | ir.Block] = [*function.arguments]
         for block in function.blocks:
-            things += [block, *(each for each in block.instructions if each.type != VOID)]
+            things += [block, *(value for value in block.instructions if value.type != VOID)]
         self.renumber(things)
-        names = (self.name(each) if function.blocks else "" for each in function.arguments)
+        names = (self.name(argument) if function.blocks else "" for argument in function.arguments)
         parameters = [self._argument(x, x.attributes, name) for x, name in zip(function.arguments, names)]
         parameters = ["i64", *parameters] if function in self.sized_markers else parameters
         head = _join(
@@ -213,6 +215,8 @@ class Printer:
             self._attributes(function.return_attributes),
             self.type(function.return_type),
             f"{self.name(function)}({', '.join(parameters + ['...'] * function.is_vararg)})",
+            *(f'{name}="{value}"' if value else name for name, value in function.attributes.items()),
+            f"align {function.align}" if function.align > 1 else "",
         )
         body = "\n\n".join(map(self.block, function.blocks))
         body = re.sub(r"\A[0-9]+:\n", "", body)  # an entry block without a name has no label

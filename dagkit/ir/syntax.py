@@ -1,6 +1,6 @@
 """Text to tokens, tokens to a syntax tree, and what to say when they do not form one.
 
-Metadata, debug records and attribute groups are dropped, and only their text is kept.
+Metadata, debug records, comdats and attribute groups do not enter the tree. They are kept as whole tokens.
 """
 
 import re
@@ -29,8 +29,8 @@ _KINDS = {
     "BLOCK_NAME": rf"{_NAME}(?=:)",
     "PRIMITIVE": r"i[0-9]{1,8}\b|target\([^()]*\)",
     # A token that ends in an opening bracket reaches to the matching one.
-    "dropped": r"""(?:,\s*+)?![A-Za-z][-\w.]*+\s*+!\w*+[({]?
-        |  ![-\w$.\\]++\s*+=\s*+(?:distinct\s*)?!\w*+[({]
+    "ATTACHMENT": r"(?:,\s*+)?![A-Za-z][-\w.]*+\s*+!\w*+[({]?",
+    "dropped": r"""![-\w$.\\]++\s*+=\s*+(?:distinct\s*)?!\w*+[({]
         |  \#dbg_\w+\(  |  attributes\s*+\#\d+\s*=\s*\{  |  source_filename\s*=\s*"[^"]*"
         |  \$(?:[-\w$.]++|"[^"]*")\s*=\s*comdat\s+\w+  |  \^\d+\s*=\s*\w+:\s*(?:\(|\d+)""",
     "METADATA": r'!(?:"[^"]*"|\w*+[({]?)',
@@ -40,9 +40,10 @@ _KINDS = {
     "BYTES": r'c"[^"]*"',
     "STRING": r'"[^"]*"',
     "CALL": r"(?:no)?tail\s+call\b",
+    "GROUP": r"\#\d+",
     "WORD": r"""(?:dereferenceable\w*|(?:in|vscale_)?range|captures|initializes
         |memory|nofpclass|alignstack|thread_local|allocsize|allockind|uwtable|comdat|denormal_fpenv|dead_on_return)
-        \s*\(  |  cc\s+\d+  |  \#\d+  |  [A-Za-z_]\w*""",
+        \s*\(  |  (?:section|partition|gc|code_model)\s*"[^"]*"  |  cc\s+\d+  |  [A-Za-z_]\w*""",
     "punctuation": r"<\{|\}>|\.\.\.|\S",
 }
 _SPACE = r"(?:\s+|;[^\n]*|/\*.*?\*/)*+"
@@ -85,7 +86,7 @@ class Lexer:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.dropped: list[str] = []
+        self.dropped: list[Token] = []
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", source.text))]
 
     @cached_property
@@ -93,6 +94,12 @@ class Lexer:
         """The text of each attribute group, such as `#0`, once all tokens have been read."""
         headings = (re.match(r"attributes\s*(#\d+)", text) for text in self.dropped)
         return {found[1]: found.string for found in headings if found}
+
+    @cached_property
+    def comdats(self) -> dict[str, str]:
+        """How the linker chooses among the copies of each comdat, such as `any`."""
+        lines = (re.fullmatch(r"(?s)\$(.*?)\s*=\s*comdat\s+(\w+)", text) for text in self.dropped)
+        return {name_of(found[1]): found[2] for found in lines if found}
 
     def position(self, token: Token) -> Position:
         offset = token.start_pos or 0
@@ -119,8 +126,9 @@ class Lexer:
                 token = token.update(value=text[token.start_pos : offset])
             elif kind in ("LOCAL_DEFINITION", "GLOBAL_DEFINITION", "BLOCK_NAME"):
                 offset = text.index(":" if kind == "BLOCK_NAME" else "=", offset) + 1
-            if kind == "dropped":
-                self.dropped.append(str(token))
+            is_on_a_global = kind == "ATTACHMENT" and depth == 0
+            if kind == "dropped" or is_on_a_global:
+                self.dropped.append(token)
             else:
                 yield token
         yield Token("$END", "", offset)
@@ -233,7 +241,7 @@ def kind_of(node: Node) -> str:
 
 
 def children(node: Node, kind: str) -> list[Node]:
-    return [each for each in node.children if each is not None and kind_of(each) == kind]
+    return [part for part in node.children if part is not None and kind_of(part) == kind]
 
 
 def child(node: Node, kind: str) -> Node:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 from dagkit.errors import Error, Position, Source, Unsupported
 from dagkit.ir import limits
 from dagkit.ir import types as ty
+from dagkit.ir.attributes import OF_PARAMETERS, read_attributes
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.syntax import Lexer, Node, children, integer_of, kind_of, missing_type, name_of
 from dagkit.ir.types import VOID, PointerType, StructType, Type
 from dagkit.ir.values import Attributes
-
-KEPT_ATTRIBUTES = ("inreg", "signext", "zeroext", "noalias", "nocapture", "readnone", "readonly", "writeonly")
-_EFFECT = re.compile(r'"[^"]*"|;.*|(memory\s*\([^)]*\)|\b(?:readnone|readonly|writeonly|\w+memonly)\b)')
 
 
 class Measured(NamedTuple):
@@ -109,9 +107,9 @@ class TypeReader:
         self._check_depth(depth)
         is_struct = node.data.endswith("struct")
         count = 1 if is_struct else integer_of(node.children[0])
-        written = [each for each in node.children if kind_of(each) not in ("INTEGER", "CLOSE_BRACE")]
-        inside = [self._not_void(self._read(each, depth + 1)) for each in written]
-        types = tuple(each.type for each in inside)
+        written = [part for part in node.children if kind_of(part) not in ("INTEGER", "CLOSE_BRACE")]
+        inside = [self._not_void(self._read(part, depth + 1)) for part in written]
+        types = tuple(member.type for member in inside)
         if not 0 <= count < 1 << 64:
             raise Error(f"{count} is not a possible number of elements", self.here)
         type: Type = StructType(types, node.data == "packed_struct")
@@ -119,9 +117,9 @@ class TypeReader:
             type = ty.ArrayType(count, types[0]) if node.data == "array" else self._vector(count, types[0])
         measured = Measured(
             type,
-            depth=1 + max((each.depth for each in inside), default=0),
-            parts=1 + sum(each.parts for each in inside),
-            scalars=max(1, count * sum(each.scalars for each in inside)),
+            depth=1 + max((member.depth for member in inside), default=0),
+            parts=1 + sum(member.parts for member in inside),
+            scalars=max(1, count * sum(member.scalars for member in inside)),
         )
         self._check_depth(measured.depth)
         if measured.parts > limits.MAX_TYPE_PARTS:
@@ -147,7 +145,8 @@ class TypeReader:
 
     def attributes(self, node: Node, type_node: Node) -> Attributes:
         """The attributes that matter, of an argument or a result whose type is written as `type_node`."""
-        found: Attributes = {str(word): None for word in children(node, "WORD") if word in KEPT_ATTRIBUTES}
+        written = read_attributes(self.lexer, node)
+        found: Attributes = {name: None for name, _, _ in written if name in OF_PARAMETERS}
         for attribute in children(node, "type_attribute"):
             name, pointee = attribute.children
             if kind_of(type_node) != "pointer" or (pointee is None and len(type_node.children) == 1):
@@ -162,11 +161,6 @@ class TypeReader:
         if align := self.alignment(node):
             found["align"] = align
         return found
-
-    def effects(self, node: Node) -> list[str]:
-        """What the attributes of a function or a call, and the groups that they name, say about memory."""
-        texts = (self.lexer.groups.get(word, str(word)) for word in children(node, "WORD"))
-        return [each for text in texts for each in _EFFECT.findall(text) if each]
 
     def check_stack_size(self, type: Type, count: int = 1) -> None:
         if self.layout.size(type) * count > limits.MAX_STACK_BYTES:

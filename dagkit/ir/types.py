@@ -105,3 +105,14 @@ def indexed_type(type: Type, indices: Iterable[int]) -> Type | None:
 def shaped_like(shape: Type, scalar: Type) -> Type:
     """A vector of `scalar` as long as `shape`, or `scalar` itself if `shape` is no vector."""
     return VectorType(shape.count, scalar) if isinstance(shape, VectorType) else scalar
+
+
+def vectors_in(type: Type) -> list[VectorType]:
+    """The type itself if it is a vector, and otherwise the vectors among its members."""
+    if isinstance(type, VectorType):
+        return [type]
+    if isinstance(type, ArrayType):
+        return vectors_in(type.element)
+    if isinstance(type, StructType):
+        return [vector for field in type.fields for vector in vectors_in(field)]
+    return []

@@ -12,7 +12,7 @@ from typing import Any
 
 from dagkit.errors import Position
 from dagkit.ir.layout import DataLayout
-from dagkit.ir.types import VOID, PointerType, Type
+from dagkit.ir.types import VOID, PointerType, Type, VectorType, vectors_in
 from dagkit.ops import ASKED, INSTRUCTIONS, INTRINSICS, Op
 
 # Attribute names with their argument, if any: {"byval": the type, "align": 8, "signext": None}.
@@ -132,6 +132,9 @@ class Instruction(Local):
         self.align = align  # of load, store and alloca; the parser fills in the default
         self.argument_attributes = argument_attributes  # of a call: one for each argument, or empty
         self.effects: Sequence[str] = ()  # of a call: its own attributes such as `memory(none)`
+        self.return_attributes: Attributes = {}  # of a call: those written at the call
+        self.convention = ""  # of a call: as written at the call
+        self.is_noundef_load = False  # `!noundef`: to load undef or poison is undefined behaviour
         self.block: Block | None = None
         self.set_operands(operands)
 
@@ -162,6 +165,14 @@ class Instruction(Local):
     def argument_alignment(self, index: int) -> int:
         """What a call promises of one of its pointers.  In LLVM: CallBase::getParamAlign."""
         return int(self.argument_attributes[index].get("align", 1)) if self.argument_attributes else 1
+
+    @property
+    def result_attributes(self) -> Attributes:
+        """What is promised of a call's result, at the call or on the callee.  In LLVM: hasRetAttr."""
+        callee = self.operands[-1] if self.opcode == "call" else None
+        if isinstance(callee, Function) and callee.return_type == self.type:
+            return callee.return_attributes | self.return_attributes
+        return self.return_attributes
 
     @property
     def intrinsic(self) -> str:
@@ -211,7 +222,7 @@ class Block:
 
     @property
     def phis(self) -> list[Instruction]:
-        count = next(i for i, each in enumerate(self.instructions) if each.opcode != "phi")
+        count = next(i for i, instruction in enumerate(self.instructions) if instruction.opcode != "phi")
         return self.instructions[:count]
 
 
@@ -251,11 +262,31 @@ class Function(GlobalValue):
     convention: str = ""  # such as `amdgpu_ps` or `ptx_kernel`
     is_vararg: bool = False
     effects: Sequence[str] = ()  # the attributes that limit what it does to memory, such as `memory(none)`
+    align: int = 1
+    attributes: dict[str, str] = field(default_factory=dict)  # those that a target must look at, with values
     intrinsic: str = ""  # the name without `llvm.` and without type suffixes
     names: dict[str, int] = field(default_factory=dict)  # each local name in use, and its last suffix
 
     def instructions(self) -> Iterator[Instruction]:
         return (instruction for block in self.blocks for instruction in block.instructions)
+
+    def calls(self) -> Iterator[Instruction]:
+        """Its calls of anything but an intrinsic."""
+        return (call for call in self.instructions() if call.opcode == "call" and not call.intrinsic)
+
+    @property
+    def cpu(self) -> str:
+        return self.attributes.get('"target-cpu"', "")
+
+    @property
+    def features(self) -> str:
+        return self.attributes.get('"target-features"', "")
+
+    @property
+    def passed_vectors(self) -> list[VectorType]:
+        """The vectors in its result and its arguments, also those inside a struct or an array."""
+        types = [self.return_type, *(argument.type for argument in self.arguments)]
+        return [vector for type in types for vector in vectors_in(type)]
 
     def fresh_name(self, stem: str) -> str:
         """Reserve a name for a new value or block: `Flow`, then `Flow1`, and so on."""

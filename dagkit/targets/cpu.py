@@ -20,8 +20,9 @@ from dagkit.machine.assembly import Line, elf_heading, elf_name, elf_variable
 from dagkit.machine.ir import Register
 from dagkit.switches import Options
 from dagkit.targets.base import Target
+from dagkit.targets.hardening import refuse_stack_guards
 from dagkit.targets.nodes import leave, nothing, tables
-from dagkit.targets.printer import Printer
+from dagkit.targets.printer import ConstantPool, Printer
 
 INCOMING = Symbol("incoming_arguments", is_global=False)  # where a function finds those on the stack
 OUTGOING = Symbol("outgoing_arguments", is_global=False)  # at the stack pointer, while a call is set up
@@ -29,7 +30,7 @@ STACK_ALIGNMENT = 16
 InRegisters = dict[Register, Value]  # what each physical register is to hold
 
 # These pass values just as C does. The GPUs' conventions mean nothing here, so they count as C too.
-_LIKE_C = ("fastcc", "coldcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
+_LIKE_C = ("fastcc", "x86_64_sysvcc", "ptx_", "amdgpu_", "spir_")
 _GLUED = "It names the registers that the copies glued before it have filled."
 _AROUND_CALLS = [
     (["callseq_start"], nothing, "Begins a call: it makes room on the stack for so many bytes of arguments."),
@@ -58,11 +59,14 @@ class CPU(Target):
             cause = f"the calling convention {function.convention} on {self.name}"
             raise Unsupported(cause, function.position)
 
+    def check_subtarget(self, function: ir.Function) -> None:
+        """Refuse a function whose own `cpu` or `features` the code would not obey."""
+
     def words(self, function: ir.Function, word: ValueType) -> tuple[list[Location], list[Location]]:
         """The arguments and the result, cut into integers of one type. They do not yet say where."""
 
         def cut(values: Sequence[tuple[Type, ir.Attributes]]) -> Iterator[Location]:
-            pieces = [(each, its) for type, its in values for each in value_types(type, self.layout)]
+            pieces = [(piece, its) for type, its in values for piece in value_types(type, self.layout)]
             for index, (type, attributes) in enumerate(pieces):
                 if not type.is_integer or "byval" in attributes:
                     what = "a byval argument" if type.is_integer else f"a floating-point value ({type})"
@@ -71,13 +75,17 @@ class CPU(Target):
                 yield from (whole._replace(shift=shift) for shift in range(0, type.bits, word.bits))
 
         self.check_convention(function)
-        arguments = [(each.type, each.attributes) for each in function.arguments]
+        arguments = [(argument.type, argument.attributes) for argument in function.arguments]
         return list(cut(arguments)), list(cut([(function.return_type, function.return_attributes)]))
 
     def lower_call(self, builder: Builder, call: ir.Instruction) -> list[Value]:
         """callseq_start, the arguments, the call, callseq_end and the results, all on one chain. Glue keeps
         each copy to or from a physical register next to the call.  In LLVM: TargetLowering::LowerCall."""
         dag, signature = builder.dag, signature_at(call)
+        if isinstance(call.operands[-1], ir.Function):
+            signature.keywords = call.operands[-1].keywords
+        else:
+            signature.convention = call.convention
         convention = self.convention(signature).moved_to(OUTGOING)._replace(signature=signature)
         self.calls.append(signature)
         pieces = [piece for argument in call.arguments for piece in builder.pieces(argument)]
@@ -85,7 +93,8 @@ class CPU(Target):
         size = folded(dag.constant(align_to(convention.stack_bytes, STACK_ALIGNMENT), callee.type))
 
         chain = dag.node("callseq_start", ch, builder.root(), size)
-        stores = [self.put_on_stack(dag, chain, each, pieces) for each in convention.arguments if each.area]
+        on_stack = [location for location in convention.arguments if location.area]
+        stores = [self.put_on_stack(dag, chain, location, pieces) for location in on_stack]
         chain = dag.token_factor(stores or [chain])
         chain, *held = copy_to_registers(dag, chain, self.call_registers(dag, convention, pieces))
         callee = folded(callee) if callee.opcode == "GlobalAddress" else callee
@@ -123,13 +132,20 @@ class CPU(Target):
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
         lines = [Line("\t.text")]
+        constant_pool: ConstantPool = {}
+        # A file's processors and stack guards mean nothing once it is compiled for another architecture.
+        is_for_this_target = not module.triple or self.triple_for(module.triple)
         for number, function in enumerate(functions):
+            if is_for_this_target:
+                self.check_subtarget(function.source)
+                refuse_stack_guards(function)
             name = self.symbol_name(function.name)
-            heading = elf_heading(function.source, name, "function", 16)
+            heading = elf_heading(function.source, name, "function", max(function.source.align, 16))
             lines += [Line(""), *(Line(text, function.name) for text in heading)]
-            lines += self.printer(function, number).body()
+            lines += self.printer(function, number, constant_pool).body()
             lines.append(Line(f"\t.size {name}, .-{name}", function.name))
         lines += map(Line, self.print_data(module))
+        lines += map(Line, _print_constant_pool(constant_pool))
         for value in (*module.variables.values(), *module.functions.values()):
             if "extern_weak" in value.keywords:
                 lines.append(Line(f"\t.weak {self.symbol_name(value.name)}"))
@@ -140,8 +156,14 @@ class CPU(Target):
             yield from elf_variable(variable, module.layout, self.symbol_name, allow_relative=True)
 
 
+def _print_constant_pool(constant_pool: ConstantPool) -> Iterator[str]:
+    if constant_pool:
+        yield from ("", '\t.section .rodata.cst8,"aM",@progbits,8', "\t.p2align 3")
+        yield from (f"{label}:\t.quad {bits:#x}" for bits, label in constant_pool.items())
+
+
 def in_registers(dag: SelectionDAG, locations: Sequence[Location], pieces: list[Value]) -> InRegisters:
-    return {each.register: pack(dag, each, pieces) for each in locations if each.register}
+    return {location.register: pack(dag, location, pieces) for location in locations if location.register}
 
 
 def copy_to_registers(dag: SelectionDAG, chain: Value, values: InRegisters) -> list[Value]:

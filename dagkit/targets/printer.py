@@ -11,15 +11,20 @@ from dagkit.errors import Error
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import FrameObject, MachineBlock, MachineInstr, Register
 
+ConstantPool = dict[int, str]  # the label of each constant that a file keeps in memory
+
 
 class Printer:
     """Prints one function, the `number`th of its file.  In LLVM: AsmPrinter and MCInstPrinter."""
 
     label_prefix, comment_mark = ".LBB", "  #"
 
-    def __init__(self, function: FunctionLowering, number: int) -> None:
+    def __init__(
+        self, function: FunctionLowering, number: int, constant_pool: ConstantPool | None = None
+    ) -> None:
         self.function, self.machine, self.number = function, function.machine, number
         self.symbol_name = function.target.symbol_name
+        self.constant_pool = {} if constant_pool is None else constant_pool
 
     def body(self) -> Iterator[Line]:
         """Each block with its instructions, less a final jump to the block that comes next anyway."""
@@ -28,11 +33,12 @@ class Printer:
             is_plain = block.name.isascii() and block.name.isprintable()
             for text in self.block_start(block, block.name if is_plain else ascii(block.name)):
                 yield Line(text, self.machine.name)
-            for each in block.instructions:
-                if each is block.instructions[-1] and each.desc.is_jump and each.operands == [following]:
+            for instruction in block.instructions:
+                is_last = instruction is block.instructions[-1]
+                if is_last and instruction.desc.is_jump and instruction.operands == [following]:
                     break
-                for text in self.instruction(each).splitlines():
-                    yield Line(f"\t{text}", self.machine.name, each.line, each.node)
+                for text in self.instruction(instruction).splitlines():
+                    yield Line(f"\t{text}", self.machine.name, instruction.line, instruction.node)
 
     def block_start(self, block: MachineBlock, name: str) -> list[str]:
         """The label. `name` is the block's name in the IR, made fit to follow a comment mark."""

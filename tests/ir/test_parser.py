@@ -27,7 +27,7 @@ ODDITIES = r"""
 %pair = type <{ i8, [2 x float] }>
 %"a b" = type { %pair, ptr }
 $f = comdat any
-@s = private unnamed_addr constant [4 x i8] c"a;\22\\", section "x", align 2
+@s = private unnamed_addr constant [4 x i8] c"a;\22\\", align 2
 @0 = weak addrspace(1) externally_initialized global %"a b" { %pair <{ i8 -1, [2 x float] [float 1.5,
   float 0x7FF4000000000000] }>, ptr getelementptr inbounds nuw (i8, ptr @s, i64 1) }
 @d = global [3 x double] [double 0x3FB999999999999A, double -0.0, double 1.0e+300]
@@ -50,7 +50,7 @@ define linkonce_odr range(i32 0, 9) i32 @f(ptr captures(none) initializes((0, 4)
 "x y":
   unreachable
 }
-attributes #0 = { nounwind "a"="}" }
+attributes #0 = { nounwind "tune-cpu"="}" }
 """
 
 

@@ -21,6 +21,11 @@ from dagkit.targets.base import Target
 from dagkit.targets.printer import Printer
 
 MAX_BRANCH = 16_000  # in instructions of up to two words: a branch counts words, in 16 signed bits
+# Features that only offer more instructions, or that say what the code assumes anyway.
+_HARMLESS_FEATURES = (
+    r"\+([-\w]+-insts?|dpp|s-memrealtime|gws|flat-address-space|fp(32|64|64-fp16)-denormals|wavefrontsize64)"
+    r"|-(wavefrontsize32|xnack|sramecc)"
+)
 
 
 class GcnPrinter(Printer):
@@ -30,7 +35,12 @@ class GcnPrinter(Printer):
 
     def print(self) -> list[Line]:
         function, name = self.function, symbol_name(self.function.name)
-        head = ["", "\t.text", *elf_heading(function.source, name, "function", 256)]
+        self.check_subtarget()
+        head = [
+            "",
+            "\t.text",
+            *elf_heading(function.source, name, "function", max(function.source.align, 256)),
+        ]
         tail = [f"{self.end}:", f"\t.size {name}, {self.end}-{name}"]
         if self.frame.has_descriptor:
             tail += kernel_descriptor(function, self.frame.size)
@@ -40,7 +50,7 @@ class GcnPrinter(Printer):
 
     def block_start(self, block: MachineBlock, name: str) -> list[str]:
         if block is self.machine.blocks[0]:
-            return [f"; %bb.0:  ; %{name}", *(f"\t{each}" for each in self.frame.prologue())]
+            return [f"; %bb.0:  ; %{name}", *(f"\t{text}" for text in self.frame.prologue())]
         return [f"{self.operand([block])}:  ; %{name}"]
 
     def instruction(self, instruction: MachineInstr) -> str:
@@ -71,6 +81,18 @@ class GcnPrinter(Printer):
         if not place.is_global:
             return slot_address(to.name, 0, 1)  # the arguments on the stack
         return global_address(self.function.module.variables[place.name], to)
+
+    def check_subtarget(self) -> None:
+        """A function may name its own processor and features. Those of another architecture mean nothing."""
+        source, triple = self.function.source, self.function.module.triple
+        if triple and not self.function.target.triple_for(triple):
+            return
+        if source.cpu not in ("", "generic", "gfx900"):
+            raise Unsupported(f"the processor '{source.cpu}'; amdgpu code is for gfx900", source.position)
+        for feature in filter(None, source.features.split(",")):
+            if not re.fullmatch(_HARMLESS_FEATURES, feature):
+                cause = f"the feature '{feature}'; amdgpu code is for a gfx900 with 64 lanes"
+                raise Unsupported(cause, source.position)
 
     def check_branches(self, body: list[Line]) -> None:
         labels = {line.text.partition(":")[0]: at for at, line in enumerate(body)} | {self.end: len(body)}
@@ -105,9 +127,10 @@ def symbol_name(name: str) -> str:
 
 def global_address(value: GlobalValue, to: Register) -> str:
     """Code that finds a global from the program counter. One that may be far away has an entry in a table."""
-    is_near = value.is_local or not {"hidden", "protected", "dso_local"}.isdisjoint(value.keywords)
+    is_bound_here = not {"hidden", "protected", "dso_local"}.isdisjoint(value.keywords)
+    is_near = value.is_local or (is_bound_here and "extern_weak" not in value.keywords)
     reference = f"{symbol_name(value.name)}@{'rel32' if is_near else 'gotpcrel32'}"
-    low, high = (each.name for each in words(to))
+    low, high = (word.name for word in words(to))
     code = [
         f"s_getpc_b64 {to.name}",
         f"s_add_u32 {low}, {low}, {reference}@lo+4",
@@ -120,10 +143,12 @@ def global_address(value: GlobalValue, to: Register) -> str:
 def print_variable(variable: GlobalVariable, target: Target) -> Iterator[str]:
     layout = target.layout
     if target.home_space(variable) != LOCAL:
-        for each in initial_bytes(variable, layout)[1].values():
-            if each.size != 8 or target.home_space(each.target) == LOCAL:
+        for relocation in initial_bytes(variable, layout)[1].values():
+            if relocation.size != 8 or target.home_space(relocation.target) == LOCAL:
                 raise Unsupported("a local or 32-bit address in a global's initial value", variable.position)
         yield from elf_variable(variable, layout, symbol_name)
+        if "extern_weak" in variable.keywords:
+            yield f"\t.weak {symbol_name(variable.name)}"
     elif variable.initializer and not isinstance(variable.initializer, Undef):
         raise Unsupported("an initial value in local memory on amdgpu", variable.position)
     elif (size := layout.size(variable.value_type)) > 1 << 16:
@@ -135,8 +160,10 @@ def print_variable(variable: GlobalVariable, target: Target) -> Iterator[str]:
 def kernel_descriptor(function: FunctionLowering, stack_size: int) -> list[str]:
     """What the hardware must set up for a kernel. Every kernel asks for the same inputs.
     In LLVM: AMDGPUTargetAsmStreamer::EmitAmdhsaKernelDescriptor."""
-    operands = [x for each in function.machine.instructions() for x in (*each.defs, *each.operands)]
-    units = [unit for each in operands if isinstance(each, Register) for unit in each.units]
+    operands: list[Any] = []
+    for instruction in function.machine.instructions():
+        operands += [*instruction.defs, *instruction.operands]
+    units = [unit for operand in operands if isinstance(operand, Register) for unit in operand.units]
     local_size = 0
     for symbol in dict.fromkeys(x for x in operands if isinstance(x, Symbol) and x.space == LOCAL):
         variable = function.module.variables[symbol.name]

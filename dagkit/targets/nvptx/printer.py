@@ -49,7 +49,7 @@ class PtxPrinter(Printer):
     def declarations(self, frame_size: int) -> Iterator[str]:
         depot, bits = f"__local_depot{self.number}", self.function.layout.pointer_bits(GENERIC)
         if frame_size:
-            align = max(each.align for each in self.machine.frame)
+            align = max(slot.align for slot in self.machine.frame)
             yield f"\t.local .align {align} .b8 \t{depot}[{frame_size}];"
             yield f"\t.reg .b{bits} \t%SPL;"
         for cls in REGISTER_CLASSES.values():
@@ -104,9 +104,11 @@ def _parameter(name: str, type: Type, layout: DataLayout, align: int = 0, is_ker
 
 
 def linkage(value: GlobalValue) -> str:
+    if "extern_weak" in value.keywords:
+        raise Unsupported("the linkage extern_weak on nvptx", value.position)
     if isinstance(value, GlobalVariable) and value.initializer is None:
         return ".extern "
-    is_weak = any(word.startswith(("weak", "linkonce", "common")) for word in value.keywords)
+    is_weak = any(word.startswith(("weak", "linkonce", "common", "available")) for word in value.keywords)
     return "" if value.is_local else ".weak " if is_weak else ".visible "
 
 
@@ -115,7 +117,7 @@ def print_variables(module: Module, target: Target) -> Iterator[str]:
     In LLVM: NVPTXAsmPrinter::emitGlobals."""
     contents = {variable: initial_bytes(variable, module.layout) for variable in module.variables.values()}
     needs: dict[GlobalValue, list[GlobalValue]] = {
-        variable: [each.target for each in relocations.values()]
+        variable: [relocation.target for relocation in relocations.values()]
         for variable, (_, relocations) in contents.items()
     }
     try:

@@ -27,8 +27,7 @@ class X86Printer(Printer):
             case _, "mem":
                 return _address(*operands[:4])
             case int(bits), "pool":
-                pool = self.function.target.constant_pool
-                return pool.setdefault(bits, f".LCPI{len(pool)}") + "(%rip)"
+                return self.constant_pool.setdefault(bits, f".LCPI{len(self.constant_pool)}") + "(%rip)"
             case int(number), _:
                 return str(number) if form == "number" else f"${number}"
             case Register() as register, "move":

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
-from dagkit.dag.convention import Convention, Location, address_of
+from dagkit.dag.convention import Convention, Location, address_of, signature_at
 from dagkit.dag.details import MemOperand
 from dagkit.dag.node import Value
 from dagkit.dag.patterns import folded
@@ -15,7 +14,6 @@ from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ch, i8, i32, i64
 from dagkit.errors import Unsupported
 from dagkit.ir import values as ir
-from dagkit.ir.types import VectorType
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis, lower_two_address
 from dagkit.switches import Options
 from dagkit.targets.base import MachinePass
@@ -26,19 +24,10 @@ from dagkit.targets.x86.instructions import PATTERNS
 from dagkit.targets.x86.lowering import LOWERINGS, MEANINGS, SEMANTICS
 from dagkit.targets.x86.printer import X86Printer
 from dagkit.targets.x86.registers import CLASSES, RAX, physical
+from dagkit.targets.x86.subtarget import check_processor, check_wide_vectors
 
 if TYPE_CHECKING:
     from dagkit.run.executor import Assembly, Executor
-
-_WITHOUT_64_BITS = (
-    r"i[3-6]86|pentium.*|k6.*|athlon(-(4|mp|tbird|xp))?|c3.*|winchip.*|geode|lakemont|prescott|yonah"
-)
-# Features that take away what the code relies on, or that ask for code of another kind.
-_OTHER_CODE = (
-    r"-(sse2?|cmov|64bit(-mode)?)"
-    r"|\+?(soft-float|(16|32)bit-mode|x32|retpoline.*|lvi-.*|seses|harden-.*|tagged-globals)"
-)
-_WITH_AVX = r"(?<![-\w])(avx|fma|f16c|xop|vaes|vpc|sm\d|sha5)"
 
 
 class X86(CPU):
@@ -48,6 +37,7 @@ class X86(CPU):
     data_layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
     register_classes = CLASSES
     shift_amount_type = i8
+    boolean_contents = "zero_or_one"
     widest_merged_store = 8
     patterns = PATTERNS
     lowerings = LOWERINGS
@@ -59,11 +49,7 @@ class X86(CPU):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         if re.search(r"-(win|mingw|cygwin|uefi|apple|darwin|macos|ios|macho|coff)|x32", triple):
             raise Unsupported(f"the target '{triple}'; x86 code is for System V and ELF, as on Linux")
-        if re.fullmatch(_WITHOUT_64_BITS, cpu):
-            raise Unsupported(f"the 32-bit processor '{cpu}'; x86 code is for x86-64")
-        for feature in features.split(","):
-            if re.fullmatch(_OTHER_CODE, feature.strip()):
-                raise Unsupported(f"the feature '{feature}'; x86 code is for plain x86-64, with SSE2")
+        check_processor(cpu, features)
         super().__init__(triple, cpu, features, options)
 
     @classmethod
@@ -76,12 +62,14 @@ class X86(CPU):
 
     def convention(self, function: ir.Function) -> Convention:
         self.check_convention(function)
-        is_plain = self.cpu in ("", "generic", "x86-64", "x86-64-v2")
-        may_have_avx = not is_plain or re.search(_WITH_AVX, self.features)
-        for type in (function.return_type, *(each.type for each in function.arguments)):
-            if may_have_avx and isinstance(type, VectorType) and self.layout.size(type) > 16:
-                raise Unsupported(f"passing {type} where there may be AVX, which uses ymm", function.position)
+        check_wide_vectors(function, self.cpu, self.features, self.layout)
         return system_v(function, self.layout)
+
+    def check_subtarget(self, function: ir.Function) -> None:
+        """A function's own features also decide how it passes vectors to those that it calls."""
+        check_processor(function.cpu, function.features, function.position)
+        for signature in (function, *map(signature_at, function.calls())):
+            check_wide_vectors(signature, function.cpu, function.features, self.layout)
 
     def call_registers(self, dag: SelectionDAG, convention: Convention, pieces: list[Value]) -> InRegisters:
         """A variadic function is told in al how many xmm registers hold arguments."""
@@ -109,12 +97,6 @@ class X86(CPU):
     def machine_passes(self) -> list[MachinePass]:
         before = [eliminate_phis, passes.pin_registers, lower_two_address, coalesce_copies]
         return [*before, passes.allocate_registers, passes.build_frame]
-
-    def print_data(self, module: ir.Module) -> Iterator[str]:
-        yield from super().print_data(module)
-        if self.constant_pool:
-            yield from ("", '\t.section .rodata.cst8,"aM",@progbits,8', "\t.p2align 3")
-            yield from (f"{label}:\t.quad {bits:#x}" for bits, label in self.constant_pool.items())
 
     def executor(self, assembly: Assembly) -> Executor:
         from dagkit.targets.x86.native import NativeExecutor
