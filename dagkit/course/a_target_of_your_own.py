@@ -105,7 +105,7 @@ def on_registers(answer: Any) -> str:
     for sign in "us":  # these need the high half of a product
         product = f"%p = call {{i32, i1}} @llvm.{sign}mul.with.overflow.i32(i32 %x, i32 %y)"
         sources.append(_binary(product, "%c = extractvalue {i32, i1} %p, 1", "%r = zext i1 %c to i32"))
-    return f"Each is one instruction. {_judge(sources, answer, rv32.ON_REGISTERS)}"
+    return f"Each operation takes one instruction. {_judge(sources, answer, rv32.ON_REGISTERS)}"
 
 
 @exercise(
@@ -122,7 +122,7 @@ def with_immediates(answer: Any) -> str:
     too_far = ["%s = shl i32 %x, 32", "%t = sub i32 32, %y", "%c = icmp ult i32 %x, %y"]  # must assemble
     sources.append(_binary(*too_far, "%r = select i1 %c, i32 %s, i32 %t"))
     model = [rv32.SMALL_CONSTANT, *rv32.WITH_IMMEDIATES]
-    return f"They fire just where the number fits. {_judge(sources, answer, model)}"
+    return f"Your patterns match just where the number fits. {_judge(sources, answer, model)}"
 
 
 @exercise(
@@ -135,7 +135,7 @@ def large_constants(answer: Any) -> str:
     numbers = (0x12345678, 0x12345FFF, 0x800, 0x7FFFF800, 0x80000000, 0xEDB88320, 0xFFFFF7FF, 0xFFFFF800)
     sources = [function("i32 @f()", f"ret i32 {n}  ; {n:#010x}") for n in numbers]
     trials = _judge(sources, [rv32.large_constant(split)], [rv32.large_constant(rv32.split)])
-    return f"When `addi` subtracts, `lui` aims one higher. {trials}"
+    return f"Where `low` is negative, your `high` is one larger to make up for it. {trials}"
 
 
 @exercise(
@@ -164,25 +164,28 @@ def offsets(answer: Any) -> str:
     offsets = ("0", "8", "-4", "2044", "-2048", "2048", "-2052", "%i")
     start = ["%middle = load i32, ptr @middle", "%i = and i32 %x, 28"]
     end = ["%p = inttoptr i32 %address to ptr", "%r = load i32, ptr %p"]
-    sums = [*(f"add i32 %middle, {each}" for each in offsets), "and i32 %middle, -16"]
-    sources = [_WORDS + _binary(*start, f"%address = {each}", *end) for each in sums]
+    addresses = [[f"%address = add i32 %middle, {offset}"] for offset in offsets]
+    addresses.append(["%address = and i32 %middle, -16"])
+    for opcode in ("or", "xor", "sub"):  # the base may have bit 2 set, so none of these adds 4
+        addresses.append(["%base = add i32 %middle, %i", f"%address = {opcode} i32 %base, 4"])
+    sources = [_WORDS + _binary(*start, *address, *end) for address in addresses]
     trials = _judge(sources, list(rv32.loads_and_stores(mode)), _patterns_for("load", "store"))
-    return f"It folds what fits. {trials}"
+    return f"Every offset that fits becomes part of the load. {trials}"
 
 
 @exercise(
     "a > b is b < a: swap `{0}` and `{1}`. a >= b is not a < b: add a line, `xori {d}, {d}, 1`.",
-    "a == b if a ^ b is below 1, unsigned. a != b if `zero` is below a ^ b.",
+    "Start with `xor`. Unsigned, a == b if `a ^ b` is below 1, and a != b if `zero` is below `a ^ b`.",
 )
 def comparisons(answer: Any) -> str:
     """Write a pattern for each of the ten integer condition codes."""
     sources = [_binary(f"%c = {test}", "%r = zext i1 %c to i32") for test in _COMPARISONS]
-    return f"Ten conditions from two instructions. {_judge(sources, answer, _patterns_for('setcc'))}"
+    return f"All ten conditions work. {_judge(sources, answer, _patterns_for('setcc'))}"
 
 
 @exercise(
     'A tree in a tree: `op("brcond", ch, op("setcc", i32, r, r, exactly("seteq")))`. The block is `{2}`.',
-    "The first pattern that matches wins, so the one that takes any register must come last.",
+    "The first pattern that matches wins, so `BNEZ`, which takes any condition, must come last.",
 )
 def branches(answer: Any) -> str:
     """Write the patterns for conditional branches."""
@@ -194,7 +197,7 @@ def branches(answer: Any) -> str:
 @exercise(
     "The condition is 0 or 1. What are the bits of `-condition`?",
     "`b ^ ((a ^ b) & mask)` is `a` if the mask is all ones, and `b` if it is zero.",
-    'Poison in the arm that is not taken must not spread. Begin with `a = a.apply("freeze")`, and `b` too.',
+    'Poison in the value not chosen must not spread. Write `a = a.apply("freeze")`, and so for `b`.',
 )
 def the_lowering(answer: Any) -> str:
     """Lower `select` to arithmetic."""

@@ -33,7 +33,7 @@ def _glued_to_the_call(dag: Snapshot) -> int:
 
 count_orders = question(
     lambda: _orders(compile(example("swap")).dag().snapshot),
-    "The loads may go in either order. Both come before the first store, and that before the second.",
+    "The loads may go in either order. Both precede the first store, which precedes the second.",
     "One node must come before another only if a path of arrows leads from it to the other.",
     "Is there a path from one load to the other? From one store to the other?",
     wrong={
@@ -85,7 +85,7 @@ def _cases() -> Iterator[tuple[list[str], bool]]:
 
 
 @exercise(
-    "The load's chain, `node.operands[0]`, is what came just before it. Is its `opcode` a store?",
+    "The load's chain, `node.operands[0]`, comes from the node before it. Is its `opcode` a store?",
     "A store's operands are its chain, its value and its address. `chain.node` is the store itself.",
     "What came after the load must still come after the store. So return `chain.operands[1], chain`.",
 )

@@ -11,7 +11,7 @@ FOUR_LINES = arithmetic("i32", "%a = add %x, 1", "%b = add %a, 2", "%c = mul %b,
 
 @exercise(
     'Start with `x, negated = node.operands`. Leave the node alone unless `negated.opcode` is `"sub"`.',
-    "`negated.operands` are the inner subtraction's. The first must have a `.constant` of 0.",
+    "`negated.operands` are the inner subtraction's operands. The first must have a `.constant` of 0.",
     'Return `dag.node("add", node.type, x, y)`, where `y` is the second operand of `negated`.',
 )
 def double_negation(answer: Any) -> str:
@@ -29,7 +29,7 @@ def double_negation(answer: Any) -> str:
     look_alikes = [(f"%n = {each}", "%r = sub %x, %n") for each in inner]
     for lines in (*look_alikes, ("%n = sub 0, %y", "%r = sub %n, %x"), ("%r = sub %x, %y",)):
         trials.check(compile(arithmetic("i32", *lines), "nvptx", rules=[rule]))
-    return f"Your rule fires at three widths, and harms no look-alike. {trials}"
+    return f"Your rule fires at three widths, and leaves similar patterns right. {trials}"
 
 
 firing_order = question(
@@ -53,7 +53,7 @@ firing_order = question(
 
 @exercise(
     "Try it by hand on `(x * y) + (y * z)`. What does the rule do with the node that it has just made?",
-    "Swap only if that is progress: the right operand is a `mul` and the left one is not.",
+    "Swap only if the right operand is a `mul` and the left one is not.",
 )
 def products_first(answer: Any) -> str:
     """Mend the rule that moves a product to the left of an addition, so that it comes to an end."""
@@ -70,7 +70,7 @@ def products_first(answer: Any) -> str:
             left, right = (nodes[id].opcode for id, _ in add.operands)
             if right == "mul" and left != "mul":
                 raise Wrong("The only product is still on the right.", source, result.dag("combine"))
-    return f"A lone product ends up on the left, and two products are left in peace. {trials}"
+    return f"A lone product ends up on the left, and a sum of two products is left alone. {trials}"
 
 
 def _is_masked_first(opcode: str) -> bool:
@@ -85,7 +85,7 @@ needs_clean_bits = question(
     "Work in decimal: you want the last digit, and the tens are rubbish. Try 6 and 2, then 16 and 12.",
     "Can a high bit of an operand change a low bit of the result? Carries only travel upwards.",
     wrong={
-        "": "One of them does. In which can a high bit of an operand change a low bit of the result?",
+        "": "One of them does. In which operation can an operand's high bit change a low bit of the result?",
         "mul udiv": "A product's last digit depends only on the last digits of its factors.",
         "add mul udiv": "Carries travel upwards, so rubbish in the high bits stays in the high bits.",
     },

@@ -49,13 +49,13 @@ count_instructions = question(
     lambda: compile(PUZZLE, "nvptx", cse=False).stats["instructions"],
     "The `sub` and the `add` stay, and so do the shift and the load of `%x`, which feed them.",
     "The `mul` still becomes a `shl`, but a second one. Are the `sub`'s operands one node now?",
-    "If the `sub` stays, so does all that it uses, and the `add` is no longer an addition of zero.",
+    "If the `sub` stays, so do its operands. And then the `add` no longer adds zero, so it stays too.",
     "Count the load of `%x`, the shifts, the `sub` and the `add`. A late clean-up removes one shift.",
     wrong={
         7: "The rules would give the same result only if they could see that the two shifts are equal.",
-        8: "There is more than a second shift at stake. Which rule needed the two shifts to be one node?",
+        8: "More than the second shift stays. Which rule needed the two shifts to be one node?",
         10: "Nearly. If the shift stays, something has to fetch `%x` for it.",
-        12: "That is what leaves the DAG. But the two shifts are exactly alike, so count them as one.",
+        12: "That many leave the DAG. But the two shifts are exactly alike, so count them as one.",
     },
 )
 

@@ -20,6 +20,8 @@ from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 HERE = Path(__file__).parent
 the_patch = CppRule(Source("the_patch", (HERE / "sum_minus_min.cpp").read_text(encoding="utf-8")))
 _ignoring_uses = CppRule(Source("ignoring_uses", the_patch.source.text.replace("!SavesWork || ", "")))
+# Every real target that has `smin` has `smax` too. Loaded before a rule, this takes `smax` from the target.
+_without_smax = CppRule(Source("without_smax", (HERE / "without_smax.cpp").read_text(encoding="utf-8")))
 
 
 class _Toolchain:
@@ -117,7 +119,8 @@ def _spoiled_pairs() -> set[str]:
 
 wrong_pairs = question(
     _spoiled_pairs,
-    "The two orders disagree just when the signs differ. After `umin`, the result must be `umax`.",
+    "Signed and unsigned comparison disagree just when the signs differ.  "
+    "With `umin` in the pattern, the result must be `umax`.",
     "Unsigned, -3 is 4294967293. Which of each pair is the larger when signed, and which when unsigned?",
     wrong={"b c d": "-3 is larger than -5, signed or not.", "b": "Unsigned, -1 is the largest number."},
 )
@@ -144,6 +147,9 @@ def guards(answer: Any) -> str:
         without, with_zbb = (llc(source, target, features=zbb, rules=[answer]) for zbb in ("", "+zbb"))
         if without.steps or not with_zbb.steps:
             raise Wrong(f"For {target}, fire here with `+zbb`, where `smax` is legal, and only then.", source)
+    if llc(_case(), "nvptx64", rules=[_without_smax, answer]).steps:
+        advice = "Ask whether the node that your rule makes is legal."
+        raise Wrong(f"Your rule fires on a target that has `smin` but no `smax`. {advice}", _case())
     return "In the functions tried, it fires just where it helps, and its result is proved for all inputs."
 
 
@@ -158,7 +164,7 @@ def the_test(answer: Any) -> str:
     if lit(str(answer)):
         raise Wrong("Your test also passes without the patch.")
     if lit(str(answer), [_ignoring_uses]):
-        raise Wrong("Your test also passes with a rule that ignores uses. Is a `sub` kept, and asked for?")
+        raise Wrong("Your test also passes with a rule that ignores uses. Check for a `sub` that must stay.")
     return "It passes with the patch, and fails without it or its check of uses. This is ready for review."
 
 

@@ -21,14 +21,14 @@ def _moments(name: str, inputs: Sequence[int]) -> list[Moment]:
 
 lanes_in_shrink = question(
     lambda: next(each.exec for each in _moments("one-branch", [2, 9, 5, 13]) if each.block == "shrink"),
-    "Lanes 0 and 2 are off meanwhile. They keep their `%x`, which is just what the phi wants from them.",
+    "Lanes 0 and 2 are off meanwhile. They keep their `%x`, which is the value that the phi gives them.",
     "A lane belongs in `shrink` if its own `%big` is true. `sgt` is `>`.",
     wrong={
         (1, 2, 3): "Lane 2 has x = 5, and 5 > 5 is false.",
         (0, 2): "Those lanes skip `shrink`. Exec holds the lanes that are on.",
         (2, 4): "Lanes are numbered from 0.",
         (9, 13): "Those are their values of `%x`. Give the lanes' numbers, from 0 to 3.",
-        (0, 1, 2, 3): "The wave does go through `shrink`, but not every lane may be changed by it.",
+        (0, 1, 2, 3): "The wave does go through `shrink`, but only some of its lanes may run it.",
     },
 )
 
@@ -106,7 +106,7 @@ def _named(answer: Any, *names: str) -> dict[str, Any]:
 
 
 @exercise(
-    "Work out who will wait before you change `wave.exec`: those that are on, but not in `condition`.",
+    "Before you change `wave.exec`, find the lanes that will wait: they are on, but not in `condition`.",
     "In an `if` inside an `if`, some lanes are off already. They must stay off, whatever `condition` says.",
     "`if` needs `wave.exec - condition` and `wave.exec & condition`. `end.cf` needs one `|`.",
 )
@@ -117,7 +117,7 @@ def if_and_end_cf(answer: Any) -> str:
 
 @exercise(
     "Two groups change places: the lanes that are on, and the lanes in `waiting`.",
-    "The `end.cf` at the join gets the mask that you return. Whom must it turn on?",
+    "The `end.cf` at the join gets the mask that you return. Which lanes must it turn on?",
 )
 def the_else(answer: Any) -> str:
     """Write what `else` does."""
@@ -141,9 +141,9 @@ def unfinished() -> str:
 
 
 @exercise(
-    "Find each call that turns lanes off. Which mask holds them, and in which block do they belong again?",
+    "Find each call that turns lanes off. Which mask holds them, and in which block must they run again?",
     "The lanes that `if` turns off are turned on by `else`, so they need no `end.cf`. Two calls are enough.",
-    "`%phi.broken` holds the lanes that left in earlier iterations, but not those of the last one.",
+    "`%phi.broken` holds the lanes that left in earlier iterations, but not those that left in the last.",
 )
 def the_restores(answer: Any) -> str:
     """Say which mask `end.cf` restores in which block. The function is then compiled and run."""

@@ -70,7 +70,7 @@ def cancel_xor(answer: Any) -> str:
         result = trials.check(compile(source, "nvptx", rules=rules))
         if opcode == "xor" and other in ("%x", "%y") and "xor" in result.asm:
             raise Wrong("Your rule misses this way of writing it.", source, result.dag("combine"))
-    return f"It catches all four ways of writing the pattern, and does no harm to its look-alikes. {trials}"
+    return f"It catches all four ways of writing the pattern, and leaves similar patterns right. {trials}"
 
 
 @rule("sdiv")
@@ -114,7 +114,7 @@ def _spoiled_by_shifting() -> set[int]:
 wrong_inputs = question(
     _spoiled_by_shifting,
     "`sdiv` rounds towards zero and `sra` rounds down. They differ for a negative `x` with a remainder.",
-    "-9 / 8 is -1.125. What does each of the two make of that?",
+    "-9 / 8 is -1.125. How does `sdiv` round that, and how does `sra`?",
     wrong={
         "-16 -9 -8 -1": "Not every negative number: -8 / 8 is exactly -1, so there is nothing to round.",
         "-9 -1 7 9": "For a positive number, rounding down and rounding towards zero are the same.",
@@ -160,7 +160,7 @@ def the_rule(answer: Any) -> str:
 
 
 @exercise(
-    "Ask for the instructions one by one: `; CHECK: shr.s32`, and so on. The first bug has no `add.s32`.",
+    "Ask for the instructions one by one: `; CHECK: shr.s32`, and so on. A bare shift has no `add.s32`.",
     "To catch the second bug, add a function that divides by 6, and check that it still has its `div.s32`.",
     "Start each function's lines with `; CHECK-LABEL: name(`, so that they cannot match in the other.",
 )
