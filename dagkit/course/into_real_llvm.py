@@ -3,14 +3,13 @@
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from dagkit import compile, llc
 from dagkit.course.machinery.checklines import Checked
-from dagkit.course.machinery.judging import Exercise, Feedback, Judge, Wrong, exercise, question
+from dagkit.course.machinery.judging import NotAttempted, Wrong, exercise, question
 from dagkit.course.machinery.trials import Trials, function, require_fired, require_rule
 from dagkit.errors import Error, Source
 from dagkit.llvm.cpp import CppRule
@@ -20,12 +19,24 @@ from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 HERE = Path(__file__).parent
 the_patch = CppRule(Source("the_patch", (HERE / "sum_minus_min.cpp").read_text(encoding="utf-8")))
 _ignoring_uses = CppRule(Source("ignoring_uses", the_patch.source.text.replace("!SavesWork || ", "")))
-# Every real target that has `smin` has `smax` too. Loaded before a rule, this takes `smax` from the target.
+# Real targets have both `smin` and `smax`, or neither. Loaded before a rule, this takes `smax` away.
 _without_smax = CppRule(Source("without_smax", (HERE / "without_smax.cpp").read_text(encoding="utf-8")))
+GUARDS_STUB = """
+SDValue combine(SDNode *N, SelectionDAG &DAG) {
+  SDValue X, Y;
+  auto Sum = m_Add(m_Value(X), m_Value(Y));
+  auto Min = m_SMin(m_Deferred(X), m_Deferred(Y));
+  if (!sd_match(N, m_Sub(Sum, Min)))
+    return SDValue();
+  EVT VT = N->getValueType(0);
+  // YOUR CODE HERE
+  return DAG.getNode(ISD::SMAX, SDLoc(N), VT, X, Y);
+}
+"""
 
 
 class _Toolchain:
-    """True once the toolchain is there. Until then, `toolchain and ...` shows how to get it."""
+    """True once the toolchain is there. Until then, it shows how to get it."""
 
     def lack(self) -> str:
         try:
@@ -70,18 +81,9 @@ def tablegen(patterns: str) -> list[str]:
     return [f"{source}  ->  {result}" for source, result in pairs]
 
 
-class _WithToolchain(Exercise):
-    """An exercise that counts as not attempted without the toolchain, or with the C++ stub."""
-
-    def check(self, answer: Any) -> Feedback:
-        if toolchain and "YOUR CODE HERE" not in str(getattr(answer, "source", "")):
-            return super().check(answer)
-        advice = toolchain.lack() or "Put your code in place of the line that says `YOUR CODE HERE`."
-        return replace(super().check(...), message=advice)
-
-
-def _with_toolchain(*hints: str) -> Callable[[Judge], Exercise]:
-    return lambda judge: _WithToolchain(judge, hints)
+def _code(cpp: str) -> str:
+    """C++ without its comments and its spaces."""
+    return re.sub(r"//.*|/\*[\s\S]*?\*/|\s", "", cpp)
 
 
 def _case(type: str = "i32", inner: str = "smin", operands: str = "%x %y", shared: str = "") -> str:
@@ -126,7 +128,7 @@ wrong_pairs = question(
 )
 
 
-@_with_toolchain(
+@exercise(
     "`N->getOperand(0)` is the `add`, and operand 1 the `smin`. Decline if neither has one use.",
     "Decline unless `DAG.getTargetLoweringInfo().isOperationLegal(ISD::SMAX, VT)`.",
 )
@@ -134,6 +136,8 @@ def guards(answer: Any) -> str:
     """Write the C++ rule with its two guards."""
     if not isinstance(answer, CppRule):
         raise Wrong("The answer here is a rule that a `%%cpp_rule` cell has made.")
+    if _code(answer.source.text) == _code(GUARDS_STUB):
+        raise NotAttempted("Put your code in place of the line that says `YOUR CODE HERE`.")
     gains = (*MATCHES, _case(shared="%sum"), _case(shared="%min"))
     for source in (*gains, *NEAR_MISSES):
         real = llc(source, "nvptx64", rules=[answer])
@@ -153,7 +157,7 @@ def guards(answer: Any) -> str:
     return "In the functions tried, it fires just where it helps, and its result is proved for all inputs."
 
 
-@_with_toolchain(
+@exercise(
     "Copy `@larger` under a new name. Add the arguments `ptr %p, ptr %q`, and store `%sum` and `%min`.",
     "Give it a `CHECK-LABEL` of its own, and then `CHECK: sub a0`. A bare `sub` can match in a name.",
 )
@@ -168,7 +172,7 @@ def the_test(answer: Any) -> str:
     return "It passes with the patch, and fails without it or its check of uses. This is ready for review."
 
 
-@_with_toolchain("The source is `(sub (or GPR:$x, GPR:$y), GPR:$y)`. Which operand does `ANDN` invert?")
+@exercise("The source is `(sub (or GPR:$x, GPR:$y), GPR:$y)`. Which operand does `ANDN` invert?")
 def the_pattern(answer: Any) -> str:
     """Write the TableGen pattern for (x | y) - y."""
     if not (matches := tablegen(str(answer))):
