@@ -1,13 +1,13 @@
 """The builder turns one block's IR into a DAG, an instruction at a time.  In LLVM: SelectionDAGBuilder.
 
 An IR value becomes a list of scalar DAG values, its *pieces*. So structs, arrays and vectors are
-flattened here, and no later phase meets them. This file keeps the books; `visitors/` has a function
-for each kind of instruction.
+flattened here, and no later phase meets them. This file tracks values and chains, and `visitors/` has a
+function for each kind of instruction.
 """
 
 from collections.abc import Callable, Sequence
 
-from dagkit.dag.convention import address_of, unpack
+from dagkit.dag.convention import Location, address_of, unpack
 from dagkit.dag.details import MemOperand, Symbol
 from dagkit.dag.node import Value
 from dagkit.dag.selection_dag import SelectionDAG
@@ -56,18 +56,23 @@ class Builder:
         pieces: dict[int, Value] = {}
         for place in self.function.convention.arguments:
             dag.order += 1
-            if place.register:
-                value, _ = dag.copy_from_reg(dag.entry, self.function.live_in(place.register), place.type)
-            elif place.byval:
-                value = address_of(dag, place)
-            else:
-                assert place.area is not None
-                memory = MemOperand("load", place.type, place.area.space, place.align, invariant=True)
-                value, _ = dag.load(place.type, dag.entry, address_of(dag, place), memory)
-            unpack(dag, place, value, types, pieces)
+            unpack(dag, place, self._incoming(place), types, pieces)
         in_order = (pieces[index] for index in range(len(types)))
         for argument in arguments:
             self.define(argument, [next(in_order) for _ in self.types(argument.type)])
+
+    def _incoming(self, place: Location) -> Value:
+        """What the caller has left in one location."""
+        dag = self.dag
+        if place.register:
+            value, _ = dag.copy_from_reg(dag.entry, self.function.live_in(place.register), place.type)
+            return value
+        if place.byval:
+            return address_of(dag, place)
+        assert place.area is not None
+        memory = MemOperand("load", place.type, place.area.space, place.align, invariant=True)
+        value, _ = dag.load(place.type, dag.entry, address_of(dag, place), memory)
+        return value
 
     # Values
 
@@ -111,19 +116,23 @@ class Builder:
         return self.visitor_for(value)(self, value)
 
     def define(self, value: ir.Local, pieces: list[Value]) -> None:
+        """Note the pieces of a value, and export them if another block needs it.  In LLVM: setValue."""
         self.values[value] = pieces
         if value in self.function.registers:
             self._export(pieces, self.function.registers[value])
 
     def _import(self, registers: Sequence[Register], types: Sequence[ValueType]) -> list[Value]:
-        dag, unread, pieces = self.dag, iter(registers), []
+        """The pieces of another block's value, read from its registers.  In LLVM: getCopyFromRegs."""
+        dag, unread = self.dag, iter(registers)
+        pieces = []
         for type in types:
             part_types = dag.target.register_parts(type)
-            parts = [dag.copy_from_reg(dag.entry, next(unread), each)[0] for each in part_types]
+            parts = [dag.copy_from_reg(dag.entry, next(unread), part_type)[0] for part_type in part_types]
             pieces.append(dag.from_registers(parts, type))
         return pieces
 
     def _export(self, pieces: Sequence[Value], registers: Sequence[Register]) -> None:
+        """In LLVM: CopyValueToVirtualRegister."""
         dag = self.dag
         parts = (part for piece in pieces for part in dag.to_registers(piece))
         for part, register in zip(parts, registers):
@@ -156,7 +165,7 @@ class Builder:
         """The chain for a terminator: it comes after the exports as well.  In LLVM: getControlRoot."""
         chains = [*self.pending_exports, self.dag.root]
         self.pending_exports = []
-        self.dag.root = self.dag.token_factor(each for each in chains if each is not self.dag.entry)
+        self.dag.root = self.dag.token_factor(chain for chain in chains if chain is not self.dag.entry)
         return self.dag.root
 
 

@@ -14,11 +14,12 @@ MAX_GENERATIONS = 200  # beyond the size of the DAG: how many rewrites in a row 
 def combine(
     dag: SelectionDAG, rules: Mapping[str, Sequence[Rule]], allowed: Callable[[Node], bool] | None = None
 ) -> None:
-    """The worklist is a stack without duplicates. It starts with every node, so users are seen first."""
+    """The worklist is a stack without duplicates. It starts with every node, the newest on top, so a user
+    is seen before its operands. A rule that would make a node which is not `allowed` is declined."""
     remove_dead_nodes(dag)
     dag.fruitless = FruitlessSearches()
     worklist = dict.fromkeys(dag.nodes.values())
-    ancestry: dict[Node, int] = {}  # how many rewrites in a row led to a node without shrinking the DAG
+    generations: dict[Node, int] = {}  # how many rewrites in a row led to a node without shrinking the DAG
     limit = MAX_GENERATIONS + len(dag.nodes)
     while worklist:
         node, _ = worklist.popitem()
@@ -27,16 +28,17 @@ def combine(
                 break
             if edit := apply(rule, dag, node, allowed):
                 has_shrunk = len(edit.added) < len(edit.deleted)
-                generation = ancestry.pop(node, 0) + (0 if has_shrunk else 1)
+                generation = generations.pop(node, 0) + (0 if has_shrunk else 1)
                 if generation > limit:
                     raise endless("combiner", dag, node)
-                ancestry.update(dict.fromkeys(edit.added, generation))
-                worklist.update(dict.fromkeys(_worth_another_look(edit)))
+                generations.update(dict.fromkeys(edit.added, generation))
+                worklist.update(dict.fromkeys(_nodes_to_revisit(edit)))
 
 
-def _worth_another_look(edit: Edit) -> list[Node]:
+def _nodes_to_revisit(edit: Edit) -> list[Node]:
     """What lost a user, the users that were edited, the replacements, and every new node."""
-    return [*edit.released, *edit.changed, *(new.node for new in edit.replaced.values()), *edit.added]
+    replacements = [new.node for new in edit.replaced.values()]
+    return [*edit.released, *edit.changed, *replacements, *edit.added]
 
 
 def remove_dead_nodes(dag: SelectionDAG) -> None:

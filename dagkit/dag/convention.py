@@ -41,11 +41,13 @@ class Convention(NamedTuple):
     @property
     def stack_bytes(self) -> int:
         """Where the last argument in memory ends."""
-        ends = (each.offset + (each.byval or each.type.size) for each in self.arguments if each.area)
+        in_memory = [place for place in self.arguments if place.area]
+        ends = [place.offset + (place.byval or place.type.size) for place in in_memory]
         return max(ends, default=0)
 
     def moved_to(self, area: Symbol) -> "Convention":
-        moved = (each._replace(area=area) if each.area else each for each in self.arguments)
+        """The same convention, with the arguments in memory in another area."""
+        moved = (place._replace(area=area) if place.area else place for place in self.arguments)
         return self._replace(arguments=tuple(moved))
 
     def suffix(self, type: ValueType) -> str:
@@ -63,10 +65,11 @@ def signature_at(call: Instruction) -> Function:
     signature = Function(declared.name, position=call.position, return_type=call.type)
     signature.convention = declared.convention
     signature.is_vararg = declared.is_vararg or "vararg" in call.flags
-    signature.arguments = [Argument(each.type, "", {}) for each in call.arguments]
-    for attributes in ([each.attributes for each in declared.arguments], call.argument_attributes):
-        for parameter, its in zip(signature.arguments, attributes):
-            parameter.attributes.update(its)
+    signature.arguments = [Argument(argument.type, "", {}) for argument in call.arguments]
+    for parameter, on_callee in zip(signature.arguments, declared.arguments):
+        parameter.attributes.update(on_callee.attributes)
+    for parameter, at_call in zip(signature.arguments, call.argument_attributes):
+        parameter.attributes.update(at_call)
     return signature
 
 
@@ -77,7 +80,10 @@ def as_called(callee: Function, signature: Function | None) -> Function:
 
 
 def extension_of(attributes: Attributes, default: str = "any_extend") -> str:
-    return "sign_extend" if "signext" in attributes else "zero_extend" if "zeroext" in attributes else default
+    """How the attributes ask for a narrow argument or result to be widened."""
+    if "signext" in attributes:
+        return "sign_extend"
+    return "zero_extend" if "zeroext" in attributes else default
 
 
 def address_of(dag: SelectionDAG, location: Location) -> Value:
@@ -90,7 +96,8 @@ def pack(dag: SelectionDAG, location: Location, pieces: Sequence[Value]) -> Valu
     """The value to put in a location, given all the pieces.  In LLVM: getCopyToParts."""
     held = [pieces[index] for index in location.pieces]
     if len(held) == 1 and _is_half(location, held[0].type):
-        return dag.to_registers(held[0], location.extension)[location.shift > 0]
+        half = 1 if location.shift else 0
+        return dag.to_registers(held[0], location.extension)[half]
     lanes = [dag.resize(piece, location.type.element, location.extension) for piece in held]
     if not location.type.is_vector:
         return lanes[0]
@@ -103,10 +110,12 @@ def unpack(
 ) -> None:
     """Add what a location's value holds to `pieces`, whose types are given.  In LLVM: getCopyFromParts."""
     for index, lane in zip(location.pieces, dag.lanes(value)):
-        if location.shift:
+        if location.shift:  # the high half, which joins the low one
             pieces[index] = dag.from_registers([pieces[index], lane], types[index])
+        elif _is_half(location, types[index]):  # the low half, which waits for the high one
+            pieces[index] = lane
         else:
-            pieces[index] = lane if _is_half(location, types[index]) else dag.resize(lane, types[index])
+            pieces[index] = dag.resize(lane, types[index])
 
 
 def _is_half(location: Location, piece: ValueType) -> bool:

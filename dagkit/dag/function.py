@@ -31,7 +31,8 @@ class FunctionLowering:
         # For each block's name and each of its phi registers: the register that each predecessor fills.
         self.phis: dict[str, dict[Register, dict[str, Register]]] = defaultdict(dict)
         for block, machine_block in self.blocks.items():
-            machine_block.successors = [self.blocks[each] for each in dict.fromkeys(block.successors)]
+            successors = dict.fromkeys(block.successors)
+            machine_block.successors = [self.blocks[successor] for successor in successors]
         for argument in source.arguments:
             self._give_home(argument, source.blocks[0])
         for block in source.blocks:
@@ -47,7 +48,8 @@ class FunctionLowering:
                 size = max(count.bits * self.layout.size(value.element_type), 1)
                 self.allocas[value] = self.machine.new_frame_object(size, value.align)
                 return
-        if opcode == "phi" or any(user.block is not block or user.opcode == "phi" for user in value.users):
+        leaves_block = any(user.block is not block or user.opcode == "phi" for user in value.users)
+        if opcode == "phi" or leaves_block:
             self.registers[value] = self.new_registers(value)
 
     def new_registers(self, like: Value) -> list[Register]:
@@ -58,7 +60,7 @@ class FunctionLowering:
             if not self.target.is_type_legal(type):
                 raise Unsupported(f"{type} on {self.target.name}", getattr(like, "position", None))
         special = self._special_classes.get(like)
-        return [self.machine.new_register(special or self.target.register_classes[each]) for each in types]
+        return [self.machine.new_register(special or self.target.register_classes[type]) for type in types]
 
     def live_in(self, physical: Register) -> Register:
         """The virtual register that holds what a physical one held when the function began."""
@@ -73,8 +75,10 @@ class FunctionLowering:
         for block in self.machine.blocks:
             phis = []
             for result, incoming in self.phis[block.name].items():
-                pairs = [(register, by_name[name]) for name, register in incoming.items()]
-                phis.append(MachineInstr(PHI, [result], [each for pair in pairs for each in pair]))
+                operands: list[Register | MachineBlock] = []
+                for predecessor, register in incoming.items():
+                    operands += [register, by_name[predecessor]]
+                phis.append(MachineInstr(PHI, [result], operands))
             block.instructions[:0] = phis
         copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]
         self.machine.blocks[0].instructions[:0] = copies

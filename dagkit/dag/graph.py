@@ -15,7 +15,7 @@ from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.steps import Lookup
 
-HEAD_START = 8  # nodes ruled out for each node searched, in `depends_on`
+HEAD_START = 8  # how many times faster than the first search in `depends_on` the second goes
 
 Key = tuple[str, tuple[ValueType, ...], tuple[Value, ...], Any]  # opcode, types, operands, detail
 
@@ -65,6 +65,7 @@ class CSEMap:
 
 
 def _text(key: Key) -> str:
+    """A key or a profile, as the log of lookups shows it."""
     opcode, types, operands, detail = key
     if hasattr(detail, "suffix"):
         detail = detail.suffix(types[0]).strip()
@@ -238,12 +239,13 @@ class Graph(Owner):
 
     def topological_order(self) -> list[Node]:
         """Every node, after all its operands."""
+        # For each node, how many of the nodes that it uses are not yet in the order.
         waiting = {node: len({operand.node for operand in node.operands}) for node in self.nodes.values()}
-        order = [node for node, count in waiting.items() if not count]
-        for node in order:
+        order = [node for node, count in waiting.items() if count == 0]
+        for node in order:  # the list grows as we go
             for user in node.users:
                 waiting[user] -= 1
-                if not waiting[user]:
+                if waiting[user] == 0:
                     order.append(user)
         if len(order) < len(self.nodes):
             raise Error("the DAG has a cycle: a rule made a node depend on itself")

@@ -4,14 +4,14 @@ A *transfer function* says what is known of a node's result, from what is known 
 always claim less than is true, and never more.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from dagkit.dag.node import Node, Value, require
 from dagkit.errors import Error
 from dagkit.ops import SHIFTS, compute, mask, signed
 
-MAX_DEPTH = 6  # how far above a value the analysis looks.  In LLVM: SelectionDAG::MaxRecursionDepth
+MAX_DEPTH = 6  # how many operands deep the analysis goes.  In LLVM: SelectionDAG::MaxRecursionDepth
 
 Masks = tuple[int, int]  # the bits that are known to be zero, and those known to be one
 Transfer = Callable[[Any, Node], Masks | None]  # takes the DAG and a node, as a rule does
@@ -26,8 +26,12 @@ class KnownBits(NamedTuple):
     bits: int
 
     def __repr__(self) -> str:
-        places = [1 << bit for bit in reversed(range(self.bits))]
-        return "".join("0" if self.zero & each else "1" if self.one & each else "?" for each in places)
+        return "".join(self._digit(1 << position) for position in reversed(range(self.bits)))
+
+    def _digit(self, bit: int) -> str:
+        if self.zero & bit:
+            return "0"
+        return "1" if self.one & bit else "?"
 
     @property
     def smallest(self) -> int:
@@ -43,10 +47,12 @@ class KnownBits(NamedTuple):
 
     @property
     def trailing_zeros(self) -> int:
-        return (self.zero ^ (self.zero + 1)).bit_length() - 1
+        """How many of the lowest bits are known to be zero."""
+        lowest_run = self.zero & ~(self.zero + 1)
+        return lowest_run.bit_length()
 
     def allows(self, number: int) -> bool:
-        return number & ~self.unknown == self.one
+        return (number & ~self.unknown) == self.one
 
 
 class Analysis:
@@ -89,8 +95,9 @@ class Analysis:
     def sign_bits(self, value: Value, depth: int = 0) -> int:
         """How many top bits are equal, the sign bit included.  In LLVM: SelectionDAG::ComputeNumSignBits."""
         known = self.known_bits(value)
-        below_zeros, below_ones = known.largest, mask(known.bits) & ~known.one
-        count = known.bits - min(below_zeros, below_ones).bit_length()
+        leading_zeros = known.bits - known.largest.bit_length()
+        leading_ones = known.bits - (mask(known.bits) & ~known.one).bit_length()
+        count = max(leading_zeros, leading_ones)
         if depth < MAX_DEPTH and value.index == 0:
             count = max(count, known.bits + 1 - self._signed_width(value, depth + 1))
         return max(count, 1)
@@ -100,6 +107,7 @@ class Analysis:
         operands = value.operands
 
         def width(index: int) -> int:
+            """The same of an operand. One of its sign bits is needed, and the others are not."""
             return operands[index].type.bits + 1 - self.sign_bits(operands[index], depth)
 
         match value.opcode:
@@ -128,7 +136,7 @@ class Analysis:
 
 def _checked(answer: Any, node: Node) -> Masks:
     blame = f"the transfer function for {node.opcode}, on {node},"
-    if not isinstance(answer, tuple) or [type(each) for each in answer[:2]] != [int, int]:
+    if not isinstance(answer, tuple) or [type(part) for part in answer[:2]] != [int, int]:
         raise Error(f"{blame} returned {answer!r}, where it returns two masks, (zero, one), or None")
     zero, one = answer[:2]
     if both := zero & one & node.type.ones:
@@ -145,16 +153,25 @@ def transfer(*opcodes: str) -> Callable[[Transfer], Transfer]:
 
 
 def _all_but(unknown: int, bits: int) -> Masks:
+    """Everything is as in `bits`, except for the `unknown` ones."""
     return ~bits & ~unknown, bits & ~unknown
 
 
 def _between(lowest: int, highest: int) -> Masks:
     """All the numbers of a range begin with the bits that its two ends begin with."""
-    return _all_but(mask((lowest ^ highest).bit_length()), lowest)
+    below_common_prefix = mask((lowest ^ highest).bit_length())
+    return _all_but(below_common_prefix, lowest)
 
 
 def _compute(node: Node, opcode: str, operands: list[int]) -> int:
+    """An operation on numbers, at the node's widths. Poison may be taken as anything, and here it is 0."""
     return compute(opcode, operands, node.operands[0].type.bits, node.type.bits) or 0
+
+
+def _extremes(operands: Iterable[KnownBits]) -> tuple[list[int], list[int]]:
+    """The smallest number that each operand can be, and the largest."""
+    listed = list(operands)
+    return [operand.smallest for operand in listed], [operand.largest for operand in listed]
 
 
 @transfer("xor")
@@ -169,24 +186,26 @@ def known_xor(dag: Analysis, node: Node) -> Masks:
 @transfer("and", "or", "truncate", "zero_extend", "sign_extend", "bswap", "bitreverse", "build_pair")
 def known_bitwise(dag: Analysis, node: Node) -> Masks:
     """Here a one in an operand never clears a bit. So try the unknown bits all clear, and then all set."""
-    operands = [dag.known_bits(each) for each in node.operands]
-    always = _compute(node, node.opcode, [each.smallest for each in operands])
-    sometimes = _compute(node, node.opcode, [each.largest for each in operands])
+    smallest, largest = _extremes(map(dag.known_bits, node.operands))
+    always = _compute(node, node.opcode, smallest)
+    sometimes = _compute(node, node.opcode, largest)
     return ~sometimes, always
 
 
 @transfer("shl", "srl", "sra", "fshl", "fshr", "rotl", "rotr", "extract_element")
 def known_shift(dag: Analysis, node: Node) -> Masks | None:
-    """The same for each amount that is possible, keeping what holds for all.  In LLVM: KnownBits::shl."""
+    """As for `known_bitwise`, with every possible amount, keeping what holds for all.
+    In LLVM: KnownBits::shl."""
     *operands, amount = map(dag.known_bits, node.operands)
     if amount.unknown and node.opcode not in SHIFTS:
         return None
     amounts = filter(amount.allows, range(node.type.bits)) if amount.unknown else [amount.one]
+    smallest, largest = _extremes(operands)
     zero, one = node.type.ones, node.type.ones
-    for by in amounts:
-        zero &= ~_compute(node, node.opcode, [*(each.largest for each in operands), by])
-        one &= _compute(node, node.opcode, [*(each.smallest for each in operands), by])
-        if not zero | one:
+    for distance in amounts:
+        zero &= ~_compute(node, node.opcode, [*largest, distance])
+        one &= _compute(node, node.opcode, [*smallest, distance])
+        if zero == 0 and one == 0:
             break
     return zero, one & ~zero  # they overlap if every amount is too large, which gives poison
 
@@ -228,15 +247,17 @@ def known_sum(dag: Analysis, node: Node) -> Masks:
         lowest, highest = a.smallest + b.smallest, a.largest + b.largest
     else:
         lowest, highest = a.smallest - b.largest, a.largest - b.smallest
-    return _all_but(a.unknown | b.unknown | (lowest ^ highest), lowest)
+    unknown_carries = lowest ^ highest
+    return _all_but(a.unknown | b.unknown | unknown_carries, lowest)
 
 
 @transfer("mul", "umulo", "smulo")
 def known_product(dag: Analysis, node: Node) -> Masks:
     """Trailing zeros add up, and so do the operands' lengths.  In LLVM: KnownBits::mul."""
     a, b = map(dag.known_bits, node.operands)
-    high, _ = _between(0, a.largest * b.largest)
-    return high | mask(a.trailing_zeros + b.trailing_zeros), 0
+    leading_zeros, _ = _between(0, a.largest * b.largest)
+    trailing_zeros = mask(a.trailing_zeros + b.trailing_zeros)
+    return leading_zeros | trailing_zeros, 0
 
 
 _UNSIGNED = {"smin": "umin", "smax": "umax", "sdiv": "udiv", "srem": "urem", "mulhs": "mulhu", "abds": "abdu"}
@@ -247,15 +268,14 @@ _UNSIGNED = {"smin": "umin", "smax": "umax", "sdiv": "udiv", "srem": "urem", "mu
 def known_range(dag: Analysis, node: Node) -> Masks:
     """The result lies between those for the operands' extremes."""
     opcode = _UNSIGNED.get(node.opcode, node.opcode)
-    operands = [dag.known_bits(each) for each in node.operands]
-    low, high = [each.smallest for each in operands], [each.largest for each in operands]
-    if opcode == "urem":
+    low, high = _extremes(map(dag.known_bits, node.operands))
+    if opcode == "urem":  # at most the dividend, and less than the divisor
         return _between(0, min(high[0], max(high[1] - 1, 0)))
     if opcode == "abdu":
         return _between(0, max(high))
     if opcode == "ushlsat":
         return _between(low[0], node.type.ones)
-    if opcode == "udiv":
+    if opcode == "udiv":  # the divisor is never 0
         low[1] = max(low[1], 1)
     if opcode in ("udiv", "usubsat", "ctlz", "cttz"):  # these fall as their last operand rises
         low[-1], high[-1] = high[-1], low[-1]
@@ -266,13 +286,13 @@ def known_range(dag: Analysis, node: Node) -> Masks:
 def known_signed(dag: Analysis, node: Node) -> Masks | None:
     """While no operand is negative, a signed operation is the unsigned one, or at least not negative."""
     sign = 1 << (node.type.bits - 1)
-    operands = [dag.known_bits(each) for each in node.operands]
-    has_no_sign = [each.zero & sign for each in operands]
+    operands = [dag.known_bits(operand) for operand in node.operands]
+    non_negative = [(operand.zero & sign) != 0 for operand in operands]
     if node.opcode == "abs":
         x = operands[0]
-        return (x.zero, x.one) if all(has_no_sign) else (mask(x.trailing_zeros), 0)
-    if node.opcode == "smax" and any(has_no_sign):
-        return _between(0, max(each.largest & ~sign for each in operands))
-    if not all(has_no_sign):
+        return (x.zero, x.one) if all(non_negative) else (mask(x.trailing_zeros), 0)
+    if node.opcode == "smax" and any(non_negative):
+        return _between(0, max(operand.largest & ~sign for operand in operands))
+    if not all(non_negative):
         return None
     return known_range(dag, node) if node.opcode in _UNSIGNED else (sign, 0)

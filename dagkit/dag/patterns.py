@@ -18,6 +18,7 @@ from dagkit.machine.ir import InstrDesc
 from dagkit.ops import MATERIALIZED, signed
 
 _CONSTANTS = ("Constant", "ConstantFP")
+# The properties of an instruction that follow from the opcode at its pattern's root.
 _IMPLIED = {
     "load": ("may_load",),
     "store": ("may_store",),
@@ -61,13 +62,17 @@ class Pattern(NamedTuple):
         """Whether this is an instruction for the node alone, judged by types and named leaves."""
         if not isinstance(self.tree, Tree):
             return False
-        return all(
-            isinstance(wanted, Operand)
-            and wanted.type in (None, value.type)
-            and (wanted.opcodes != _CONSTANTS or value.constant is not None)
-            and (wanted.size > 0 or wanted.evaluate() == value.detail)
-            for wanted, value in zip(self.tree.operands, data_operands(node))
-        )
+        return all(map(_could_take, self.tree.operands, data_operands(node)))
+
+
+def _could_take(wanted: Tree | Operand, value: Value) -> bool:
+    """Whether a part of a pattern is a leaf that suits the value. Unlike `select`, this makes no node."""
+    if not isinstance(wanted, Operand) or wanted.type not in (None, value.type):
+        return False
+    if wanted.opcodes == _CONSTANTS and value.constant is None:
+        return False
+    is_implied = wanted.size == 0  # made by `exactly`
+    return not is_implied or bool(wanted.evaluate() == value.detail)
 
 
 def pattern(name: str, asm: str, tree: Tree | Operand, **properties: Any) -> Pattern:
@@ -83,9 +88,10 @@ def op(
     opcode: str, type: ValueType, *operands: Tree | Operand, where: Callable[[Node], bool] | None = None
 ) -> Tree:
     """A node with this opcode and this type of first result."""
-    if not isinstance(type, ValueType) or not all(isinstance(each, Tree | Operand) for each in operands):
+    if not isinstance(type, ValueType) or not all(isinstance(part, Tree | Operand) for part in operands):
         raise Error('op takes an opcode, a type and operands, as in op("add", i32, reg(i32), exactly(1))')
-    if any(isinstance(each, Tree) and (each.opcode == "load" or each.type == ch) for each in operands):
+    inner_nodes = [operand for operand in operands if isinstance(operand, Tree)]
+    if any(inner.opcode == "load" or inner.type == ch for inner in inner_nodes):
         raise Error(f"a pattern passes on one chain, so the node inside this {opcode} cannot have its own")
     return Tree(opcode, type, operands, where)
 
@@ -129,13 +135,14 @@ def folded(value: Value) -> Value:
 
 def data_operands(node: Node) -> tuple[Value, ...]:
     """The operands without the chain and the glue."""
-    return node.operands[1 if node.chain else 0 : -1 if node.glued_to else None]
+    operands = node.operands[1:] if node.chain else node.operands
+    return operands[:-1] if node.glued_to else operands
 
 
 def opcodes_in(tree: Tree | Operand) -> list[str]:
     if isinstance(tree, Operand):
         return []
-    return [tree.opcode, *(opcode for each in tree.operands for opcode in opcodes_in(each))]
+    return [tree.opcode, *(opcode for operand in tree.operands for opcode in opcodes_in(operand))]
 
 
 def match(tree: Tree | Operand, value: Value) -> list[Value] | None:
@@ -152,4 +159,5 @@ def match(tree: Tree | Operand, value: Value) -> list[Value] | None:
         if (part := match(wanted, operand)) is None:
             return None
         found += part
-    return [*found, *operands[len(tree.operands) :]]
+    unlisted = operands[len(tree.operands) :]
+    return [*found, *unlisted]

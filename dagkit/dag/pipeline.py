@@ -55,9 +55,9 @@ def known_bits_at(function: FunctionLowering, snapshot: Snapshot, ids: Sequence[
     dag.cse = None
     nodes: dict[int, Node] = {}
     known = {}
-    for each in snapshot.in_order(ids):
-        operands = tuple(nodes[operand].results[index] for operand, index in each.operands)
-        nodes[each.id] = dag.get_node((each.opcode, each.types, operands, each.detail), each.flags)
+    for record in snapshot.in_order(ids):
+        operands = tuple(nodes[operand].results[index] for operand, index in record.operands)
+        nodes[record.id] = dag.get_node((record.opcode, record.types, operands, record.detail), record.flags)
     for id in ids:
         with suppress(Exception):  # a caller's transfer function may fail where no rule ever asked it
             if nodes[id].type.is_integer:

@@ -28,7 +28,9 @@ class Rule:
 
     def __init__(self, function: RuleFunction, opcodes: Iterable[str]) -> None:
         functools.update_wrapper(self, function)
-        self.function, self.opcodes, self.name = function, tuple(opcodes), function.__name__
+        self.function = function
+        self.opcodes = tuple(opcodes)
+        self.name = function.__name__
         self.title = f"rule {self.name}"  # what a refusal calls it
 
     def __call__(self, dag: SelectionDAG, node: Node) -> Replacement:
@@ -49,20 +51,21 @@ def rule(*opcodes: str) -> Callable[[RuleFunction], Rule]:
 
 
 def rules_in(namespace: Mapping[str, Any]) -> list[Rule]:
-    """The rules that a module defines, in the order of its text."""
-    rules = (each for each in namespace.values() if isinstance(each, Rule))
-    return [each for each in rules if each.function.__module__ == namespace["__name__"]]
+    """The rules that a module defines, in the order of its text. Those that it imports do not count."""
+    rules = [value for value in namespace.values() if isinstance(value, Rule)]
+    return [rule for rule in rules if rule.function.__module__ == namespace["__name__"]]
 
 
 def rules_of(*modules: ModuleType) -> list[Rule]:
-    return [each for module in modules for each in rules_in(vars(module))]
+    return [rule for module in modules for rule in rules_in(vars(module))]
 
 
 def by_opcode(rules: Iterable[Rule]) -> dict[str, list[Rule]]:
+    """For each opcode, the rules that are tried on it, in order."""
     index: dict[str, list[Rule]] = {}
-    for each in rules:
-        for opcode in each.opcodes:
-            index.setdefault(opcode, []).append(each)
+    for rule in rules:
+        for opcode in rule.opcodes:
+            index.setdefault(opcode, []).append(rule)
     return index
 
 
@@ -70,18 +73,12 @@ def apply(
     rule: Rule, dag: SelectionDAG, node: Node, allowed: Callable[[Node], bool] | None = None
 ) -> Edit | None:
     """Try a rule on a node. If it fires, and every node that it made is `allowed`, make the change."""
-    dag.line, dag.order = node.line, node.order
-    dag.running = (rule.name, node.id)
-    dag.reason = ""
-    dag.log.called.add(rule.function)
-    dag.reader = rule.title
-    answer = rule.function(dag, node)
-    dag.reader = ""
+    answer = _ask(rule, dag, node)
     replacements = None if answer is None else _checked(rule, dag, node, answer)
     if replacements and allowed:
-        unwanted = [new for new in _needed(dag.edit, replacements) if not allowed(new)]
-        if unwanted:
-            dag.decline(f"it would make {unwanted[0].opcode}:{unwanted[0].type}, which is not legal by now")
+        illegal = [new for new in _needed(dag.edit, replacements) if not allowed(new)]
+        if illegal:
+            dag.decline(f"it would make {illegal[0].opcode}:{illegal[0].type}, which is not legal by now")
             replacements = None
     if not replacements:
         dag.discard_new_nodes()
@@ -92,39 +89,66 @@ def apply(
     return dag.record(rule.function, dag.reason)
 
 
+def _ask(rule: Rule, dag: SelectionDAG, node: Node) -> Replacement:
+    """Run a rule's function. The nodes that it makes take the old node's place in the source."""
+    dag.line, dag.order = node.line, node.order
+    dag.running = (rule.name, node.id)
+    dag.reason = ""
+    dag.log.called.add(rule.function)
+    dag.reader = rule.title
+    try:
+        return rule.function(dag, node)
+    finally:
+        dag.reader = ""
+
+
 def _checked(rule: Rule, dag: SelectionDAG, node: Node, answer: Replacement) -> dict[Value, Value]:
     """A rule's answer as old values with their new ones, refused by name if it makes no sense."""
 
     def blame(what: str) -> Error:
-        return Error(f"rule {rule.name}, on {node} ({node.opcode}), {what}", dag.position(node))
+        return Error(f"{rule.title}, on {node} ({node.opcode}), {what}", dag.position(node))
 
-    if isinstance(answer, Node):
-        answer = answer.results
-    if isinstance(answer, Value):
-        pairs = {node.results[0]: answer}
-    elif isinstance(answer, Mapping):
-        pairs = dict(answer)
-    elif isinstance(answer, list | tuple) and len(answer) == len(node.results):
-        pairs = dict(zip(node.results, answer))
-    else:
+    pairs = _as_pairs(node, answer)
+    if pairs is None:
         wanted = f"a value, a list of {len(node.results)}, or None"
         raise blame(f"returned {answer!r}, where a rule returns {wanted}")
     for old, new in pairs.items():
-        if isinstance(new, Node):
-            raise blame(f"returned the node {new} where a value is wanted: pick one of the node's `.results`")
-        if not isinstance(new, Value) or new.node.deleted or new.node.dag is not dag:
-            raise blame(f"returned {new!r}, which is not a value in this DAG")
-        if new.type != old.type:
-            raise blame(f"replaced a result of type {old.type} by one of {new.type}")
+        if problem := _check_pair(dag, old, new):
+            raise blame(problem)
     for new_node in dag.edit.added:
         if problem := check_node(new_node, dag.target.meanings):
             raise blame(f"made a malformed node: {problem}")
     if pairs and dag.phase.startswith("combine") and all(old is new for old, new in pairs.items()):
         dag.decline("it returned the node that it was given: to make the same node again is to find it")
-    pairs = {old: new for old, new in pairs.items() if old is not new and _is_used(dag, old)}
-    if not isinstance(answer, Mapping) and depends_on([new.node for new in pairs.values()], node):
+    changes = {old: new for old, new in pairs.items() if old is not new and _is_used(dag, old)}
+    if not isinstance(answer, Mapping) and depends_on([new.node for new in changes.values()], node):
         raise blame("replaced the node by something that uses it, which is a cycle")
-    return pairs
+    return changes
+
+
+def _as_pairs(node: Node, answer: object) -> dict[Value, Value] | None:
+    """Each form of a Replacement as a mapping. None if the answer has none of those forms."""
+    if isinstance(answer, Value):
+        return {node.results[0]: answer}
+    if isinstance(answer, Mapping):
+        return dict(answer)
+    if isinstance(answer, Node):
+        answer = answer.results
+    if isinstance(answer, list | tuple) and len(answer) == len(node.results):
+        return dict(zip(node.results, answer))
+    return None
+
+
+def _check_pair(dag: SelectionDAG, old: Value, new: Value) -> str | None:
+    """What is wrong with putting one value in the place of another."""
+    for value in (old, new):
+        if isinstance(value, Node):
+            return f"returned the node {value} where a value is wanted: pick one of the node's `.results`"
+        if not isinstance(value, Value) or value.node.deleted or value.node.dag is not dag:
+            return f"returned {value!r}, which is not a value in this DAG"
+    if new.type != old.type:
+        return f"replaced a result of type {old.type} by one of {new.type}"
+    return None
 
 
 def _is_used(dag: SelectionDAG, value: Value) -> bool:

@@ -20,17 +20,18 @@ def schedule(dag: SelectionDAG) -> list[Node]:
     starts = [node for node in dag.nodes.values() if not _is_constant(node)]
     starts.sort(key=lambda node: (_ends_block(node), node.order, node.id))
 
-    def needs(first: Node) -> list[Node]:
-        """The units that one waits for. Each goes by its first node."""
+    def predecessors(first: Node) -> list[Node]:
+        """The units that a unit waits for. Here a unit is known by its first node."""
         operands = [operand.node for member in units[first] for operand in member.operands]
-        operands.sort(key=lambda each: (_is_constant(each), each.order))
-        return [units[each][0] for each in operands]
+        operands.sort(key=lambda operand: (_is_constant(operand), operand.order))
+        return [units[operand][0] for operand in operands]
 
-    firsts = post_order([units[node][0] for node in starts], needs)
+    firsts = post_order([units[node][0] for node in starts], predecessors)
     return [node for first in firsts for node in units[first]]
 
 
 def _glued_units(dag: SelectionDAG) -> dict[Node, list[Node]]:
+    """For each node, all the nodes that are glued together with it, in order.  In LLVM: BuildSchedUnits."""
     units: dict[Node, list[Node]] = {}
     for node in dag.topological_order():
         units[node] = units[node.glued_to] if node.glued_to else []
@@ -39,6 +40,7 @@ def _glued_units(dag: SelectionDAG) -> dict[Node, list[Node]]:
 
 
 def _is_constant(node: Node) -> bool:
+    """Whether the node needs no other value, and has no place on a chain."""
     return all(operand.opcode in PASSIVE for operand in node.operands) and ch not in node.types
 
 
@@ -50,6 +52,11 @@ def _ends_block(node: Node) -> bool:
             return False
         node = followers[0]
     return True
+
+
+def _is_data(value: Value) -> bool:
+    """Chains and glue only give an order. A leaf such as a BasicBlock has the type `ch`, but is no chain."""
+    return value.type not in (ch, glue) or value.opcode in PASSIVE
 
 
 class Emitter:
@@ -72,23 +79,27 @@ class Emitter:
             else:
                 self.append(node, COPY, [self.define(node.results[0], source.cls)], [source])
         elif node.instruction:
-            desc = node.instruction.desc
-            data = [each for each in node.operands if each.opcode in PASSIVE or each.type not in (ch, glue)]
-            results = [each for each in node.results if each.type not in (ch, glue)]
-            classes = desc.result_classes or [self.dag.target.register_classes[each.type] for each in results]
-            defs = [self.define(result, cls) for result, cls in zip(results, classes)]
-            self.append(node, desc, defs, [self.operand(each) for each in data])
+            self.emit_instruction(node, node.instruction.desc)
+
+    def emit_instruction(self, node: Node, desc: InstrDesc) -> None:
+        """In LLVM: EmitMachineNode."""
+        results = [result for result in node.results if _is_data(result)]
+        classes = desc.result_classes or [self.dag.target.register_classes[result.type] for result in results]
+        defs = [self.define(result, cls) for result, cls in zip(results, classes)]
+        operands = [self.operand(value) for value in node.operands if _is_data(value)]
+        self.append(node, desc, defs, operands)
 
     def operand(self, value: Value) -> Any:
+        """A value as a machine operand: a number, a block, a symbol, a frame object or a register."""
         if value.opcode == "TargetConstant":
             return signed(value.detail, value.type.bits)
         return value.detail if value.opcode in PASSIVE else self.registers[value]
 
     def define(self, value: Value, cls: RegisterClass) -> Register:
         """A value that is on its way to a virtual register is computed straight into it."""
-        copies = (user.operands[1].detail for user in value.users if user.opcode == "CopyToReg")
-        register = next((each for each in copies if each.is_virtual and each.cls == cls), None)
-        self.registers[value] = register or self.dag.function.machine.new_register(cls)
+        destinations = [user.operands[1].detail for user in value.users if user.opcode == "CopyToReg"]
+        suitable = [register for register in destinations if register.is_virtual and register.cls == cls]
+        self.registers[value] = suitable[0] if suitable else self.dag.function.machine.new_register(cls)
         return self.registers[value]
 
     def append(self, node: Node, desc: InstrDesc, defs: list[Register], operands: list[Any]) -> None:

@@ -30,6 +30,8 @@ class FruitlessSearches:
 
 
 class SelectionDAG(Graph, Analysis):
+    """A graph that records its steps, with a helper for each common kind of node.  In LLVM: SelectionDAG."""
+
     def __init__(self, function: FunctionLowering, block: Block, log: StepLog) -> None:
         self.function, self.block, self.log = function, block, log
         self.module = function.module
@@ -48,6 +50,7 @@ class SelectionDAG(Graph, Analysis):
         self._declined: set[Hashable] = set()
 
     def position(self, node: Node) -> Position | None:
+        """Where the IR instruction is that a node comes from."""
         return self.positions.get(node.order, self.function.source.position)
 
     def edit_refused(self, action: str) -> Error:
@@ -63,10 +66,10 @@ class SelectionDAG(Graph, Analysis):
 
     def decline(self, reason: str) -> Value | None:
         """`return dag.decline("why")` leaves the node alone, and says why, once, in `result.missed`."""
-        rule, node = self.running
-        if (rule, node, reason) not in self._declined:
-            self._declined.add((rule, node, reason))
-            where = (self.phase, self.function.name, self.block.name, node)
+        rule, node_id = self.running
+        if (rule, node_id, reason) not in self._declined:
+            self._declined.add((rule, node_id, reason))
+            where = (self.phase, self.function.name, self.block.name, node_id)
             self.log.missed.append(Missed(rule, reason, *where, step=len(self.log.steps)))
         return None
 
@@ -283,4 +286,5 @@ def halves(value: Value) -> tuple[Value, Value]:
 
 
 def pair(low: Value, high: Value) -> Value:
+    """The i64 with these halves."""
     return low.node.dag.node("build_pair", i64, low, high)

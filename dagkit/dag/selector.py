@@ -13,7 +13,7 @@ _UNIVERSAL = {"undef": IMPLICIT_DEF, "freeze": COPY}
 
 
 def select_instructions(dag: SelectionDAG) -> None:
-    """Users go before their operands, so that a pattern can swallow the nodes above it."""
+    """Users go before their operands, so that a pattern can take in the operands' nodes too."""
     for node in reversed(dag.topological_order()):
         if not node.deleted and node.opcode not in STRUCTURAL:
             select(dag, node)
@@ -23,23 +23,33 @@ def select(dag: SelectionDAG, node: Node) -> None:
     """The first pattern that matches turns the node into an instruction.  In LLVM: SelectCodeCommon."""
     dag.line, dag.order = node.line, node.order
     opcode = node.opcode
-    if opcode in _UNIVERSAL:
-        candidates = [Pattern(_UNIVERSAL[opcode], op(opcode, node.type))]
-    else:
-        candidates = dag.target.patterns_for(opcode, node.type)
-    for pattern in candidates:
+    for pattern in _candidates(dag, node):
         dag.reader = f"the pattern {pattern.desc.name}"
         operands = match(pattern.tree, node.results[0])
         dag.reader = ""
         if operands is None:
             dag.discard_new_nodes()
             continue
-        operands += [node.chain] if node.chain else []
-        operands += [node.operands[-1]] if node.glued_to else []
+        if node.chain:
+            operands.append(node.chain)
+        if node.glued_to:
+            operands.append(node.operands[-1])
         dag.morph(node, pattern.desc.name, tuple(operands), pattern)
         dag.remove_dead_nodes([*dag.edit.added, *dag.edit.released])
         dag.record(select, f"{opcode} matches the pattern of {node.opcode}.")
         return
-    types, inputs = ",".join(map(str, node.types)), ", ".join(map(str, node.operands))
-    shape = f"{node}: {types} = {label(node.record())} {inputs}"
-    raise Unsupported(f"{opcode} on {dag.target.name} (Cannot select: {shape.strip()})", dag.position(node))
+    raise _cannot_select(dag, node)
+
+
+def _candidates(dag: SelectionDAG, node: Node) -> list[Pattern]:
+    if node.opcode in _UNIVERSAL:
+        return [Pattern(_UNIVERSAL[node.opcode], op(node.opcode, node.type))]
+    return dag.target.patterns_for(node.opcode, node.type)
+
+
+def _cannot_select(dag: SelectionDAG, node: Node) -> Unsupported:
+    """In LLVM: SelectionDAGISel::CannotYetSelect."""
+    types = ",".join(map(str, node.types))
+    operands = ", ".join(map(str, node.operands))
+    text = f"{node}: {types} = {label(node.record())} {operands}".strip()
+    return Unsupported(f"{node.opcode} on {dag.target.name} (Cannot select: {text})", dag.position(node))

@@ -40,24 +40,34 @@ def legalize_operations(dag: SelectionDAG) -> None:
 
 
 def _type_actions(target: TargetLowering, node: Node) -> Iterator[Rule]:
-    if not target.has_legal_types(node):
-        pairs = PAIRS if expand_pairs.must_split(target, node) else {}
-        for table in (target.custom_types, MEMORY, pairs, PROMOTIONS, EXPANSIONS):
-            yield from table.get(node.opcode, ())
+    """The rules to try on a node that has an illegal type, in order."""
+    if target.has_legal_types(node):
+        return
+    pairs = PAIRS if expand_pairs.must_split(target, node) else {}
+    for table in (target.custom_types, MEMORY, pairs, PROMOTIONS, EXPANSIONS):
+        yield from table.get(node.opcode, ())
 
 
 def _operation_actions(target: TargetLowering, node: Node) -> Iterator[Rule]:
+    """The rules to try on a node, in order. The target's own are tried even on a legal node."""
     if not target.has_legal_types(node):
         yield from _type_actions(target, node)
         return
     yield from target.custom.get(node.opcode, ())
-    if not target.is_legal(node):
-        wider = target.wider_type(node.type) if node.type.is_integer else None
-        prefers_wider = wider and (node.type == i1 or target.patterns_for(node.opcode, wider))
-        expansions = [PAIRS, EXPANSIONS] if expand_pairs.is_on_pairs(target, node) else [EXPANSIONS]
-        tables = [PROMOTIONS, *expansions] if prefers_wider else [*expansions, PROMOTIONS]
-        for table in (MEMORY, *tables):
-            yield from table.get(node.opcode, ())
+    if target.is_legal(node):
+        return
+    expansions = [PAIRS, EXPANSIONS] if expand_pairs.is_on_pairs(target, node) else [EXPANSIONS]
+    tables = [PROMOTIONS, *expansions] if _prefers_promotion(target, node) else [*expansions, PROMOTIONS]
+    for table in (MEMORY, *tables):
+        yield from table.get(node.opcode, ())
+
+
+def _prefers_promotion(target: TargetLowering, node: Node) -> bool:
+    """Whether the node gives an i1, or the target has its operation in the next wider type."""
+    wider = target.wider_type(node.type) if node.type.is_integer else None
+    if wider is None:
+        return False
+    return node.type == i1 or bool(target.patterns_for(node.opcode, wider))
 
 
 def _legalize(dag: SelectionDAG, actions: Callable[[TargetLowering, Node], Iterator[Rule]]) -> None:
@@ -81,5 +91,5 @@ def _legalize(dag: SelectionDAG, actions: Callable[[TargetLowering, Node], Itera
                 generations.update(dict.fromkeys([node, *edit.added], generation))
                 stack += [node, *reversed(edit.added)]
                 break
-        else:
+        else:  # no action applies
             done.add(node)

@@ -11,7 +11,7 @@ def expand_sign_operation(dag: SelectionDAG, node: Node) -> Replacement:
     In LLVM: ExpandFCOPYSIGN, and its like."""
     x = dag.as_integer(node.operands[0])
     sign = 1 << (node.type.bits - 1)
-    x = x ^ sign if node.opcode == "fneg" else x & ~sign
+    x = (x ^ sign) if node.opcode == "fneg" else (x & ~sign)
     if node.opcode == "fcopysign":
         x |= dag.as_integer(node.operands[1]) & sign
     return dag.bitcast(x, node.type)
@@ -62,7 +62,8 @@ def expand_saturating_conversion(dag: SelectionDAG, node: Node) -> Replacement:
     x = node.operands[0]
     lowest, highest = integer_range(node.type.bits, "sint" in node.opcode)
     result = dag.node(node.opcode.removesuffix("_sat"), node.type, x)
-    for code, bound, limit in (("setolt", lowest, lowest), ("setoge", highest + 1, highest), ("setuo", 0, 0)):
+    too_low, too_high, is_nan = ("setolt", lowest, lowest), ("setoge", highest + 1, highest), ("setuo", 0, 0)
+    for code, bound, limit in (too_low, too_high, is_nan):
         beyond = dag.setcc(x, code, from_float(bound, x.type.bits))
         result = dag.select(beyond, dag.constant(limit, node.type), result)
     return result

@@ -78,7 +78,7 @@ def expand_saturating_shift(dag: SelectionDAG, node: Node) -> Replacement:
     """If shifting back does not restore the value, take the limit.  In LLVM: TargetLowering::expandShlSat."""
     a, amount = node.operands
     is_signed = node.opcode == "sshlsat"
-    limit = sign_of(a) ^ mask(a.type.bits - 1) if is_signed else dag.constant(-1, a.type)
+    limit = (sign_of(a) ^ mask(a.type.bits - 1)) if is_signed else dag.constant(-1, a.type)
     restored = (a << amount).apply("sra" if is_signed else "srl", amount)
     return dag.select(dag.setcc(restored, "seteq", a), a << amount, limit)
 
@@ -100,7 +100,7 @@ def expand_unsigned_high_product(dag: SelectionDAG, node: Node) -> Replacement:
     if bits not in (32, 64) or (bits == 32 and dag.target.is_type_legal(i64)):
         wide = integer(min(2 * bits, 64))
         a, b = dag.resize(a, wide, "zero_extend"), dag.resize(b, wide, "zero_extend")
-        high = (a * b) >> bits if bits <= 32 else (a << (64 - bits)).apply("mulhu", b)
+        high = ((a * b) >> bits) if bits <= 32 else (a << (64 - bits)).apply("mulhu", b)
         return dag.resize(high, node.type)
     half = bits // 2
     a_high, a_low = a >> half, a & mask(half)
@@ -120,11 +120,11 @@ def expand_remainder(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("sdiv")
 def expand_signed_division(dag: SelectionDAG, node: Node) -> Replacement:
-    """Divide the sizes, then put the sign back.  In LLVM: AMDGPUTargetLowering::LowerSDIVREM."""
+    """Divide the magnitudes, then put the sign back.  In LLVM: AMDGPUTargetLowering::LowerSDIVREM."""
     a, b = node.operands
     sign = sign_of(a ^ b)
-    size = a.apply("abs").apply("udiv", b.apply("abs"))
-    return (size ^ sign) - sign
+    magnitude = a.apply("abs").apply("udiv", b.apply("abs"))
+    return (magnitude ^ sign) - sign
 
 
 @rule(*(name for name, op in OPCODES.items() if op.expansion))
@@ -146,14 +146,14 @@ def expand_sign_extend_inreg(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("fshl", "fshr")
 def expand_funnel_shift(dag: SelectionDAG, node: Node) -> Replacement:
-    """Two shifts and an `or`. One is done in two goes, so that no amount reaches the width.
+    """Two shifts and an `or`. One shift is split in two, so that no amount reaches the width.
     In LLVM: TargetLowering::expandFunnelShift."""
     high, low, amount = node.operands
     bits = node.type.bits
     if bits == 1:
         return high if node.opcode == "fshl" else low
     is_power_of_two = bits.bit_count() == 1
-    amount = amount & (bits - 1) if is_power_of_two else amount.apply("urem", bits)
+    amount = (amount & (bits - 1)) if is_power_of_two else amount.apply("urem", bits)
     rest = (bits - 1) - amount
     if node.opcode == "fshl":
         return (high << amount) | ((low >> 1) >> rest)

@@ -1,8 +1,8 @@
 """A 64-bit operation, on a target that holds such a value in a pair of 32-bit registers.
 In LLVM: the ExpandIntRes functions of LegalizeIntegerTypes.cpp.
 
-The result's halves are joined by a `build_pair`. When its user is expanded in its turn, it reaches past it.
-Where i64 is no legal type, that goes on until no pair is left.
+The result's halves are joined by a `build_pair`. When its user is expanded in its turn, it takes the halves
+directly. Where i64 is no legal type, that goes on until no pair is left.
 """
 
 from dagkit.dag.rule import Node, Replacement, Value, rule
@@ -177,12 +177,12 @@ def expand_reverse(dag: SelectionDAG, node: Node) -> Replacement:
 def expand_pair_to_float(dag: SelectionDAG, node: Node) -> Replacement:
     """x  ->  x.high * 2^32 + x.low, in doubles.  In LLVM: AMDGPUTargetLowering::LowerINT_TO_FP64.
 
-    A float must be rounded only once. So the low bits that a double might lose are first folded into one.
+    A float must be rounded only once. So the low bits that a double might lose first become one sticky bit.
     """
     low, high = halves(node.operands[0])
     if node.type == f32:
-        bias = 1 << 20 if node.opcode == "sint_to_fp" else 0
-        is_long = dag.setcc(high + bias, "setuge", 1 << 21)
+        bias = (1 << 20) if node.opcode == "sint_to_fp" else 0
+        is_long = dag.setcc(high + bias, "setuge", 1 << 21)  # longer than a double's 53 bits
         sticky = (low & 0x7FF) + 0x7FF  # bit 11 is set if any bit below it was
         low = dag.select(is_long, (low | sticky) & ~0x7FF, low)
     upper = _times(dag.node(node.opcode, f64, high), 2.0**32)
@@ -192,17 +192,17 @@ def expand_pair_to_float(dag: SelectionDAG, node: Node) -> Replacement:
 
 @rule("fp_to_sint", "fp_to_uint")
 def expand_float_to_pair(dag: SelectionDAG, node: Node) -> Replacement:
-    """The high half is how often 2^32 goes into the number's size, and the low half is what is left.
+    """The high half is how often 2^32 goes into the magnitude, and the low half is what is left.
     In LLVM: AMDGPUTargetLowering::LowerFP_TO_INT64."""
     x = node.operands[0]
     if x.type != f64:
         x = dag.node("fp_extend", f64, x)
-    size = x.apply("fabs") if node.opcode == "fp_to_sint" else x
-    high = dag.node("fp_to_uint", i32, _times(size, 2.0**-32))
+    magnitude = x.apply("fabs") if node.opcode == "fp_to_sint" else x
+    high = dag.node("fp_to_uint", i32, _times(magnitude, 2.0**-32))
     upper = _times(dag.node("uint_to_fp", f64, high), 2.0**32)
-    rest = size.apply("fsub", upper)
+    rest = magnitude.apply("fsub", upper)
     whole = pair(dag.node("fp_to_uint", i32, rest), high)
-    return whole if size is x else dag.select(dag.setcc(x, "setolt", 0), -whole, whole)
+    return whole if magnitude is x else dag.select(dag.setcc(x, "setolt", 0), -whole, whole)
 
 
 def _times(double: Value, factor: float) -> Value:

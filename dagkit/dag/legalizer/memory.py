@@ -24,12 +24,14 @@ def round_up_to_bytes(dag: SelectionDAG, node: Node) -> Replacement:
 
 
 def _halves(dag: SelectionDAG, memory: MemOperand) -> tuple[MemOperand, MemOperand] | None:
+    """The two accesses that this one is split into, or None if it stays whole."""
     fits_a_register = memory.type != i64 or dag.target.is_type_legal(i64)
     stays_whole = memory.type.is_vector or memory.type.size == 1
     if stays_whole or (fits_a_register and dag.target.allows_access(memory)):
         return None
-    low = next_power_of_two(memory.type.size) // 2
-    return memory.part(integer(8 * low), 0), memory.part(integer(memory.type.bits - 8 * low), low)
+    low_bytes = next_power_of_two(memory.type.size) // 2
+    high_bits = memory.type.bits - 8 * low_bytes
+    return memory.part(integer(8 * low_bytes), 0), memory.part(integer(high_bits), low_bytes)
 
 
 @rule("load")

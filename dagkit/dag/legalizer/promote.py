@@ -1,7 +1,7 @@
 """Promotion: an operation on a narrow integer is done in a wider type.  In LLVM: LegalizeIntegerTypes.cpp.
 
 The wide result is truncated back, so the DAG means the same after every step. When the user of that
-`truncate` is promoted in its turn, it reaches past it, and the `truncate` dies.
+`truncate` is promoted in its turn, it takes the wide value directly, and the `truncate` dies.
 """
 
 from dagkit.dag.rule import Node, Replacement, SelectionDAG, Value, rule
@@ -27,10 +27,11 @@ def widen(dag: SelectionDAG, value: Value, type: ValueType, extension: str = "an
     wide = dag.resize(value, type)
     if extension == "any_extend" or type <= narrow:
         return wide
-    return wide & narrow.ones if extension == "zero_extend" else dag.sign_extend_inreg(wide, narrow)
+    return (wide & narrow.ones) if extension == "zero_extend" else dag.sign_extend_inreg(wide, narrow)
 
 
 def _legal(dag: SelectionDAG, value: Value, extension: str = "any_extend") -> Value:
+    """A value in the type that its register has."""
     return widen(dag, value, dag.target.register_type(value.type), extension)
 
 
@@ -50,7 +51,7 @@ def promote_operation(dag: SelectionDAG, node: Node) -> Replacement:
     if not (wide := _wider(dag, node.type)):
         return None
     count = 1 if node.opcode in ("shl", "srl", "sra") else 2  # a shift's amount has a type of its own
-    operands = [widen(dag, each, wide, _EXTENSION_FOR[node.opcode]) for each in node.operands[:count]]
+    operands = [widen(dag, operand, wide, _EXTENSION_FOR[node.opcode]) for operand in node.operands[:count]]
     dag.because(f"{dag.target.name} has no {node.opcode} on {node.type}, so it is done in {wide}.")
     return dag.resize(dag.node(node.opcode, wide, *operands, *node.operands[count:]), node.type)
 
@@ -65,7 +66,7 @@ def promote_count(dag: SelectionDAG, node: Node) -> Replacement:
     if node.opcode == "ctlz":
         count = value.apply("ctlz") - (wide.bits - node.type.bits)
     else:
-        stop = 1 << node.type.bits
+        stop = 1 << node.type.bits  # a one just above the narrow value ends the count there
         count = (value | stop).apply("cttz")
     return dag.resize(count, node.type)
 
@@ -76,7 +77,7 @@ def promote_resize(dag: SelectionDAG, node: Node) -> Replacement:
     In LLVM: PromoteIntOp_ZERO_EXTEND, and its like."""
     if dag.target.has_legal_types(node):
         return None
-    if node.opcode == "truncate":  # one with an illegal result waits for its users to reach past it
+    if node.opcode == "truncate":  # one with an illegal result stays until its users are promoted
         return widen(dag, node.operands[0], node.type) if dag.target.is_type_legal(node.type) else None
     wide = dag.target.register_type(node.type)
     return dag.resize(widen(dag, node.operands[0], wide, node.opcode), node.type)

@@ -21,7 +21,7 @@ def _nested_constants(node: Node) -> tuple[Value, int, int] | None:
         return None
     x, c1 = inner.operands
     if not inner.has_one_use and x.opcode == node.opcode and x.operands[1].constant is not None:
-        return None  # the shared node folds first, or else each of its users would climb the whole chain
+        return None  # let the shared inner node fold first, so that its users need not all repeat that work
     return x, c1.detail, c2.detail
 
 
@@ -123,7 +123,7 @@ def divide_by_power_of_two(dag: SelectionDAG, node: Node) -> Replacement:
     x, c = node.operands
     if (k := _log2(c)) is None:
         return None
-    return x >> k if node.opcode == "udiv" else x & (2**k - 1)
+    return (x >> k) if node.opcode == "udiv" else (x & (2**k - 1))
 
 
 @rule("udiv", "urem")

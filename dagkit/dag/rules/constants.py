@@ -12,7 +12,7 @@ _PASS_UNDEF_ON = ("add", "sub", "xor", "truncate", "any_extend", "bitcast")
 @rule(*_COMPUTED)
 def fold_constants(dag: SelectionDAG, node: Node) -> Replacement:
     """2 + 3  ->  5: an operation on constants is done now.  In LLVM: SelectionDAG::FoldConstantArithmetic."""
-    operands = [each.constant for each in node.operands if each.constant is not None]
+    operands = [operand.constant for operand in node.operands if operand.constant is not None]
     if len(operands) < len(node.operands) or node.type.is_vector or len(node.types) > 1:
         return None
     result = compute(node.opcode, operands, node.operands[0].type.bits, node.type.bits)
@@ -37,7 +37,7 @@ def fold_undef(dag: SelectionDAG, node: Node) -> Replacement:
         return None
     if node.opcode in _PASS_UNDEF_ON:
         return dag.undef(node.type)
-    operands = (dag.constant(0, each.type) if each.is_undef else each for each in node.operands)
+    operands = (dag.constant(0, operand.type) if operand.is_undef else operand for operand in node.operands)
     return dag.node(node.opcode, node.types, *operands).node.results
 
 

@@ -10,7 +10,7 @@ def extend_once(dag: SelectionDAG, node: Node) -> Replacement:
     In LLVM: DAGCombiner::visitZERO_EXTEND."""
     inner = node.operands[0]
     agrees = inner.opcode in EXTENSIONS and node.opcode in (inner.opcode, "any_extend")
-    if agrees or inner.opcode == "zero_extend":
+    if agrees or inner.opcode == "zero_extend":  # after a zext the sign is 0, so a sext adds zeros too
         return dag.resize(inner.operands[0], node.type, inner.opcode)
     return None
 

@@ -70,7 +70,10 @@ def drop_overwritten_store(dag: SelectionDAG, node: Node) -> Replacement:
 def extend_while_loading(dag: SelectionDAG, node: Node) -> Replacement:
     """zext (load p)  ->  one extending load.  In LLVM: tryToFoldExtOfLoad."""
     load = node.operands[0]
-    if load.opcode != "load" or (load.type != load.detail.type and load.detail.extension != node.opcode):
+    if load.opcode != "load":
+        return None
+    is_extending = load.type != load.detail.type
+    if is_extending and load.detail.extension != node.opcode:
         return None
     return _extending_load(dag, node, load, node.opcode)
 

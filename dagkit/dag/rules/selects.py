@@ -10,13 +10,16 @@ def inverse(code: str, is_float: bool) -> str:
     """The condition that holds exactly when this one does not. For floats, a NaN changes sides."""
     if code in ("seto", "setuo"):
         return "setuo" if code == "seto" else "seto"
-    prefix = {"seto": "setu", "setu": "seto"}[code[:-2]] if is_float else code[:-2]
-    return prefix + _OPPOSITE[code[-2:]]
+    prefix, test = code[:-2], code[-2:]
+    if is_float:
+        prefix = {"seto": "setu", "setu": "seto"}[prefix]
+    return prefix + _OPPOSITE[test]
 
 
 def swapped(code: str) -> str:
     """The condition to use when the operands change places."""
-    return code[:-2] + _MIRRORED.get(code[-2:], code[-2:])
+    prefix, test = code[:-2], code[-2:]
+    return prefix + _MIRRORED.get(test, test)
 
 
 @rule("setcc")
@@ -66,4 +69,6 @@ def select_of_booleans(dag: SelectionDAG, node: Node) -> Replacement:
         return None
     if if_false.constant == 0:
         return condition & if_true.apply("freeze")
-    return condition | if_false.apply("freeze") if if_true.constant == 1 else None
+    if if_true.constant == 1:
+        return condition | if_false.apply("freeze")
+    return None

@@ -54,6 +54,7 @@ def visitor_for(instruction: Instruction) -> Visitor:
     name = intrinsic or instruction.opcode
     if visitor := (INTRINSICS if intrinsic else INSTRUCTIONS).get(name):
         return visitor
-    if (op := instruction.op) and op.name:
+    op = instruction.op
+    if op and op.name:  # the DAG has an opcode of the same meaning
         return values.visit_with_overflow if op.overflow else values.visit_operation
     return control.visit_target_intrinsic if intrinsic else control.refuse

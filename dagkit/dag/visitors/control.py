@@ -42,7 +42,7 @@ def visit_unreachable(builder: Builder, unreachable: Instruction) -> list[Value]
 def visit_side_effect(builder: Builder, call: Instruction) -> list[Value]:
     """A trap, or a use of the stack pointer, joins the chain.  In LLVM: visitIntrinsicCall."""
     chain = builder.root()
-    operands = [builder.scalar(each) for each in call.arguments]
+    operands = [builder.scalar(argument) for argument in call.arguments]
     node = builder.dag.node(call.intrinsic, (*builder.types(call.type), ch), chain, *operands).node
     *values, builder.dag.root = node.results
     return values

@@ -20,18 +20,21 @@ Access = tuple[int, MemOperand]  # an offset from a pointer, and how the memory 
 
 def visit_getelementptr(builder: Builder, gep: ir.Instruction) -> list[Value]:
     """An address is a pointer, plus each index times its stride.  In LLVM: visitGetElementPtr."""
-    dag, offset = builder.dag, 0
+    dag = builder.dag
+    offset = 0  # the sum of the constant terms
     lanes = len(builder.types(gep.type))  # in a vector of addresses, a scalar operand serves every lane
     addresses = list(islice(cycle(builder.pieces(gep.operands[0])), lanes))
     for index, size in offset_terms(gep, builder.layout):
         if index is None:
             offset += size
         else:
-            addresses = [_step(dag, *lane, size) for lane in zip(addresses, cycle(builder.pieces(index)))]
+            indices = cycle(builder.pieces(index))
+            addresses = [_add_scaled(dag, address, at, size) for address, at in zip(addresses, indices)]
     return [dag.offset(address, offset) for address in addresses]
 
 
-def _step(dag: SelectionDAG, address: Value, index: Value, stride: int) -> Value:
+def _add_scaled(dag: SelectionDAG, address: Value, index: Value, stride: int) -> Value:
+    """address + index * stride."""
     index = dag.resize(index, address.type, "sign_extend")
     if stride == 1:
         return address + index
@@ -44,13 +47,14 @@ def visit_addrspacecast(builder: Builder, cast: ir.Instruction) -> list[Value]:
     """The node remembers both address spaces.  In LLVM: SelectionDAGBuilder::visitAddrSpaceCast."""
     source, destination = space_of(cast.operands[0]), space_of(cast)
     pointers = builder.pieces(cast.operands[0])
-    return [builder.dag.address_space_cast(each, source, destination) for each in pointers]
+    return [builder.dag.address_space_cast(pointer, source, destination) for pointer in pointers]
 
 
 def visit_load(builder: Builder, load: ir.Instruction) -> list[Value]:
     """A load comes after the last store, but is not ordered against other loads.  In LLVM: visitLoad."""
-    whole = _describe(builder, "load", load.operands[0], load.align, load.is_volatile)
-    values = _load_all(builder, builder.scalar(load.operands[0]), _accesses(builder, load.type, whole, load))
+    pointer = load.operands[0]
+    whole = _describe(builder, "load", pointer, load.align, load.is_volatile)
+    values = _load_all(builder, builder.scalar(pointer), _accesses(builder, load.type, whole, load))
     if builder.layout.has_packed_lanes(load.type):
         return recut(builder.dag, values, builder.types(load.type))
     return [lane for value in values for lane in builder.dag.lanes(value)]
@@ -61,27 +65,30 @@ def visit_load_relative(builder: Builder, call: ir.Instruction) -> list[Value]:
     In LLVM: PreISelIntrinsicLowering."""
     table, offset = map(builder.scalar, call.arguments)
     entry = _describe(builder, "load", call.operands[0], 4, False).part(i32, 0)
-    (distance,) = _load_all(builder, _step(builder.dag, table, offset, 1), [(0, entry)])
-    return [_step(builder.dag, table, distance, 1)]
+    (distance,) = _load_all(builder, _add_scaled(builder.dag, table, offset, 1), [(0, entry)])
+    return [_add_scaled(builder.dag, table, distance, 1)]
 
 
 def visit_store(builder: Builder, store: ir.Instruction) -> list[Value]:
     """A store comes after every earlier load and store.  In LLVM: SelectionDAGBuilder::visitStore."""
     value, pointer = store.operands
     whole = _describe(builder, "store", pointer, store.align, store.is_volatile)
-    accesses, pieces = _accesses(builder, value.type, whole, store), builder.pieces(value)
+    accesses = _accesses(builder, value.type, whole, store)
+    types = [memory.type for _, memory in accesses]
+    pieces = builder.pieces(value)
     if builder.layout.has_packed_lanes(value.type):
-        pieces = recut(builder.dag, pieces, [accesses[0][1].type])
-    elif len(accesses) < len(pieces):
-        pieces = [builder.dag.node("build_vector", accesses[0][1].type, *pieces)]
+        pieces = recut(builder.dag, pieces, types)
+    elif len(accesses) < len(pieces):  # one store takes the whole vector
+        pieces = [builder.dag.node("build_vector", types[0], *pieces)]
     _store_all(builder, pointer, accesses, pieces)
     return []
 
 
 def visit_memory_transfer(builder: Builder, call: ir.Instruction) -> list[Value]:
     """A short `memcpy` or `memmove` becomes loads, and then stores.  In LLVM: SelectionDAG::getMemmove."""
-    to, source = _intrinsic_side(builder, call, "store", 0), _intrinsic_side(builder, call, "load", 1)
-    stores, loads = _chunks(builder, call, [to, source])
+    destination = _describe_argument(builder, call, "store", 0)
+    source = _describe_argument(builder, call, "load", 1)
+    stores, loads = _chunks(builder, call, [destination, source])
     values = _load_all(builder, builder.scalar(call.operands[1]), loads)
     _store_all(builder, call.operands[0], stores, values)
     return []
@@ -89,13 +96,13 @@ def visit_memory_transfer(builder: Builder, call: ir.Instruction) -> list[Value]
 
 def visit_memset(builder: Builder, call: ir.Instruction) -> list[Value]:
     """A short `memset` becomes stores of the byte, repeated.  In LLVM: getMemsetStores."""
-    to = _intrinsic_side(builder, call, "store", 0)
+    destination = _describe_argument(builder, call, "store", 0)
     byte = builder.scalar(call.operands[1])
-    (stores,) = _chunks(builder, call, [to])
+    (stores,) = _chunks(builder, call, [destination])
     values = []
     for _, memory in stores:
-        each_byte = memory.type.ones // 0xFF  # 0x0101...01
-        values.append(builder.dag.resize(byte, memory.type, "zero_extend") * each_byte)
+        spread = memory.type.ones // 0xFF  # 0x0101...01
+        values.append(builder.dag.resize(byte, memory.type, "zero_extend") * spread)
     _store_all(builder, call.operands[0], stores, values)
     return []
 
@@ -111,6 +118,7 @@ def visit_dynamic_alloca(builder: Builder, alloca: ir.Instruction) -> list[Value
 
 
 def _describe(builder: Builder, action: str, pointer: ir.Value, align: int, volatile: bool) -> MemOperand:
+    """How the memory at a pointer is touched. It has no real type yet: `part` gives each access its own."""
     space = space_of(pointer)
     invariant = action == "load" and not volatile and space in builder.dag.target.spaces.constant
     return MemOperand(action, ch, space, align, volatile, invariant, pointer=getattr(pointer, "name", ""))
@@ -131,15 +139,16 @@ def _accesses(builder: Builder, type: Type, whole: MemOperand, instruction: ir.I
     return [(offset, whole.part(value_type(scalar, builder.layout), offset)) for scalar, offset in pieces]
 
 
-def _intrinsic_side(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
+def _describe_argument(builder: Builder, call: ir.Instruction, action: str, index: int) -> MemOperand:
+    """How a `memcpy`, `memmove` or `memset` touches the memory at one of its pointers."""
     volatile = builder.scalar(call.operands[3]).constant != 0
     return _describe(builder, action, call.operands[index], call.argument_alignment(index), volatile)
 
 
 def _chunks(builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand]) -> list[list[Access]]:
-    """For each side, cover the length with the widest integers that all allow. An IR pass took long ones."""
+    """The accesses at each of a call's pointers: the widest integers that all of them allow."""
     length = call.operands[2]
-    assert isinstance(length, ir.Constant)
+    assert isinstance(length, ir.Constant)  # an IR pass has made a loop of every other call
     offset, chunks = 0, []
     while offset < length.bits:
         for type in map(integer, (64, 32, 16, 8)):
@@ -152,11 +161,15 @@ def _chunks(builder: Builder, call: ir.Instruction, sides: Sequence[MemOperand])
 
 
 def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> list[Value]:
-    dag, values = builder.dag, []
+    dag = builder.dag
+    values = []
     for offset, memory in accesses:
-        before = builder.root() if memory.volatile else dag.root
-        if memory.invariant:
-            before = dag.entry
+        if memory.volatile:
+            before = builder.root()  # after the other loads too
+        elif memory.invariant:
+            before = dag.entry  # no store can change what it reads
+        else:
+            before = dag.root
         value, after = dag.load(memory.type, before, dag.offset(address, offset), memory)
         values.append(value)
         if memory.volatile:
@@ -167,10 +180,14 @@ def _load_all(builder: Builder, address: Value, accesses: Sequence[Access]) -> l
 
 
 def _store_all(builder: Builder, pointer: ir.Value, accesses: list[Access], values: list[Value]) -> None:
+    """The stores of one instruction are parallel, unless they are volatile."""
     dag, address = builder.dag, builder.scalar(pointer)
-    before, stores = builder.root(), []
+    before = builder.root()
+    parallel = []
     for (offset, memory), value in zip(accesses, values):
-        stores.append(dag.store(before, value, dag.offset(address, offset), memory))
+        store = dag.store(before, value, dag.offset(address, offset), memory)
         if memory.volatile:
-            before = stores.pop()
-    dag.root = dag.token_factor(stores or [before])
+            before = store
+        else:
+            parallel.append(store)
+    dag.root = dag.token_factor(parallel or [before])

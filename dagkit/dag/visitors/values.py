@@ -19,10 +19,11 @@ def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
     """An operation, a cast or a simple intrinsic becomes the node of the same meaning.
     In LLVM: SelectionDAGBuilder::visitBinary, and its like."""
     assert instruction.op
-    operands = [cycle(builder.pieces(each)) for each in instruction.inputs]
+    # A scalar operand of a vector operation serves every lane.
+    operands = [cycle(builder.pieces(operand)) for operand in instruction.inputs]
     lanes = zip(builder.types(instruction.type), *operands)
     flags = [flag for flag in instruction.flags if flag in FLAGS]
-    return [builder.dag.node(instruction.op.name, *lane, flags=flags) for lane in lanes]
+    return [builder.dag.node(instruction.op.name, type, *inputs, flags=flags) for type, *inputs in lanes]
 
 
 def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
@@ -30,12 +31,15 @@ def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
     assert call.op
     lanes = zip(*map(builder.pieces, call.arguments))
     nodes = [builder.dag.node(call.op.name, (a.type, i1), a, b).node for a, b in lanes]
-    return [node.results[index] for index in (0, 1) for node in nodes]
+    values = [node.results[0] for node in nodes]
+    overflows = [node.results[1] for node in nodes]
+    return values + overflows
 
 
 def visit_fmuladd(builder: Builder, call: Instruction) -> list[Value]:
     """`fmuladd` may be fused or not, and here it is not.  In LLVM: visitIntrinsicCall."""
-    return [a.apply("fmul", b).apply("fadd", c) for a, b, c in zip(*map(builder.pieces, call.arguments))]
+    lanes = zip(*map(builder.pieces, call.arguments))
+    return [a.apply("fmul", b).apply("fadd", c) for a, b, c in lanes]
 
 
 def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
@@ -75,10 +79,11 @@ def visit_insertvalue(builder: Builder, insert: Instruction) -> list[Value]:
 def visit_extractelement(builder: Builder, extract: Instruction) -> list[Value]:
     """A lane is one piece. With a variable index, selects choose it.  In LLVM: visitExtractElement."""
     dag, lanes = builder.dag, builder.pieces(extract.operands[0])
-    if isinstance(fixed := extract.operands[1], Constant):
-        return [lanes[fixed.bits] if fixed.bits < len(lanes) else dag.undef(lanes[0].type)]
-    index, chosen = builder.scalar(extract.operands[1]), lanes[0]
-    for number in range(1, min(len(lanes), index.type.ones + 1)):
+    position = extract.operands[1]
+    if isinstance(position, Constant):
+        return [lanes[position.bits] if position.bits < len(lanes) else dag.undef(lanes[0].type)]
+    index, chosen = builder.scalar(position), lanes[0]
+    for number in range(1, _reachable_lanes(lanes, index)):
         chosen = dag.select(dag.setcc(index, "seteq", number), lanes[number], chosen)
     return [chosen]
 
@@ -86,13 +91,18 @@ def visit_extractelement(builder: Builder, extract: Instruction) -> list[Value]:
 def visit_insertelement(builder: Builder, insert: Instruction) -> list[Value]:
     """One piece is swapped. With a variable index, each lane has a select.  In LLVM: visitInsertElement."""
     dag, lanes = builder.dag, list(builder.pieces(insert.operands[0]))
-    new = builder.scalar(insert.operands[1])
-    if isinstance(fixed := insert.operands[2], Constant):
-        return [new if number == fixed.bits else lane for number, lane in enumerate(lanes)]
-    index = builder.scalar(insert.operands[2])
-    for number in range(min(len(lanes), index.type.ones + 1)):
+    new, position = builder.scalar(insert.operands[1]), insert.operands[2]
+    if isinstance(position, Constant):
+        return [new if number == position.bits else lane for number, lane in enumerate(lanes)]
+    index = builder.scalar(position)
+    for number in range(_reachable_lanes(lanes, index)):
         lanes[number] = dag.select(dag.setcc(index, "seteq", number), new, lanes[number])
     return lanes
+
+
+def _reachable_lanes(lanes: list[Value], index: Value) -> int:
+    """How many of the lanes an index of this width can name."""
+    return min(len(lanes), index.type.ones + 1)
 
 
 def visit_shufflevector(builder: Builder, shuffle: Instruction) -> list[Value]:
@@ -117,16 +127,17 @@ def recut(dag: SelectionDAG, sources: list[Value], types: list[ValueType]) -> li
     """Pieces of these types that hold the same bits as the sources."""
     if len(sources) == len(types):
         return [dag.bitcast(source, type) for source, type in zip(sources, types)]
-    have, want = sources[0].type.bits, types[0].bits
+    source_bits, result_bits = sources[0].type.bits, types[0].bits
     results = []
-    for start in range(0, want * len(types), want):
+    for lowest_bit in range(0, result_bits * len(types), result_bits):
+        highest_bit = lowest_bit + result_bits - 1
         parts = []
-        for index in range(start // have, (start + want - 1) // have + 1):
+        for index in range(lowest_bit // source_bits, highest_bit // source_bits + 1):
             part = dag.as_integer(sources[index])
-            distance = index * have - start  # from the result's lowest bit up to this source's
+            distance = index * source_bits - lowest_bit  # from the result's lowest bit up to this source's
             if distance < 0:
                 part >>= -distance
-            part = dag.resize(part, integer(want), "zero_extend")
+            part = dag.resize(part, integer(result_bits), "zero_extend")
             parts.append(part << distance if distance > 0 else part)
         results.append(dag.bitcast(functools.reduce(operator.or_, parts), types[0]))
     return results
