@@ -26,7 +26,7 @@ from dagkit.dag.known_bits import Transfer
 from dagkit.dag.patterns import Pattern
 from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import snapshot_after
-from dagkit.errors import Error
+from dagkit.errors import Error, Source
 from dagkit.ir.printer import print_module
 from dagkit.ir.source import read
 from dagkit.passes.clean_up import early_cse
@@ -204,18 +204,26 @@ def read_dump(text: Input) -> Dump:
 
 
 def explore(
-    source: Input, switches: Sequence[str] | None = None, *, passes: str | Sequence[str] = (), **keywords: Any
+    source: Input | Sequence[Input],
+    switches: Sequence[str] | None = None,
+    *,
+    passes: str | Sequence[str] = (),
+    **keywords: Any,
 ) -> Explorer:
     """A widget that steps through a compilation, with a control for each of the named switches.
 
     It takes `compile`'s keywords. `function`, `block` and `phase` (or a rule's name) say where it opens.
     `llvm=True` puts real LLVM beside it. With `passes`, it steps through `optimize` instead,
-    and with C++ rules through their firings in `llc`.
+    and with C++ rules through their firings in `llc`. A pair of dumps is shown as the two sides.
     """
     from dagkit.llvm.cpp import CppRule
     from dagkit.view.explorer import Explorer
 
-    if any(isinstance(each, CppRule) for each in as_list(keywords.get("rules"))):
+    if isinstance(source, Sequence) and not isinstance(source, str | bytes | Source):
+        if len(source) != 2:
+            raise Error(f"explore compares two dumps, not {len(source)}")
+        source, keywords["second"] = source[0], as_source(source[1])
+    if any(isinstance(rule, CppRule) for rule in as_list(keywords.get("rules"))):
         return Explorer(llc, as_source(source), [], **keywords)
     return Explorer(_runner(passes), as_source(source), switches, **keywords)
 

@@ -90,6 +90,7 @@ def _parser(command: str, description: str | None) -> _Parser:
         for name in optimizer_passes():
             parser.flag(name, action="append_const", dest="passes", const=name, help="the older spelling")
     if command == "view":
+        parser.add_argument("second", nargs="?", metavar="FILE2", help="a dump to compare the first with")
         parser.flag("llvm", action="store_true", help="show real LLVM's DAGs too")
     return parser
 

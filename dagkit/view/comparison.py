@@ -2,24 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cached_property
 from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
 from dagkit.compiler import Transformation
-from dagkit.errors import Error
-from dagkit.llvm.dump import is_dump
+from dagkit.errors import Error, Source
+from dagkit.llvm.runner import Flags
 from dagkit.steps import PHASES
-from dagkit.view.identity import effects, lives
+from dagkit.view.fork import first_difference
+from dagkit.view.identity import lives
 from dagkit.view.runs import Bookmark, CompilerRun, StepShown
-from dagkit.view.text import Data, diff_rows, highlight
+from dagkit.view.text import MAX_HIGHLIGHTED, Data, diff_rows, differing_lines, highlight
 
 MAX_DIFFERING = 3000  # lines of output; longer texts take too long to compare
 
 
 @dataclass
 class Comparison:
-    ir: str
-    sides: Sequence[CompilerRun]  # two runs of dagkit, or dagkit and then real LLVM
+    ir: str  # or the first side's dump
+    sides: Sequence[CompilerRun]  # two runs of dagkit, two dumps, or dagkit and then real LLVM
     titles: Sequence[str] = ()  # by default, the runs' own
     main: int = 0  # the side whose output is shown; if it is the second, as a change to the first's
 
@@ -29,6 +32,41 @@ class Comparison:
         with_steps = [number for number, side in enumerate(self.sides) if side.steps]
         self.lead = with_steps[0] if len(with_steps) == 1 else self.main  # the side that is stepped through
         self.bookmark = self.sides[self.lead].opening()
+
+    @staticmethod
+    def of_compilation(compilation: Any, llvm: bool = False) -> "Comparison":
+        """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
+        sides = [CompilerRun.of_result(compilation)]
+        if not compilation.steps and not sides[0].notes:
+            raise Error(f"{compilation.source.name} defines no function, so there is nothing to show")
+        if llvm:
+            sides.append(CompilerRun.of_llvm(compilation.source.text, Flags.of(compilation.target)))
+        return Comparison(compilation.source.text, sides)
+
+    @staticmethod
+    def of_llvm(source: Source, flags: Flags) -> "Comparison":
+        """Real LLVM's steps alone, for any IR that it takes."""
+        run = CompilerRun.of_llvm(source.text, flags)
+        if not run.steps:
+            raise Error(run.message)
+        return Comparison(source.text, [run])
+
+    @staticmethod
+    def of_dumps(*sources: Source) -> "Comparison":
+        """The steps in a dump that some LLVM printed, or in two, each under the name of its file."""
+        runs = [CompilerRun.of_dump(source) for source in sources]
+        for source, run in zip(sources, runs):
+            if not run.steps:
+                advice = " ".join(run.notes[:3]) or "`llc -debug-only=isel,isel-dump` prints them"
+                raise Error(f"{source.name} has no DAG in it; {advice}")
+        if len(runs) == 1:
+            return Comparison(sources[0].text, runs)
+        return Comparison(sources[0].text, runs, _titles(*sources), main=1)
+
+    @cached_property
+    def fork(self) -> Data | None:
+        """Where two runs of one compiler first differ."""
+        return first_difference(*self.sides) if self.main else None
 
     def go(self, side: int, index: int, whole_phase: bool = False) -> None:
         """To a step, or to the outcome of its whole phase."""
@@ -58,6 +96,18 @@ class Comparison:
             shared[self.lead] = own
         return shared
 
+    def frame(self, panels: Sequence[Any]) -> Data:
+        """What changes from step to step, given what stands for each side's panel."""
+        return {"lead": self.lead, "phase": self.bookmark.phase, "panels": panels, "unlike": self._unlike()}
+
+    def _unlike(self) -> Sequence[list[int]]:
+        """If two runs of one compiler both show a listing, the lines of each that the other lacks."""
+        sides = zip(self.sides, self.shown()) if self.main else ()
+        listings = [side.listing_at(at.step) for side, at in sides if at and not side.steps[at.step].root]
+        if len(listings) < 2 or any(listing.count("\n") > MAX_DIFFERING for listing in listings):
+            return []
+        return differing_lines(*listings)
+
     def overview(self, kept: Sequence[Iterable[int]] | None = None) -> Data:
         """What stays the same from step to step. `kept` limits each side to some of its steps."""
         kept = kept or [range(len(side.steps)) for side in self.sides]
@@ -65,28 +115,19 @@ class Comparison:
         return {
             "phases": list(PHASES),
             "source": self.ir,
-            "sourceName": "Dump" if is_dump(self.ir) else "IR",
-            "ir": highlight(self.ir, "llvm") if self.ir else [],
+            "sourceName": "Dump" if self.sides[0].dump else "IR",
+            "highlighted": 0 < len(self.ir) <= MAX_HIGHLIGHTED and highlight(self.ir, "llvm"),
+            "secondDump": self.sides[-1].dump.text if self.main and self.sides[-1].dump else "",
             "main": self.main,
             "isMixed": self.is_mixed,
-            "fork": self._fork() if self.main else None,
+            "fork": self.fork,
             "sides": [self._side(number, steps) for number, steps in enumerate(kept)],
-            "counts": [[name, *(each[name] for each in counts)] for name in (counts[0] if counts else ())],
+            "counts": [[name, *(side[name] for side in counts)] for name in (counts[0] if counts else ())],
         }
 
     def verdicts(self) -> list[Data | None]:
         """Run each side's output, and say what is known of its behaviour."""
         return [_verdict(side) for side in self.sides]
-
-    def _fork(self) -> Data | None:
-        """The first step at which two runs of dagkit differ, on the side that does something there."""
-        for before, now in zip_longest(*(effects(side.steps) for side in self.sides)):
-            if before and now and before[1] == now[1]:
-                continue
-            twin = before and self.sides[1].find(self.sides[0].bookmark(before[0]))
-            is_only_before = now is None or (before and not (twin and twin.marked))
-            return {"side": 0, "step": before[0]} if is_only_before else {"side": 1, "step": now[0]}
-        return None
 
     def _side(self, number: int, kept: Iterable[int]) -> Data:
         side, listed = self.sides[number], attrgetter("function", "block", "phase", "rule")
@@ -116,9 +157,17 @@ class Comparison:
         return {"output": rows if side.output else [], "change": before and change}
 
 
+def _titles(*dumps: Source) -> list[str]:
+    """The names of two files, with their folders only if nothing else tells them apart."""
+    for names in ([Path(dump.name).name for dump in dumps], [dump.name for dump in dumps]):
+        if names[0] != names[1]:
+            return names
+    return ["First dump", "Second dump"]
+
+
 def _first_machine_code(side: CompilerRun, function: str) -> StepShown | None:
     indices = side.outline.get(function, {}).get("", ())
-    return next((StepShown(each, False) for each in indices if side.steps[each].phase == "machine"), None)
+    return next((StepShown(index, False) for index in indices if side.steps[index].phase == "machine"), None)
 
 
 def _lives(side: CompilerRun) -> list[object]:
@@ -151,5 +200,5 @@ def _verdict(side: CompilerRun) -> Data | None:
         return None
     if isinstance(verdict, Error):
         return {"status": "not checked", "text": f"not checked: {verdict.cause}"}
-    idle = any(each.status.startswith("never") for each in verdict.rules)
+    idle = any(rule.status.startswith("never") for rule in verdict.rules)
     return {"status": verdict.status, "text": str(verdict), "step": verdict.step, "idle": idle}

@@ -11,6 +11,7 @@ from dagkit.view.wave_trace import WaveHistory, lane_list
 
 Pair = Sequence[Any]  # two compilations of one source: before a flip, and after it
 
+DELETED = "deleted as unused"
 INPUTS = [[12], [3], [6], [15]]
 _ARMS, _LOOP, _TWINS, _TEMPTING = (
     Path(__file__).parents[1].joinpath("examples", f"{name}.ll").read_text("utf-8")
@@ -34,19 +35,19 @@ class Effect(NamedTuple):
 
 def flipped_boxes(pair: Pair) -> list[tuple[str, str, bool]]:
     """Each attribute and intrinsic on which two compilations differ, and whether the second has it."""
-    old, new = (attributes(each.options)._asdict() for each in pair)
+    old, new = (attributes(result.options)._asdict() for result in pair)
     return [(row, name, name in new[row]) for row in new for name in sorted(old[row] ^ new[row])]
 
 
 def effect_on(pair: Pair, function: str, inputs: Sequence[Sequence[Any]]) -> Effect:
-    runs = [WaveHistory(each, each.original.functions[function], inputs) for each in pair]
-    codes = [[each.text for each in run.code] for run in runs]
+    runs = [WaveHistory(result, result.original.functions[function], inputs) for result in pair]
+    codes = [[line.text for line in run.code] for run in runs]
     masks = [sum(bool(re.match(r"s_(x?or|and|mov)\w*_b64", line)) for line in code) for code in codes]
     wrong = [
         lane_list(run.wrong) if run.wrong else "the whole wave" if run.verdict else "no lane" for run in runs
     ]
     names = dict.fromkeys(name for _, name, _ in flipped_boxes(pair))
-    fates = {name: [_fate(each, function, name) for each in pair] for name in names}
+    fates = {name: [_fate(result, function, name) for result in pair] for name in names}
     changes = [
         f"Calls of `{name}`: {new} (before: {old})." for name, (old, new) in fates.items() if old != new
     ]
@@ -64,18 +65,18 @@ def effect_on(pair: Pair, function: str, inputs: Sequence[Sequence[Any]]) -> Eff
 
 def _fate(result: Any, function: str, name: str) -> str:
     """What the passes do to a function's calls of one intrinsic."""
-    steps, pseudo = [each for each in result.steps if each.function == function], f"{pseudo_name(name)} "
+    steps, pseudo = [step for step in result.steps if step.function == function], f"{pseudo_name(name)} "
     calls = [x.name for x in result.module.functions[function].instructions() if control_intrinsic(x) == name]
     nodes = [node.opcode for step in steps if step.phase == "build" for node in step.added]
     blocks: dict[str, str] = {}
     listings = {}  # of the machine code, after each pass
-    for step in (each for each in steps if each.phase == "machine"):
+    for step in (step for step in steps if step.phase == "machine"):
         blocks |= step.texts or {}
         listings[step.rule] = "\n".join(blocks.values())
     built, selected = nodes.count(f"llvm.amdgcn.{name}"), next(iter(listings.values()))
     counts = {
         "merged in the DAG": len(calls) - built,
-        "deleted as unused": built - selected.count(pseudo),
+        DELETED: built - selected.count(pseudo),
         "merged by machine CSE": selected.count(pseudo) - listings.get("machine_cse", selected).count(pseudo),
         "moved above other work in its block": len(re.findall(rf"{pseudo}.*%bb.*\n.* = (?!COPY)", selected)),
     }
@@ -94,12 +95,17 @@ def showcase(name: str, compile_both: Callable[[str], Pair]) -> Effect:
     best = max(effect_on(pair, next(iter(pair[0].functions)), INPUTS) for pair in pairs)
     if best.weight:
         return best
-    desc = next(each.desc for each in pairs[0][0].target.patterns if each.desc.name == pseudo_name(name))
-    if desc.implicit_defs:
+    descs = (pattern.desc for pattern in pairs[0][0].target.patterns)
+    desc = next(desc for desc in descs if desc.name == pseudo_name(name))
+    fates = [_fate(result, next(iter(result.functions)), name) for pair in pairs for result in pair]
+    if all(re.fullmatch(rf"\d+ {DELETED}", fate) for fate in fates):
+        why = f"with `nomem`, each call of `{name}` is {DELETED} before it can become `{desc.name}`"
+    elif desc.implicit_defs:
         why = f"`{desc.name}` writes exec, and that alone keeps machine passes from merging or moving it"
     else:
         old, new = ({miss.reason for result in side for miss in result.missed} for side in zip(*pairs))
-        its_own = (each for each in old & new if f"{desc.name} " in each or f"but {name} " in each)
-        why = " and ".join(sorted({each.rpartition(", but ")[2] for each in its_own})) or "nothing tempts it"
+        its_own = (reason for reason in old & new if f"{desc.name} " in reason or f"but {name} " in reason)
+        obstacles = sorted({reason.rpartition(", but ")[2] for reason in its_own})
+        why = " and ".join(obstacles) or "nothing tempts it"
         why = f"`{name}` is held back either way, since {why}"
     return Effect(0, f"No effect: {why}.", "")

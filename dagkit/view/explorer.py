@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
-from zlib import crc32
 
 import graphviz
+import ipywidgets
 import traitlets
 
 from dagkit.errors import Error, Source
@@ -18,12 +18,13 @@ from dagkit.view import SCRIPT, STYLE
 from dagkit.view.comparison import Comparison
 from dagkit.view.controls import Settings, Switchboard, telling_switches
 from dagkit.view.graphs import FilePath, draw_text, render, save_graph, side_by_side
-from dagkit.view.page import page
-from dagkit.view.panel import panel, standalone
+from dagkit.view.page import Page
+from dagkit.view.panel import Framing, panel, standalone
 from dagkit.view.runs import CompilerRun
-from dagkit.view.widget import Bundled, Connection, progress
+from dagkit.view.widget import Bundled, Connection, draft_keys, progress, running_cell
 
 LONG_INPUT = 1000  # lines, from which the first compilation shows a progress bar
+MAX_EDITED_DUMP = 1 << 20  # characters; a browser keeps no longer edit
 
 
 class ExplorerConnection(Connection):
@@ -42,6 +43,7 @@ class Explorer(Bundled):
     _earlier: tuple[Settings, list[str]] | None  # the settings before the last flip, and both runs' titles
     _centre: int | None  # the node that the picture is drawn around
     _checker: Thread | None
+    _selection: dict[str, Any] | None  # as static/selection.js last reported it
 
     def __init__(
         self,
@@ -49,31 +51,38 @@ class Explorer(Bundled):
         source: Source,
         switches: Sequence[str] | None = None,
         *,
+        second: Source | None = None,
         llvm: bool = False,
         function: str | None = None,
         block: str | None = None,
         phase: str | None = None,
         **keywords: Any,
     ) -> None:
-        """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name."""
+        """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name.
+
+        With a `second` source, both are dumps, and they are the two sides.
+        """
         keywords |= getattr(compile, "keywords", {})  # `passes` come bound to the function
         if llvm and "passes" in keywords:
             raise Error("llvm=True shows LLVM's back end, which is no comparison for IR passes alone")
         self.on_change: Callable[[], None] | None = None  # is called after each new run
-        self._keywords, self._switches = keywords, switches
+        self._keywords, self._switches, self._second = keywords, switches, second
         self._run = lru_cache(8)(lambda ir, flips: CompilerRun.attempt(compile, ir, keywords | dict(flips)))
         self._llvm, self._panel = lru_cache(2)(CompilerRun.of_llvm), lru_cache(128)(panel)
         self._board = Switchboard(self._offered(source.text), keywords, self._flip)
         self._beside = "llvm" if llvm else ""  # or "earlier"
+        self._cell = running_cell()
         self._unfolded, self._serial, self._sending = False, 0, Lock()
         self._browser = ExplorerConnection(self._receive)
-        for each in progress([source], "Compiling") if source.text.count("\n") > LONG_INPUT else [source]:
-            self._open(each, each.text, _bare(function), _bare(block), phase or "")
+        for _ in progress([source], "Compiling") if source.text.count("\n") > LONG_INPUT else [source]:
+            self._open(source, source.text, _bare(function), _bare(block), phase or "")
         if self.error and not (self.error.position or self.error.steps or llvm):
             # The fault is in the arguments, where no edit or flip can reach it.
             raise self.error.__cause__ or self.error
         self._show_run()
-        super().__init__([*self._board.rows, self._browser])
+        # The switches have a box of their own, so that others can take their place while the viewer stays.
+        self._switch_rows = ipywidgets.VBox(self._board.rows)
+        super().__init__([self._switch_rows, self._browser])
 
     @property
     def controls(self) -> dict[str, Any]:
@@ -116,7 +125,7 @@ class Explorer(Bundled):
             self._source = self._source._replace(text=text)
             if self._switches is None and (names := self._offered(text)) != list(self.controls):
                 self._board, self._earlier = Switchboard(names, self._keywords, self._flip), None
-                self.children = [*self._board.rows, self._browser]
+                self._switch_rows.children = self._board.rows
 
     def start_over(self, original: Source, text: str, phase: str | None, values: Mapping[str, Any]) -> None:
         """Open another input, as edited to `text`, with these values of the controls."""
@@ -141,14 +150,16 @@ class Explorer(Bundled):
             save_graph(self._graph(), path)
 
     def _page(self) -> str:
-        return page(f"{self._source.name} {self._board}".strip(), self._comparison)
+        view = self._comparison
+        title = " and ".join(view.titles) if self._second else f"{self._source.name} {self._board}".strip()
+        return Page(view, map(self._framing, range(len(view.sides))), self._selection).html(title)
 
     def _graph(self) -> graphviz.Digraph:
         """Each side's picture, with its own caption."""
         view, graphs = self._comparison, []
         for number, (side, shown) in enumerate(zip(view.sides, view.shown())):
             caption = f"{view.titles[number]}\n{self._headline(number)}" if view.sides[1:] else self.summary()
-            graph = shown and standalone(side, shown, caption, *self._framing(number))
+            graph = shown and standalone(side, shown, caption, self._framing(number))
             graphs.append(graph or draw_text(caption.split("\n")))
         return side_by_side(graphs) if graphs[1:] else graphs[0]
 
@@ -160,17 +171,22 @@ class Explorer(Bundled):
         what = repr(step) if shown.marked else f"after {self._comparison.bookmark.phase}"
         return f"@{step.function} {what}" if step.function else what
 
-    def _framing(self, number: int) -> tuple[bool, int | None]:
-        """Whether a side's picture is unfolded, and the node that it is drawn around."""
-        return self._unfolded, self._centre if number == self._comparison.lead else None
+    def _framing(self, number: int) -> Framing:
+        return Framing(self._unfolded, self._centre if number == self._comparison.lead else None)
 
     def _offered(self, text: str) -> Sequence[str]:
+        if self._second:
+            return []
         return telling_switches(text, self._keywords) if self._switches is None else self._switches
 
     def _compare(self) -> Comparison:
         """Compile as the IR and the controls now ask, and put the chosen run beside that."""
-        self._now = self._run(self._source, self._board.settings())
         self._centre = None
+        if self._second:
+            pair = Comparison.of_dumps(self._original._replace(text=self.source), self._second)
+            self._now = pair.sides[pair.main]
+            return pair
+        self._now = self._run(self._source, self._board.settings())
         if self._beside == "earlier" and self._earlier:
             settings, titles = self._earlier
             return Comparison(self.source, [self._run(self._source, settings), self._now], titles, main=1)
@@ -181,8 +197,7 @@ class Explorer(Bundled):
     def _open(self, original: Source, text: str, function: str, block: str, where: str) -> None:
         """Go to the opening place of an input, and give notice if there is no such place."""
         self._original = original
-        # The same when the cell is run again, so that the page can offer the learner's edit back.
-        self._input = f"{original.name} {crc32(original.text.encode(errors='replace'))}"
+        self._keys, self._selection = draft_keys(original, self._cell), None
         self._source = Source(Path(original.name).name, text)  # a saved output names no folder
         self._earlier = None
         self._comparison, self._notice = self._compare(), ""
@@ -207,7 +222,7 @@ class Explorer(Bundled):
         match request:
             case {"go": place, "serial": self._serial}:
                 self._go(**place)
-            case {"edit": text, "input": self._input}:
+            case {"edit": text, "input": input} if input == self._keys["input"]:
                 self.source = self._original.text if text is None else text
             case {"unfold": unfolded}:
                 self._unfolded = unfolded
@@ -215,6 +230,8 @@ class Explorer(Bundled):
             case {"compare": beside}:
                 with self._working("Running LLVM…" if beside == "llvm" else "Compiling…"):
                     self._beside = beside
+            case {"select": selection}:
+                self._selection = selection
             case {"save": _}:
                 self._browser.send({"page": self._page()})
             case {"check": _} if self._checker is None:  # in a thread, so that the learner can go on stepping
@@ -253,7 +270,8 @@ class Explorer(Bundled):
             choices["llvm"] = "Beside real LLVM 22"
         self._serial += 1
         extras = {"choices": choices, "beside": self._beside, "notice": self._notice, "serial": self._serial}
-        extras |= {"input": self._input, "isEdited": self.source != self._original.text}
+        is_fixed = self._now.dump and (self._second or len(self.source) > MAX_EDITED_DUMP)
+        extras |= {**self._keys, "isEditable": not is_fixed, "isEdited": self.source != self._original.text}
         with self._sending, self._browser.hold_sync():
             self._checker = None
             self._browser.overview, self._browser.verdicts = self._comparison.overview() | extras, []
@@ -264,8 +282,8 @@ class Explorer(Bundled):
     def _show_step(self) -> None:
         view = self._comparison
         sides = enumerate(zip(view.sides, view.shown()))
-        panels = [shown and self._panel(side, shown, *self._framing(n)) for n, (side, shown) in sides]
-        self._browser.frame = {"lead": view.lead, "phase": view.bookmark.phase, "panels": panels}
+        panels = [shown and self._panel(side, shown, self._framing(n)) for n, (side, shown) in sides]
+        self._browser.frame = view.frame(panels)
 
 
 def _bare(name: str | None) -> str:

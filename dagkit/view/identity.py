@@ -1,9 +1,8 @@
-"""What stays the same while numbers change: a node through its replacements, and a step in another run."""
+"""What stays the same while numbers change: a node through its replacements."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dagkit.dag.snapshot import label
 from dagkit.steps import NodeRecord, Step
 
 
@@ -46,19 +45,3 @@ def _heir(id: int, step: Step, nodes: dict[int, NodeRecord], found: dict[int, Li
     staying = [each for each, _ in nodes[id].operands if nodes[each].operands and each not in step.deleted]
     wrapped = [each for each in staying if found[each].born == found[id].born and found[each].forebear]
     return wrapped[0] if wrapped else step.replaced[0][1][0] if step.replaced else None
-
-
-def effects(steps: Sequence[Step]) -> Iterator[tuple[int, object]]:
-    """The index of each step that changes a picture or a listing, and what it does, without node numbers."""
-    shapes: dict[int, int] = {}  # a hash of each node's opcode and its operands' shapes
-    boxes: dict[int, bool] = {}  # a leaf has no box, so one more of them changes nothing
-    for index, step in enumerate(steps):
-        for node in step.added + step.changed:
-            operands = tuple((shapes.get(id), result) for id, result in node.operands)
-            shapes[node.id], boxes[node.id] = hash((label(node), node.types, operands)), bool(operands)
-        made = sorted(shapes[node.id] for node in step.added + step.changed if boxes[node.id])
-        lost = sorted(shapes[id] for id in step.deleted if boxes[id])
-        if step.root is None:
-            yield index, (step.function, step.rule, step.focus, step.texts)
-        elif made or lost:
-            yield index, (step.function, step.block, made, lost)

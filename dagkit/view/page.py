@@ -1,90 +1,108 @@
 """The viewer as one HTML file, which needs neither a kernel nor a network."""
 
 import json
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable
 from copy import copy
 from html import escape
 from typing import Any
 
-from dagkit.errors import Error, Source
-from dagkit.llvm.runner import Flags
 from dagkit.view import SCRIPT, STYLE, static
 from dagkit.view.comparison import Comparison
-from dagkit.view.panel import panel
+from dagkit.view.panel import Framing, panel
 from dagkit.view.runs import CompilerRun, StepShown
+from dagkit.view.sampling import steps_to_keep
 from dagkit.view.text import Data
 
-MAX_STEPS = 500  # for each side
-MIN_STEPS = 12
-WORK = 150_000  # the most steps times nodes per step, which bounds the time that a page takes
+Request = tuple[StepShown, Framing]  # for a panel
 
 
 def compilation_page(compilation: Any, llvm: bool = False) -> str:
     """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
-    sides = [CompilerRun.of_result(compilation)]
-    if not compilation.steps and not sides[0].notes:
-        raise Error(f"{compilation.source.name} defines no function, so there is nothing to show")
-    if llvm:
-        sides.append(CompilerRun.of_llvm(compilation.source.text, Flags.of(compilation.target)))
-    return page(compilation.source.name, Comparison(compilation.source.text, sides))
+    return Page(Comparison.of_compilation(compilation, llvm)).html(compilation.source.name)
 
 
-def llvm_page(source: Source, flags: Flags) -> str:
-    """Real LLVM's steps alone, for any IR that it takes."""
-    run = CompilerRun.of_llvm(source.text, flags)
-    if not run.steps:
-        raise Error(run.message)
-    return page(source.name, Comparison(source.text, [run]))
+class Page:
+    """A page that opens where the comparison now stands, with this framing and this selection."""
+
+    def __init__(
+        self, view: Comparison, framings: Iterable[Framing] = (), selection: Data | None = None
+    ) -> None:
+        self._view, self._selection = view, selection
+        self._framings = list(framings) or [Framing()] * len(view.sides)
+        self._verdicts = view.verdicts()
+        self._kept = [steps_to_keep(side, self._landmarks(number)) for number, side in enumerate(view.sides)]
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each side whose steps do not all fit."""
+        return [
+            f"the page holds {len(kept)} of the {len(side.steps)} steps of {title}: "
+            "the end of each phase of every block, and an even spread of the others"
+            for title, side, kept in zip(self._view.titles, self._view.sides, self._kept)
+            if len(kept) < len(side.steps)
+        ]
+
+    def html(self, title: str) -> str:
+        data = _json(self._data()).replace("<", "\\u003c")
+        return static("page.html").format(title=escape(title), style=STYLE, data=data, script=SCRIPT)
+
+    def _landmarks(self, number: int) -> list[int]:
+        """The steps of a side that the page opens on, or that a button leads to."""
+        shown, fork, verdict = self._view.shown()[number], self._view.fork, self._verdicts[number]
+        steps = [shown and shown.step, verdict and verdict.get("step")]
+        steps += [fork["step"]] if fork and fork["side"] == number else []
+        return [step for step in steps if isinstance(step, int)]
+
+    def _data(self) -> Data:
+        """Every frame that the page can show. A frame names a panel by its block, and its place there."""
+        view = copy(self._view)
+        blocks: dict[tuple[int, str, str], int] = {}  # the number of each side's each block
+        requests: list[dict[Request, int]] = []  # for each block, with their places in it
+
+        def address(side: int, shown: StepShown, framing: Framing) -> tuple[int, int]:
+            step = view.sides[side].steps[shown.step]
+            block = blocks.setdefault((side, step.function, step.block), len(blocks))
+            if block == len(requests):
+                requests.append({})
+            return block, requests[block].setdefault((shown, framing), len(requests[block]))
+
+        def frame(framings: list[Framing]) -> Data:
+            sides = enumerate(zip(view.shown(), framings))
+            return view.frame([shown and address(side, shown, framing) for side, (shown, framing) in sides])
+
+        frames, opening = {"start": frame(self._framings)}, view.shown()
+        opened = len(blocks)
+        for lead, indices in enumerate(self._kept):
+            for index in indices:
+                view.go(lead, index)
+                is_opening = lead == self._view.lead and view.shown() == opening
+                frames[f"{lead} {index}"] = frame(self._framings if is_opening else [Framing()] * 2)
+        contents = (_block(view.sides[side], requests[block]) for (side, _, _), block in blocks.items())
+        return {
+            "overview": view.overview(self._kept),
+            "verdicts": self._verdicts,
+            "selection": self._selection,
+            "frames": frames,
+            "blocks": [block if number < opened else _packed(block) for number, block in enumerate(contents)],
+        }
 
 
-def dump_page(source: Source) -> str:
-    """The steps in a dump that some LLVM printed."""
-    run = CompilerRun.of_dump(source)
-    if not run.steps:
-        advice = " ".join(run.notes) or "`llc -debug-only=isel,isel-dump` prints them"
-        raise Error(f"{source.name} has no DAG in it; {advice}")
-    return page(source.name, Comparison(source.text, [run]))
-
-
-def page(title: str, view: Comparison) -> str:
-    """The page opens where the comparison now stands."""
-    text = json.dumps(_page_data(copy(view)), separators=(",", ":")).replace("<", "\\u003c")
-    return static("page.html").format(title=escape(title), style=STYLE, data=text, script=SCRIPT)
-
-
-def _page_data(view: Comparison) -> Data:
-    """Every frame that the page can show. Frames share their panels, and panels their nodes."""
-    kept = [_steps_to_keep(side, shown) for side, shown in zip(view.sides, view.shown())]
-    panels: dict[str, Data | None] = {}
+def _block(run: CompilerRun, requests: Iterable[Request]) -> Data:
+    """Some panels of one block, which share their nodes."""
     nodes: dict[str, int] = {}
-
-    def frame() -> Data:
-        names = [f"{number} {shown and tuple(shown)}" for number, shown in enumerate(view.shown())]
-        for name, side, shown in zip(names, view.sides, view.shown()):
-            if name not in panels:
-                data = panels[name] = panel(side, shown) if shown else None
-                if data and "nodes" in data:
-                    data["nodes"] = [nodes.setdefault(json.dumps(each), len(nodes)) for each in data["nodes"]]
-        return {"lead": view.lead, "phase": view.bookmark.phase, "panels": names}
-
-    frames = {"start": frame()}
-    for lead, indices in enumerate(kept):
-        for index in indices:
-            view.go(lead, index)
-            frames[f"{lead} {index}"] = frame()
-    data = {"overview": view.overview(kept), "verdicts": view.verdicts()}
-    return data | {"frames": frames, "panels": panels, "nodes": list(nodes)}
+    panels = [panel(run, shown, framing) for shown, framing in requests]
+    for data in panels:
+        if "nodes" in data:
+            data["nodes"] = [nodes.setdefault(_json(node), len(nodes)) for node in data["nodes"]]
+    return {"panels": panels, "nodes": list(nodes)}
 
 
-def _steps_to_keep(side: CompilerRun, start: StepShown | None) -> list[int]:
-    """All steps or, of a long run, the start, the end of each phase, each rule's first step, then others."""
-    ends: dict[object, int] = {}
-    firsts: dict[object, int] = {}
-    for index, step in enumerate(side.steps):
-        ends[step.function, step.block, step.phase] = index
-        firsts.setdefault((step.function, step.phase, step.rule), index)
-    blocks = (indices for function in side.outline.values() for indices in function.values())
-    size = max((sum(len(side.steps[index].added) + 1 for index in each) for each in blocks), default=1)
-    limit = max(MIN_STEPS, min(MAX_STEPS, WORK // size))
-    spread = range(0, len(side.steps), max(1, len(side.steps) // limit))
-    wanted = [*(start or ())[:1], *ends.values(), *firsts.values(), *spread]
-    return sorted(list(dict.fromkeys(wanted))[:limit])
+def _packed(block: Data) -> str:
+    """A block that is not on show at first takes a tenth of the room, and no time until it is visited."""
+    return b64encode(zlib.compress(_json(block).encode())).decode()
+
+
+def _json(data: Data) -> str:
+    return json.dumps(data, separators=(",", ":"))

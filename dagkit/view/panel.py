@@ -1,14 +1,14 @@
 """All that the viewer shows of one step, as data for its JavaScript. Only `html` and `svg` hold markup."""
 
 import re
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import graphviz
 
 from dagkit.compiler import Compilation
 from dagkit.dag.pipeline import known_bits_at
-from dagkit.dag.snapshot import Snapshot
-from dagkit.steps import Lookup, NodeRecord, Step, listing_at
+from dagkit.dag.snapshot import Snapshot, opcode_text
+from dagkit.steps import Lookup, NodeRecord, Step
 from dagkit.view.boxes import Scene, choose_boxes, scene_at
 from dagkit.view.def_use import draw_values, looked_at, pointer_values
 from dagkit.view.graphs import captioned, draw_text, themed_svg
@@ -21,8 +21,15 @@ MARKS = ("failed", "new", "edited", "deleted")  # the most telling first
 LOOKUP_HEADER = ("Key asked for", "Profiles in its bucket", "Outcome")
 
 
-def panel(run: CompilerRun, at: StepShown, unfold: bool = False, centre: int | None = None) -> Data:
-    """A step's picture, text and explanation. `centre` is a node that must have a box of its own."""
+class Framing(NamedTuple):
+    """Which part of a large DAG a picture shows."""
+
+    unfold: bool = False
+    centre: int | None = None  # a node that must have a box of its own
+
+
+def panel(run: CompilerRun, at: StepShown, framing: Framing) -> Data:
+    """A step's picture, text and explanation."""
     step = run.steps[at.step]
     data: Data = {"index": at.step, "function": step.function, "block": step.block, "phase": step.phase}
     data["missed"] = _missed(run, step)
@@ -30,50 +37,42 @@ def panel(run: CompilerRun, at: StepShown, unfold: bool = False, centre: int | N
         data |= {"rule": step.rule, "reason": step.reason, "llvm": step.llvm}
         data["code"] = highlight(step.source, "python") if step.source else []
     if step.root is None:
-        data["rows"] = _listing_rows(run.steps, *at)
+        data["rows"] = _listing_rows(run, *at)
         if values := pointer_values(run.steps, at.step):
             data["svg"] = themed_svg(draw_values(values, run, *at))
-            data["nodes"] = [each._asdict() for each in values]
-            data["focus"] = [each.id for each in looked_at(values, step)]
+            data["nodes"] = [value._asdict() for value in values]
+            data["focus"] = [value.id for value in looked_at(values, step)]
         return data
-    if any(each.lookups for each in run.steps):
+    if run.has_lookups:
         data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * at.marked])]
     scene = scene_at(run.steps, *at)
-    boxes, hidden = choose_boxes(scene, unfold, centre)
+    boxes, hidden = choose_boxes(scene, *framing)
     return data | {
         "svg": themed_svg(draw(scene, boxes)),
         "nodes": [_describe(scene, id, text) for id, text in scene.dag.lines()],
-        "meanings": {node.opcode: _meaning(run, node.opcode) for node in scene.dag.nodes.values()},
+        "meanings": {opcode_text(node): _meaning(run, node.opcode) for node in scene.dag.nodes.values()},
         "known": _known_bits(run, scene.dag, list(boxes)),
         "folds": {box: members for box, members in boxes.items() if len(members) > 1},
         "focus": [box for mark in MARKS for box in boxes if scene.marks.get(box) == mark],
         "hidden": hidden,
-        "unfolded": unfold,
+        "unfolded": framing.unfold,
     }
 
 
-def standalone(
-    run: CompilerRun, at: StepShown, caption: str, unfold: bool, centre: int | None
-) -> graphviz.Digraph:
+def standalone(run: CompilerRun, at: StepShown, caption: str, framing: Framing) -> graphviz.Digraph:
     """The picture or the listing of that panel, for where there is no viewer."""
     if run.steps[at.step].root:
-        return draw_captioned(scene_at(run.steps, *at), caption, unfold, centre)
+        return draw_captioned(scene_at(run.steps, *at), caption, *framing)
     if values := pointer_values(run.steps, at.step):
         return captioned(draw_values(values, run, *at), caption)
-    return draw_text([*caption.split("\n"), "", *_listing(run.steps, at.step).split("\n")])
+    return draw_text([*caption.split("\n"), "", *run.listing_at(at.step).split("\n")])
 
 
-def _listing(steps: Sequence[Step], index: int) -> str:
-    """A step of the scheduler shows its own block, and any other the whole function."""
-    texts = steps[index].texts if steps[index].phase == "schedule" else listing_at(steps, index)
-    return "\n".join((texts or {}).values())
-
-
-def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]:
-    step, after = steps[index], _listing(steps, index)
-    earlier = reversed(range(index)) if marked and step.phase != "schedule" else ()
-    kin = (i for i in earlier if (steps[i].function, steps[i].phase) == (step.function, step.phase))
-    rows = diff_rows(_listing(steps, next(kin, index)), after, "llvm" if step.phase == "ir" else "text")
+def _listing_rows(run: CompilerRun, index: int, marked: bool) -> list[Data]:
+    step, after = run.steps[index], run.listing_at(index)
+    earlier = run.phase_so_far(index)[:-1] if marked and step.phase != "schedule" else []
+    before = run.listing_at(earlier[-1]) if earlier else after
+    rows = diff_rows(before, after, "llvm" if step.phase == "ir" else "text")
     lines, focus = after.split("\n"), {name.removeprefix("%") for name in step.focus if marked}
     for row in rows:
         if not row["mark"] and lines[row["number"]].partition(" = ")[0].strip()[1:] in focus:
@@ -84,14 +83,14 @@ def _listing_rows(steps: Sequence[Step], index: int, marked: bool) -> list[Data]
 def _describe(scene: Scene, id: int, text: str) -> Data:
     """A line of the dump, and what else there is to say of its node."""
     dag, node = scene.dag, scene.dag.nodes[id]
-    uses = [[each[0], scene.kind(each)] for each in node.operands if not dag.is_inline(dag.nodes[each[0]])]
+    uses = [[use[0], scene.kind(use)] for use in node.operands if not dag.is_inline(dag.nodes[use[0]])]
     extras = {
         "mark": scene.marks.get(id),
         "name": scene.names.get(id),
         "was": id in scene.before and dag.node_text(scene.before[id]),
         "spelling": node.instruction and _spelling(dag, node),
     }
-    facts = {"id": id, "text": text, "opcode": node.opcode, "line": node.line, "uses": uses}
+    facts = {"id": id, "text": text, "opcode": opcode_text(node), "line": node.line, "uses": uses}
     return facts | {name: extra for name, extra in extras.items() if extra}
 
 
@@ -104,7 +103,7 @@ def _known_bits(run: CompilerRun, dag: Snapshot, ids: list[int]) -> dict[int, st
 
 def _spelling(dag: Snapshot, node: NodeRecord) -> str:
     """A selected node's assembly, with nodes where the registers will be."""
-    names = {str(place): short_operand(dag, each) for place, each in enumerate(node.operands)}
+    names = {str(place): short_operand(dag, operand) for place, operand in enumerate(node.operands)}
     names |= {"d": f"t{node.id}", "d1": f"t{node.id}:1"}
     spelling = re.sub(r"\{(\w+)[^{}]*\}", lambda field: names.get(field[1], "…"), node.instruction.desc.asm)
     spelling = " ".join(spelling.replace("{{", "{").replace("}}", "}").split())
@@ -123,11 +122,12 @@ def _meaning(run: CompilerRun, opcode: str) -> str:
 
 def _missed(run: CompilerRun, step: Step) -> list[Data]:
     """What rules declined to do: to this block's DAG, or in this phase of a listing."""
-    mine = (each for each in run.missed if each.function == step.function)
-    mine = (each for each in mine if (each.block == step.block if step.root else each.phase == step.phase))
-    distinct = {(each.rule, each.reason, each.node): each for each in mine}
-    rows = ({"rule": m.rule, "reason": m.reason, "phase": m.phase, "node": m.node} for m in distinct.values())
-    return list(rows)[: MAX_REMARKS * 10]
+    rows = {}
+    for missed in run.missed_in.get(step.function, ()):
+        if missed.block == step.block if step.root else missed.phase == step.phase:
+            row = {"rule": missed.rule, "reason": missed.reason, "phase": missed.phase, "node": missed.node}
+            rows[missed.rule, missed.reason, missed.node] = row
+    return list(rows.values())[: MAX_REMARKS * 10]
 
 
 def lookup_row(lookup: Lookup) -> list[str]:

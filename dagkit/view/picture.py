@@ -4,7 +4,7 @@ import re
 
 import graphviz
 
-from dagkit.dag.snapshot import Snapshot, label
+from dagkit.dag.snapshot import Snapshot, label, opcode_text
 from dagkit.steps import NodeRecord, Ref
 from dagkit.view.boxes import Boxes, Scene, choose_boxes, longest_chain
 from dagkit.view.graphs import (
@@ -83,7 +83,7 @@ def short_operand(dag: Snapshot, operand: Ref) -> str:
     """A leaf is cut down to what tells it apart: `Constant:i32<1>` is `1`."""
     node = dag.nodes.get(operand[0])
     if node and dag.is_inline(node):
-        return f"slot {_detail(node)}" if "FrameIndex" in node.opcode else _detail(node) or node.opcode
+        return f"slot {_detail(node)}" if "FrameIndex" in node.opcode else _detail(node) or opcode_text(node)
     return f"t{operand[0]}:{operand[1]}" if operand[1] else f"t{operand[0]}"
 
 
@@ -97,7 +97,7 @@ def _operands(scene: Scene, members: list[int], box_of: dict[int, int]) -> list[
     operands = [operand for id in members for operand in nodes[id].operands]
     if len(members) > 1:
         shared = set.intersection(*(set(nodes[id].operands) for id in members))
-        operands = [each for each in operands if box_of.get(each[0], own) != own or each in shared]
+        operands = [use for use in operands if box_of.get(use[0], own) != own or use in shared]
         operands = list(dict.fromkeys(operands))
     elif len(operands) <= 4:
         return operands
@@ -106,7 +106,7 @@ def _operands(scene: Scene, members: list[int], box_of: dict[int, int]) -> list[
         firsts.setdefault(
             (box_of[operand[0]], scene.kind(operand)) if operand[0] in box_of else place, operand
         )
-    folded = len(members) > 1 or len({each for each in operands if each[0] in box_of}) > len(firsts)
+    folded = len(members) > 1 or len({use for use in operands if use[0] in box_of}) > len(firsts)
     return list(firsts.values()) if folded else operands
 
 
@@ -114,11 +114,11 @@ def _box_label(scene: Scene, box: int, boxes: Boxes, box_of: dict[int, int], ope
     node, members, mark = scene.dag.nodes[box], boxes[box], scene.marks.get(box, "")
     used = {operand[0] for id in members for operand in scene.dag.nodes[id].operands}
     is_many = (len(used.intersection(boxes.get(box_of.get(id, id), ()))) > 1 for id, _ in operands)
-    cells = [_operand_cell(scene, node, port, *each) for port, each in enumerate(zip(operands, is_many))]
+    cells = [_operand_cell(scene, node, port, *use) for port, use in enumerate(zip(operands, is_many))]
     if len(cells) > MAX_OPERANDS:
         rest = font(f"{len(cells) - MAX_OPERANDS} more", "muted", 10)
         cells[MAX_OPERANDS:] = [f'<td port="p{MAX_OPERANDS}" bgcolor="{COLORS["shade"]}">{rest}</td>']
-    title = f"<b>{safe(node.opcode, 40)}</b>"
+    title = f"<b>{safe(opcode_text(node), 40)}</b>"
     title = f"<s>{title}</s>" if mark == "deleted" else title
     name = f"<b>{len(members)} × </b>" if len(members) > 1 else font(f"t{box} ", "muted") * (box >= 0)
     rows = [name + title + font(" " + safe(",".join(map(str, node.types))), "muted", 10)]
@@ -160,7 +160,8 @@ def _operand_cell(scene: Scene, node: NodeRecord, port: int, operand: Ref, is_ma
 
 def _detail(node: NodeRecord) -> str:
     """What follows the opcode in a dump, without the brackets and the words that every load has."""
-    detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", label(node).removeprefix(node.opcode))
+    detail = label(node).removeprefix(opcode_text(node))
+    detail = re.sub(r"Mem:|dereferenceable |invariant | # D:0", "", detail)
     detail = re.sub(r"^<(.*)>(?= |$)", r"\1", detail.strip())
     detail = re.sub(r"^\((?:load |store )?(.*)\)|^'(.*)'$", r"\1\2", detail)
     detail = re.sub(r"^volatile (load|store)", "volatile,", detail)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from dagkit.compiler import Compilation, Transformation
-from dagkit.errors import Error, Source
+from dagkit.errors import Error, Source, Unavailable
 from dagkit.ir.printer import print_module
 from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import MEANINGS
-from dagkit.steps import PHASES, Missed, Step
+from dagkit.steps import PHASES, Missed, Step, listing_at
 from dagkit.view.text import assembly_language
 
 PHASE_ORDER = {phase: rank for rank, phase in enumerate(PHASES)}
@@ -51,6 +52,7 @@ class CompilerRun:
     meanings: Mapping[str, str] = field(default_factory=lambda: MEANINGS)
     notes: Sequence[str] = ()  # what the reader should know, such as a line of a dump that was not read
     message: str = ""  # why the run stopped early
+    dump: Source | None = None  # what was read, if the run is known only by its dump
     result: Any = None  # what `compile` gave, unless it gave an `error`
     error: Error | None = None
 
@@ -85,7 +87,10 @@ class CompilerRun:
 
     @staticmethod
     def of_llvm(ir: str, flags: Flags) -> CompilerRun:
-        real = run_llvm(ir, flags)
+        try:
+            real = run_llvm(ir, flags)
+        except Unavailable as lack:
+            return CompilerRun("LLVM 22", [], output_name="LLVM's assembly", message=lack.cause)
         dump = read_dump(real.dump)
         run = CompilerRun("LLVM 22", dump, real.asm, "LLVM's assembly", assembly_language(real.asm))
         run.message, run.notes = real.message, list(dict.fromkeys([*real.notes, *dump.notes]))
@@ -93,8 +98,8 @@ class CompilerRun:
 
     @staticmethod
     def of_dump(source: Source) -> CompilerRun:
-        dump = read_dump(source.text)
-        return CompilerRun("LLVM", dump, notes=dump.notes)
+        steps = read_dump(source.text)
+        return CompilerRun("LLVM", steps, notes=steps.notes, dump=source)
 
     @cached_property
     def verdict(self) -> Any:
@@ -122,6 +127,39 @@ class CompilerRun:
             outline.setdefault(step.function, {}).setdefault(step.block, []).append(index)
         return outline
 
+    @cached_property
+    def phase_ends(self) -> dict[tuple[str, str, str], int]:
+        """The last step of each function, block and phase."""
+        return {(step.function, step.block, step.phase): index for index, step in enumerate(self.steps)}
+
+    @cached_property
+    def has_lookups(self) -> bool:
+        return any(step.lookups for step in self.steps)
+
+    @cached_property
+    def missed_in(self) -> dict[str, list[Missed]]:
+        """What rules declined to do in each function."""
+        found: dict[str, list[Missed]] = {}
+        for missed in self.missed:
+            found.setdefault(missed.function, []).append(missed)
+        return found
+
+    def phase_so_far(self, index: int) -> list[int]:
+        """The steps of one step's function and phase, up to and with that step."""
+        last = self.steps[index]
+        indices = sorted(chain.from_iterable(self.outline[last.function].values()))
+        return [
+            earlier for earlier in indices if earlier <= index and self.steps[earlier].phase == last.phase
+        ]
+
+    def listing_at(self, index: int) -> str:
+        """A step of the scheduler shows its own block, and any other the whole function."""
+        step = self.steps[index]
+        if step.phase == "schedule":
+            return "\n".join((step.texts or {}).values())
+        steps = [self.steps[earlier] for earlier in self.phase_so_far(index)]
+        return "\n".join(listing_at(steps, len(steps) - 1).values())
+
     def bookmark(self, index: int) -> Bookmark:
         step = self.steps[index]
         mark = Bookmark(step.function, step.block, step.phase, step.rule, self._lines[index])
@@ -130,12 +168,14 @@ class CompilerRun:
     def find(self, mark: Bookmark) -> StepShown | None:
         """The same step, or else the state at the end of its phase. None if this run has no such place."""
         blocks = self.outline.get(mark.function, {})
-        if mark.block and mark.block not in blocks:
+        if mark.block not in blocks and (mark.block or (self.dump and mark.phase == "machine")):
             return None
         if alike := self._alike(mark)[mark.nth :]:
             return StepShown(alike[0], True)
-        here = (each for name in blocks if name in ("", mark.block or name) for each in blocks[name])
-        so_far = [each for each in here if PHASE_ORDER[self.steps[each].phase] <= PHASE_ORDER[mark.phase]]
+        names = ("", mark.block) if mark.block else blocks
+        phases = list(PHASES)[: PHASE_ORDER[mark.phase] + 1]
+        ends = (self.phase_ends.get((mark.function, name, phase)) for name in names for phase in phases)
+        so_far = [index for index in ends if index is not None]
         return StepShown(max(so_far), False) if so_far else None
 
     def opening(self, function: str = "", block: str = "", where: str = "") -> Bookmark:
@@ -144,19 +184,19 @@ class CompilerRun:
         By default it is the first DAG or, in what real LLVM printed, the node at which it failed.
         """
 
-        def is_there(each: Step | Missed) -> bool:
-            return function in ("", each.function) and block in ("", each.block)
+        def is_there(event: Step | Missed) -> bool:
+            return function in ("", event.function) and block in ("", event.block)
 
         steps = {index: step for index, step in enumerate(self.steps) if is_there(step)}
         steps = steps or dict(enumerate(self.steps))
         for index, step in steps.items():
             if (step.rule == where and where not in PHASES) or (step.root and step.focus and not where):
                 return self.bookmark(index)
-        for each in self.missed:
-            if each.rule == where and is_there(each):
-                return Bookmark(each.function, each.block, each.phase, each.rule)
+        for missed in self.missed:
+            if missed.rule == where and is_there(missed):
+                return Bookmark(missed.function, missed.block, missed.phase, missed.rule)
         phase = where if where in PHASES else "build"
-        for step in sorted(steps.values(), key=lambda each: (each.phase != phase, each.root is None))[:1]:
+        for step in sorted(steps.values(), key=lambda step: (step.phase != phase, step.root is None))[:1]:
             if self.find(mark := Bookmark(step.function, step.block, phase)):
                 return mark
         rewrites = [index for index, step in steps.items() if step.replaced]  # a log may begin anywhere

@@ -14,6 +14,7 @@ Data = dict[str, Any]  # for the browser
 MAX_HIGHLIGHTED = 60_000  # characters
 FORMATTER = HtmlFormatter(nowrap=True)
 REGISTER = re.compile(r"%[a-z]+(?:\d+[a-z]?|<\d+>)?|(?<![.\w])[a-z](?:\d+\b|\[\d+:\d+\])")  # %r1, %eax, v1
+NUMBERED = re.compile(r"%\d+")  # a virtual register, or an IR value without a name
 
 
 def assembly_language(text: str) -> str:
@@ -40,6 +41,8 @@ def diff_rows(before: str, after: str, language: str) -> list[Data]:
     """
     old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
     old_html, new_html = highlight(before, language), highlight(after, language)
+    if before == after:
+        return [{"html": html, "mark": "", "number": number} for number, html in enumerate(new_html)]
     rows: list[Data] = []
     shapes = ([REGISTER.sub("%", line) for line in lines] for lines in (old, new))
     matcher = difflib.SequenceMatcher(None, *(shapes if language not in ("llvm", "text") else (old, new)))
@@ -51,3 +54,17 @@ def diff_rows(before: str, after: str, language: str) -> list[Data]:
             if tag == "equal" and (was := old[start + number - new_start]) != new[number]:
                 rows[-1] |= {"mark": "edited", "was": " ".join(was.split())}
     return rows
+
+
+def differing_lines(first: str, second: str) -> tuple[list[int], list[int]]:
+    """The numbers of the lines that set each listing apart. Registers count only if nothing else differs."""
+    ours, theirs = list[int](), list[int]()
+    for texts in ([NUMBERED.sub("%", text) for text in (first, second)], [first, second]):
+        matcher = difflib.SequenceMatcher(None, texts[0].split("\n"), texts[1].split("\n"))
+        for tag, start, end, other_start, other_end in matcher.get_opcodes():
+            if tag != "equal":
+                ours += range(start, end)
+                theirs += range(other_start, other_end)
+        if ours or theirs:
+            break
+    return ours, theirs

@@ -20,7 +20,7 @@ from dagkit.view.effects import INPUTS, effect_on, flipped_boxes, showcase
 from dagkit.view.graphs import draw_text, render
 from dagkit.view.wave_pictures import for_browser, lanes_picture
 from dagkit.view.wave_trace import WaveHistory
-from dagkit.view.widget import Bundled, Connection
+from dagkit.view.widget import Bundled, Connection, draft_keys, running_cell
 
 DEFAULT_LANES = 8
 
@@ -28,7 +28,7 @@ DEFAULT_LANES = 8
 class Player(Connection):
     """The kernel's end of static/wave.js, which gets the whole run at once and steps through it alone."""
 
-    _esm, _css = static("dom.js", "kernel.js", "wave.js"), STYLE + static("wave.css")
+    _esm, _css = static("dom.js", "kernel.js", "drafts.js", "wave.js"), STYLE + static("wave.css")
     run = traitlets.Any().tag(sync=True)
     step = traitlets.Int().tag(sync=True)
     effect = traitlets.Dict().tag(sync=True)  # of the last flip in the grid. The page asks for it
@@ -55,6 +55,7 @@ class WaveView(Bundled):
         self._earlier: Settings | None = None  # the settings before the last flip
         self._showcase = ""  # a function on which that flip has a plainer effect
         self._own: tuple[Any, ...] = ()  # the learner's source, function and inputs, while that one is shown
+        self._cell = running_cell()
         self._open(source, function, inputs)
         super().__init__([*self._board.rows, self._player])
 
@@ -157,6 +158,7 @@ class WaveView(Bundled):
         self._rows = rows
         self._known_rows.update(enumerate(rows))
         self._player.run = for_browser(trace) | {
+            **draft_keys(Source(f"lanes of @{self._name}", self.result.source.text), self._cell),
             "function": self._name,
             "own": self._own and self._own[1],
             "parameters": [f"{parameter.type} {parameter.name}" for parameter in self._parameters],
@@ -182,10 +184,11 @@ class WaveView(Bundled):
                     raise Error(f"a wave has 1 to {WAVE_SIZE} lanes")
                 case {"lane": lane, "parameter": index, "text": text} if lane < len(rows):
                     parameter = self._parameters[index]
-                    is_buffer = isinstance(parameter.type, PointerType) and text.strip() in ("", "buffer")
                     for row in rows if parameter.is_uniform else [rows[lane]]:
-                        row[index] = None if is_buffer else read_number(text)
+                        row[index] = _typed(parameter, text)
                     self._run(rows)
+                case {"restore": texts}:
+                    self.inputs = [self._restored_row(lane, row) for lane, row in enumerate(texts)]
                 case {"open": "showcase"} if self._showcase:
                     self._own = self._own or (self._source, self._name, rows)
                     self._open(self._showcase, None, INPUTS)
@@ -195,6 +198,15 @@ class WaveView(Bundled):
             self._player.effect = {"lines": self.effect, "showcase": bool(self._showcase)}
         except Error as error:
             self._player.send({"refusal": error.cause})
+
+    def _restored_row(self, lane: int, texts: list[str]) -> list[Any]:
+        """A lane's inputs from its fields. A buffer has no text, so it stays as it was given."""
+        if len(texts) != len(self._parameters):
+            raise Error(f"those inputs were typed when @{self._name} had other parameters")
+        fields = zip(self._parameters, texts, self._new_row(lane))
+        return [
+            given if text == _shown(given) else _typed(parameter, text) for parameter, text, given in fields
+        ]
 
     def _new_row(self, lane: int) -> list[Any]:
         choices = zip(self._parameters, self._rows[0], self._known_rows.get(lane) or self._default_row(lane))
@@ -206,6 +218,11 @@ def _flat(row: Any) -> list[Any]:
     arguments = row if isinstance(row, list | tuple) else [row]
     members = (argument if isinstance(argument, tuple) else [argument] for argument in arguments)
     return list(chain.from_iterable(members))
+
+
+def _typed(parameter: Parameter, text: str) -> Any:
+    is_buffer = isinstance(parameter.type, PointerType) and text.strip() in ("", "buffer")
+    return None if is_buffer else read_number(text)
 
 
 def _left_out(parameter: Parameter) -> None:

@@ -1,9 +1,11 @@
 """What every widget shares: its line to the page, and an output that means something without a kernel."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from html import escape
 from typing import Any, TypeVar
 from uuid import uuid4
+from zlib import crc32
 
 import anywidget
 import ipywidgets
@@ -11,6 +13,7 @@ import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+from dagkit.errors import Source
 from dagkit.view import static
 from dagkit.view.graphs import themed_image
 
@@ -36,7 +39,7 @@ class Connection(anywidget.AnyWidget):
         try:
             self._receive(message["request"])
         finally:
-            self.answered = message["id"]
+            self.answered = message.get("id", self.answered)  # a mere report has no id
 
 
 class Bundled(ipywidgets.VBox):  # type: ignore[misc]
@@ -64,6 +67,18 @@ class Bundled(ipywidgets.VBox):  # type: ignore[misc]
             saved = SAVED.format(style=static("saved.css"), image=themed_image(picture))
             display({"text/html": saved}, raw=True)
         return {**super()._repr_mimebundle_(**options), "image/png": picture, "text/plain": repr(self)}
+
+
+def running_cell() -> str:
+    """The notebook and the cell that is being run, if the front end tells. A cell's id outlasts its text."""
+    cell = getattr(get_ipython(), "parent_header", {}).get("metadata", {}).get("cellId")
+    return f"{os.environ.get('JPY_SESSION_NAME', '')} {cell}" if cell else ""
+
+
+def draft_keys(source: Source, cell: str) -> dict[str, str]:
+    """The two names under which static/drafts.js keeps a learner's edits: of the input, and of its cell."""
+    checksum = crc32(source.text.encode(errors="replace"))
+    return {"input": f"{source.name} {checksum}", "cell": cell and f"{cell} {source.name}"}
 
 
 def help_text(text: str) -> Any:

@@ -81,7 +81,7 @@ def test_the_grid_follows_the_preset_and_the_checkboxes():
     assert explorer.controls["nomem"].value == ("break", "if.break", "else.break")
     explorer.controls["cf_cse"].value = False
     assert explorer.controls["nomem"].value == ()
-    boxes = {getattr(each, "tooltip", None): each for each in explorer.children[1].children}
+    boxes = {getattr(each, "tooltip", None): each for each in explorer._board.rows[1].children}
     assert not boxes["nomem: break"].value
     boxes["nomem: end.cf"].value = True
     assert explorer.result.options["nomem"] == {"end.cf"}
@@ -195,7 +195,7 @@ def test_a_slow_verdict_does_not_hold_up_a_step_or_outlive_its_run(monkeypatch):
 
 def test_a_number_has_a_slider_and_can_go_beyond_its_end():
     explorer = dagkit.explore(PAIR, ["alias_depth"])
-    number, slider, _ = explorer.children[0].children[0].children
+    number, slider, _ = explorer._board.rows[0].children[0].children
     assert slider.value == 18 and slider.options.index(4) / len(slider.options) > 0.15
     slider.value = 3
     assert explorer.result.options["alias_depth"] == number.value == 3
@@ -234,3 +234,9 @@ def test_what_was_not_read_of_llvms_dump_is_reported_beside_it(monkeypatch):
 def test_a_picture_is_the_same_whoever_runs_the_cell():
     bundle, _ = DisplayFormatter().format(dagkit.compile(PAIR).dag())
     assert 'class="dk-picture"' in bundle["text/html"] and "image/png" in bundle
+
+
+def test_without_llvmlite_dagkits_side_is_still_shown(monkeypatch):
+    monkeypatch.setattr("dagkit.llvm.runner.has_llvm", lambda: False)
+    explorer = dagkit.explore(PAIR, llvm=True)
+    assert explorer.result.asm and "llvmlite" in shown(explorer)["overview"]["sides"][1]["message"]

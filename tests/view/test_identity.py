@@ -232,3 +232,28 @@ def test_a_rule_that_never_fired_is_named():
 
     (verdict,) = dagkit.explore(AVERAGE, target="nvptx", rules=[idle])._comparison.verdicts()
     assert verdict["idle"] and "idle: never called" in verdict["text"]
+
+
+def fork_of(*dumps):
+    explorer = dagkit.explore(dumps)
+    fork = explorer._browser.overview["fork"]
+    return fork and (fork["side"], explorer._comparison.sides[fork["side"]].steps[fork["step"]])
+
+
+def test_two_dumps_differ_only_where_their_dags_do():
+    dump = dagkit.llc(AVERAGE, "x86").dump
+    renumbered = re.sub(r"\bt(\d+)\b", lambda name: f"t{900 - int(name[1])}", dump)
+    quiet = re.sub(
+        r"(?m)^(Combining:|Replacing| \.\.\. into:|With:|ISEL:|Morphed|Legaliz.*: t).*\n", "", dump
+    )
+    assert fork_of(dump, renumbered) is fork_of(dump, quiet) is fork_of(quiet, dump) is None
+
+    _, step = fork_of(dump, dagkit.llc(AVERAGE.replace("udiv", "sdiv"), "x86").dump)
+    assert (step.phase, step.is_printed) == ("build", True)
+    _, step = fork_of(dump, dump.replace("= srl", "= sra"))
+    assert (step.phase, step.is_printed) == ("combine", False) and "udiv" in step.reason
+    longer = dump + dump.replace("average", "mean")
+    assert [(side, step.function) for side, step in (fork_of(dump, longer), fork_of(longer, dump))] == [
+        (1, "mean"),
+        (0, "mean"),
+    ]

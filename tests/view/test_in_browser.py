@@ -8,10 +8,8 @@ from judges import DATA
 from playwright.sync_api import expect
 
 import dagkit
-from dagkit.errors import Source
 from dagkit.view import static
 from dagkit.view.controls import STOPS
-from dagkit.view.page import dump_page
 
 HOSTILE = "<img src=x onerror=1>|{"
 SOURCE = """target triple = "nvptx64-nvidia-cuda"
@@ -390,11 +388,17 @@ def check_nodes_are_found(page):
 def test_a_node_of_a_large_dump_is_found_in_the_notebook_and_in_the_page_that_it_saves(lab, page):
     start(lab, page, f"dagkit.explore({LARGE_DUMP!r})")
     check_nodes_are_found(page)
+    press(page, "Give each node its own box, or not")
+    expect(page.locator("g.node")).to_have_count(300)
     with page.expect_download() as download:
         press(page, "Save all the steps as one HTML page")
     download.value.save_as(lab.folder / "saved.html")
-    saved = page.context.browser.new_page()
+    saved = page.context.browser.new_page(viewport=page.viewport_size)
     saved.goto((lab.folder / "saved.html").as_uri())
+    expect(saved.locator("g.node")).to_have_count(300)
+    expect(saved.locator("g.node.dk-selected")).to_contain_text("t500 ctpop")
+    expect(saved.locator("g.node.dk-selected")).to_be_in_viewport()
+    expect(saved.locator(".dk-finder")).to_have_value("ctpop")
     check_nodes_are_found(saved)
     saved.close()
 
@@ -418,7 +422,7 @@ def test_a_failure_is_marked_and_an_unread_line_is_reported(page, tmp_path):
         .read_text()
         .replace("i32 = undef", "i32 = add 0x51a0800, ?!")
     )
-    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    dagkit.explore(dump).save(tmp_path / "page.html")
     page.goto((tmp_path / "page.html").as_uri())
     expect(page.locator("g.node", has_text="failed")).to_contain_text(re.compile("ctpop.*0x51a0c40"))
     expect(page.get_by_role("combobox", name="Function")).to_have_value("count_flags")
@@ -439,7 +443,7 @@ def test_a_hostile_name_in_the_exported_page(page, tmp_path):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_dump_can_be_zoomed_panned_and_saved(page, tmp_path, scheme):
     dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
-    (tmp_path / "page.html").write_text(dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    dagkit.explore(dump).save(tmp_path / "page.html")
     page.emulate_media(color_scheme=scheme)
     page.goto((tmp_path / "page.html").as_uri())
     ink = node(page, "sdiv").locator("text", has_text="sdiv")
@@ -459,3 +463,93 @@ def test_a_dump_can_be_zoomed_panned_and_saved(page, tmp_path, scheme):
     saved = download.value.path().read_text()
     assert "sdiv" in saved and "var(" not in saved
     assert saved.count('xml:space="preserve"') == saved.count("<text")
+
+
+def edit(page, text):
+    press(page, "Edit the IR")
+    page.locator(".dk-editor").fill(text)
+    page.keyboard.press("Shift+Enter")
+
+
+def test_no_edit_is_lost(lab, page):
+    start(lab, page, f"%%dagkit\n{SOURCE}")
+    for_x86 = SOURCE.replace("nvptx64-nvidia-cuda", "x86_64-unknown-linux-gnu").replace("add", "xor")
+    edit(page, for_x86)
+    expect(page.get_by_role("checkbox", name="store_retval_elim")).to_have_count(0)
+    expect(node(page, "xor")).to_have_count(1)
+    expect(page.locator(".dk-editor")).to_be_focused()  # though the switches are another target's
+
+    cell = "window.jupyterapp.shell.currentWidget.content.widgets[1].model.sharedModel"
+    page.evaluate(f"text => {cell}.setSource(text)", f"%%dagkit\n{SOURCE.replace('add', 'sub')}")
+    lab.run_all(page)
+    expect(node(page, "sub")).to_have_count(1)
+    expect(page.locator(".dk-offer")).to_contain_text("Your edit from before this cell changed")
+
+    press(page, "Edit the IR")
+    page.keyboard.type(";")
+    press(page, "Restore your edit")
+    expect(page.locator(".dk-editor")).to_have_value(for_x86)
+    expect(node(page, "xor")).to_have_count(1)
+    press(page, "Restore your edit")
+    expect(page.locator(".dk-editor")).to_have_value(re.compile("^;target"))
+
+
+def open_explorer(page, folder, explorer):
+    explorer.save(folder / "page.html")
+    page.goto((folder / "page.html").as_uri())
+
+
+def test_of_a_long_dump_only_the_rows_in_sight_are_drawn(page, tmp_path):
+    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
+    open_explorer(page, tmp_path, dagkit.explore("a line of some other pass\n" * 43_000 + dump))
+    pane = page.get_by_role("tabpanel", name="IR")
+    expect(pane.locator(".dk-row").first).to_be_visible()
+    assert page.locator(".dk-row").count() < 1000
+    pane.evaluate("pane => pane.scrollTop = 15 * 21_000")
+    expect(pane.locator("[data-number='21002']")).to_be_in_viewport()
+    pane.evaluate("pane => pane.scrollTop = 15 * 43_000")
+    pane.locator(".dk-row", has_text="= sdiv").first.click()
+    expect(page.locator("g.node.dk-selected")).to_contain_text("sdiv")
+
+
+def test_two_sides_are_named_in_full_on_the_page_and_in_its_picture(page, tmp_path):
+    source = dagkit.example("casts-to-two-spaces")
+    explorer = dagkit.explore(source, ["addrspacecast_cse"], opt_level=0, phase="cancel_addition")
+    explorer.controls["addrspacecast_cse"].value = False
+    open_explorer(page, tmp_path, explorer)
+    page.add_style_tag(content="body { width: 900px }")  # as wide as in JupyterLab
+    cut_off = "parts => parts.filter(p => p.scrollHeight > p.clientHeight || p.scrollWidth > p.clientWidth)"
+    for _ in range(8):
+        assert not page.locator(".dk-why, .dk-title, .dk-title > b").evaluate_all(cut_off)
+        page.keyboard.press("ArrowLeft")
+    assert len({sheet.bounding_box()["y"] for sheet in page.locator(".dk-sheet").all()}) == 1
+    with page.expect_download() as download:
+        press(page, "Save the picture as SVG")
+    assert re.search(
+        "Before: addrspacecast_cse=on.*Now: addrspacecast_cse=off", download.value.path().read_text()
+    )
+
+
+def test_a_first_difference_in_a_listing_is_marked(page, tmp_path):
+    body = "%a = add i32 %x, 1\n%b = add i32 %x, 1\n%r = mul i32 %a, %b\nret i32 %r"
+    explorer = dagkit.explore(f"define i32 @f(i32 %x) {{\n{body}\n}}", ["ir_cse"])
+    explorer.controls["ir_cse"].value = False
+    open_explorer(page, tmp_path, explorer)
+    press(page, "Go to the first difference")
+    before, now = page.locator(".dk-listing").all()
+    expect(before.locator(".dk-unlike")).to_have_text(["  %r = mul i32 %a, %a"])
+    expect(now.locator(".dk-unlike")).to_have_text(["  %b = add i32 %x, 1", "  %r = mul i32 %a, %b"])
+
+
+def test_two_dumps_lead_to_their_first_difference_and_each_line_to_its_own_side(page, tmp_path):
+    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
+    start = dump.index("Legalized selection DAG", dump.index("= sdiv"))
+    open_explorer(
+        page, tmp_path, dagkit.explore((dump, dump[:start] + dump[start:].replace("= sra", "= rotr")))
+    )
+    expect(page.locator(".dk-difference")).to_contain_text("first differ in legalize")
+    press(page, "Go to the first difference")
+    expect(page.locator(".dk-phases [aria-current=true]")).to_have_text("legalize")
+    expect(node(page, "rotr").first).to_be_in_viewport()
+    page.locator(".dk-output .dk-row", has_text="= rotr").first.click()
+    expect(page.locator(".dk-side").last.locator("g.node.dk-selected")).to_contain_text("rotr")

@@ -2,14 +2,21 @@
 
 import json
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from judges import DATA
 
 import dagkit
+from dagkit import cli
 from dagkit.errors import Source
 from dagkit.llvm.runner import Flags
-from dagkit.view import page
+from dagkit.view import sampling
+from dagkit.view.comparison import Comparison
+from dagkit.view.runs import CompilerRun
+
+DUMP = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
 
 
 def data_of(path):
@@ -30,26 +37,49 @@ def test_a_short_compilation_has_every_step_and_needs_no_network(tmp_path):
     )
 
 
-def test_a_long_compilation_keeps_the_end_of_each_phase(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MAX_STEPS", 15)
-    result = dagkit.compile(additions(60), target="nvptx")
-    result.save(tmp_path / "page.html")
+def test_a_long_file_keeps_the_end_of_each_phase_of_every_block_and_says_so(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sampling, "MAX_STEPS", 40)
+    source = "\n".join(additions(size).replace("@f", f"@f{n}") for n, size in enumerate([60, *[4] * 7]))
+    (tmp_path / "long.ll").write_text(source)
+    assert cli.main(["view", str(tmp_path / "long.ll"), "-o", str(tmp_path / "page.html")]) == 0
     (side,) = data_of(tmp_path / "page.html")["overview"]["sides"]
-    ends = {step.phase: index for index, step in enumerate(result.steps)}
-    assert len(side["steps"]) == 15 and side["total"] == len(result.steps)
-    assert set(ends.values()) <= {index for index, *_ in side["steps"]}
+    steps, kept = dagkit.compile(source).steps, {index for index, *_ in side["steps"]}
+    assert f"holds {len(kept)} of the {len(steps)} steps" in capsys.readouterr().err
+    ends = {(step.function, step.block, step.phase): index for index, step in enumerate(steps)}
+    assert set(ends.values()) <= kept
+    singles = Counter(steps[index].function for index in kept - set(ends.values()))
+    assert len(singles) == 8 and singles.total() <= 40 and max(singles.values()) <= 2 * min(singles.values())
+
+
+def test_small_blocks_stay_whole_beside_a_large_one(monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_STEPS", 100)
+    result = dagkit.compile(additions(80) + additions(3).replace("@f", "@g"), "nvptx")
+    kept = sampling.steps_to_keep(CompilerRun.of_result(result))
+    assert len(kept) < len(result.steps)
+    assert all(index in kept for index, step in enumerate(result.steps) if step.function == "g")
+
+
+def test_two_dumps_are_the_two_sides(tmp_path, capsys):
+    first, second, output = (str(tmp_path / name) for name in ("a.txt", "b.txt", "page.html"))
+    for path in (first, second):
+        Path(path).write_text(DUMP)
+    assert cli.main(["view", first, second, "-o", output]) == 0
+    overview = data_of(Path(output))["overview"]
+    assert [side["title"] for side in overview["sides"]] == ["a.txt", "b.txt"] and overview["fork"] is None
+    assert cli.main(["view", first, second, "-o", second]) == 1 and Path(second).read_text() == DUMP
+    Path(second).write_text(additions(1))
+    assert cli.main(["view", first, second, "-o", output]) == 1
+    assert "b.txt has no DAG" in capsys.readouterr().err
 
 
 def test_the_page_of_a_dump_shows_the_dump(tmp_path):
-    dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
-    (tmp_path / "page.html").write_text(page.dump_page(Source("dump.txt", dump)), encoding="utf-8")
+    dagkit.explore(DUMP).save(tmp_path / "page.html")
     overview = data_of(tmp_path / "page.html")["overview"]
-    assert (overview["sourceName"], overview["source"]) == ("Dump", dump)
+    assert (overview["sourceName"], overview["source"]) == ("Dump", DUMP)
 
 
-def test_what_has_no_dags_is_refused_and_nothing_is_written(tmp_path):
+def test_what_has_no_dags_is_refused():
     with pytest.raises(dagkit.Error, match="no DAG"):
-        page.dump_page(Source("notes.txt", "hello"))
+        Comparison.of_dumps(Source("notes.txt", "hello"))
     with pytest.raises(dagkit.Error, match="expected top-level entity"):
-        page.llvm_page(Source("notes.txt", "hello"), Flags())
-    assert not list(tmp_path.iterdir())
+        Comparison.of_llvm(Source("notes.txt", "hello"), Flags())

@@ -144,3 +144,10 @@ def test_cf_cse_is_ticked_only_over_the_grid_of_the_patch(switches):
     tick.value = True
     assert "end.cf" not in wave.controls["nomem"].value and wave.result.asm == patch
     assert not dagkit.wave(BRANCH, switches=switches, nomem=["loop"]).controls["cf_cse"].value
+
+
+def test_a_call_that_has_been_deleted_is_not_said_to_be_protected():
+    wave = dagkit.wave(BRANCH, switches=GRID)
+    flip(wave, "nomem", "loop")
+    flip(wave, "convergent", "loop")
+    assert "deleted as unused" in wave.effect[-1] and "writes exec" not in wave.effect[-1]

@@ -73,6 +73,13 @@ def test_typing_goes_on_while_the_wave_runs_and_stops_with_the_kernel(lab, page)
         expect(results(page)).to_have_text([*(str(each // 2 + 1) for each in numbers), "28"])
         assert values(page) == [*map(str, numbers), "9"]
 
+    lab.run_all(page)
+    expect(results(page)).to_have_text(["4", "22", "5", "28"])
+    page.get_by_role("button", name="Restore your input").click()
+    expect(results(page)).to_have_text(["11", "12", "13", "28"])
+    expect(page.locator(".dk-offer")).to_be_hidden()
+
+    fields(page).last.click()
     page.keyboard.type("5")
     lab.restart(page)
     expect(page.locator(".dk-gone")).to_contain_text("Run this cell again")

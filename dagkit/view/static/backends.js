@@ -1,13 +1,30 @@
 // Where the viewer gets its frames: from the data in a saved page, or from a notebook's kernel.
 
-function showPage(root, data) {
-  const unpack = (panel) => (panel?.nodes ? { ...panel, nodes: panel.nodes.map((each) => JSON.parse(data.nodes[each])) } : panel);
-  const show = (frame) => viewer.show(data.overview, { ...frame, panels: frame.panels.map((name) => unpack(data.panels[name])) });
-  const viewer = new Viewer({ go: ({ side, step }) => show(data.frames[`${side} ${step}`] ?? data.frames.start) });
+function showPage(root, { overview, frames, blocks, verdicts, selection }) {
+  let wanted;
+  const panelAt = ([block, place]) => {
+    const { panels: { [place]: panel }, nodes } = blocks[block];
+    return panel.nodes ? { ...panel, nodes: panel.nodes.map((node) => JSON.parse(nodes[node])) } : panel;
+  };
+  const show = async (frame) => {
+    wanted = frame;
+    for (const [block] of frame.panels.filter(Boolean)) {
+      if (typeof blocks[block] === "string") blocks[block] = await unpack(blocks[block]);
+    }
+    if (frame === wanted) viewer.show(overview, { ...frame, panels: frame.panels.map((address) => address && panelAt(address)) });
+  };
+  const viewer = new Viewer({ go: ({ side, step }) => show(frames[`${side} ${step}`] ?? frames.start) });
   root.append(viewer.element);
-  show(data.frames.start);
-  viewer.status.showVerdicts(data.verdicts);
+  show(frames.start);
+  viewer.status.showVerdicts(verdicts);
+  if (selection) viewer.selection.restore(selection);
   viewer.element.focus();
+}
+
+// A block as page.py packed it.
+function unpack(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 function render({ model, el }) {
@@ -17,6 +34,7 @@ function render({ model, el }) {
     edit: (edit) => kernel.send({ edit, input: viewer.overview.input }),
     unfold: (unfold) => kernel.send({ unfold }),
     compare: (compare) => kernel.send({ compare }),
+    select: (select) => kernel.report({ select }),
     savePage: () => kernel.send({ save: true }),
     hasKernel: true,
   });

@@ -30,23 +30,6 @@ function setOptions(select, options, value) {
   select.value = value;
 }
 
-// One line of code: plain `row.text`, or `row.html` that Python has escaped and highlighted.
-function codeRow(row, onclick = null) {
-  const element = h(`div.row.${row.mark || ""}.${onclick ? "clickable" : ""}`, { onclick }, row.text);
-  if (!row.text) element.innerHTML = row.html || " ";
-  if (row.was) element.title = `Only its registers differ. It was: ${row.was}`;
-  element.row = row;
-  return element;
-}
-
-// The rows around the first that is marked, or that passes a test, with a word on those left out.
-function aroundChange(rows, test = (row) => row.mark) {
-  const [first, most] = [rows.findIndex(test), 400];
-  const start = Math.max(0, Math.min((first < 0 ? rows.length : first) - most / 4, rows.length - most));
-  const gap = (count) => (count > 0 ? [{ html: `… ${count} more lines` }] : []);
-  return [...gap(start), ...rows.slice(start, start + most), ...gap(rows.length - start - most)];
-}
-
 function download(name, type, text) {
   const href = URL.createObjectURL(new Blob([text], { type }));
   h("a", { download: name, href }).click();

@@ -93,9 +93,9 @@ class Graph {
   centre(boxes) {
     const view = this.sheet.getBoundingClientRect();
     let [area, isWhole] = [null, true];
-    for (const each of boxes.map((box) => this.box(box)?.getBoundingClientRect()).filter(Boolean)) {
-      const [left, top] = ["left", "top"].map((side) => Math.min(each[side], (area ?? each)[side]));
-      const [right, bottom] = ["right", "bottom"].map((side) => Math.max(each[side], (area ?? each)[side]));
+    for (const box of boxes.map((id) => this.box(id)?.getBoundingClientRect()).filter(Boolean)) {
+      const [left, top] = ["left", "top"].map((side) => Math.min(box[side], (area ?? box)[side]));
+      const [right, bottom] = ["right", "bottom"].map((side) => Math.max(box[side], (area ?? box)[side]));
       if (!area || (right - left < view.width && bottom - top < view.height)) area = { left, top, right, bottom };
       else isWhole = false;
     }
@@ -163,18 +163,22 @@ class Graph {
   }
 }
 
-// The pictures side by side as one file, in the light theme's colours.
-function saveGraphs(graphs) {
-  const theme = getComputedStyle(graphs[0].sheet);
+// The pictures side by side as one file, each under its headings, in the light theme's colours.
+function saveGraphs(pictures) {
+  const [lineHeight, letterWidth, margin] = [16, 7.3, 12];
+  const theme = getComputedStyle(pictures[0].graph.sheet);
   let [width, height] = [0, 0];
-  const copies = graphs.map(({ svg, size }) => {
-    const copy = svg.cloneNode(true);
+  const copies = pictures.flatMap(({ graph: { svg, size }, headings }) => {
+    const [copy, x, y] = [svg.cloneNode(true), width + margin, lineHeight * headings.length + margin];
     copy.removeAttribute("style");
-    for (const [name, value] of [["x", width], ["width", size.width], ["height", size.height]]) copy.setAttribute(name, value);
+    for (const [name, value] of Object.entries({ x, y, width: size.width, height: size.height })) copy.setAttribute(name, value);
+    const captions = headings.map((text, line) =>
+      shape("text", { x, y: lineHeight * (line + 1), "font-size": 12, "font-weight": line ? "normal" : "bold" }, text));
     // A space that begins a text is what sets it off from the one before.
-    for (const text of copy.querySelectorAll("text")) text.setAttributeNS("http://www.w3.org/XML/1998/namespace", "xml:space", "preserve");
-    [width, height] = [width + size.width, Math.max(height, size.height)];
-    return copy;
+    for (const text of [...captions, ...copy.querySelectorAll("text")]) text.setAttributeNS("http://www.w3.org/XML/1998/namespace", "xml:space", "preserve");
+    width = x + Math.max(size.width, ...headings.map((text) => text.length * letterWidth)) + margin;
+    height = Math.max(height, y + size.height);
+    return [...captions, copy];
   });
   const paper = shape("rect", { width, height, fill: "white" });
   const look = { viewBox: `0 0 ${width} ${height}`, width: `${width}pt`, height: `${height}pt`, "font-family": theme.fontFamily };

@@ -35,6 +35,11 @@ class Connection {
     if (!this.awaited) this.sendNext();
   }
 
+  // What the kernel should know, but need not answer.
+  report(request) {
+    if (!this.isGone) this.model.send({ request });
+  }
+
   close() {
     this.listening.abort();
     this.sized.disconnect();
@@ -97,7 +102,7 @@ class Connection {
   disable() {
     const whole = this.el.closest(".dk-widget:not(.dk-widget *)") ?? this.el;
     whole.classList.add("dk-is-gone");
-    for (const each of whole.querySelectorAll("input, select, button:not([role=tab])")) each.disabled = true;
+    for (const control of whole.querySelectorAll("input, select, button:not([role=tab])")) control.disabled = true;
   }
 }
 

@@ -9,15 +9,16 @@ class Side {
     this.graph = new Graph(onPick);
     this.caption = h("div.caption");
     this.listing = h("div.code.listing");
+    this.rows = new Rows(this.listing);
     this.note = h("div.note");
     this.lookups = h("div.lookups", { hidden: true });
     this.verdict = h("span.sign");
-    this.element = h("div.side", {}, this.caption, this.graph.element, this.note, this.listing, this.lookups);
+    this.element = h("div.side", {}, this.caption, h("div.content", {}, this.graph.element, this.note, this.listing, this.lookups));
   }
 
   // Without a panel, this side has nothing like what the `other` shows.
-  show(panel, side, steps, { phase, overview, other, leads }) {
-    Object.assign(this, { panel, isCloseup: false });
+  show(panel, side, steps, { phase, overview, other, leads, unlike = [] }) {
+    Object.assign(this, { panel, title: side?.title, isCloseup: false });
     if (!side) return;
     const paired = overview.sides.length > 1;
     this.element.classList.toggle("dk-leads", paired && leads);
@@ -35,10 +36,13 @@ class Side {
       const own = other?.svg ? differences(panel, other) : [];
       const telling = own.filter((id) => panel.focus.includes(id)); // what the step did on this side alone
       this.graph.show(panel.svg, [...telling, ...panel.focus, ...own], `${panel.function} ${panel.block}`);
+    } else if (panel) {
+      const own = new Set(unlike);
+      const tests = [(row) => row.isUnlike && isChanged(row), (row) => row.isUnlike, isChanged]; // the most telling first
+      this.rows.show(panel.rows.map((row) => ({ ...row, isUnlike: own.has(row.number) })));
+      tests.some((test) => this.rows.reveal(test));
     } else {
-      const lack = side.message ? h("pre.error", {}, side.message) : h("div.declined.lack", {}, lacking(side, steps, other, overview.isMixed));
-      fill(this.listing, panel ? aroundChange(panel.rows).map((row) => codeRow(row)) : lack);
-      reveal(this.listing, this.listing.querySelector(".dk-new, .dk-deleted, .dk-focus"));
+      this.rows.showOther(side.message ? h("pre.error", {}, side.message) : h("div.declined.lack", {}, lacking(side, steps, other, overview.isMixed)));
     }
   }
 
@@ -81,6 +85,13 @@ class Side {
     return [h("b", {}, phase === "ir" ? "The IR after its passes. " : `The ${panel.svg ? "DAG" : "code"} after ${phase}. `), h("span.muted", {}, remark)];
   }
 
+  // What stands above the picture in a saved file.
+  headings(isPaired) {
+    const { function: fn, block, phase, rule } = this.panel;
+    const place = [fn && `@${fn}`, block && blockName(block), rule ? `${phase}: ${rule}` : `after ${phase}`];
+    return [isPaired && this.title, place.filter(Boolean).join(" ")].filter(Boolean);
+  }
+
   // The box that a node is drawn in, if any.
   boxOf(id) {
     const fold = !this.isCloseup && Object.entries(this.panel?.folds ?? {}).find(([, members]) => members.includes(id));
@@ -118,7 +129,7 @@ function census(panel) {
 }
 
 function isAlike(panel, other) {
-  const spelled = (each) => living(each).map((node) => shapes(each).get(node.id)).sort().join();
+  const spelled = (side) => living(side).map((node) => shapes(side).get(node.id)).sort().join();
   return spelled(panel) === spelled(other);
 }
 
@@ -148,37 +159,45 @@ class Tabs {
 
   // A tab's body stays the same element, so it keeps its place. Without content the tab is hidden.
   set(name, content, label = name) {
+    this.offer(name, content, label).showOther(content || []);
+  }
+
+  // The same, for lines of code.
+  setRows(name, rows, make, label = name) {
+    this.offer(name, rows, label).show(rows || [], make);
+  }
+
+  offer(name, isThere, label = name) {
     if (!this.tabs.has(name)) {
       const tab = Object.assign(button(label, "", () => this.choose(name)), { role: "tab" });
-      this.tabs.set(name, { tab, body: h("div.code", { role: "tabpanel", ariaLabel: name }) });
+      const body = h("div.code", { role: "tabpanel", ariaLabel: name });
+      this.tabs.set(name, { tab, body, rows: new Rows(body) });
       this.bar.append(tab);
-      this.element.append(this.body(name));
+      this.element.append(body);
     }
-    const { tab, body } = this.tabs.get(name);
-    Object.assign(tab, { hidden: !content, textContent: label });
-    fill(body, content || []);
+    Object.assign(this.tabs.get(name).tab, { hidden: !isThere, textContent: label });
     this.refresh();
+    return this.rows(name);
   }
 
   body(name) {
     return this.tabs.get(name).body;
   }
 
+  rows(name) {
+    return this.tabs.get(name).rows;
+  }
+
   choose(name) {
     this.chosen = name;
     this.refresh();
-    this.revealNews(name);
+    this.rows(name).revealNews();
   }
 
   // The tab to show while the learner has chosen none.
   suggest(name) {
     this.suggested = name;
     this.refresh();
-  }
-
-  revealNews(name) {
-    const body = this.body(name);
-    reveal(body, body.querySelector(".dk-selected") ?? body.querySelector(".dk-new, .dk-deleted"));
   }
 
   refresh() {
@@ -189,14 +208,6 @@ class Tabs {
       body.hidden = name !== current;
     }
     this.element.hidden = !available.length;
-  }
-
-  // Highlight the rows that pass a test, and say whether any did.
-  mark(name, test) {
-    const rows = [...this.body(name).children].filter((element) => element.row);
-    const marked = rows.filter((element) => element.classList.toggle("dk-selected", !!test(element.row)));
-    reveal(this.body(name), marked[0]);
-    return marked.length > 0;
   }
 }
 

@@ -9,9 +9,12 @@ const HINTS = {
 // The nodes of one block through all its steps, from identity.py.
 class Lives {
   constructor([fn, block, rows]) {
-    Object.assign(this, { fn, block });
+    Object.assign(this, { fn, block, rows });
+  }
+
+  get lives() {
     const named = ([line, born, forebear, died, heir]) => ({ line, born, forebear, died, heir });
-    this.lives = new Map(Object.entries(rows).map(([id, row]) => [Number(id), named(row)]));
+    return (this.named ??= new Map(Object.entries(this.rows).map(([id, row]) => [Number(id), named(row)])));
   }
 
   // What a node is after a step, or null. A step that is `marked` still shows the nodes that it deletes.
@@ -60,23 +63,28 @@ class Selection {
     this.hold(id === null ? null : { side, fn: panel.function, block: panel.block, id, line }, bringIntoView);
   }
 
+  pickSourceLine(row) {
+    if (this.viewer.overview.sourceName === "Dump") this.pickDumpLine(0, row);
+    else this.pickLine(row.line);
+  }
+
   pickLine(line) {
     const side = this.viewer.overview.main;
-    const { source, sourceName, sides: { [side]: { homes } } } = this.viewer.overview;
-    if (sourceName === "Dump") return this.pickDumpLine(source.split("\n").slice(0, line));
+    const { homes } = this.viewer.overview.sides[side];
     const lives = this.viewer.lives[side].find((each) => each.builtFor(line) !== undefined);
     const [fn, block] = lives ? [lives.fn, lives.block] : homes[line] ?? homes[line + 1] ?? []; // a label leads to its block
     this.hold({ side, fn, block, id: lives?.builtFor(line), line }, true);
   }
 
   // The last of these lines. Each block numbers its nodes afresh, so the heading above says whose it is.
-  pickDumpLine(lines) {
-    const { steps: [steps], lives: [blocks], timeline } = this.viewer;
+  pickDumpLine(side, { line }) {
+    const { steps: { [side]: steps }, lives: { [side]: blocks }, timeline, overview } = this.viewer;
+    const lines = (side ? overview.secondDump : overview.source).split("\n", line);
     const headings = lines.filter((each) => each.includes(" selection DAG: "));
     const step = steps.filter(({ rule }) => rule.endsWith(" selection DAG"))[headings.length - 1];
     const id = lines.at(-1).match(/^\s+t(\d+): /)?.[1];
     if (id && step && headings.at(-1).includes(step.rule)) {
-      this.hold({ side: 0, fn: step.fn, block: step.block, id: Number(id), line: lines.length });
+      this.hold({ side, fn: step.fn, block: step.block, id: Number(id), line: lines.length });
       this.isSought = true;
       timeline.go(step);
     } else if (blocks.length === 1) {
@@ -107,8 +115,22 @@ class Selection {
     this.hold({ side: lead, fn: panels[lead].function, block: panels[lead].block, id, line, remark }, true);
   }
 
+  // As it was when a page was saved.
+  restore({ held, sought }) {
+    this.finder.value = sought;
+    this.held = held;
+    this.show();
+    const [node, side] = [this.node(), this.viewer.sides[held?.side]];
+    if (node) side.graph.reveal(side.boxOf(node.id));
+  }
+
+  report() {
+    this.viewer.backend.select?.({ held: this.held, sought: this.finder.value });
+  }
+
   hold(held, bringIntoView) {
     this.held = held;
+    this.report();
     this.viewer.left.suggest(null);
     this.show();
     if (held) this.inspector.scrollIntoView({ block: "nearest" }); // it may be below the window's edge
@@ -152,6 +174,7 @@ class Selection {
       const twin = isThere && this.shape !== undefined && panel.nodes?.find((node) => shapes(panel).get(node.id) === this.shape);
       const id = twin ? twin.id : isSameSource ? this.lives({ ...this.held, side })?.builtFor(this.held.line || -1) : undefined;
       this.held = id === undefined ? null : { ...this.held, side, id, line: twin ? twin.line : this.held.line, remark: "" };
+      this.report();
     }
     if (this.isSought) return this.bringIntoView();
     this.show();
@@ -168,11 +191,14 @@ class Selection {
     sides.forEach((each, number) => each.graph.select(node && number === side ? each.boxOf(node.id) : null));
     this.viewer.showWhyNot(node && leads && panel.phase !== "ir" ? node.id : undefined);
     this.viewer.showDagText(leads && node);
-    left.mark("IR", (row) => line && row.line === line);
+    const isSecond = overview.secondDump && side === 1;
+    left.rows("IR").select((row) => !isSecond && line && row.line === line);
+    right.rows("Second dump").select((row) => isSecond && row.line === line);
     // Best are the instructions that this very node turns into, and second best those of its IR line.
     const last = side === overview.main && this.lives(this.held)?.at(id, Infinity);
     const isOwn = (row) => row.function === fn && row.origin?.[0] === block && row.origin?.[1] === last;
-    if (!right.mark("Output", (row) => this.held && isOwn(row))) right.mark("Output", (row) => line && row.line === line);
+    const output = right.rows("Output");
+    if (!output.select((row) => this.held && isOwn(row))) output.select((row) => line && row.line === line);
     fill(this.inspector, node ? this.describe(panel, node) : this.hint(panel));
   }
 

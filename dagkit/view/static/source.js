@@ -1,26 +1,9 @@
-// The IR: its numbered lines, the editor, and the learner's edit, which outlives the widget.
-
-// The browser keeps each edit under the name of the input that it was made to. So it is never taken
-// for an edit of another input, and it is still there when the cell has been run again.
-const drafts = {
-  get: (input) => attempt(() => localStorage.getItem(`dagkit ${input}`)),
-  set: (input, text) => attempt(() => localStorage.setItem(`dagkit ${input}`, text)),
-  drop: (input) => attempt(() => localStorage.removeItem(`dagkit ${input}`)),
-};
-
-// Storage can be full, or turned off.
-function attempt(action) {
-  try {
-    return action();
-  } catch {
-    return null;
-  }
-}
+// The IR or the dump: its numbered lines, and the editor.
 
 class SourcePane {
   constructor(tabs, edit, onPick) {
     Object.assign(this, { tabs, edit, onPick });
-    this.offer = h("div.offer", { hidden: true });
+    this.drafts = new Drafts("edit", (text) => (this.showEditor(text), this.edit(text)));
   }
 
   show(overview) {
@@ -30,21 +13,20 @@ class SourcePane {
     this.error = errorLine && { line: errorLine, cause: message.split("\n")[0].replace(/^.*?: error: /, "") };
     if (this.area && last.input === overview.input) this.showGutter();
     else this.showLines();
-    reveal(this.tabs.body("IR"), this.tabs.body("IR").querySelector(".dk-fault"));
-    if (this.error) this.tabs.choose("IR");
+    if (!this.error) return;
+    this.tabs.choose("IR");
+    if (this.area) reveal(this.tabs.body("IR"), this.gutter.querySelector(".dk-fault"));
+    else this.tabs.rows("IR").reveal((row) => row.mark === "fault");
   }
 
   showLines() {
-    const { ir, sourceName, isEdited } = this.overview;
-    const rows = ir.flatMap((html, at) => {
-      const [line, isFault] = [at + 1, at + 1 === this.error?.line];
-      const row = codeRow({ html, line, mark: isFault && "fault" }, () => this.onPick(line));
-      row.dataset.number = line;
-      return isFault ? [row, h("div.cause", {}, this.error.cause)] : row;
-    });
+    const { source, highlighted, sourceName, secondDump, sides, isEditable, isEdited } = this.overview;
+    const rows = numberedRows(source, highlighted);
+    if (this.error) Object.assign(rows[this.error.line - 1] ?? rows.at(-1), { mark: "fault" });
+    const make = (row) => [numberedRow(row, rows.length, () => this.onPick(row)), row.mark && h("div.cause", {}, this.error.cause)];
     this.area = null;
-    this.tabs.set("IR", (rows.length > 0 || this.edit) && rows, sourceName);
-    fill(this.tabs.actions, this.edit && [
+    this.tabs.setRows("IR", (source || isEditable) && rows, make, secondDump ? sides[0].title : sourceName);
+    fill(this.tabs.actions, isEditable && [
       isEdited && button("Reset", "Go back to the IR as it was given", () => this.edit(null)),
       button("Edit", "Edit the IR", () => this.showEditor(this.overview.source)),
     ]);
@@ -52,21 +34,20 @@ class SourcePane {
   }
 
   showOffer() {
-    const { input, source } = this.overview;
-    const draft = this.edit && !this.area && drafts.get(input);
-    const restore = () => (this.showEditor(draft), this.edit(draft));
-    const discard = () => (drafts.drop(input), this.showOffer());
-    this.offer.hidden = !draft || draft === source;
-    fill(this.offer, "You made an edit that is not on show. ",
-      button("Restore it", "Restore your edit", restore), " ", button("Discard it", "Discard your edit", discard));
+    if (this.overview.isEditable) this.drafts.offer(this.overview, this.area?.value ?? this.overview.source);
   }
 
   showEditor(text) {
-    const { input, sourceName } = this.overview;
+    const { sourceName } = this.overview;
+    this.drafts.begin(text);
     const area = (this.area = h("textarea.editor", { value: text, spellcheck: false, wrap: "off", ariaLabel: "LLVM IR" }));
     const compile = () => this.edit(area.value);
-    const finish = () => (compile(), (this.overview = { ...this.overview, source: area.value }), this.showLines());
-    area.oninput = () => (drafts.set(input, area.value), this.showGutter());
+    const finish = () => {
+      compile();
+      if (area.value !== this.overview.source) this.overview = { ...this.overview, source: area.value, highlighted: null };
+      this.showLines();
+    };
+    area.oninput = () => (this.drafts.keep(area.value), this.showGutter());
     area.onkeydown = (event) => {
       if (event.key !== "Enter" || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
       event.preventDefault();

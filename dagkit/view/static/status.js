@@ -30,10 +30,10 @@ class Status {
     const isChecked = overview.sourceName === "IR";
     const pending = !verdicts.length && backend.hasKernel && isChecked && h("div.muted", {}, "Running the code to check its behaviour…");
     const notice = overview.notice && h("div.wrong", {}, overview.notice);
-    fill(this.element, notice, this.difference(), pending, telling.map((each) => this.headline(each)), this.notes());
+    fill(this.element, notice, this.difference(), pending, telling.map((verdict) => this.headline(verdict)), this.notes());
 
     const checked = known.filter(({ status }) => status !== "stopped").reverse(); // the present run first
-    left.set("Check", checked.some(({ text }) => text.includes("\n")) && checked.map((each) => this.details(each)));
+    left.set("Check", checked.some(({ text }) => text.includes("\n")) && checked.map((verdict) => this.details(verdict)));
     left.suggest(checked.some(({ side, status }) => side === overview.main && status === "wrong") && "Check");
   }
 
@@ -57,24 +57,31 @@ class Status {
   }
 
   difference() {
-    const { counts, fork, main } = this.overview;
+    const { counts, fork, main, secondDump } = this.overview;
     if (!main) return null;
     const changed = counts.filter(([name, a, b]) => b !== undefined && a !== b && !["steps", "missed"].includes(name));
     const summary = changed.map(([name, a, b]) => `${name} ${a} → ${b}`).join(" · ");
-    const same = fork ? counts[0]?.length > 2 && "The counts are the same." : "Both runs take the same steps, but for node numbers.";
+    const same = fork ? counts[0]?.length > 2 && "The counts are the same." : `${secondDump ? "Both dumps have the same DAGs" : "Both runs take the same steps"}, but for node numbers.`;
     return h("div.difference", {},
-      h("span", {}, summary && h("b", {}, summary, fork ? "" : ". "), (!summary || !fork) && same),
+      h("span", {}, summary && h("b", {}, summary, fork ? "" : ". "), (!summary || !fork) && same, secondDump && fork && this.forkPlace(fork)),
       fork && button("Go to the first difference", "", () => this.viewer.go(fork)));
+  }
+
+  forkPlace({ side, step }) {
+    const { fn, block, phase } = this.viewer.steps[side].find(({ index }) => index === step);
+    const place = [fn && `@${fn}`, block && blockName(block)].filter(Boolean).join(" ");
+    return ["The dumps first differ in ", h("b", {}, phase), place && [" of ", h("code", {}, place)], "."];
   }
 
   // Such as the lines of a dump that could not be read.
   notes() {
     const { sides } = this.overview;
-    const notes = sides.flatMap((side) => side.notes);
+    const named = ({ title, notes }) => notes.map((note) => (this.overview.secondDump ? `${title}: ${note}` : note));
+    const notes = sides.flatMap(named);
     const partial = sides.filter((side) => side.steps.length < side.total);
     return [
       notes.length > 0 && h("div.notes", {}, notes.map((note) => h("div", {}, "⚠ ", prose(note)))),
-      partial.map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps.`)),
+      partial.map((side) => h("div.muted", {}, `This page holds ${side.steps.length} of ${side.title}'s ${side.total} steps, with the end of every phase.`)),
     ];
   }
 }

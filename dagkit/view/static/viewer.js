@@ -1,5 +1,5 @@
 // The viewer. A backend supplies its frames: a kernel in a notebook, or the data in a saved page.
-// A backend has go(request). One that hasKernel also has edit, compare, unfold and savePage.
+// A backend has go(request). One that hasKernel also has edit, compare, unfold, select and savePage.
 
 class Viewer {
   constructor(backend) {
@@ -12,7 +12,7 @@ class Viewer {
       () => this.stepThrough(side)));
     this.left = new Tabs("input");
     this.right = new Tabs("output");
-    this.source = new SourcePane(this.left, backend.edit, (line) => this.selection.pickLine(line));
+    this.source = new SourcePane(this.left, backend.edit, (row) => this.selection.pickSourceLine(row));
     this.beside = h("select", { title: "Compare with", onchange: () => backend.compare(this.beside.value) });
     this.stage = h("div.stage", {}, this.sides.map((side) => side.element));
     this.panes = h("div.panes", {}, this.left.element, this.right.element);
@@ -26,7 +26,7 @@ class Viewer {
       button("⤢", "Full screen", enlarge));
     this.element = h("div.viewer.explorer", { tabIndex: 0, onkeydown: (event) => this.key(event) },
       this.status.element,
-      this.source.offer,
+      this.source.drafts.element,
       bar,
       this.timeline.phases,
       this.middle,
@@ -43,7 +43,9 @@ class Viewer {
 
   // The picture's buttons stand under it, where they cover no node. They zoom both sides.
   makeTools() {
-    const graphs = () => this.sides.filter((side) => side.panel?.svg).map((side) => side.graph);
+    const drawn = () => this.sides.filter((side) => side.panel?.svg);
+    const graphs = () => drawn().map((side) => side.graph);
+    const pictures = () => drawn().map((side) => ({ graph: side.graph, headings: side.headings(this.steps.length > 1) }));
     const savePage = () => ((this.wantsPage = true), this.backend.savePage());
     this.folder = button("Unfold", "Give each node its own box, or not", () => this.backend.unfold(!this.isUnfolded));
     this.drawingTools = [
@@ -51,7 +53,7 @@ class Viewer {
       button("+", "Zoom in (or Ctrl and the wheel)", () => graphs().forEach((graph) => graph.zoom(1.25))),
       button("−", "Zoom out", () => graphs().forEach((graph) => graph.zoom(0.8))),
       button("Fit", "Fit the whole picture", () => graphs().forEach((graph) => graph.keepFitted())),
-      button("SVG", "Save the picture as SVG", () => saveGraphs(graphs())),
+      button("SVG", "Save the picture as SVG", () => saveGraphs(pictures())),
     ];
     const page = this.backend.savePage && button("Save page", "Save all the steps as one HTML page", savePage);
     const [finder, ...buttons] = this.drawingTools;
@@ -103,11 +105,11 @@ class Viewer {
     this.timeline.show(this.steps[lead], this.steps[1 - lead] ?? [], panel?.index, phase, overview);
     this.sides.forEach((side, number) => (side.element.hidden = number >= overview.sides.length));
     this.sides.forEach((side, number) => {
-      const context = { phase, overview, other: panels[1 - number], leads: number === lead };
+      const context = { phase, overview, other: panels[1 - number], leads: number === lead, unlike: frame.unlike[number] };
       side.show(panels[number], overview.sides[number], this.steps[number], context);
     });
-    this.showTools(panels.filter((each) => each?.svg));
-    this.left.set("DAG as text", panel?.svg && [], panel?.phase === "ir" ? "IR now" : "DAG as text");
+    this.showTools(panels.filter((shown) => shown?.svg));
+    this.left.offer("DAG as text", panel?.svg, panel?.phase === "ir" ? "IR now" : "DAG as text");
     this.left.set("Rule's source", panel?.code?.length > 0 && panel.code.map((html) => codeRow({ html, mark: "wrapped" })));
     if (isNew || panel?.function !== lastFunction) this.revealFunction(panel?.function);
     this.selection.follow(isNew, overview.source === last?.source);
@@ -131,7 +133,7 @@ class Viewer {
     this.overview = overview;
     this.steps = overview.sides.map(({ steps }, side) =>
       steps.map(([index, fn, block, phase, rule]) => ({ side, index, fn, block, phase, rule })));
-    this.lives = overview.sides.map(({ lives }) => lives.map((each) => new Lives(each)));
+    this.lives = overview.sides.map(({ lives }) => lives.map((block) => new Lives(block)));
     const all = this.steps.flat();
     this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
     setOptions(this.beside, Object.entries(overview.choices ?? {}), overview.beside);
@@ -141,14 +143,16 @@ class Viewer {
   }
 
   showOutputs(main, other) {
-    const pick = (row) => (row.function ? () => this.selection.pickInstruction(row) : null);
-    const output = (side) => side.message ? h("pre.error", {}, side.message)
-      : side.output.length > 0 && side.output.map((row) => codeRow(row, pick(row)));
+    const make = (row) => codeRow(row, row.function ? () => this.selection.pickInstruction(row) : null);
+    const output = (name, side, label) => (side?.message ? this.right.set(name, h("pre.error", {}, side.message), label)
+      : this.right.setRows(name, side?.output?.length > 0 && side.output, make, label));
     const changes = Object.entries({ new: " +", deleted: " −", edited: " ~" })
       .map(([mark, sign]) => [sign, main.output.filter((row) => row.mark === mark).length]);
     const delta = main.change && (changes.filter(([, count]) => count).flat().join("") || ` (${main.change})`);
-    this.right.set("Output", output(main), main.message ? "Error" : main.outputName + delta);
-    this.right.set("Other output", other && output(other), other?.outputName);
+    output("Output", main, main.message ? "Error" : main.outputName + delta);
+    output("Other output", other, other?.outputName);
+    const dump = this.overview.secondDump && numberedRows(this.overview.secondDump);
+    this.right.setRows("Second dump", dump, (row) => numberedRow(row, dump.length, () => this.selection.pickDumpLine(1, row)), main.title);
     this.right.set("Counts", this.overview.counts.length > 0 && this.countsTable());
     if (main.message) this.right.choose("Output");
   }
@@ -157,11 +161,11 @@ class Viewer {
     const { counts } = this.overview;
     const titles = counts[0].length > 2 && h("tr", {}, h("th"), h("th", {}, "before"), h("th", {}, "now"));
     const row = ([name, ...values]) =>
-      h(`tr.${new Set(values).size > 1 ? "edited" : ""}`, {}, [name, ...values].map((each) => h("td", {}, each)));
+      h(`tr.${new Set(values).size > 1 ? "edited" : ""}`, {}, [name, ...values].map((cell) => h("td", {}, cell)));
     return h("table", {}, titles, counts.map(row));
   }
 
-  // The dump, with the old line of each edited node too. Of a long one, the part around the selection.
+  // The dump, with the old line of each edited node too.
   showDagText(selected) {
     const { lead, panels } = this.frame;
     const panel = panels[lead];
@@ -172,21 +176,21 @@ class Viewer {
     const rows = panel.rows ?? panel.nodes.flatMap(rowsOf);
     const isSelected = (row) => selected && row.id === selected.id;
     const pick = (row) => ("id" in row ? () => this.selection.pick(lead, row.id, true) : null);
-    const shown = aroundChange(rows, rows.some(isSelected) ? isSelected : undefined);
-    fill(this.left.body("DAG as text"), shown.map((row) => codeRow(row, pick(row))));
-    if (!this.left.mark("DAG as text", isSelected)) this.left.revealNews("DAG as text");
+    const pane = this.left.rows("DAG as text");
+    pane.show(rows, (row) => codeRow(row, pick(row)));
+    if (!pane.select(isSelected)) pane.revealNews();
   }
 
   // What was declined for the selected node comes first, and then the rest of its block's.
   showWhyNot(id) {
     const { missed = [] } = this.frame.panels[this.frame.lead] ?? {};
-    const [own, rest] = [true, false].map((wanted) => missed.filter((each) => (each.node === id) === wanted));
+    const [own, rest] = [true, false].map((wanted) => missed.filter(({ node }) => (node === id) === wanted));
     const heading = (text) => id !== undefined && h("div.heading", {}, text);
     this.left.set("Why not?", missed.length > 0 && [
       heading(own.length ? `Declined for t${id}` : `No rule gave a reason for leaving t${id} alone`),
-      ...own.map((each) => this.declined(each)),
+      ...own.map((miss) => this.declined(miss)),
       rest.length > 0 && heading("Declined elsewhere"),
-      ...rest.map((each) => this.declined(each)),
+      ...rest.map((miss) => this.declined(miss)),
     ]);
     if (own.length) this.left.body("Why not?").scrollTop = 0;
   }
@@ -198,13 +202,11 @@ class Viewer {
 
   // Scroll the IR and the output to a function or, better, to what changed in it.
   revealFunction(name) {
-    const [input, output] = [this.left.body("IR"), this.right.body("Output")];
-    const header = [...input.children].find((each) => /^define/.test(each.textContent) && each.textContent.includes(`@${name}(`));
-    if (header && !this.source.error) input.scrollTop = header.offsetTop - 4;
-    const rows = [...output.children];
-    const start = Math.max(0, rows.findIndex((each) => each.row?.function === name));
-    const first = [(row) => ["new", "deleted"].includes(row.mark), (row) => row.line]
-      .map((test) => rows.slice(start).find((each) => each.row && test(each.row))).find(Boolean);
-    output.scrollTop = first ? first.offsetTop - 36 : 0;
+    const [input, output] = [this.left.rows("IR"), this.right.rows("Output")];
+    const isHeader = ({ plain }) => plain.startsWith("define") && plain.includes(`@${name}(`);
+    if (!this.source.error && this.overview.sourceName === "IR") input.scrollTo(isHeader, 4);
+    const start = output.rows.findIndex((row) => row.function === name);
+    const tests = [isChanged, (row) => row.line].map((test) => (row, at) => at >= start && test(row));
+    if (!tests.some((test) => output.scrollTo(test, 36))) output.element.scrollTop = 0;
   }
 }

@@ -86,7 +86,8 @@ class Player {
     this.lanes = h("div.wave-lanes", {}, h("div.wave-sheet", {}, this.inputs, this.time, this.outputs));
     const below = [this.legend, this.now, h("div.wave-panes", {}, panes)];
     this.body = h("div.wave-body", {}, bar, this.refusal, this.lanes, below);
-    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.effect, this.headline, this.body);
+    this.drafts = new Drafts("input", (text) => (fill(this.refusal), this.kernel.send({ restore: JSON.parse(text) })));
+    this.element = h("div.viewer.wave", { tabIndex: 0 }, this.drafts.element, this.effect, this.headline, this.body);
     this.element.onkeydown = (event) => this.press(event);
 
     this.kernel = new WaveConnection({ model, el }, this.element, ["run", "effect"], () => this.show());
@@ -100,7 +101,19 @@ class Player {
   submit(field, request, kind) {
     field.defaultValue = field.value;
     fill(this.refusal);
+    this.typedOver ??= JSON.stringify(this.run.inputs);
     this.kernel.send(request, kind);
+  }
+
+  // The inputs are kept once the kernel has run what was typed.
+  keepInputs() {
+    const inputs = JSON.stringify(this.run.inputs);
+    if (this.typedOver && this.typedOver !== inputs) {
+      this.drafts.begin(this.typedOver);
+      this.drafts.keep(inputs);
+    }
+    this.typedOver = null;
+    this.drafts.offer(this.run, inputs);
   }
 
   // A field that is being typed in is left alone, and so is the selection in one that is right already.
@@ -155,6 +168,7 @@ class Player {
     this.body.hidden = !run.moments;
     if (!run.moments) return;
     this.showInputs();
+    this.keepInputs();
     if (!isNew) return;
     this.slider.max = run.moments.length - 1;
     this.showOutputs();
