@@ -13,6 +13,7 @@ dependencies:
   - matplotlib-base>=3.8
   - nbformat>=5.10
   - nbval>=0.11
+  - psutil>=5.9
   - pygments>=2.19
   - traitlets>=5.14
   - pip

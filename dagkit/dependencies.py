@@ -22,6 +22,7 @@ MODULES = (
     "lark",
     "matplotlib",
     "nbformat",
+    "psutil",
     "pygments",
     "pygraphviz",
     "traitlets",

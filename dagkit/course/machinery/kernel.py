@@ -17,6 +17,7 @@ from jupyter_client.manager import KernelManager
 
 from dagkit.course.machinery.judging import VERDICTS
 
+NO_HISTORY = "--HistoryManager.hist_file=:memory:"  # or a class's code would fill the teacher's history
 POLL = 0.5  # seconds between two looks at whether the kernel lives
 
 
@@ -45,7 +46,11 @@ def run_cells(cells: Sequence[str], folder: Path, seconds: float) -> Run:
         environment = os.environ | {VERDICTS: str(verdicts)}
         try:
             kernel.start_kernel(
-                cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                extra_arguments=[NO_HISTORY],
+                cwd=folder,
+                env=environment,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
             _run_on(kernel, cells, deadline, run)
         except _Stopped as stopped:
