@@ -4,7 +4,8 @@
     dagkit run --load rv32.py mine.ll f 7 9
 
 Lesson 12 starts from `Bare`, which has registers, calls and a stack frame, and builds up to `RV32`.
-Floats are refused, and so is whatever needs a library call or a frame pointer.
+Floats are refused. So are vectors as arguments or results, and whatever needs a library call or a frame
+pointer.
 """
 
 import operator
@@ -292,9 +293,11 @@ def build_frame(function: MachineFunction, listing: Listing) -> None:
     In LLVM: RISCVFrameLowering."""
     if any(slot.align > 16 for slot in function.frame):
         raise Unsupported(f"an alloca aligned to more than 16 bytes on rv32, in @{function.name}")
-    written = {register for each in function.instructions() for register in each.writes}
-    saved = {each: function.new_frame_object(4, 4) for each in (RA, *CALLEE_SAVED) if each in written}
-    outgoing = [each.operands[0] for each in function.instructions() if each.desc.name == "ADJCALLSTACKDOWN"]
+    written = {register for instruction in function.instructions() for register in instruction.writes}
+    to_save = [register for register in (RA, *CALLEE_SAVED) if register in written]
+    saved = {register: function.new_frame_object(4, 4) for register in to_save}
+    calls = [start for start in function.instructions() if start.desc.name == "ADJCALLSTACKDOWN"]
+    outgoing = [start.operands[0] for start in calls]
     size = align_to(function.lay_out_frame(max(outgoing, default=0)), 16)
     if size > 1 << 30:
         raise Unsupported(f"a stack frame of more than 1 GiB, in @{function.name}")
@@ -332,9 +335,9 @@ def from_sp(instruction: MachineInstr, frame_size: int) -> list[MachineInstr]:
 
 def expand_copies(function: MachineFunction, listing: Listing) -> None:
     """A copy becomes `mv`, which is an addition of zero.  In LLVM: RISCVInstrInfo::copyPhysReg."""
-    for each in function.instructions():
-        if each.desc is COPY:
-            each.desc = MV
+    for instruction in function.instructions():
+        if instruction.desc is COPY:
+            instruction.desc = MV
     listing.step(expand_copies)
 
 
@@ -472,10 +475,9 @@ class Hart(Simulator):
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = 1_000_000) -> Lanes:
         self.find(function, self.program.labels)
-        self.functions = {
-            memory.globals[name]: each for name, each in self.module.functions.items() if not each.intrinsic
-        }
-        symbols = {self.assembly.symbol(each.name): address for address, each in self.functions.items()}
+        functions = [declared for declared in self.module.functions.values() if not declared.intrinsic]
+        self.functions = {memory.globals[callee.name]: callee for callee in functions}
+        symbols = {self.assembly.symbol(callee.name): address for address, callee in self.functions.items()}
         self.link(memory, self.program.variables, symbols)
         results = {}
         for self.lane, arguments in lanes.items():
@@ -544,7 +546,7 @@ class Hart(Simulator):
             raise Error(f"`{statement.text}` must have one comma between each operand and the next")
         if name in ALIASES:
             name, *fields = ALIASES[name].split()
-            words = [each.format(*words) for each in fields]
+            words = [field.format(*words) for field in fields]
         match name, words:
             case _, [d, a, b] if name in OPERATIONS:
                 to, left, right = map(register_number, (d, a, b))

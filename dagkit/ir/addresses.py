@@ -87,6 +87,6 @@ class Addresses:
             extents = [base.attributes.get(name) for name in ("byref", "byval", "dereferenceable")]
         elif isinstance(base, GlobalVariable) and "extern_weak" not in base.keywords:
             extents = [base.value_type]
-        sizes = [self.layout.size(each) if isinstance(each, Type) else each for each in extents]
-        size = max((each for each in sizes if isinstance(each, int)), default=0)
+        sizes = [self.layout.size(extent) if isinstance(extent, Type) else extent for extent in extents]
+        size = max((known for known in sizes if isinstance(known, int)), default=0)
         return size - offset if 0 <= offset <= size else 0

@@ -31,10 +31,10 @@ def closure(starts: Iterable[T], leads_to: Callable[[T], Iterable[T]]) -> dict[T
     found = dict.fromkeys(starts)
     worklist = list(found)
     while worklist:
-        for each in leads_to(worklist.pop()):
-            if each not in found:
-                found[each] = None
-                worklist.append(each)
+        for successor in leads_to(worklist.pop()):
+            if successor not in found:
+                found[successor] = None
+                worklist.append(successor)
     return found
 
 
@@ -49,7 +49,7 @@ def post_order(starts: Sequence[T], leads_to: Callable[[T], Sequence[T]]) -> lis
         elif here not in seen:
             seen.add(here)
             stack.append((here, True))
-            stack += [(each, False) for each in reversed(leads_to(here)) if each not in seen]
+            stack += [(successor, False) for successor in reversed(leads_to(here)) if successor not in seen]
     return order
 
 
@@ -84,7 +84,7 @@ class DominatorTree(Generic[B]):
         while changed:
             changed = False
             for block in self.order[1:]:
-                known = [each for each in sources[block] if each in self.parent or each is self.root]
+                known = [source for source in sources[block] if source in self.parent or source is self.root]
                 parent = self.nearest_common_dominator(*known)
                 changed |= self.parent.get(block) is not parent
                 self.parent[block] = parent

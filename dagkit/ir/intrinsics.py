@@ -37,7 +37,8 @@ def _suffix(type: Type) -> str:
 def declare(module: Module, name: str, result: Type, parameters: Sequence[Type]) -> Function:
     """The module's intrinsic with this name and signature, which is added if it is new."""
     while known := module.functions.get(name):
-        if known.return_type == result and [each.type for each in known.arguments] == list(parameters):
+        its_parameters = [argument.type for argument in known.arguments]
+        if known.return_type == result and its_parameters == list(parameters):
             return known
         name = ".".join([name, *map(_suffix, parameters or [result])])
     arguments = [Argument(type, "", {}) for type in parameters]

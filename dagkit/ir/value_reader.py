@@ -65,7 +65,7 @@ class ValueReader:
         return found
 
     def _aggregate(self, type: Type, node: Node) -> Value | None:
-        written = [each.children for each in children(node, "typed")]
+        written = [element.children for element in children(node, "typed")]
         elements = tuple(self.value(self.types.memory_type(type), value) for type, value in written)
         if isinstance(type, ty.VectorType) and node.data == "splat":
             self.types.count_scalars(type.count)
@@ -77,7 +77,7 @@ class ValueReader:
                 fits = node.data == "array" and type.count == len(elements)
             case _:
                 fits = node.data in ("vector", "splat")
-        fits = fits and ty.members(type) == tuple(each.type for each in elements)
+        fits = fits and ty.members(type) == tuple(element.type for element in elements)
         return Aggregate(type, elements) if fits else None
 
     def _expression(self, node: Node) -> Instruction:
@@ -98,7 +98,7 @@ class ValueReader:
             for kind, opcodes in _EXTRAS.items():
                 if made.opcode not in opcodes and children(node, kind):
                     raise self.error(f"expected a type and a value after each comma of this {opcode}")
-            made.set_operands([self.typed(each) for each in children(node, "typed")])
+            made.set_operands([self.typed(operand) for operand in children(node, "typed")])
             made.indices = tuple(map(integer_of, children(node, "INTEGER")))
             made.align = self.types.alignment(node)
         if node.data == "cast" or made.opcode == "load":

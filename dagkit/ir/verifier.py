@@ -81,7 +81,7 @@ def _check_dominance(function: Function) -> None:
 
 def result_type(instruction: Instruction) -> Type:
     """The type that follows from the operands, or else the one that the instruction already has."""
-    opcode, types = instruction.opcode, [each.type for each in instruction.operands]
+    opcode, types = instruction.opcode, [operand.type for operand in instruction.operands]
     count = len(INSTRUCTIONS[opcode].roles[1]) if opcode != "getelementptr" else len(types) or 1
     if len(types) != count:
         cause = f"{opcode} takes {count} operand{'s' * (count > 1)}, not {len(types)}"
@@ -94,7 +94,7 @@ def result_type(instruction: Instruction) -> Type:
         case "select":
             return types[1]
         case "getelementptr":  # one vector among the operands makes it a vector of addresses
-            shape = next((each for each in types if isinstance(each, VectorType)), VOID)
+            shape = next((type for type in types if isinstance(type, VectorType)), VOID)
             return shaped_like(shape, scalar_of(types[0]))
         case "extractelement":
             return scalar_of(types[0])
@@ -113,7 +113,7 @@ def check_types(instruction: Instruction) -> None:
     opcode, op = instruction.opcode, instruction.op
     holds, rule = _rule(instruction, op is None or _fits_record(instruction, op))
     if not holds:
-        types = ", ".join(str(each.type) for each in instruction.operands[:3])
+        types = ", ".join(str(operand.type) for operand in instruction.operands[:3])
         found = "" if opcode in ("call", *ir.CASTS) else f" (the operands are {types})"
         raise Error(f"{opcode} {rule}{found}", instruction.position)
 
@@ -131,17 +131,19 @@ def _fits_record(instruction: Instruction, op: Op) -> bool:
     results: tuple[Type, ...] = () if type == VOID else (type,)
     if isinstance(type, ty.StructType) and not type.packed and len(op.roles[0]) > 1:
         results = type.fields
-    constants = [each for role, each in zip(op.roles[1], inputs) if role in CONSTANT_ROLES]
+    constants = [operand for role, operand in zip(op.roles[1], inputs) if role in CONSTANT_ROLES]
     if ASKED in op.flags:
-        constants = [each for each in instruction.arguments[-1:] if each.type == I1] or [ir.Undef(I1)]
-    if not all(isinstance(each, Constant) for each in constants):
+        last = instruction.arguments[-1:]
+        constants = [argument for argument in last if argument.type == I1] or [ir.Undef(I1)]
+    if not all(isinstance(constant, Constant) for constant in constants):
         return False
-    return fits(op, tuple(map(_shape, results)), tuple([_shape(each.type) for each in inputs]))
+    return fits(op, tuple(map(_shape, results)), tuple([_shape(operand.type) for operand in inputs]))
 
 
 def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
     """Whether an instruction keeps its rule, given whether it `fits` its record; and the rule in words."""
-    opcode, result, types = instruction.opcode, instruction.type, [each.type for each in instruction.operands]
+    opcode, result = instruction.opcode, instruction.type
+    types = [operand.type for operand in instruction.operands]
     first = types[0] if types else VOID
     if opcode in ir.CASTS:
         keeps_pointers = opcode == "bitcast" and first == result and _shape(first).kind.startswith("p")
@@ -177,7 +179,7 @@ def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
         case "br":
             return types in ([], [I1]), "needs an i1 condition"
         case "switch":
-            cases = {each.bits for each in instruction.operands[1:] if isinstance(each, Constant)}
+            cases = {operand.bits for operand in instruction.operands[1:] if isinstance(operand, Constant)}
             holds = isinstance(first, ty.IntType) and types.count(first) == len(types) == len(cases) + 1
             return holds, "needs an integer, and distinct constants of its type as cases"
     return fits, "does not fit its record"
@@ -192,7 +194,7 @@ def _can_index(gep: Instruction) -> bool:
             type = indexed_type(type, [index.bits])
         else:
             type = type.element if isinstance(type, ty.ArrayType | VectorType) else None
-    shapes = {shaped_like(each.type, I1) for each in gep.operands} - {I1}
+    shapes = {shaped_like(operand.type, I1) for operand in gep.operands} - {I1}
     return type is not None and len(shapes) <= 1 and gep.type == result_type(gep)
 
 
@@ -206,13 +208,13 @@ def _is_shuffle_mask(mask: Value, source: Type) -> bool:
 
 
 def _call_rule(call: Instruction, fits: bool) -> tuple[bool, str]:
-    callee, types, op = call.operands[-1], [each.type for each in call.arguments], call.op
+    callee, types, op = call.operands[-1], [argument.type for argument in call.arguments], call.op
     if not isinstance(callee, Function):
         return True, ""
     if op and not fits:
         signature = op.types.replace(")", f", {ASKED})") if ASKED in op.flags else op.types
         return False, f"of {callee} does not fit its signature, {signature}"
-    parameters = [each.type for each in callee.arguments]
+    parameters = [parameter.type for parameter in callee.arguments]
     fixed = types[: len(parameters)] if callee.is_vararg else types
     signature = f"{callee.return_type} ({', '.join(map(str, parameters))})"
     holds = fixed == parameters and call.type == callee.return_type

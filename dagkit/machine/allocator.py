@@ -42,7 +42,11 @@ class RegisterFile:
 
     @cached_property
     def _by_number(self) -> dict[tuple[RegisterClass, int], Register]:
-        return {(cls, each.number): each for cls, registers in self.order.items() for each in registers}
+        return {
+            (cls, register.number): register
+            for cls, registers in self.order.items()
+            for register in registers
+        }
 
 
 def allocate_registers(function: MachineFunction, listing: Listing, registers: RegisterFile) -> None:
@@ -106,7 +110,7 @@ class _Allocator:
         depths = dict(zip(self.function.blocks, loop_depths(self.function)))
         for index, (instruction, block) in enumerate(self.function.homes().items()):
             named = [*instruction.reads, *instruction.defs]
-            for interval in (self.intervals[each] for each in named if each.is_virtual):
+            for interval in (self.intervals[register] for register in named if register.is_virtual):
                 interval.users[index] = None
                 interval.weight += 8 ** min(depths[block], 6)
                 interval.hints += named if instruction.desc is COPY else ()
@@ -118,14 +122,16 @@ class _Allocator:
     def recipe(self, interval: _Interval) -> MachineInstr | None:
         """In LLVM: TargetInstrInfo::isTriviallyReMaterializable."""
         users = (self.instructions[index] for index in interval.users)
-        match [each for each in users if interval.register in each.defs]:
-            case [only] if only.desc.is_rematerializable and not any(each.is_virtual for each in only.reads):
+        match [user for user in users if interval.register in user.defs]:
+            case [only] if only.desc.is_rematerializable and not any(read.is_virtual for read in only.reads):
                 return only
         return None
 
     def run(self) -> None:
         """Those that are copied from or to a physical register ask for it before anyone else can take it."""
-        stack = sorted(self.intervals.values(), key=lambda each: (each.weight, -each.register.number))
+        stack = sorted(
+            self.intervals.values(), key=lambda interval: (interval.weight, -interval.register.number)
+        )
         for interval in reversed(stack):
             self.take_free(interval, self.hinted(interval))
         while stack:
@@ -138,9 +144,9 @@ class _Allocator:
 
     def hinted(self, interval: _Interval) -> list[Register]:
         """The physical registers that would make one of its copies needless."""
-        homes = (self.assigned.get(each, each) for each in interval.hints)
+        homes = (self.assigned.get(hint, hint) for hint in interval.hints)
         found = (self.registers.alias(home, interval.register.cls) for home in homes if not home.is_virtual)
-        return [each for each in dict.fromkeys(found) if each]
+        return [candidate for candidate in dict.fromkeys(found) if candidate]
 
     def rivals(self, interval: _Interval, physical: Register) -> Iterator[_Interval | None]:
         """Whoever holds some of a physical register at some time when the interval is live."""
@@ -194,8 +200,10 @@ class _Allocator:
 
     def is_plain_copy(self, instruction: MachineInstr, register: Register) -> bool:
         """Whether this already copies the register to or from one of its class that is not on the stack."""
-        others = [each for each in (*instruction.defs, *instruction.reads) if each not in self.spilled]
-        return instruction.desc is COPY and [each.cls for each in others] == [register.cls]
+        others = [
+            register for register in (*instruction.defs, *instruction.reads) if register not in self.spilled
+        ]
+        return instruction.desc is COPY and [other.cls for other in others] == [register.cls]
 
     def stand_in(self, interval: _Interval, index: int) -> _Interval:
         """A new register that takes a spilled one's place in one instruction."""
@@ -213,13 +221,15 @@ class _Allocator:
         return _Interval(new, [segment], math.inf, hints=hints)
 
     def insert_copies(self) -> None:
-        self.function.rewrite(lambda each: [*self.before[each], each, *self.after[each]])
-        self.function.rewrite(lambda each: [] if each in self.remade else [each])
+        self.function.rewrite(
+            lambda instruction: [*self.before[instruction], instruction, *self.after[instruction]]
+        )
+        self.function.remove(lambda instruction: instruction in self.remade)
 
     def rewrite(self) -> None:
         """Name the physical registers.  In LLVM: VirtRegRewriter."""
         slots = self.share_slots()
-        self.function.rewrite(lambda each: self.rewritten(each, slots))
+        self.function.rewrite(lambda instruction: self.rewritten(instruction, slots))
 
     def rewritten(self, old: MachineInstr, slots: Mapping[Register, FrameObject]) -> list[MachineInstr]:
         """A copy to or from a slot is spill code, and one from a register to itself is dropped."""

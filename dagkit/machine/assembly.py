@@ -78,7 +78,7 @@ def _resolve(value: Value, variable: GlobalVariable, layout: DataLayout, relativ
         case Constant():
             return value.bits
         case Instruction(opcode="trunc", operands=[Instruction(opcode="sub") as distance]) if relative:
-            to, start = (_resolve(each, variable, layout, False) for each in distance.operands)
+            to, start = (_resolve(operand, variable, layout, False) for operand in distance.operands)
             if isinstance(to, Relocation) and value.type == I32 and start == Relocation(variable, 0, 0, 0):
                 return to._replace(is_relative=True)
         case Instruction(opcode="add", operands=[left, Constant() as right]):
@@ -118,7 +118,7 @@ def elf_heading(value: GlobalValue, name: str, kind: str, align: int) -> Iterato
     """What comes before a `function` or an `object`, ending with its label."""
     if not value.is_local:
         yield f"\t{'.globl' if _WEAK.isdisjoint(value.keywords) else '.weak'} {name}"
-        yield from (f"\t.{each} {name}" for each in ("hidden", "protected") if each in value.keywords)
+        yield from (f"\t.{word} {name}" for word in ("hidden", "protected") if word in value.keywords)
     yield from (f"\t.p2align {align.bit_length() - 1}", f"\t.type {name},@{kind}", f"{name}:")
 
 

@@ -18,30 +18,32 @@ def propagate_copies(function: MachineFunction, listing: Listing) -> None:
     A copy of another block's undefined value stays, since it may be a `freeze`.
     """
     homes = function.homes()
-    undefined = {each.defs[0]: block for each, block in homes.items() if each.desc is IMPLICIT_DEF}
+    undefined = {
+        instruction.defs[0]: block for instruction, block in homes.items() if instruction.desc is IMPLICIT_DEF
+    }
     sources: dict[Register, Register] = {}
-    for copy in (each for each in homes if each.desc is COPY):
+    for copy in (instruction for instruction in homes if instruction.desc is COPY):
         to, source = copy.defs[0], copy.operands[0]
         if to.is_virtual and source.is_virtual and undefined.get(source, homes[copy]) is homes[copy]:
             sources[to] = sources.get(source, source)
-    function.rewrite(lambda each: [] if each.desc is COPY and each.defs[0] in sources else [each])
-    for each in function.instructions():
-        while any(operand in sources for operand in each.operands):
-            each.rename(sources)
+    function.remove(lambda instruction: instruction.desc is COPY and instruction.defs[0] in sources)
+    for instruction in function.instructions():
+        while any(operand in sources for operand in instruction.operands):
+            instruction.rename(sources)
     listing.step(propagate_copies)
 
 
 def remove_dead_instructions(function: MachineFunction, listing: Listing) -> None:
     """An instruction with no effect, whose results nobody reads, is deleted.
     In LLVM: DeadMachineInstructionElim."""
-    uses = Counter(register for each in function.instructions() for register in each.reads)
+    uses = Counter(register for instruction in function.instructions() for register in instruction.reads)
     for block in reversed(function.blocks):
         kept = []
-        for each in reversed(block.instructions):
-            if _has_effect(each) or any(uses[register] for register in each.defs):
-                kept.append(each)
+        for instruction in reversed(block.instructions):
+            if _has_effect(instruction) or any(uses[register] for register in instruction.defs):
+                kept.append(instruction)
             else:
-                uses.subtract(each.reads)
+                uses.subtract(instruction.reads)
         block.instructions = kept[::-1]
     listing.step(remove_dead_instructions)
 
@@ -49,7 +51,7 @@ def remove_dead_instructions(function: MachineFunction, listing: Listing) -> Non
 def _has_effect(instruction: MachineInstr) -> bool:
     desc = instruction.desc
     is_seen = desc.may_load or desc.may_store or desc.has_side_effects or desc.is_terminator
-    return is_seen or not all(each.is_virtual for each in instruction.writes)
+    return is_seen or not all(register.is_virtual for register in instruction.writes)
 
 
 def machine_cse(function: MachineFunction, listing: Listing) -> None:
@@ -76,7 +78,7 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
             if instruction.is_virtual_copy:
                 sources[instruction.defs[0]] = sources.get(instruction.operands[0], instruction.operands[0])
             elif _is_computation(instruction) and instruction not in needed:
-                operands = [sources.get(each, each) for each in instruction.operands]
+                operands = [sources.get(operand, operand) for operand in instruction.operands]
                 text, key = (instruction.desc, *operands), (_key(instruction, block, writes), *operands)
                 same = earlier(key, block)
                 if same and not instruction.desc.has_side_effects:
@@ -86,7 +88,9 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
                     reason = f"`{instruction}` looks like {twin.defs[0]}, but {obstacle}"
                     listing.decline(machine_cse, reason, block.name)
                 available[key] = available[text] = block, instruction
-            writes.update(unit for each in instruction.writes if not each.is_virtual for unit in each.units)
+            writes.update(
+                unit for register in instruction.writes if not register.is_virtual for unit in register.units
+            )
             kept.append(instruction)
         block.instructions = kept
     if renamed:
@@ -99,16 +103,16 @@ def _is_computation(instruction: MachineInstr) -> bool:
     if desc in (COPY, PHI, IMPLICIT_DEF) or not instruction.defs:
         return False
     has_effects = desc.may_load or desc.may_store or desc.is_terminator
-    return not has_effects and all(each.is_virtual for each in instruction.defs)
+    return not has_effects and all(register.is_virtual for register in instruction.defs)
 
 
 def _obstacle(instruction: MachineInstr) -> str:
     """Why an instruction is not merged with one that has the same operands. Constants go unremarked."""
     if instruction.desc.has_side_effects:
         return "it has side effects"
-    if not any(each.is_virtual for each in instruction.reads):
+    if not any(register.is_virtual for register in instruction.reads):
         return ""
-    if physical := [each for each in instruction.reads if not each.is_virtual]:
+    if physical := [register for register in instruction.reads if not register.is_virtual]:
         return f"it reads {physical[0]}, which may have changed"
     return "it is convergent, so it stays in its own block" if instruction.desc.is_convergent else ""
 
@@ -120,9 +124,9 @@ def _key(instruction: MachineInstr, block: MachineBlock, writes: Counter[tuple[s
     A constant is also kept to its block, since making it again is cheaper than holding a register for it.
     """
     reads = instruction.reads
-    versions = [writes[unit] for each in reads if not each.is_virtual for unit in each.units]
+    versions = [writes[unit] for register in reads if not register.is_virtual for unit in register.units]
     scope = block if versions or not reads or instruction.desc.is_convergent else None
-    classes = [each.cls for each in instruction.defs]
+    classes = [register.cls for register in instruction.defs]
     return instruction.desc, scope, *versions, *classes
 
 
@@ -130,11 +134,13 @@ def _with_live_implicit_results(block: MachineBlock) -> set[MachineInstr]:
     """The instructions that set a physical register, such as the flags, that a later one reads."""
     needed, live = set(), set[tuple[str, int]]()
     for instruction in reversed(block.instructions):
-        written = {unit for each in instruction.desc.implicit_defs for unit in each.units}
+        written = {unit for register in instruction.desc.implicit_defs for unit in register.units}
         if written & live:
             needed.add(instruction)
         live -= written
-        live.update(unit for each in instruction.reads if not each.is_virtual for unit in each.units)
+        live.update(
+            unit for register in instruction.reads if not register.is_virtual for unit in register.units
+        )
     return needed
 
 
@@ -166,20 +172,21 @@ class _Sinker:
         self.home = function.homes()
         # Who reads each register. A phi reads its operand at the end of the predecessor.
         self.readers: dict[Register, list[MachineInstr | MachineBlock]] = defaultdict(list)
-        for each in self.home:
-            for index, operand in enumerate(each.operands):
+        for instruction in self.home:
+            for index, operand in enumerate(instruction.operands):
                 if isinstance(operand, Register):
-                    self.readers[operand].append(each.operands[index + 1] if each.desc is PHI else each)
+                    reader = instruction.operands[index + 1] if instruction.desc is PHI else instruction
+                    self.readers[operand].append(reader)
 
     def destination(self, instruction: MachineInstr, block: MachineBlock) -> MachineBlock | None:
         """The last block on the way to every use, if the move would save work."""
         desc = instruction.desc
         is_fixed = desc in (PHI, IMPLICIT_DEF) or desc.is_terminator
-        if is_fixed or not all(each.is_virtual for each in instruction.defs):
+        if is_fixed or not all(register.is_virtual for register in instruction.defs):
             return None
-        readers = (each for register in instruction.defs for each in self.readers[register])
-        uses = {self.home[each] if isinstance(each, MachineInstr) else each for each in readers}
-        if not uses or block in uses or not all(each in self.tree for each in uses):
+        readers = (reader for register in instruction.defs for reader in self.readers[register])
+        uses = {self.home[reader] if isinstance(reader, MachineInstr) else reader for reader in readers}
+        if not uses or block in uses or not all(use in self.tree for use in uses):
             return None
         found = self.tree.nearest_common_dominator(*uses)
         while self.depth[found] > self.depth[block]:
@@ -196,7 +203,7 @@ class _Sinker:
             return "memory may change on the way"
         if desc.implicit_defs:
             return f"it writes {desc.implicit_defs[0]}"
-        if physical := [each for each in instruction.reads if not each.is_virtual]:
+        if physical := [register for register in instruction.reads if not register.is_virtual]:
             return f"it reads {physical[0]}, which may change on the way"
         if desc.is_convergent and not self.backwards.always_reaches(block, destination):
             return "it is convergent, so it may not move under another condition"
@@ -222,7 +229,7 @@ class _Backwards:
         self.mirror, end = {block: _Mirror() for block in function.blocks}, _Mirror()
         self.blocks = [end, *self.mirror.values()]
         for block, mirror in self.mirror.items():
-            for source in [self.mirror[each] for each in block.successors] or [end]:
+            for source in [self.mirror[successor] for successor in block.successors] or [end]:
                 source.successors.append(mirror)
         self.tree = DominatorTree(self)
 

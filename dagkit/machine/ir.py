@@ -99,8 +99,12 @@ class MachineInstr:
     node: tuple[str, int] | None = None  # the block and id of the DAG node that it came from
 
     def __repr__(self) -> str:
-        defs = ", ".join(f"{each}:{each.cls.name}" if each.is_virtual else str(each) for each in self.defs)
-        operands = [*map(str, self.operands), *(f"implicit {each}" for each in self.desc.implicit_uses)]
+        defs = ", ".join(
+            f"{register}:{register.cls.name}" if register.is_virtual else str(register)
+            for register in self.defs
+        )
+        operands = [str(operand) for operand in self.operands]
+        operands += [f"implicit {register}" for register in self.desc.implicit_uses]
         return f"{defs}{' = ' if defs else ''}{self.desc.name} {', '.join(operands)}".rstrip()
 
     @property
@@ -113,14 +117,15 @@ class MachineInstr:
 
     @property
     def reads(self) -> list[Register]:
-        return [*(each for each in self.operands if isinstance(each, Register)), *self.desc.implicit_uses]
+        explicit = [operand for operand in self.operands if isinstance(operand, Register)]
+        return [*explicit, *self.desc.implicit_uses]
 
     def derive(self, desc: InstrDesc, defs: list[Register], *operands: Any) -> MachineInstr:
         """A new instruction that comes from the same IR line and DAG node as this one."""
         return replace(self, desc=desc, defs=defs[:], operands=list(operands))
 
     def rename(self, names: Mapping[Register, Register]) -> None:
-        self.defs = [names.get(each, each) for each in self.defs]
+        self.defs = [names.get(register, register) for register in self.defs]
         self.operands = [names.get(x, x) if isinstance(x, Register) else x for x in self.operands]
 
     @property
@@ -144,7 +149,8 @@ class MachineBlock:
         return f"<{self.name}>"
 
     def text(self) -> str:
-        return "\n".join([f"bb.{self.number}.{self.name}:", *(f"  {each}" for each in self.instructions)])
+        body = [f"  {instruction}" for instruction in self.instructions]
+        return "\n".join([f"bb.{self.number}.{self.name}:", *body])
 
     @property
     def first_terminator(self) -> int:
@@ -172,9 +178,9 @@ class MachineFunction:
 
     def lay_out_frame(self, start: int = 0) -> int:
         """Give each frame object an aligned offset from `start` upwards, and return where they end."""
-        for each in self.frame:
-            each.offset = start + -start % each.align
-            start = each.offset + each.size
+        for slot in self.frame:
+            slot.offset = start + -start % slot.align
+            start = slot.offset + slot.size
         return start
 
     def instructions(self) -> Iterator[MachineInstr]:
@@ -187,6 +193,9 @@ class MachineFunction:
     def rename(self, names: Mapping[Register, Register]) -> None:
         for instruction in self.instructions():
             instruction.rename(names)
+
+    def remove(self, is_unwanted: Callable[[MachineInstr], bool]) -> None:
+        self.rewrite(lambda instruction: [] if is_unwanted(instruction) else [instruction])
 
     def rewrite(self, replacements: Callable[[MachineInstr], Iterable[MachineInstr]]) -> None:
         """Put none, one or several instructions in the place of each."""

@@ -20,11 +20,15 @@ def eliminate_phis(function: MachineFunction, listing: Listing, prologue: Prolog
     With a register of its own in between, phis that swap their values do not overwrite each other.
     An undefined value needs no copy, only a mark that the register is not live before.
     """
-    undefined = {each.defs[0] for each in function.instructions() if each.desc is IMPLICIT_DEF}
+    undefined = {
+        instruction.defs[0] for instruction in function.instructions() if instruction.desc is IMPLICIT_DEF
+    }
     outgoing: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)
     for block in function.blocks:
-        phis = [each for each in block.instructions if each.desc is PHI]
-        block.instructions = [each for each in block.instructions if each.desc is not PHI]
+        phis = [instruction for instruction in block.instructions if instruction.desc is PHI]
+        block.instructions = [
+            instruction for instruction in block.instructions if instruction.desc is not PHI
+        ]
         places = [prologue(block, phi.defs[0]) if prologue else 0 for phi in phis]
         copies = [MachineInstr(COPY, phi.defs, [function.new_register(phi.defs[0].cls)]) for phi in phis]
         for place, copy in sorted(zip(places, copies), key=lambda pair: pair[0])[::-1]:
@@ -42,16 +46,17 @@ def _append(block: MachineBlock, copies: list[MachineInstr]) -> None:
     """Each goes before the terminators, unless one of them makes its value."""
     start = block.first_terminator
     terminators = block.instructions[start:]
-    made = {register for each in terminators for register in each.defs}
+    made = {register for terminator in terminators for register in terminator.defs}
     block.instructions[start:] = [copy for copy in copies if made.isdisjoint(copy.operands)]
-    for each in terminators:
-        block.instructions += [each, *(copy for copy in copies if set(each.defs) & set(copy.operands))]
+    for terminator in terminators:
+        block.instructions.append(terminator)
+        block.instructions += [copy for copy in copies if set(terminator.defs) & set(copy.operands)]
 
 
 def lower_two_address(function: MachineFunction, listing: Listing) -> None:
     """d = add a, b  ->  d = COPY a; d = add d, b: the result takes the place of its tied operand.
     In LLVM: TwoAddressInstructionPass."""
-    uses_left = Counter(register for each in function.instructions() for register in each.reads)
+    uses_left = Counter(register for instruction in function.instructions() for register in instruction.reads)
     for block in function.blocks:
         lowered: list[MachineInstr] = []
         local: set[Register] = set()
@@ -74,7 +79,12 @@ def coalesce_copies(function: MachineFunction, listing: Listing) -> None:
     """b = COPY a  ->  nothing: the two become one register, if they never hold different values at once.
     It works on virtual registers, so it also serves PTX.  In LLVM: RegisterCoalescer."""
     deepest_first = sorted(zip(loop_depths(function), function.blocks), key=lambda pair: -pair[0])
-    copies = [each for _, block in deepest_first for each in block.instructions if each.is_virtual_copy]
+    copies = [
+        instruction
+        for _, block in deepest_first
+        for instruction in block.instructions
+        if instruction.is_virtual_copy
+    ]
     if not copies:
         return
     groups = _Groups(function)
@@ -82,7 +92,7 @@ def coalesce_copies(function: MachineFunction, listing: Listing) -> None:
         groups.join(copy.operands[0], copy.defs[0])
     leaders = {register: groups.leader(register) for register in groups.joined_to}
     function.rename(leaders)
-    function.rewrite(lambda each: [] if each.desc is COPY and each.defs == each.operands else [each])
+    function.remove(lambda instruction: instruction.desc is COPY and instruction.defs == instruction.operands)
     listing.step(coalesce_copies)
 
 
@@ -105,7 +115,7 @@ class _Groups:
 
     def join(self, a: Register, b: Register) -> None:
         """The smaller group moves into the larger, which keeps the work near linear."""
-        large, small = sorted(map(self.leader, (a, b)), key=lambda each: -len(self.definitions[each]))
+        large, small = sorted(map(self.leader, (a, b)), key=lambda register: -len(self.definitions[register]))
         if large == small or self.interfere(large, small):
             return
         self.joined_to[small] = large

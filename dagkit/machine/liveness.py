@@ -26,7 +26,7 @@ class Segment(NamedTuple):
 
 def overlapping(segments: list[Segment], wanted: Segment) -> range:
     """The indices of those among sorted, disjoint segments that share a slot with `wanted`."""
-    first = bisect_right(segments, wanted.start, key=lambda each: each.end)
+    first = bisect_right(segments, wanted.start, key=lambda segment: segment.end)
     return range(first, bisect_left(segments, (wanted.end,), first))
 
 
@@ -52,18 +52,18 @@ def live_ranges(function: MachineFunction) -> dict[Register | Unit, list[Segment
         units: list[Unit] = []
         for instruction in reversed(block.instructions):
             index -= 1
-            for each in _tracked(instruction.writes):
-                _prepend(ranges[each], write_slot(index, instruction), ends.pop(each, 2 * index + 2))
-            for each in _tracked(instruction.reads):
-                ends.setdefault(each, 2 * index + 1)
-                units += [] if isinstance(each, Register) else [each]
+            for tracked in _tracked(instruction.writes):
+                _prepend(ranges[tracked], write_slot(index, instruction), ends.pop(tracked, 2 * index + 2))
+            for tracked in _tracked(instruction.reads):
+                ends.setdefault(tracked, 2 * index + 1)
+                units += [] if isinstance(tracked, Register) else [tracked]
         for unit in units:  # one that is not reserved is never live across an edge
             if unit in ends:
                 _prepend(ranges[unit], 2 * index, ends.pop(unit))
         live_below = flow.live_in(block)
-    for each, end in ends.items():
-        _prepend(ranges[each], 0, end)
-    return {each: segments[::-1] for each, segments in ranges.items()}
+    for tracked, end in ends.items():
+        _prepend(ranges[tracked], 0, end)
+    return {register: segments[::-1] for register, segments in ranges.items()}
 
 
 def _tracked(registers: list[Register]) -> Iterator[Register | Unit]:
@@ -93,7 +93,9 @@ class _Flow:
         self.may_be_defined = self._defined_before(function)
         # One sweep settles all but the loops. It leaves the outermost on top of the stack, and that loop's
         # registers then travel through the inner ones together with theirs.
-        changed = [each for block in reversed(function.blocks) for each in self._pass_back(block)]
+        changed = [
+            predecessor for block in reversed(function.blocks) for predecessor in self._pass_back(block)
+        ]
         while changed:
             changed += self._pass_back(changed.pop())
 
@@ -114,7 +116,7 @@ class _Flow:
                 if register.is_virtual and register not in written:
                     self.registers[register.number] = register
                     self.needs[block] |= 1 << register.number
-            written.update(each for each in instruction.defs if each.is_virtual)
+            written.update(register for register in instruction.defs if register.is_virtual)
         self.writes[block] = sum(1 << register.number for register in written)
 
     def _defined_before(self, function: MachineFunction) -> dict[MachineBlock, int]:

@@ -85,7 +85,7 @@ class GcnPrinter(Printer):
     def check_subtarget(self) -> None:
         """A function may name its own processor and features. Those of another architecture mean nothing."""
         source, triple = self.function.source, self.function.module.triple
-        if triple and not self.function.target.triple_for(triple):
+        if triple and not triple.startswith("amdgcn"):
             return
         if source.cpu not in ("", "generic", "gfx900"):
             raise Unsupported(f"the processor '{source.cpu}'; amdgpu code is for gfx900", source.position)

@@ -76,13 +76,13 @@ def _select_lea(value: Value) -> list[Value] | None:
     """
     base, scale, index, displacement = parts = select_address(value)
     does_more = index.opcode != "Register" and (scale.detail > 1 or displacement.detail != 0)
-    saves_copy = not any(each.has_one_use for each in value.operands if each.constant is None)
+    saves_copy = not any(operand.has_one_use for operand in value.operands if operand.constant is None)
     return parts if base.opcode.startswith("Target") or does_more or (value.operands and saves_copy) else None
 
 
 def _select_aligned_slot(value: Value) -> list[Value]:
     dag, align = value.node.dag, value.detail.align
-    return [folded(each) for each in (value, dag.constant(align - 1, i64), dag.constant(-align, i64))]
+    return [folded(operand) for operand in (value, dag.constant(align - 1, i64), dag.constant(-align, i64))]
 
 
 def _select_stack_mask(align: Value) -> list[Value]:

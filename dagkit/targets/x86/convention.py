@@ -19,7 +19,7 @@ Typed = tuple[Type, Attributes]
 
 
 def system_v(function: Function, layout: DataLayout) -> Convention:
-    takes = [(each.type, each.attributes) for each in function.arguments]
+    takes = [(argument.type, argument.attributes) for argument in function.arguments]
     gives = [(function.return_type, function.return_attributes)]
     arguments = _in_argument_locations(_parts(layout, takes, function.position))
     results = _in_result_registers(_parts(layout, gives, function.position), function)
@@ -51,7 +51,7 @@ def _in_result_registers(parts: Iterator[Location], function: Function) -> Itera
 
 
 def xmm_count(convention: Convention) -> int:
-    return sum(each.register.cls.bank == "xmm" for each in convention.arguments if each.register)
+    return sum(location.register.cls.bank == "xmm" for location in convention.arguments if location.register)
 
 
 def _parts(layout: DataLayout, values: Sequence[Typed], position: Position | None) -> Iterator[Location]:

@@ -62,10 +62,13 @@ def allocate_registers(function: MachineFunction, listing: Listing) -> None:
 def build_frame(function: MachineFunction, listing: Listing) -> None:
     """A function that uses the stack gets a prologue that makes its frame, and an epilogue at each return.
     In LLVM: PrologEpilogInserter."""
-    written = {unit for each in function.instructions() for register in each.defs for unit in register.units}
-    saved = [each for each in map(physical, CALLEE_SAVED) if each.units[0] in written]
-    operands = [x for each in function.instructions() for x in (*each.operands, *each.desc.implicit_uses)]
-    slots = dict.fromkeys(each for each in operands if isinstance(each, FrameObject))
+    written: set[object] = set()
+    operands: list[object] = []
+    for instruction in function.instructions():
+        written.update(unit for register in instruction.defs for unit in register.units)
+        operands += [*instruction.operands, *instruction.desc.implicit_uses]
+    saved = [register for register in map(physical, CALLEE_SAVED) if register.units[0] in written]
+    slots = dict.fromkeys(operand for operand in operands if isinstance(operand, FrameObject))
     if not (saved or slots or STACK_POINTER in operands or INCOMING in operands):
         return
     pushed = 8 * len(saved)
@@ -73,14 +76,18 @@ def build_frame(function: MachineFunction, listing: Listing) -> None:
     prologue = [
         MachineInstr(_PUSH, [], [FRAME_POINTER]),
         MachineInstr(COPY, [FRAME_POINTER], [STACK_POINTER]),
-        *(MachineInstr(_PUSH, [], [each]) for each in saved),
+        *(MachineInstr(_PUSH, [], [register]) for register in saved),
         *([MachineInstr(_GROW, [STACK_POINTER], [STACK_POINTER, size])] if size else []),
     ]
     unwind = MachineInstr(_SHRINK, [STACK_POINTER], [FRAME_POINTER, -pushed])
     epilogue = [unwind if pushed else MachineInstr(COPY, [STACK_POINTER], [FRAME_POINTER])]
-    epilogue += [MachineInstr(_POP, [each], []) for each in (*reversed(saved), FRAME_POINTER)]
-    function.rewrite(lambda each: [] if _adjusts_by_nothing(each) else [each])
-    function.rewrite(lambda each: [*map(replace, epilogue), each] if each.desc is RETURN.desc else [each])
+    epilogue += [MachineInstr(_POP, [register], []) for register in (*reversed(saved), FRAME_POINTER)]
+
+    def with_epilogue(instruction: MachineInstr) -> list[MachineInstr]:
+        return [*map(replace, epilogue), instruction] if instruction.desc is RETURN.desc else [instruction]
+
+    function.remove(_adjusts_by_nothing)
+    function.rewrite(with_epilogue)
     function.blocks[0].instructions[:0] = prologue
     listing.step(build_frame)
 

@@ -57,7 +57,7 @@ class WaveSimulator(Simulator):
         area = self._enter(callee, wave, stack)
         for lane in sorted(lanes, reverse=True):  # what the lanes share is the first one's
             scatter(Lane(wave, lane, area), places.arguments, lanes[lane], argument_bits(module, callee))
-        end = min((each for each in self.program.ends if each > start), default=start)
+        end = min((place for place in self.program.ends if place > start), default=start)
         self._execute(wave, start, end if kind_of(callee) == "shader" else FINISHED, limit)
 
         for lane, top in tops.items() if stack is not None else ():

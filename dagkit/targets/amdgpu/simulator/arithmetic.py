@@ -66,7 +66,8 @@ def _signed_field(value: int, offset: int, width: int) -> int:
 def _permute(high: int, low: int, selectors: int) -> int:
     data = (high << 32 | low).to_bytes(8, "little")
     choices = [*data, *(255 * (byte >> 7) for byte in data[1::2]), 0, 255]
-    return int.from_bytes(bytes(choices[min(each, 13)] for each in selectors.to_bytes(4, "little")), "little")
+    chosen = bytes(choices[min(selector, 13)] for selector in selectors.to_bytes(4, "little"))
+    return int.from_bytes(chosen, "little")
 
 
 def _shifts(bits: int) -> dict[str, Function]:
@@ -170,7 +171,9 @@ ARITHMETIC = {name: function for names, function in _GROUPS.items() for name in 
 
 # For each comparison, the relations that satisfy it. `?` is unordered.
 _HOLDS = {"lt": "<", "eq": "=", "le": "<=", "gt": ">", "lg": "<>", "ne": "<>", "ge": ">=", "o": "<=>"}
-_HOLDS |= {f"n{name}": "".join(each for each in "<=>?" if each not in _HOLDS[name]) for name in _HOLDS}
+_HOLDS |= {
+    f"n{name}": "".join(outcome for outcome in "<=>?" if outcome not in _HOLDS[name]) for name in _HOLDS
+}
 _HOLDS |= {"f": "", "u": "?", "t": "<=>", "tru": "<=>?"}
 
 
@@ -183,7 +186,7 @@ def comparison(name: str) -> Function | None:
     found = re.fullmatch(r"(?:v_cmpx?|s_cmpk?)_(\w+)_(?:[iu]16|[iuf]32|[iuf]64)", name)
     if not found or found[1] not in _HOLDS:
         return None
-    less, equal, greater, unordered = (each in _HOLDS[found[1]] for each in "<=>?")
+    less, equal, greater, unordered = (outcome in _HOLDS[found[1]] for outcome in "<=>?")
     return lambda a, b: less if a < b else equal if a == b else greater if a > b else unordered
 
 

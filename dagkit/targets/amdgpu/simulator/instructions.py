@@ -56,7 +56,7 @@ def action_for(instruction: Instruction) -> Action:
 
 
 def _scalar_sources(wave: Wave, name: str, sources: list[Operand]) -> list[Any]:
-    return [kind.decode([wave.scalar(each, kind)])[0] for each, kind in zip(sources, kinds(name)[1:])]
+    return [kind.decode([wave.scalar(source, kind)])[0] for source, kind in zip(sources, kinds(name)[1:])]
 
 
 def _scalar(wave: Wave, instruction: Instruction) -> None:
@@ -95,12 +95,13 @@ def _vector_sources(wave: Wave, instruction: Instruction, sources: list[Operand]
         column, sign = wave.column(operand, kind), 1 << kind.bits - 1
         if instruction.modifiers:
             offset, width = _PARTS[instruction.modifiers.get(f"src{index}_sel", "DWORD")]
-            column = column if width == 32 else [each >> offset & mask(width) for each in column]
-            column = [signed(each, width) & WORD for each in column] if "sext" in operand.changes else column
+            column = column if width == 32 else [value >> offset & mask(width) for value in column]
+            if "sext" in operand.changes:
+                column = [signed(value, width) & WORD for value in column]
         if "abs" in operand.changes:
-            column = [each & ~sign for each in column]
+            column = [value & ~sign for value in column]
         if "neg" in operand.changes:
-            column = [each ^ sign for each in column]
+            column = [value ^ sign for value in column]
         columns.append(kind.decode(column))
     return columns
 
@@ -124,7 +125,7 @@ def _vector(wave: Wave, instruction: Instruction) -> None:
         values = [_place(new, old, instruction) for new, old in zip(values, wave.column(result))]
     wave.set_column(result, values)
     if carry:
-        wave.set_flags(carry, (_overflows(each, kind) for each in exact))
+        wave.set_flags(carry, (_overflows(value, kind) for value in exact))
 
 
 def _overflows(exact: Any, kind: NumberType) -> bool:
@@ -227,7 +228,7 @@ def _pointers(wave: Wave, instruction: Instruction, space: int, operands: list[O
 
 def _segment(wave: Wave, flat: int) -> int:
     """The space that the hardware takes a flat address to be in."""
-    return next((each for each in (LOCAL, PRIVATE) if flat >> 32 == wave.memory.base(each) >> 32), GLOBAL)
+    return next((space for space in (LOCAL, PRIVATE) if flat >> 32 == wave.memory.base(space) >> 32), GLOBAL)
 
 
 def _each_lane(wave: Wave, space: int, pointers: list[int], access: Callable[[int, int], Any]) -> list[Any]:
@@ -265,9 +266,9 @@ def _two_accesses(wave: Wave, instruction: Instruction) -> None:
     """`ds_read2` and `ds_write2` reach two elements, `offset0` and `offset1` elements from one address."""
     size, (first, *rest) = _SIZES[instruction.name[-3:]], instruction.operands
     offsets = (size * int(instruction.modifiers.get(name, "0"), 0) for name in ("offset0", "offset1"))
-    singles = [instruction._replace(modifiers={"offset": str(each)}) for each in offsets]
+    singles = [instruction._replace(modifiers={"offset": str(offset)}) for offset in offsets]
     if "read" in instruction.name:
-        halves = [_loaded(LOCAL, size, wave, each) for each in singles]
+        halves = [_loaded(LOCAL, size, wave, single) for single in singles]
         wave.set_column(first, [low | high << 8 * size for low, high in zip(*halves)])
     else:
         for single, data in zip(singles, rest):
@@ -277,6 +278,6 @@ def _two_accesses(wave: Wave, instruction: Instruction) -> None:
 def _scalar_load(wave: Wave, instruction: Instruction) -> None:
     """One load for the whole wave. The hardware ignores the two low bits of its address."""
     result, base, *offsets = instruction.operands
-    offset = sum(signed(wave.scalar(each) & WORD, 32) for each in offsets)
+    offset = sum(signed(wave.scalar(part) & WORD, 32) for part in offsets)
     pointer = wave.scalar(base) + offset + int(instruction.modifiers.get("offset", "0"), 0)
     wave.set_scalar(result, wave.memory.load(GLOBAL, pointer & ~3, 4 * result.size))

@@ -49,11 +49,11 @@ class PtxSimulator(Simulator, SequentialExecutor):
 
     def activate(self, function: Function, arguments: Pieces) -> Activation:
         body, registers = self.body, dict(self.symbols)
-        for name, each in (body.parameters | body.results | body.variables).items():
-            registers[name] = self.push(each.size, each.align, LOCAL)
+        for name, variable in (body.parameters | body.results | body.variables).items():
+            registers[name] = self.push(variable.size, variable.align, LOCAL)
         pieces, passed = iter(arguments), function.arguments
         if len(passed) != len(body.parameters):  # some back ends leave out what is empty
-            passed = [each for each in passed if self.layout.pieces(each.type)]
+            passed = [piece for piece in passed if self.layout.pieces(piece.type)]
         for argument, (name, parameter) in zip(passed, body.parameters.items()):
             its_own = [next(pieces) for _ in self.layout.pieces(argument.type)]
             self._pass(argument, its_own, parameter, registers[name])
@@ -123,7 +123,7 @@ class PtxSimulator(Simulator, SequentialExecutor):
         result, *sources = operands
 
         def assign(registers: Registers) -> None:
-            registers[result] = compute(*[self.value(registers, each) for each in sources])
+            registers[result] = compute(*[self.value(registers, source) for source in sources])
 
         return assign
 
@@ -158,7 +158,7 @@ class PtxSimulator(Simulator, SequentialExecutor):
         narrow, wide = bits // len(sources), bits // len(results)
 
         def repack(registers: Registers) -> None:
-            parts = [self.value(registers, each) & mask(narrow) for each in sources]
+            parts = [self.value(registers, source) & mask(narrow) for source in sources]
             whole = sum(part << narrow * index for index, part in enumerate(parts))
             registers.update({name: whole >> wide * index for index, name in enumerate(results)})
 

@@ -68,7 +68,7 @@ def arithmetic(words: list[str]) -> Callable[..., int] | None:
 
 def _total(opcode: str, bits: int, *operands: int) -> int:
     """Division by zero does not trap: it gives some value."""
-    result = compute(opcode, [each & mask(bits) for each in operands], bits, bits)
+    result = compute(opcode, [operand & mask(bits) for operand in operands], bits, bits)
     return mask(bits) if result is None else result
 
 

@@ -85,15 +85,15 @@ class PtxProgram:
         """What the text alone says about how to call its functions."""
         module = Module(layout=DataLayout(f"p:{self.address_bits}:{self.address_bits}"))
         for name, body in self.bodies.items():
-            result = next((each.type for each in body.results.values()), VOID)
-            arguments = [Argument(each.type, label, {}) for label, each in body.parameters.items()]
+            result = next((result.type for result in body.results.values()), VOID)
+            arguments = [Argument(parameter.type, label, {}) for label, parameter in body.parameters.items()]
             function = Function(name, return_type=result, arguments=arguments, blocks=[Block("")])
             module.functions[name] = function
         return module
 
 
 def _variables(text: str | None, position: Position) -> dict[str, Declared]:
-    return dict(_variable(each.strip(), position) for each in (text or "").split(",") if each.strip())
+    return dict(_variable(word.strip(), position) for word in (text or "").split(",") if word.strip())
 
 
 def _variable(text: str, position: Position) -> tuple[str, Declared]:
@@ -111,5 +111,5 @@ def _variable(text: str, position: Position) -> tuple[str, Declared]:
         variable.type = ArrayType(size, I8) if size % 4 else ArrayType(size // 4, I32)
     if "extern" not in words and "shared" not in words:
         values = re.findall(r"[^,{}]+", re.sub(r"\s", "", found["values"] or ""))
-        variable.contents = [(width, each) for each in values]
+        variable.contents = [(width, value) for value in values]
     return found["name"], variable
