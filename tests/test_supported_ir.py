@@ -10,12 +10,12 @@ from dagkit.ir import limits
 from dagkit.run import executor, memory, sequential
 
 PAGE = (ROOT / "docs" / "supported-ir.md").read_text("utf-8")
-FEATURES, LIMITS = (
+FEATURES, *_, LIMITS = (
     [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()]
     for table in re.findall(r"(?m)(?:^\|.*\n)+", PAGE)
 )
 CELLS = {(row[0], target): cell for row in FEATURES[2:] for target, cell in zip(FEATURES[0][2:], row[2:])}
-CASES = dict(each.split("\n", 1) for each in (DATA / "supported.ll").read_text("utf-8").split("\n;; ")[1:])
+CASES = dict(case.split("\n", 1) for case in (DATA / "supported.ll").read_text("utf-8").split("\n;; ")[1:])
 
 
 def case(feature, target):
