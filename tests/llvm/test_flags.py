@@ -6,7 +6,7 @@ from judges import DATA
 import dagkit
 from dagkit import cli
 from dagkit.llvm import runner
-from dagkit.llvm.dump import read_dump
+from dagkit.llvm.process import run_program
 from dagkit.llvm.runner import Flags, run_llvm
 
 MULTIPLY = (DATA / "faults" / "multiply.ll").read_text()  # for riscv64, which dagkit refuses
@@ -54,10 +54,12 @@ def test_a_flag_that_llvm_does_not_get_is_named(tmp_path, capsys):
     ],
 )
 def test_the_explorers_keywords(monkeypatch, ir, keywords, expected):
-    dumps = []
-    monkeypatch.setattr(runner, "read_dump", lambda dump: dumps.append(dump) or read_dump(dump))
+    printed = []
+    monkeypatch.setattr(
+        runner, "run_program", lambda *words: printed.append(run_program(*words)) or printed[-1]
+    )
     dagkit.explore(ir, llvm=True, **keywords)
-    assert expected in dumps[0]
+    assert expected in printed[0][2]
 
 
 def test_the_keywords_of_a_saved_compilation(tmp_path):

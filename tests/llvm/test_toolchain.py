@@ -90,5 +90,7 @@ def test_lesson_13_runs_to_its_end_and_names_the_command(tmp_path, monkeypatch):
     sources = [cell.source for cell in cells if cell.cell_type == "code" and role(cell) in ("", "solution")]
     with notebook(tmp_path, monkeypatch) as run_cell:
         shown = {source: run_cell(source) for source in sources}
-    needing = [each for source, each in shown.items() if "toolchain" in source or "guards.check" in source]
-    assert len(needing) > 5 and all("`dagkit toolchain`" in repr(each) for each in needing)
+    needing = [
+        outputs for source, outputs in shown.items() if "toolchain" in source or "guards.check" in source
+    ]
+    assert len(needing) > 5 and all("`dagkit toolchain`" in repr(outputs) for outputs in needing)
