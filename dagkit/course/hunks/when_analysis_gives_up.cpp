@@ -11,17 +11,35 @@ SDValue makeWideStore(SDValue Chain, ArrayRef<StoreSDNode *> Merged);
 
 // REAL https://reviews.llvm.org/D31068
 
+namespace before {
+// SHOW match before
+void consider(StoreSDNode *St, StoreSDNode *Other) {
+  if (Other->isVolatile() || Other->isIndexed())
+    return;
+  if (Other->getMemoryVT() != St->getMemoryVT())
+    return; // but see exercise 3
+  auto Ours = BaseIndexOffset::match(St, DAG);
+  auto Theirs = BaseIndexOffset::match(Other, DAG);
+  if (!Ours.equalBaseIndex(Theirs, DAG))
+    return;
+  // Two constants, two loaded values or two lanes
+  if (haveSameKindOfValue(St, Other))
+    StoreNodes.push_back(Other);
+}
+// END
+} // namespace before
+
 // SHOW match after
 bool CandidateMatch(StoreSDNode *St, StoreSDNode *Other) {
   if (Other->isVolatile() || Other->isIndexed())
     return false;
   if (Other->getMemoryVT() != St->getMemoryVT())
-    return false; // with one exception: see exercise 3
+    return false; // but see exercise 3
   auto Ours = BaseIndexOffset::match(St, DAG);
   auto Theirs = BaseIndexOffset::match(Other, DAG);
   if (!Ours.equalBaseIndex(Theirs, DAG))
     return false;
-  // Both store a constant, a loaded value or a lane.
+  // Two constants, two loaded values or two lanes
   return haveSameKindOfValue(St, Other);
 }
 // END

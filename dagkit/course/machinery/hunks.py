@@ -33,7 +33,8 @@ MARK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 PANE_STYLE = "display: inline-block; vertical-align: top; max-width: 100%; margin: 0 8px 8px 0"
-CODE_STYLE = "margin: 0; padding: 6px; white-space: pre; overflow-x: auto; border: 1px solid #999999"
+CODE_STYLE = "margin: 0; padding: 6px; font-size: 12px; white-space: pre; overflow-x: auto"
+BORDER = "border: 1px solid #999999"
 
 
 @dataclass
@@ -60,7 +61,7 @@ class Hunks:
         panes = _before_and_after(hunk)
         if twins:
             panes.append(_pane("In dagkit (Python)", source(*twins).text, "python"))
-        note = f"The {hunk.language} is ours: a short retelling of what LLVM's does."
+        note = f"We wrote this {hunk.language} ourselves, as a short version of LLVM's."
         html = "".join(pane.html for pane in panes)
         html += f'<p>{note} <a href="{escape(hunk.link)}" target="_blank">See the real code.</a></p>'
         text = "\n\n".join([*(pane.text for pane in panes), f"{note} The real code: {hunk.link}"])
@@ -91,8 +92,8 @@ def _before_and_after(hunk: Hunk) -> list[Shown]:
 
 
 def _lines_only_in(code: str, other: str) -> set[int]:
-    """The numbers of the lines that `other` lacks. Indentation does not count."""
-    lines, other_lines = ([line.strip() for line in text.splitlines()] for text in (code, other))
+    """The numbers of the lines that `other` lacks."""
+    lines, other_lines = code.splitlines(), other.splitlines()
     blocks = difflib.SequenceMatcher(None, lines, other_lines).get_matching_blocks()
     shared = {block.a + offset for block in blocks for offset in range(block.size)}
     return set(range(len(lines))) - shared
@@ -104,5 +105,5 @@ def _pane(title: str, code: str, lexer: str, changed: Collection[int] = (), colo
         f'<span style="background-color: {color}">{row}</span>' if number in changed else row
         for number, row in enumerate(highlight(code, lexer))
     )
-    block = f'<div class="highlight"><pre style="{CODE_STYLE}">{rows}</pre></div>'
+    block = f'<div class="highlight"><pre style="{CODE_STYLE}; {BORDER}">{rows}</pre></div>'
     return Shown(f"{title}:\n{code}", f'<div style="{PANE_STYLE}"><b>{title}</b>{block}</div>')
