@@ -118,11 +118,12 @@ def the_walk(answer: Any) -> str:
 read_the_diff = question(
     lambda: "ConstantFPSDNode",
     "A constant float is only a pattern of bits, so it can merge with integer stores of its size.",
-    "In `CandidateMatch`, find the test on `getMemoryVT()`, and read the `if` inside it.",
-    wrong={"ConstantSDNode": "That is an integer constant. Look at the test on `getMemoryVT()`."},
+    "In `CandidateMatch`, find the condition on `getMemoryVT()`, and read the `if` inside it.",
+    wrong={"ConstantSDNode": "That is an integer constant. Look at the condition on `getMemoryVT()`."},
 )
 
 
+# These two answers are about the lesson's C++, which the tests run in real LLVM.
 trace_the_search = question(
     lambda: {0, 2},
     "The search climbs from the load to the entry token, and comes down again through loads only. "

@@ -7,6 +7,8 @@ import pytest
 from judges import missing
 from lessons import SOURCES
 
+import dagkit
+from dagkit.course import when_analysis_gives_up as lesson_5
 from dagkit.course.machinery import hunks
 from dagkit.course.machinery.hunks import FOLDER, LANGUAGES, MARK, Hunks
 from dagkit.errors import Error
@@ -35,12 +37,46 @@ struct S {
 """
 
 
-def complaints(path):
-    """What LLVM 22's compiler for this kind of file holds against it."""
+# Runs lesson 5's candidate search on stores that it builds. An `xor` becomes 9 and then the offsets found.
+SEARCH = """
+#include "llvm/CodeGen/SelectionDAGAddressAnalysis.h"
+SelectionDAG *Current;
+SmallVector<StoreSDNode *> StoreNodes;
+int64_t offsetOf(StoreSDNode *St) { return BaseIndexOffset::match(St, *Current).getOffset(); }
+bool haveSameKindOfValue(StoreSDNode *, StoreSDNode *) { return true; }
+#define DAG (*Current)
+THE_HUNKS
+SDValue combine(SDNode *N, SelectionDAG &Given) {
+  if (N->getOpcode() != ISD::XOR) return SDValue();
+  Current = &Given;
+  SDLoc DL(N);
+  auto at = [&](int Offset) { return DAG.getMemBasePlusOffset(N->getOperand(0), TypeSize::getFixed(Offset), DL); };
+  auto load = [&](int Offset) { return DAG.getLoad(MVT::i8, DL, DAG.getEntryNode(), at(Offset), MachinePointerInfo()).getValue(1); };
+  auto store = [&](SDValue Chain, int Offset) { return DAG.getStore(Chain, DL, DAG.getConstant(0, DL, MVT::i8), at(Offset), MachinePointerInfo()); };
+  SDValue St;
+  if (DAG.getMachineFunction().getName() == "take") {
+    St = store(load(0), 0), store(load(2), 2), store(DAG.getEntryNode(), 4);
+  } else {
+    St = store(store(store(store(DAG.getEntryNode(), 0), 1), 2), 3);
+  }
+  getStoreMergeCandidates(cast<StoreSDNode>(St));
+  uint64_t Digits = 9;
+  for (StoreSDNode *Found : StoreNodes) Digits = 10 * Digits + offsetOf(Found);
+  return DAG.getConstant(Digits, DL, MVT::i64);
+}
+"""  # noqa: E501
+
+
+def require_toolchain():
     try:
-        toolchain = find_toolchain()
+        return find_toolchain()
     except NoToolchain:
         missing("the toolchain (`dagkit toolchain`)")
+
+
+def complaints(path):
+    """What LLVM 22's compiler for this kind of file holds against it."""
+    toolchain = require_toolchain()
     if path.suffix == ".td":
         command, folder = [toolchain.program("llvm-tblgen"), "--null-backend", "-I", toolchain.headers], None
     else:
@@ -54,6 +90,18 @@ def complaints(path):
 @each_file
 def test_llvm_22_compiles_it(path):
     assert complaints(path) == ""
+
+
+def test_lesson_5s_answers_are_what_its_cpp_does_in_llvm():
+    require_toolchain()
+    sides = {name: hunk.sides for name, hunk in lesson_5.hunks.by_name.items()}
+    walk = sides["walk"]["after"].replace("addParallelStores(Top)", "addParallelStores(St)")
+    code = "\n".join([sides["match"]["after"], sides["search"]["unchanged"], walk])
+    rule = dagkit.cpp_rule(SEARCH.replace("THE_HUNKS", code))
+    for name, question in (("take", lesson_5.trace_the_search), ("chained", lesson_5.change_the_root)):
+        source = f"define i64 @{name}(i64 %p, i64 %q) {{ %r = xor i64 %p, %q  ret i64 %r }}"
+        offsets = re.search(r"\$9(\d+)", dagkit.llc(source, "x86_64", rules=[rule]).asm)[1]
+        assert question.check(sorted(offsets)).passed, offsets
 
 
 def test_a_call_that_llvm_lacks_is_noticed(tmp_path):
