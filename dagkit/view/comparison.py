@@ -34,13 +34,14 @@ class Comparison:
         self.bookmark = self.sides[self.lead].opening()
 
     @staticmethod
-    def of_compilation(compilation: Any, llvm: bool = False) -> "Comparison":
-        """A compilation's steps and, with `llvm`, real LLVM's for the same IR beside them."""
+    def of_compilation(compilation: Any, llvm: bool = False, options: Sequence[str] = ()) -> "Comparison":
+        """A compilation's steps and, with `llvm`, real LLVM's for the same IR and these `options`."""
         sides = [CompilerRun.of_result(compilation)]
         if not compilation.steps and not sides[0].notes:
             raise Error(f"{compilation.source.name} defines no function, so there is nothing to show")
         if llvm:
-            sides.append(CompilerRun.of_llvm(compilation.source.text, Flags.of(compilation.target)))
+            flags = Flags.of(compilation.target)._replace(options=tuple(options))
+            sides.append(CompilerRun.of_llvm(compilation.source.text, flags))
         return Comparison(compilation.source.text, sides)
 
     @staticmethod

@@ -91,9 +91,8 @@ class CompilerRun:
             real = run_llvm(ir, flags)
         except Unavailable as lack:
             return CompilerRun("LLVM 22", [], output_name="LLVM's assembly", message=lack.cause)
-        dump = read_dump(real.dump)
-        run = CompilerRun("LLVM 22", dump, real.asm, "LLVM's assembly", assembly_language(real.asm))
-        run.message, run.notes = real.message, list(dict.fromkeys([*real.notes, *dump.notes]))
+        run = CompilerRun("LLVM 22", real.steps, real.asm, "LLVM's assembly", assembly_language(real.asm))
+        run.message, run.notes = real.message, list(dict.fromkeys([*real.notes, *real.steps.notes]))
         return run
 
     @staticmethod

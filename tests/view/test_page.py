@@ -83,3 +83,12 @@ def test_what_has_no_dags_is_refused():
         Comparison.of_dumps(Source("notes.txt", "hello"))
     with pytest.raises(dagkit.Error, match="expected top-level entity"):
         Comparison.of_llvm(Source("notes.txt", "hello"), Flags())
+
+
+def test_llvms_own_flags_reach_it_beside_dagkit_and_are_refused_for_a_dump(tmp_path, capsys):
+    stores = "store i8 1, ptr %p  %q = getelementptr i8, ptr %p, i64 1  store i8 2, ptr %q"
+    (tmp_path / "input").write_text(f"define void @f(ptr %p) {{ {stores} ret void }}")
+    words = ["view", "--llvm", "-combiner-store-merging=false", str(tmp_path / "input"), "-o", "-"]
+    assert cli.main(words) == 0 and "movb" in capsys.readouterr().out
+    (tmp_path / "input").write_text(DUMP)
+    assert cli.main(words) == 1 and "would change nothing" in capsys.readouterr().err
