@@ -86,7 +86,7 @@ def test_a_big_dag_opens_on_the_change():
 def test_a_name_stays_text(name):
     dag = dag_of("t1: i64 = add t0, ExternalSymbol:i64'x'")
     leaf = dag.nodes[dag.nodes[1].operands[1][0]]
-    dag.nodes[leaf.id] = leaf._replace(detail=f"'{name}'")
+    dag.nodes[leaf.id] = leaf._replace(detail=f"'{name}'", printed=None)
     assert name in words(Picture(dag))
 
 
