@@ -184,7 +184,7 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
             else:
                 dag.mention(line, *created)
                 outcome = f"works on {line}"
-            yield dag.step(phase, action[1], f"{action[1]}: the type legalizer {outcome}.")
+            yield dag.step(phase, action[1], f"The type legalizer {outcome}.")
     if not dag.nodes and not section.nodes:
         dag.mention(*remarks)
         yield dag.step(phase, UNTITLED, "The nodes that the log mentions.")

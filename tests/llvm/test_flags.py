@@ -32,6 +32,8 @@ def test_mattr_reaches_llvm_where_dagkit_has_no_such_target(tmp_path):
         (COUNT, "-mcpu=skylake", "POPCNT32rr"),
         (AS_CLANG_WRITES, "-mattr=+popcnt", "POPCNT32rr"),
         (COUNT, "-march=x86", "%esp"),
+        (COUNT, "-x86-asm-syntax=intel", ".intel_syntax"),
+        (MULTIPLY, "-stop-after=finalize-isel", "tracksRegLiveness"),
         (MULTIPLY, "-march=riscv32 -mattr=+m", "MULHU"),
         (MULTIPLY, "-mtriple=x86_64-linux-gnu -march=aarch64", "MADDXrrr"),
     ],
