@@ -5,6 +5,7 @@ A rule is a small function that looks at one node and says what should stand in 
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import FrozenInstanceError
 from types import ModuleType
 from typing import Any
 
@@ -98,6 +99,8 @@ def _ask(rule: Rule, dag: SelectionDAG, node: Node) -> Replacement:
     dag.reader = rule.title
     try:
         return rule.function(dag, node)
+    except FrozenInstanceError as error:
+        raise dag.edit_refused("change a node's `detail`") from error
     finally:
         dag.reader = ""
 

@@ -52,6 +52,7 @@ class TargetLowering(ABC):
 
     name: str
     triple: str  # on the class, the one that the name stands for
+    architectures: tuple[str, ...] = ()  # how its other triples begin
     data_layout: str
     spaces = AddressSpaces({0: "generic"})
     stack_space = 0  # where frame objects are
@@ -74,6 +75,15 @@ class TargetLowering(ABC):
         self.layout = DataLayout(self.data_layout)
         self._legal_types = {*self.register_classes, ch, glue}
         self._index_tables(Additions())
+
+    @classmethod
+    def triple_for(cls, wanted: str) -> str | None:
+        """The triple that a name, an architecture or a triple stands for, if it is this target's."""
+        if wanted == cls.name:
+            return cls.triple
+        architectures = (cls.triple.partition("-")[0], *cls.architectures)
+        is_ours = any(f"{wanted}-".startswith(f"{architecture}-") for architecture in architectures)
+        return wanted if is_ours else None
 
     def with_layout(self, layout: DataLayout) -> Self:
         """The same target, for a module that has a data layout of its own."""

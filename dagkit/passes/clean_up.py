@@ -24,8 +24,8 @@ def erase_all(instructions: Iterable[Instruction]) -> None:
     dead = dict.fromkeys(instructions)
     for instruction in dead:
         instruction.set_operands(())
-    for block in dict.fromkeys(each.block for each in dead if each.block):
-        block.instructions = [each for each in block.instructions if each not in dead]
+    for block in dict.fromkeys(instruction.block for instruction in dead if instruction.block):
+        block.instructions = [instruction for instruction in block.instructions if instruction not in dead]
 
 
 def some_of(things: Iterable[object]) -> str:
@@ -49,9 +49,11 @@ def remove_unreachable_blocks(function: Function, context: Context) -> None:
 
 def remove_dead_instructions(function: Function, context: Context) -> None:
     """An instruction that no side effect depends on  ->  nothing.  In LLVM: AggressiveDeadCodeElimination."""
-    effects: list[Value] = [each for each in function.instructions() if has_side_effects(each)]
+    effects: list[Value] = [
+        instruction for instruction in function.instructions() if has_side_effects(instruction)
+    ]
     live = closure(effects, lambda value: value.operands if isinstance(value, Instruction) else ())
-    if dead := [each for each in function.instructions() if each not in live]:
+    if dead := [instruction for instruction in function.instructions() if instruction not in live]:
         erase_all(dead)
         context.listing.step(remove_dead_instructions, f"nothing needs {some_of(dead)}")
 

@@ -26,8 +26,9 @@ def instcombine(function: Function, context: Context) -> None:
     fold_casts(function, context)
     remove_dead_instructions(function, context)
     instructions = list(function.instructions())
-    allocas = [each for each in instructions if each.opcode == "alloca"]
-    replaced = [each for each in allocas if visit_alloca(each, context, len(instructions) <= MAX_STEPPED)]
+    allocas = [instruction for instruction in instructions if instruction.opcode == "alloca"]
+    shows_ir = len(instructions) <= MAX_STEPPED
+    replaced = [alloca for alloca in allocas if visit_alloca(alloca, context, shows_ir)]
     if replaced:
         context.listing.step(visit_alloca, f"constant memory is read in the place of {some_of(replaced)}")
     fold_casts(function, context)
@@ -37,7 +38,7 @@ def instcombine(function: Function, context: Context) -> None:
 def fold_casts(function: Function, context: Context) -> None:
     """addrspacecast(addrspacecast(p))  ->  one cast, or p itself.  In LLVM: isEliminableCastPair."""
     folded = []
-    for cast in (each for block in reverse_post_order(function) for each in block.instructions):
+    for cast in (instruction for block in reverse_post_order(function) for instruction in block.instructions):
         if cast.opcode not in ("addrspacecast", "bitcast") or not cast.users:
             continue
         operand = inner = cast.operands[0]

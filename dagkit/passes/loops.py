@@ -105,7 +105,7 @@ def form_lcssa(
     This closes the loops that end in one of `latches`, for all values but the exempt ones.
     """
     loops = Loops(function)
-    for value in [each for each in function.instructions() if each not in exempt]:
+    for value in [instruction for instruction in function.instructions() if instruction not in exempt]:
         stem = f"lcssa.{value.name}"
         loop = loops.innermost.get(value.block) if value.block else None
         while loop and (uses := uses_outside(value, loop, loops)):
@@ -114,7 +114,7 @@ def form_lcssa(
                 phi = Instruction("phi", value.type, name=function.fresh_name(stem), position=value.position)
                 for user, index in uses:
                     user.set_operands([*user.operands[:index], phi, *user.operands[index + 1 :]])
-                brought = [value if loops.contains(loop, each) else phi for each in loops.sources[after]]
+                brought = [value if loops.contains(loop, source) else phi for source in loops.sources[after]]
                 set_incoming(phi, zip(loops.sources[after], brought))
                 after.insert(0, phi)
                 reason = f"{phi} keeps for each lane what {value} was when it left the loop at {loop.header}"

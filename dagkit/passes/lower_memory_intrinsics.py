@@ -17,7 +17,7 @@ MAX_STEP_BYTES = 8
 
 def lower_memory_intrinsics(function: Function, context: Context) -> None:
     """A long or variable memcpy, memmove or memset  ->  a loop.  In LLVM: LowerMemIntrinsics."""
-    names = [each.intrinsic for each in function.instructions() if needs_loop(each)]
+    names = [call.intrinsic for call in function.instructions() if needs_loop(call)]
     if names:
         parts = {block: _split(block, function, context) for block in function.blocks}
         for phi in (phi for block in function.blocks for phi in block.phis):

@@ -35,7 +35,7 @@ class Copy(NamedTuple):
 
 def derived_pointers(alloca: Instruction, *, through_casts: bool = True) -> dict[Instruction, None]:
     """The alloca and all pointers computed from it. A pointer that is loaded from it is not among them."""
-    opcodes = [each for each in DERIVATIONS if through_casts or each != "addrspacecast"]
+    opcodes = [opcode for opcode in DERIVATIONS if through_casts or opcode != "addrspacecast"]
     return closure([alloca], lambda pointer: [user for user in pointer.users if user.opcode in opcodes])
 
 
@@ -83,7 +83,7 @@ class PointerReplacer:
         self.stack: list[tuple[Instruction, Instruction, Instruction | None]] = []
 
     def note(self, rule: Callable[..., object], reason: str, *focus: Instruction) -> None:
-        self.context.listing.step(rule, reason, [], [each.name for each in focus if each.name])
+        self.context.listing.step(rule, reason, [], [value.name for value in focus if value.name])
 
     def collect_users(self) -> bool:
         """Walk down from the alloca, newest user first.  In LLVM: PointerReplacer::collectUsers."""
@@ -181,9 +181,10 @@ class PointerReplacer:
     def replace_pointer(self) -> None:
         """A copy of constant memory  ->  the memory itself.  In LLVM: PointerReplacer::replacePointer."""
         alloca, call, source = self.copy
-        for merge in (each for each in self.collected if each.opcode in MERGES):
-            self._check_rebuilt(merge)
-        dead = [each for each in self.collected if each.intrinsic in intrinsics.LIFETIME or each is call]
+        for user in self.collected:
+            if user.opcode in MERGES:
+                self._check_rebuilt(user)
+        dead = [user for user in self.collected if user.intrinsic in intrinsics.LIFETIME or user is call]
         erase_all(dead)
         for user in self.collected:
             if user.operands and user is not alloca:
@@ -219,11 +220,11 @@ class PointerReplacer:
             reason = f"{_describe(user)} now points into address space {self.copy.space}"
         elif user.opcode == "addrspacecast" and user.operands[0].type == user.type:
             reason = f"{user} has nothing left to cast"
-            blocks += [each.block for each in user.users]
+            blocks += [cast_user.block for cast_user in user.users]
             user.replace_all_uses_with(user.operands[0])
             erase_all([user])
         elif user.intrinsic:  # its name and signature spell out the address spaces
-            types = [each.type for each in user.arguments]
+            types = [argument.type for argument in user.arguments]
             name = intrinsics.mangle(user.intrinsic, *types[:3])
             user.set_operands([*user.arguments, intrinsics.declare(self.context.module, name, VOID, types)])
         if self.shows_ir:

@@ -208,7 +208,7 @@ class Structurizer:
         return read(last_value_of(value))
 
     def rewrite_values(self, block: Block) -> None:
-        body = [each for each in block.instructions if each.opcode != "phi"]
+        body = [instruction for instruction in block.instructions if instruction.opcode != "phi"]
         for phi in self.phis[block]:
             self.rewrite_phi(phi, block)
         for instruction in body:

@@ -26,15 +26,17 @@ def find_divergent(
             left = [loop for target in value.blocks for loop in loops.left_between(value.block, target)]
             reached += [user for loop in left for user in late_users.pop(loop, [])]
             reached += [] if left else choosing_phis(value.blocks[1])
-        return [each for each in reached if each not in exempt]
+        return [value for value in reached if value not in exempt]
 
-    values = [each for each in [*function.arguments, *function.instructions()] if each not in exempt]
+    values = [value for value in [*function.arguments, *function.instructions()] if value not in exempt]
     return set(closure(filter(is_source, values), spreads_to))
 
 
 def choosing_phis(join: Block) -> list[Instruction]:
     """The phis whose value depends on the way that a lane came. Undef may as well be the other value."""
-    defined = {phi: {each for each in phi.operands if not isinstance(each, Undef)} for phi in join.phis}
+    defined = {
+        phi: {operand for operand in phi.operands if not isinstance(operand, Undef)} for phi in join.phis
+    }
     return [phi for phi, values in defined.items() if len(values) > 1]
 
 

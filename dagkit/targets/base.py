@@ -1,7 +1,10 @@
 """A whole target: what the DAG asks of it, the passes around the DAG, its printer and its simulator."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from dagkit.dag.function import FunctionLowering
 from dagkit.dag.target import BOOLEAN_EXTENSIONS, TargetLowering
@@ -10,9 +13,11 @@ from dagkit.ir import values as ir
 from dagkit.machine.assembly import Line
 from dagkit.machine.ir import MachineFunction
 from dagkit.passes.context import Pass
-from dagkit.run.executor import Assembly, Executor
 from dagkit.steps import Listing
 from dagkit.switches import Options
+
+if TYPE_CHECKING:  # a compilation that runs nothing need not load `run/`
+    from dagkit.run.executor import Assembly, Executor
 
 MachinePass = Callable[[MachineFunction, Listing], None]
 
@@ -20,7 +25,6 @@ MachinePass = Callable[[MachineFunction, Listing], None]
 class Target(TargetLowering):
     """One is made for each compilation.  In LLVM: TargetMachine."""
 
-    architectures: tuple[str, ...] = ()  # how its other triples begin
     cpu = ""  # the processor, unless another is asked for
     default_features = ""  # what real LLVM must be told about that processor, to assume what we do
     switches: tuple[str, ...] = ("cse",)  # those that the explorer offers
@@ -30,15 +34,6 @@ class Target(TargetLowering):
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         self.cpu, self.features = cpu or self.cpu, features
         super().__init__(triple, options)
-
-    @classmethod
-    def triple_for(cls, wanted: str) -> str | None:
-        """The triple that a name, an architecture or a triple stands for, if it is this target's."""
-        if wanted == cls.name:
-            return cls.triple
-        architectures = (cls.triple.partition("-")[0], *cls.architectures)
-        is_ours = any(f"{wanted}-".startswith(f"{architecture}-") for architecture in architectures)
-        return wanted if is_ours else None
 
     @classmethod
     def check_complete(cls) -> None:

@@ -48,6 +48,15 @@ def test_no_rule_lowering_or_transfer_function_can_edit_the_dag(statement):
             dagkit.compile(ADD, "nvptx", **keywords)
 
 
+def test_nor_can_a_rule_edit_a_memory_operand():
+    @dagkit.rule("load")
+    def align_better(dag, node):
+        node.detail.align = 16
+
+    with pytest.raises(dagkit.Error, match="rule align_better tried to change a node's `detail`"):
+        dagkit.compile("define i32 @f(ptr %p) { %r = load i32, ptr %p  ret i32 %r }", rules=[align_better])
+
+
 def test_nor_can_a_pattern():
     tree = op("add", i32, reg(i32), reg(i32), where=lambda node: setattr(node, "opcode", "sub"))
     with pytest.raises(dagkit.Error, match="the pattern MINE tried to set `opcode`"):

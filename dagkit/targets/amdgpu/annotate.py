@@ -31,7 +31,7 @@ def divergent_values(function: Function, undef_differs: bool = False) -> set[Loc
         if isinstance(value, Argument):
             return function.convention not in KERNELS and "inreg" not in value.attributes
         assert isinstance(value, Instruction)
-        has_undef = value.opcode == "phi" and any(isinstance(each, Undef) for each in value.operands)
+        has_undef = value.opcode == "phi" and any(isinstance(operand, Undef) for operand in value.operands)
         return (has_undef and undef_differs) or differs_by_itself(value)
 
     return find_divergent(function, is_source, exempt=wave_masks(function))
@@ -64,7 +64,7 @@ def wave_masks(function: Function) -> set[Local]:
 
 
 def _masks_among(values: list[Value]) -> list[Instruction]:
-    return [each for each in values if isinstance(each, Instruction) and each.type == I64]
+    return [value for value in values if isinstance(value, Instruction) and value.type == I64]
 
 
 def is_annotated(function: Function) -> bool:

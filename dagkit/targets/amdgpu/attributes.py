@@ -60,9 +60,12 @@ def sink_into_arm(function: Function, context: Context) -> None:
     tree, allowed = DominatorTree(function), attributes(context.options)
     for fork in (block for block in function.blocks if branch_intrinsic(block) in ("if", "else")):
         arm = fork.successors[0]
-        for call in reversed([each for each in fork.instructions if control_intrinsic(each) == "break"]):
+        breaks = [call for call in fork.instructions if control_intrinsic(call) == "break"]
+        for call in reversed(breaks):
             places = [block for _, _, block in call.uses()]
-            if not places or tree.parent[arm] is not fork or not all(tree.dominates(arm, x) for x in places):
+            if not places or tree.parent[arm] is not fork:
+                continue
+            if not all(tree.dominates(arm, place) for place in places):
                 continue
             what = f"{call} is only needed in {arm}"
             if "break" not in allowed.nomem:

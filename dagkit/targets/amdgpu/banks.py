@@ -20,21 +20,22 @@ def use_scalar_unit(function: MachineFunction, listing: Listing) -> None:
     """v_add  ->  s_add, if every operand is the same in all lanes: the wave then works it out just once.
     In LLVM: selection picks by a node's divergence, and SIFixSGPRCopies corrects it."""
     users: Users = defaultdict(list)
-    for each in function.instructions():
-        for register in each.reads:
-            users[register].append(each)
+    for instruction in function.instructions():
+        for register in instruction.reads:
+            users[register].append(instruction)
     per_lane = _per_lane_registers(function, users)
 
     def is_scalar(instruction: MachineInstr) -> bool:
         return isinstance(instruction.desc, instructions.ScalarDesc) or _is_uniform(instruction, per_lane)
 
     renamed: dict[Register, Register] = {}
-    for each in function.instructions():
-        is_constant = each.desc in instructions.MOVE_CONSTANT.values()
-        is_vector_constant = is_constant and not any(map(is_scalar, users[each.defs[0]]))
-        if _is_uniform(each, per_lane) and not is_vector_constant:
-            renamed |= {x: x._replace(cls=SCALAR[x.cls.bits]) for x in each.defs if x.cls.bank == "v"}
-            each.desc = getattr(each.desc, "twin", each.desc)
+    for instruction in function.instructions():
+        is_constant = instruction.desc in instructions.MOVE_CONSTANT.values()
+        is_vector_constant = is_constant and not any(map(is_scalar, users[instruction.defs[0]]))
+        if _is_uniform(instruction, per_lane) and not is_vector_constant:
+            vectors = [register for register in instruction.defs if register.cls.bank == "v"]
+            renamed |= {register: register._replace(cls=SCALAR[register.cls.bits]) for register in vectors}
+            instruction.desc = getattr(instruction.desc, "twin", instruction.desc)
     function.rename(renamed)
     listing.step(use_scalar_unit)
 
@@ -52,15 +53,15 @@ def _per_lane_registers(function: MachineFunction, users: Users) -> set[Register
             return joins.chooses_by_lane(instruction, homes[instruction])
         if isinstance(instruction.desc, VectorDesc):
             return instruction.desc.twin is None
-        return any(not each.is_virtual and each.cls.bank == "v" for each in instruction.reads)
+        return any(not register.is_virtual and register.cls.bank == "v" for register in instruction.reads)
 
     sources = _vector_results(filter(needs_lanes, homes))
     return set(closure(sources, lambda register: _vector_results(users[register])))
 
 
 def _vector_results(instructions: Iterable[MachineInstr]) -> list[Register]:
-    results = (register for each in instructions for register in each.defs)
-    return [each for each in results if each.is_virtual and each.cls not in SCALAR.values()]
+    results = (register for instruction in instructions for register in instruction.defs)
+    return [register for register in results if register.is_virtual and register.cls not in SCALAR.values()]
 
 
 def legalize_operands(function: MachineFunction, listing: Listing) -> None:
@@ -85,13 +86,13 @@ def _misplaced(instruction: MachineInstr) -> list[Register]:
         return scalars[instruction.desc.scalar_operands :]
     if instruction.desc in (COPY, PHI, IMPLICIT_DEF, REG_SEQUENCE, EXTRACT_SUBREG):
         return []
-    return [each for each in registers if each.cls.bank == "v"]
+    return [register for register in registers if register.cls.bank == "v"]
 
 
 V_MOV, S_MOV = VectorDesc("V_MOV_B32", "v_mov_b32 {d}, {0}"), scalar_desc("s_mov_b32 {d}, {0}")
 READ_FIRST_LANE = VectorDesc("V_READFIRSTLANE_B32", "v_readfirstlane_b32 {d}, {0}")
 SWAP = {"v": VectorDesc("V_XOR_B32", "v_xor_b32 {d}, {0}, {1}"), "s": scalar_desc("s_xor_b32 {d}, {0}, {1}")}
-_CONSTANTS = [each for desc in instructions.MOVE_CONSTANT.values() for each in (desc, desc.twin)]
+_CONSTANTS = [move for desc in instructions.MOVE_CONSTANT.values() for move in (desc, desc.twin)]
 
 
 def expand_moves(function: MachineFunction, listing: Listing) -> None:
@@ -114,7 +115,9 @@ def _expanded(move: MachineInstr) -> Iterator[MachineInstr]:
     if len(pairs) == 2 and pairs[0] == pairs[1][::-1]:  # three exclusive ors swap two registers
         yield from (move.derive(SWAP[to.cls.bank], [word], *pairs[0]) for word in (*pairs[0], pairs[0][0]))
         return
-    for word, source in pairs[::-1] if len(pairs) == 2 and pairs[0][0] == pairs[1][1] else pairs:
+    if len(pairs) == 2 and pairs[0][0] == pairs[1][1]:  # the first move would overwrite the second's source
+        pairs.reverse()
+    for word, source in pairs:
         is_vector = isinstance(source, Register) and source.cls.bank == "v"
         desc = V_MOV if word.cls.bank == "v" else READ_FIRST_LANE if is_vector else S_MOV
         yield move.derive(desc, [word], source)

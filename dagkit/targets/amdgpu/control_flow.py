@@ -81,10 +81,10 @@ def place_blocks(function: MachineFunction, listing: Listing) -> None:
 def lower_control_flow(function: MachineFunction, listing: Listing) -> None:
     """SI_IF, SI_ELSE, SI_LOOP and SI_END_CF  ->  instructions that change exec, at the edges of their blocks.
     In LLVM: SILowerControlFlow."""
-    for each, following in zip(function.blocks, [*function.blocks[1:], None]):
-        each.instructions = [new for old in each.instructions for new in _lowered(old, function)]
-        _turn_on_first(each, function)
-        _lower_uniform_branch(each, following)
+    for block, following in zip(function.blocks, [*function.blocks[1:], None]):
+        block.instructions = [new for old in block.instructions for new in _lowered(old, function)]
+        _turn_on_first(block, function)
+        _lower_uniform_branch(block, following)
     listing.step(lower_control_flow)
 
 
@@ -108,20 +108,21 @@ def _lowered(pseudo: MachineInstr, function: MachineFunction) -> list[MachineIns
 def _turn_on_first(block: MachineBlock, function: MachineFunction) -> None:
     """What turns lanes on goes to the top of its block, after only the phis and what makes its mask."""
     first, needed = set[MachineInstr](), set[Register]()
-    for each in reversed(block.instructions):
-        turns_on = each.desc in (TURN_ON, OR_SAVE_EXEC)
-        if each.desc is not PHI and (turns_on or needed.intersection(each.defs)):
-            if not turns_on and EXEC in each.reads:
+    for instruction in reversed(block.instructions):
+        turns_on = instruction.desc in (TURN_ON, OR_SAVE_EXEC)
+        if instruction.desc is not PHI and (turns_on or needed.intersection(instruction.defs)):
+            if not turns_on and EXEC in instruction.reads:
                 cause = f"a mask that depends on the lanes of the block that restores it, in @{function.name}"
                 raise Unsupported(cause)
-            first.add(each)
-            needed.update(each.reads)
-    block.instructions.sort(key=lambda each: (each.desc is not PHI, each not in first))
+            first.add(instruction)
+            needed.update(instruction.reads)
+    block.instructions.sort(key=lambda instruction: (instruction.desc is not PHI, instruction not in first))
 
 
 def block_prologue(block: MachineBlock, register: Register) -> int:
     """A phi's vector register is filled once all its lanes are on.  In LLVM: isBasicBlockPrologue."""
-    ends = (at + 1 for at, each in enumerate(block.instructions) if each.desc in (TURN_ON, OR_SAVE_EXEC))
+    descs = [instruction.desc for instruction in block.instructions]
+    ends = [index + 1 for index, desc in enumerate(descs) if desc in (TURN_ON, OR_SAVE_EXEC)]
     return max(ends, default=0) if register.cls.bank == "v" else 0
 
 
@@ -133,7 +134,8 @@ def _lower_uniform_branch(block: MachineBlock, following: MachineBlock | None) -
     test, taken = branch.operands
     if falls_through := taken is following:
         branch.desc, branch.operands[1], jump.operands[0] = BRANCH_IF_NONE, jump.operands[0], taken
-    compare = next((each for each in body if each.defs == [test] and each.desc.asm.endswith(SET_MASK)), None)
+    definitions = (instruction for instruction in body if instruction.defs == [test])
+    compare = next((definition for definition in definitions if definition.desc.asm.endswith(SET_MASK)), None)
     if compare:
         name = f"s_cbranch_scc{0 if falls_through else 1}"
         branch.desc = _terminator(compare.desc.asm.replace(SET_MASK, f"{name} {{2}}"), name.upper())

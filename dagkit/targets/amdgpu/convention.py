@@ -127,7 +127,7 @@ def _register_types(type: Type, layout: DataLayout) -> list[ValueType]:
     if isinstance(type, VectorType) and type.element == I16:
         return [v2i16] * (type.count // 2) + [i32] * (type.count % 2)
     if members(type):
-        return [each for member in members(type) for each in _register_types(member, layout)]
+        return [part for member in members(type) for part in _register_types(member, layout)]
     return [x if x.is_float else i32 if x.bits <= 32 else i64 for x in value_types(type, layout)]
 
 
@@ -169,6 +169,6 @@ def _check_scalar_results(function: Function, ret: Instruction, layout: DataLayo
         part = parts.pop()
         if isinstance(part, Instruction) and part.opcode == "insertvalue":
             parts += part.operands
-        elif part in divergent and any(each != f32 for each in value_types(part.type, layout)):
+        elif part in divergent and any(type != f32 for type in value_types(part.type, layout)):
             cause = "a shader's scalar result that may differ between lanes; return it as floats"
             raise Unsupported(cause, ret.position)

@@ -69,16 +69,17 @@ class FrameLayout:
         self.scratch = "s[0:3]" if is_given else "s[96:99]"  # says where the wave's stacks are
         self.size = 0 if self.kind == "kernel" else align_to(function.convention.stack_bytes, 4)
         # A caller may have values in the lanes that are off, so registers that hold scalar spills are saved.
-        holders = {each.defs[0] for each in code if each.desc is WRITE_LANE and self.kind == "function"}
-        self.saved = {each.name: self._place(FrameObject(0, 4, 4)) for each in sorted(holders)}
-        spills = dict.fromkeys(each.operands[1] for each in code if each.desc is SPILL)
+        holders = {write.defs[0] for write in code if write.desc is WRITE_LANE and self.kind == "function"}
+        self.saved = {holder.name: self._place(FrameObject(0, 4, 4)) for holder in sorted(holders)}
+        spills = dict.fromkeys(spill.operands[1] for spill in code if spill.desc is SPILL)
         for slot in spills:
             self._place(slot)
         if (spills or holders) and self.size > MAX_OFFSET:
             cause = "more than 4 KiB of spills and stack arguments on amdgpu"
             raise Unsupported(cause, function.source.position)
-        for slot in (each for each in function.machine.frame if each not in spills):
-            self._place(slot)
+        for slot in function.machine.frame:
+            if slot not in spills:
+                self._place(slot)
         if self.size > MAX_FRAME:
             raise Unsupported("a stack frame of more than 128 KiB on amdgpu", function.source.position)
 
@@ -106,7 +107,7 @@ class FrameLayout:
         if self.has_descriptor:
             flat = ["s_add_u32 flat_scratch_lo, s6, s11", "s_addc_u32 flat_scratch_hi, s7, 0"]
             return [*flat, "s_add_u32 s0, s0, s11", "s_addc_u32 s1, s1, 0"]
-        registers = [each.register for each in self.function.convention.arguments if each.register]
+        registers = [place.register for place in self.function.convention.arguments if place.register]
         inputs = 11 if self.kind == "kernel" else sum(x.cls.width for x in registers if x.cls.bank == "s")
         parts = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1", "-1", "0xe00000")
         code = [f"s_mov_b32 s{number}, {part}" for number, part in enumerate(parts, 96)]

@@ -21,7 +21,7 @@ from dagkit.targets.amdgpu.registers import CONSTANT, EXEC, FLAT, GLOBAL, LOCAL,
 
 # By width, the floats that an instruction has room for. It also has room for the integers from -16 to 64.
 INLINE_FLOATS = {
-    bits: {from_float(each, bits): each for each in (0.5, 1.0, 2.0, 4.0, -0.5, -1.0, -2.0, -4.0)}
+    bits: {from_float(number, bits): number for number in (0.5, 1.0, 2.0, 4.0, -0.5, -1.0, -2.0, -4.0)}
     for bits in (32, 64)
 }
 
@@ -129,7 +129,7 @@ def _carries() -> Iterator[Pattern]:
 
 def _integers() -> Iterator[Pattern]:
     for opcode, mnemonics in BINARY.items():
-        asm, twin = (f"{each} {{d}}, {{0}}, {{1}}" for each in mnemonics)
+        asm, twin = (f"{mnemonic} {{d}}, {{0}}, {{1}}" for mnemonic in mnemonics)
         yield vector(asm, op(opcode, i32, word, word), twin)
     for type in (i32, i64):
         x = source(type)
@@ -268,4 +268,4 @@ def _addresses() -> Iterator[Pattern]:
 
 
 PATTERNS = [*_moves(), *_carries(), *_integers(), *_masks(), *_floats(), *_addresses()]
-PATTERNS += [each for space, family in FAMILIES.items() for each in _accesses(space, family)]
+PATTERNS += [access for space, family in FAMILIES.items() for access in _accesses(space, family)]

@@ -28,14 +28,16 @@ class Joins:
     """Where a function's divergent branches lead."""
 
     def __init__(self, function: MachineFunction) -> None:
-        self.definitions = {register: each for each in function.instructions() for register in each.defs}
+        self.definitions = {
+            register: instruction for instruction in function.instructions() for register in instruction.defs
+        }
         self.fork: dict[MachineBlock, MachineBlock] = {}  # for a join, the block where some lanes went off
         self.header: dict[MachineBlock, MachineBlock] = {}  # for the latch of a divergent loop
-        for each, block in function.homes().items():
-            if each.desc.name in ("SI_IF", "SI_ELSE"):
-                self.fork[each.operands[1]] = block
-            elif each.desc.name == "SI_LOOP":
-                self.header[block] = each.operands[1]
+        for instruction, block in function.homes().items():
+            if instruction.desc.name in ("SI_IF", "SI_ELSE"):
+                self.fork[instruction.operands[1]] = block
+            elif instruction.desc.name == "SI_LOOP":
+                self.header[block] = instruction.operands[1]
 
     def is_undefined(self, register: Register) -> bool:
         return self.definitions[register].desc is IMPLICIT_DEF
@@ -45,7 +47,7 @@ class Joins:
 
     def chooses_by_lane(self, phi: MachineInstr, block: MachineBlock) -> bool:
         """Whether lanes bring different values to a phi: by different ways, or from other iterations."""
-        values = {each for each in phi.operands[::2] if not self.is_undefined(each)}
+        values = {value for value in phi.operands[::2] if not self.is_undefined(value)}
         is_join = block in self.fork and len(values) > 1
         return is_join or any(self.leaves_loop(source, block) for source in phi.operands[1::2])
 
@@ -54,9 +56,9 @@ def merge_lane_masks(function: MachineFunction, listing: Listing) -> None:
     """An i1 phi where lanes meet again  ->  (earlier & ~exec) | (new & exec) in each predecessor: the lanes
     that are off keep their bits.  In LLVM: SILowerI1Copies."""
     merger = _Merger(function)
-    for each, block in function.homes().items():
-        if each.desc is PHI and each.defs[0].cls.bank == "s":
-            merger.lower(each, block)
+    for instruction, block in function.homes().items():
+        if instruction.desc is PHI and instruction.defs[0].cls.bank == "s":
+            merger.lower(instruction, block)
     for block, code in merger.code.items():
         end = block.first_terminator
         block.instructions[end:end] = code
@@ -85,7 +87,7 @@ class _Merger(Joins):
                 incoming[source] = self.accumulate(waiting, value, source)
             elif by_lane and waiting and value != waiting:
                 incoming[source] = self.merge(waiting, value, source)
-        phi.operands = [each for source, value in incoming.items() for each in (value, source)]
+        phi.operands = [operand for source, value in incoming.items() for operand in (value, source)]
 
     def accumulate(self, start: Register | None, value: Register, latch: MachineBlock) -> Register:
         """A mask that goes round the loop, in which each lane's bit is the one from its last iteration."""

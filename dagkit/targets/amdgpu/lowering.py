@@ -22,7 +22,7 @@ from dagkit.targets.gpu import refuse_impossible_access
 def lower_intrinsic(builder: Builder, call: Instruction) -> list[Value] | None:
     """The pieces of the call's result, or None if AMDGPU does not know the intrinsic."""
     dag, opcode = builder.dag, f"llvm.{call.intrinsic}"
-    signature = [call.type, *(each.type for each in call.arguments)]
+    signature = [call.type, *(argument.type for argument in call.arguments)]
     if name := control_intrinsic(call):
         return build_intrinsic_node(builder, call, has_chain=name not in attributes(dag.options).nomem)
     if opcode == nodes.BARRIER and signature == [VOID]:
@@ -39,7 +39,7 @@ def build_intrinsic_node(builder: Builder, call: Instruction, has_chain: bool) -
     the CSE map merges it with its twins, and it dies if nothing uses it.
     In LLVM: INTRINSIC_W_CHAIN and INTRINSIC_WO_CHAIN, in SelectionDAGBuilder::visitTargetIntrinsic."""
     dag, opcode, types = builder.dag, f"llvm.{call.intrinsic}", builder.types(call.type)
-    operands = [builder.scalar(each) for each in call.arguments]
+    operands = [builder.scalar(argument) for argument in call.arguments]
     if not has_chain:
         return list(dag.node(opcode, types or [ch], *operands).node.results[: len(types)])
     *results, dag.root = dag.node(opcode, [*types, ch], builder.root(), *operands).node.results
@@ -75,7 +75,7 @@ def lower_divergent_branch(dag: SelectionDAG, branch: Node) -> Replacement:
     intrinsic, opcode = condition.node, nodes.BRANCHES.get(condition.opcode.removeprefix("llvm.amdgcn."))
     if opcode is None:
         return None
-    masks = [each for each in intrinsic.results[1:] if each.type != ch]
+    masks = [result for result in intrinsic.results[1:] if result.type != ch]
     exports = [user for mask in masks for user in mask.users]
     if not condition.has_one_use or any(user.opcode != "CopyToReg" for user in exports):
         raise Unsupported(f"another use of {condition.opcode} beside its branch", dag.position(intrinsic))

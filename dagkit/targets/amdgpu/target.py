@@ -1,7 +1,10 @@
 """AMDGPU, as generic code sees it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
@@ -18,7 +21,6 @@ from dagkit.machine.clean_up import machine_sink, propagate_copies, remove_dead_
 from dagkit.machine.ir import InstrDesc, RegisterClass
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
-from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
 from dagkit.targets.amdgpu import control_flow, convention, instructions, lowering, nodes, printer
 from dagkit.targets.amdgpu.annotate import CONTROL_FLOW_PASSES, wave_masks
@@ -29,6 +31,9 @@ from dagkit.targets.amdgpu.joins import merge_lane_masks
 from dagkit.targets.amdgpu.registers import CLASSES, EXEC, PRIVATE, SPACES, SREG_64
 from dagkit.targets.base import MachinePass
 from dagkit.targets.gpu import GPU
+
+if TYPE_CHECKING:  # a compilation that runs nothing need not load `run/`
+    from dagkit.run.executor import Assembly, Executor
 
 _PER_LANE = ("v_", "global_", "flat_", "buffer_", "ds_")
 
@@ -105,9 +110,12 @@ class AMDGPU(GPU):
         ]
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
-        printers = (printer.GcnPrinter(each, number) for number, each in enumerate(functions))
-        code = [line for each in printers for line in each.print()]
-        data = (x for each in module.variables.values() for x in printer.print_variable(each, self))
+        code: list[Line] = []
+        for number, function in enumerate(functions):
+            code += printer.GcnPrinter(function, number).print()
+        data: list[str] = []
+        for variable in module.variables.values():
+            data += printer.print_variable(variable, self)
         return [*code[1:], *map(Line, data)]
 
     def executor(self, assembly: Assembly) -> Executor:

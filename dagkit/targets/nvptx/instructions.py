@@ -93,9 +93,10 @@ def _arithmetic(generation: int) -> Iterator[Pattern]:
         unary |= {"ctpop": "popc.b", "ctlz": "clz.b", "bitreverse": "brev.b"} if t == i32 else {}
         for opcode, mnemonic in unary.items():
             yield pattern(f"{opcode.upper()}{t}", f"{mnemonic}{n} {{d}}, {{0}};", op(opcode, t, r))
-    for opcode in ("fshl", "fshr") if generation >= 32 else ():
-        asm = f"shf.{opcode[-1]}.wrap.b32 {{d}}, {{1}}, {{0}}, {{2}};"
-        yield pattern(f"FUN{opcode[1:].upper()}", asm, op(opcode, i32, reg(i32), reg(i32), reg(i32)))
+    if generation >= 32:
+        for opcode in ("fshl", "fshr"):
+            asm = f"shf.{opcode[-1]}.wrap.b32 {{d}}, {{1}}, {{0}}, {{2}};"
+            yield pattern(f"FUN{opcode[1:].upper()}", asm, op(opcode, i32, reg(i32), reg(i32), reg(i32)))
     for opcode in ("and", "or", "xor"):
         asm = f"{opcode}.pred {{d}}, {{0}}, {{1}};"
         yield pattern(f"{opcode.upper()}b1rr", asm, op(opcode, i1, reg(i1), reg(i1)))
@@ -103,7 +104,7 @@ def _arithmetic(generation: int) -> Iterator[Pattern]:
 
 
 def _cvt(opcode: str, to: ValueType, source: ValueType, sign: str, rounding: str = "") -> Pattern:
-    types = [f"{'f' if each.is_float else sign}{each.bits}" for each in (to, source)]
+    types = [f"{'f' if type.is_float else sign}{type.bits}" for type in (to, source)]
     asm = f"cvt{rounding}.{'.'.join(types)} {{d}}, {{0}};"
     return pattern(f"CVT_{'_'.join(types)}", asm, op(opcode, to, reg(source)))
 

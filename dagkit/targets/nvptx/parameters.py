@@ -34,7 +34,7 @@ def convention(function: Function, symbol: str, layout: DataLayout) -> Conventio
     is_kernel = function.convention == "ptx_kernel"
     if is_kernel and function.return_type != VOID:
         raise Error("a kernel must return void", function.position)
-    for type in (function.return_type, *(each.type for each in function.arguments)):
+    for type in (function.return_type, *(argument.type for argument in function.arguments)):
         if layout.has_packed_lanes(type) and (is_kernel or not isinstance(type, VectorType)):
             raise Unsupported(f"passing {type} on nvptx, since its lanes share bytes", function.position)
     arguments: list[Location] = []

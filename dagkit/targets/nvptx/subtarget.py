@@ -45,12 +45,12 @@ class Subtarget:
         if cpu not in FIRST_VERSION:
             raise Unsupported(f"the processor '{cpu}' for nvptx; a known one looks like sm_80")
         self.cpu, self.generation = cpu, int(re.sub(r"\D", "", cpu))
-        known = {f"+ptx{each}": each for each in VERSIONS}
+        known = {f"+ptx{version}": version for version in VERSIONS}
         asked = features.replace(",", " ").split()
         for feature in asked:
             if feature not in known:
                 raise Unsupported(f"the feature '{feature}' on nvptx, which takes a version such as +ptx73")
-        self.asked_version = max((known[each] for each in asked), default=None)
+        self.asked_version = max((known[feature] for feature in asked), default=None)
 
     def version(self, uses_stack: bool) -> int:
         """The version that was asked for, or else one that the processor and the code can do with."""

@@ -1,6 +1,9 @@
 """NVPTX, as generic code sees it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dagkit.dag.builder import Builder
 from dagkit.dag.convention import Convention
@@ -16,7 +19,6 @@ from dagkit.machine.assembly import Line, safe_name
 from dagkit.machine.leave_ssa import coalesce_copies, eliminate_phis
 from dagkit.passes.context import Pass
 from dagkit.passes.load_vectorizer import vectorize_loads
-from dagkit.run.executor import Assembly, Executor
 from dagkit.switches import Options
 from dagkit.targets.base import MachinePass
 from dagkit.targets.gpu import GPU
@@ -24,6 +26,9 @@ from dagkit.targets.nvptx import lowering, parameters
 from dagkit.targets.nvptx.instructions import instruction_table
 from dagkit.targets.nvptx.printer import PtxPrinter, print_variables
 from dagkit.targets.nvptx.subtarget import GLOBAL, LOCAL, REGISTER_CLASSES, SPACES, WINDOWS, Subtarget
+
+if TYPE_CHECKING:  # a compilation that runs nothing need not load `run/`
+    from dagkit.run.executor import Assembly, Executor
 
 
 class NVPTX(GPU):
@@ -85,7 +90,9 @@ class NVPTX(GPU):
         return safe_name(name, reserved=r"_|WARP_SZ|func_retval0|__local_depot\d*|.*_param_\d+")
 
     def print_module(self, module: ir.Module, functions: Sequence[FunctionLowering]) -> list[Line]:
-        names = {each.desc.name for function in functions for each in function.machine.instructions()}
+        names = {
+            instruction.desc.name for function in functions for instruction in function.machine.instructions()
+        }
         version = self.subtarget.version(uses_stack=bool(names & {"STACKSAVE", "STACKRESTORE", "ALLOCA"}))
         head = [f".version {version / 10}", f".target {self.cpu}", f".address_size {self.pointer.bits}", ""]
         head += [*print_variables(module, self), ""] if module.variables else []
