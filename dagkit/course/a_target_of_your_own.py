@@ -23,12 +23,12 @@ _WORDS = """@words = external global [1030 x i32]
 @middle = global ptr getelementptr (i8, ptr @words, i32 2060)
 """
 _PREDICATES = ("eq", "ne", "slt", "sgt", "sle", "sge", "ult", "ugt", "ule", "uge")
-_COMPARISONS = [f"icmp {each} i32 {pair}" for each in _PREDICATES for pair in ("%x, %y", "%y, %x")]
+_COMPARISONS = [f"icmp {test} i32 {pair}" for test in _PREDICATES for pair in ("%x, %y", "%y, %x")]
 
 
 def progress(patterns: list[Any], lowerings: list[Any] = []) -> show.Shown:  # noqa: B006
     """A table of how each C function fares with these patterns. Blanks among them are left out."""
-    patterns = [each for each in patterns if each is not ...]
+    patterns = [pattern for pattern in patterns if pattern is not ...]
     rows = []
     for name, source in FUNCTIONS.items():
         rows.append((name, *_outcome(source, patterns, lowerings), _llvm_counts().get(name, "?")))
@@ -59,7 +59,7 @@ def _judge(sources: list[str], answer: Any, model: list[Pattern]) -> Trials:
     """The answer takes the place of the `model` patterns of the finished target, and must do as well."""
     if type(answer) not in (list, tuple):
         raise Wrong("The answer here is a list of patterns.")
-    others = [each for each in rv32.RV32.patterns if each not in model]
+    others = [pattern for pattern in rv32.RV32.patterns if pattern not in model]
     rest = type("Rest", (rv32.RV32,), {"patterns": others})
     trials = Trials("With your answer, this function does not do what its IR says.", count=16)
     for source in sources:
@@ -75,7 +75,7 @@ def _judge(sources: list[str], answer: Any, model: list[Pattern]) -> Trials:
 
 
 def _patterns_for(*opcodes: str) -> list[Pattern]:
-    return [each for each in rv32.RV32.patterns if each.opcodes[0] in opcodes]
+    return [pattern for pattern in rv32.RV32.patterns if pattern.opcodes[0] in opcodes]
 
 
 def _giving_pairs(answer: Any, first: type, what: str) -> Any:

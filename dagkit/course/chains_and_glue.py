@@ -60,7 +60,7 @@ def same_place(a: Node, b: Node) -> bool:
     """Whether two loads or stores move one whole value at the very same address, and neither is volatile."""
     if not {a.opcode, b.opcode} <= {"load", "store"}:
         return False
-    types = {each.type if each.opcode == "load" else each.operands[1].type for each in (a, b)}
+    types = {node.type if node.opcode == "load" else node.operands[1].type for node in (a, b)}
     is_whole = len(types | {a.detail.type, b.detail.type}) == 1
     return is_whole and a.operands[-1] is b.operands[-1] and not (a.detail.volatile or b.detail.volatile)
 
@@ -95,7 +95,7 @@ def forward_a_store(answer: Any) -> str:
     for lines, must_fire in _cases():
         source = function("i32 @f(ptr %p, ptr %q, ptr %r, i32 %x, i32 %y)", *lines, "ret i32 %v")
         result = compile(source, "x86", rules=[rule])
-        if any(isinstance(each, Value) for each in require_function(rule.function).returned):
+        if any(isinstance(returned, Value) for returned in require_function(rule.function).returned):
             raise Wrong(
                 "Your rule returns one value, and a load has two results. Whatever uses its chain keeps "
                 "the load alive, so return a replacement for that too: `return number, chain`."

@@ -26,7 +26,7 @@ def double_negation(answer: Any) -> str:
         if "= sub" in str(result.dag("combine")):
             raise Wrong("A `sub` is still there after your rule has run.", source, result.dag("combine"))
     inner = ("sub 5, %y", "sub 1, %y", "sub -1, %y", "sub %z, %y", "sub %y, 0", "shl 0, %y", "xor %y, %z")
-    look_alikes = [(f"%n = {each}", "%r = sub %x, %n") for each in inner]
+    look_alikes = [(f"%n = {line}", "%r = sub %x, %n") for line in inner]
     for lines in (*look_alikes, ("%n = sub 0, %y", "%r = sub %n, %x"), ("%r = sub %x, %y",)):
         trials.check(compile(arithmetic("i32", *lines), "nvptx", rules=[rule]))
     return f"Your rule fires at three widths, and leaves similar patterns right. {trials}"

@@ -73,14 +73,18 @@ def mystery_dump() -> str:
 def read_the_dump(answer: Any) -> str:
     """Write IR that computes what the DAG in `mystery_dump()` does."""
     theirs, ours = compile(str(answer), "nvptx"), compile(MYSTERY, "nvptx")
-    mystery = next((each for each in theirs.original.definitions if each.name == "mystery"), None)
-    if not mystery or [mystery.return_type, *(each.type for each in mystery.arguments)] != [I32, I32, I32]:
+    mystery = next((defined for defined in theirs.original.definitions if defined.name == "mystery"), None)
+    if not mystery or [mystery.return_type, *(argument.type for argument in mystery.arguments)] != [
+        I32,
+        I32,
+        I32,
+    ]:
         raise Wrong("The function must begin `define i32 @mystery(i32 %x, i32 %y) {`.")
     draw = random.Random(1)
     inputs = [(0, 0), (0, 1), (1, 2), (3, 10)]
     inputs += [(draw.getrandbits(bits), draw.getrandbits(bits)) for bits in range(4, 33)]
     for x, y in inputs:
-        got, wanted = (each.run("mystery", x, y, stage="dag") for each in (theirs, ours))
+        got, wanted = (result.run("mystery", x, y, stage="dag") for result in (theirs, ours))
         if got != wanted:
             message = f"For x = {x} and y = {y}, the dump gives {wanted} and your function gives {got}."
             raise Wrong(f"{message} This is your DAG:", repr(theirs.dag("build", "mystery")))

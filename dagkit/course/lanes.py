@@ -144,7 +144,9 @@ class IRWave:
             self.values[lane][instruction] = action(*(self._read(lane, x) for x in instruction.operands))
 
     def _call(self, name: str, call: Instruction, block: Block) -> Moment:
-        arguments = [self.masks[each] if each in self.masks else self._holds(each) for each in call.arguments]
+        arguments = [
+            self.masks[value] if value in self.masks else self._holds(value) for value in call.arguments
+        ]
         gives = self.intrinsics[name](self.wave, *arguments)
         for user in (call, *call.users):
             if user in self.masks and (user is call or user.opcode == "extractvalue"):

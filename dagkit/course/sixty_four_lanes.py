@@ -16,11 +16,11 @@ LEFT_OVERS = " (The check puts every lane that is off into `condition`.)"
 
 
 def _moments(name: str, inputs: Sequence[int]) -> list[Moment]:
-    return list(IRWave(read(annotate(example(name))), [(each,) for each in inputs]).moments())
+    return list(IRWave(read(annotate(example(name))), [(x,) for x in inputs]).moments())
 
 
 lanes_in_shrink = question(
-    lambda: next(each.exec for each in _moments("one-branch", [2, 9, 5, 13]) if each.block == "shrink"),
+    lambda: next(now.exec for now in _moments("one-branch", [2, 9, 5, 13]) if now.block == "shrink"),
     "Lanes 0 and 2 are off meanwhile. They keep their `%x`, which is the value that the phi gives them.",
     "A lane belongs in `shrink` if its own `%big` is true. `sgt` is `>`.",
     wrong={
@@ -33,7 +33,7 @@ lanes_in_shrink = question(
 )
 
 second_round = question(
-    lambda: next(each.exec for each in _moments("one-loop", [12, 3, 6, 15]) if each.name == "loop"),
+    lambda: next(now.exec for now in _moments("one-loop", [12, 3, 6, 15]) if now.name == "loop"),
     "Lanes 0 and 3 are done after one iteration, with 24 and 30. Lane 2 needs two, and lane 1 three.",
     "Double each number once. Which lanes have not reached 20?",
     wrong={
@@ -49,7 +49,7 @@ def _checked(name: str, answer: Any) -> Callable[..., Mask | None]:
     function = require_function(answer, f"for {name}")
 
     def as_mask(value: Any, what: str) -> Mask:
-        if not isinstance(value, set | frozenset) or not all(isinstance(each, int) for each in value):
+        if not isinstance(value, set | frozenset) or not all(isinstance(lane, int) for lane in value):
             raise Wrong(f"Your `{name}` {what} `{value!r}`, which is not a set of lanes.")
         return Mask(value)
 
@@ -82,13 +82,15 @@ def _fault(moment: Moment, wanted: Moment, before: Mask) -> str:
 
 def _run_waves(functions: Mapping[str, Any], shapes: Sequence[str]) -> str:
     """Put the functions in place of the real intrinsics. Exec and each mask must be right at every call."""
-    theirs = {**INTRINSICS, **{name: _checked(name, each) for name, each in functions.items()}}
+    theirs = {**INTRINSICS, **{name: _checked(name, function) for name, function in functions.items()}}
     draw, sizes = random.Random(8), (2, 3, 3, 4, 4, 4, 6, 8, 64)
     for shape in shapes:
         module = read(annotate(nest(*shape.split(" around "))))
         for size in sizes:
             inputs, seen, before = [(draw.randrange(16),) for _ in range(size)], [], Mask(range(size))
-            right, got = (IRWave(module, inputs, each, left_overs=True) for each in (INTRINSICS, theirs))
+            right, got = (
+                IRWave(module, inputs, meanings, left_overs=True) for meanings in (INTRINSICS, theirs)
+            )
             for wanted, moment in zip(right.moments(), got.moments()):
                 seen.append(moment)
                 if fault := _fault(moment, wanted, before):
@@ -152,7 +154,7 @@ def the_restores(answer: Any) -> str:
     source = unfinished()
     known = re.findall(r"%(\S+) = (?:phi i64|call i64|extractvalue .*, 1$)", source, re.MULTILINE)
     for block, mask in answer.items():
-        block, mask = (str(each).removeprefix("%") for each in (block, mask))
+        block, mask = (str(name).removeprefix("%") for name in (block, mask))
         top = re.search(rf"^{re.escape(block)}:\n(.* = phi .*\n)*", source, re.MULTILINE)
         if top is None:
             raise Wrong(f"There is no block named `{block}`.")
@@ -168,10 +170,10 @@ def the_restores(answer: Any) -> str:
         message = "The wave can reach the top of one of your blocks before the mask for it has been computed."
         raise Wrong(message, str(error)) from None
     for inputs in ([2, 4], [4, 5], [8, 5, 4, 3], [1 + lane % 24 for lane in range(64)]):
-        if not result.check(inputs=[(each,) for each in inputs]):
+        if not result.check(inputs=[(x,) for x in inputs]):
             raise Wrong("With those calls, this wave goes wrong:", wave(source, inputs=inputs))
-    moments = list(IRWave(read(source), [(each,) for each in inputs]).moments())
+    moments = list(IRWave(read(source), [(x,) for x in inputs]).moments())
     useful = {now.block for old, now in pairwise(moments) if now.name == "end.cf" and now.exec != old.exec}
-    if idle := [each.block for each in moments if each.name == "end.cf" and each.block not in useful]:
+    if idle := [now.block for now in moments if now.name == "end.cf" and now.block not in useful]:
         raise Wrong(f"The sums are right, but your call in `{idle[0]}` never turns a lane on.")
     return "dagkit compiled your annotation, and all 64 lanes of a wave got their sums right."

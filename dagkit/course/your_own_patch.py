@@ -45,7 +45,7 @@ def beside_llvm(*sources: str, rules: Rule | Iterable[Rule] = ()) -> show.Shown:
             rows.append([name, _mnemonics(ours.asm), _mnemonics(theirs.asm)])
             if ours.rules:
                 verdict = ours.check()
-                news = (f"{each.name} {'fired' if fired(each, ours) else 'did not fire'}" for each in rules)
+                news = (f"{mine.name} {'fired' if fired(mine, ours) else 'did not fire'}" for mine in rules)
                 rows[-1] += [", ".join(news), VERDICTS[verdict.status][0]]
                 verdicts.append((name, verdict))
     header = ["function", "dagkit", "LLVM 22", *["your rules", "verdict"] * bool(verdicts)]
@@ -147,7 +147,7 @@ def the_rule(answer: Any) -> str:
     for bits in (32, 8, 16, 64):
         powers = [1 << k for k in (3, 1, 2, *range(4, bits - 1))]
         some = (8, 32, powers[-1])
-        near = [each for power in some for each in (-power, power - 1, power + 1, 3 * power // 2)]
+        near = [number for power in some for number in (-power, power - 1, power + 1, 3 * power // 2)]
         for divisor in dict.fromkeys([*powers, 1, -1, -1 << bits - 1, "%y", *near]):
             source = arithmetic(f"i{bits}", f"%r = sdiv %x, {divisor}")
             result = compile(source, "nvptx", rules=[answer])

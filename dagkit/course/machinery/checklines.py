@@ -49,9 +49,9 @@ def filecheck(test: str, output: str, run: int | None = None) -> Checked:
     try:
         commands = re.findall(r"RUN:(.*\bFileCheck\b.*)", re.sub(r"\\\s*\n.*?RUN:", " ", test))
         runs = [_flags(command) for command in commands or ["FileCheck"]]
-        if run not in range(1, len(runs) + 1) and (run or any(each != runs[0] for each in runs)):
+        if run not in range(1, len(runs) + 1) and (run or any(other != runs[0] for other in runs)):
             raise _Failure(f"Say which RUN line's flags to use, from `run=1` to `run={len(runs)}`.")
-        _refuse_misspellings(test, [prefix for each in runs for prefix in each.prefixes])
+        _refuse_misspellings(test, [prefix for flags in runs for prefix in flags.prefixes])
         _Matcher(runs[(run or 1) - 1], output).match(test)
     except _Failure as failure:
         return Checked(False, "\n".join(failure.args))
@@ -99,8 +99,8 @@ class _Matcher:
         self.flags = flags
         self.output = self._tidy(output)
         self.options = Options("", strict_whitespace=flags.strict_whitespace)
-        self.variables: dict[str, str | int] = dict(each.partition("=")[::2] for each in flags.D)
-        implicit = "".join(f"{IMPLICIT}-NOT:{each}\n" for each in flags.implicit_check_not)
+        self.variables: dict[str, str | int] = dict(setting.partition("=")[::2] for setting in flags.D)
+        implicit = "".join(f"{IMPLICIT}-NOT:{text}\n" for text in flags.implicit_check_not)
         self.everywhere = self._read(implicit, [IMPLICIT])
 
     def _tidy(self, text: str) -> str:

@@ -87,8 +87,10 @@ def _box(block: Block) -> str:
         return f'<tr><td align="left" bgcolor="{COLORS[fill]}">{safe(text, 100)}</td></tr>'
 
     rows = [row(f"{block.name}:", "blue")]
-    for each in block.instructions:
-        rows.append(row(print_instruction(each), "edited-fill" if control_intrinsic(each) else "box"))
+    for instruction in block.instructions:
+        rows.append(
+            row(print_instruction(instruction), "edited-fill" if control_intrinsic(instruction) else "box")
+        )
     style = f'color="{COLORS["line"]}" cellborder="0" cellspacing="0" cellpadding="2"'
     return f"<<table {style}>{''.join(rows)}</table>>"
 
