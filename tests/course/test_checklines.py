@@ -23,6 +23,8 @@ CASES = [
     ("", "-LABEL: f:|-NOT: r1|-LABEL: g:", False),
     ("", "-LABEL: f:|: r2|-LABEL: g:", False),
     ("", ": ld [[R:r[0-9]]]|-NEXT: st.a {{.*}}, [[R]]", True),
+    ("", r": st.a [[AT:\[r\+[0-9]\]]], r1|-NOT: [[AT]]", True),
+    ("", r": st.a [[AT:\[r\+[0-9]\]]], r1|: [[AT]]", False),
     ("", ": ld|-NEXT: ret", False),
     ("", ": ld|-NEXT: r1", False),
     ("", ": ld|-SAME: r1", True),

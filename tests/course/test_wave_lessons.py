@@ -3,8 +3,10 @@
 from itertools import product
 
 import pytest
+from lessons import ROOT
 
 import dagkit
+from dagkit.course import filecheck
 from dagkit.course import sixty_four_lanes as lesson8
 from dagkit.course import which_intrinsics_may_be_merged as lesson9
 from dagkit.course.lanes import IRWave, else_, end_cf, if_
@@ -106,3 +108,14 @@ def test_the_patch_moves_an_or_out_of_the_inner_loop():
         return [repr(excerpt(asm, block)).count("s_or_b64") for block in ("Flow", "Flow1")]
 
     assert (ors(False), ors(True)) == ([3, 1], [2, 2])
+
+
+def test_lesson_9s_count_and_its_test_of_the_assembly():
+    lesson = (ROOT / "lessons" / "09-which-intrinsics-may-be-merged.md").read_text(encoding="utf-8")
+    test = lesson.split('test = r"""')[1].split('"""')[0]
+    before, after = (
+        dagkit.compile(dagkit.example("many-exits"), "amdgpu", annotator="2016", cf_cse=patch).asm
+        for patch in (False, True)
+    )
+    assert f"The function has {before.count('s_or_b64')} `s_or_b64`" in lesson
+    assert filecheck(test, after) and not filecheck(test, before)

@@ -14,7 +14,7 @@ from itertools import groupby
 
 from filecheck.compiler import compile_uops
 from filecheck.error import CheckError, ParseError
-from filecheck.ops import CheckOp, CountOp
+from filecheck.ops import CheckOp, CountOp, UOp
 from filecheck.options import Options
 from filecheck.parser import Parser
 
@@ -22,6 +22,8 @@ KINDS = ("", "-NEXT", "-SAME", "-EMPTY", "-NOT", "-DAG", "-LABEL", "-COUNT-2")
 LINES_DOWN = {"SAME": 0, "NEXT": 1, "EMPTY": 1}  # from the previous match
 SWITCHES = ("match-full-lines", "strict-whitespace", "ignore-case", "enable-var-scope", "allow-empty")
 IMPLICIT = "--implicit-check-not"  # serves as the prefix of the lines that this flag adds
+# `[[NAME:regex]]`. The regex consists of escapes, sets such as `[0-9]`, and other characters.
+DEFINITION = re.compile(r"\[\[\$?\w+:(?:\\.|\[(?:\[:\w+:]|[^][])*]|[^][\\])*]]")
 Span = tuple[int, int]
 
 
@@ -92,6 +94,16 @@ def _refuse_misspellings(test: str, prefixes: Sequence[str]) -> None:
                 raise _Failure(fault, f"    {line}", f"Did you mean `{meant[0]}:`, with its colon?")
 
 
+class _Parser(Parser):
+    r"""The library miscounts the brackets of `[[REG:s\[[0-9]+\]]]`, so it is given `\]` as `\x5d`."""
+
+    def parse_args(self, arg: str, line: str) -> list[UOp]:
+        def without_escaped_brackets(definition: re.Match[str]) -> str:
+            return re.sub(r"\\([][\\])", lambda escape: rf"\x{ord(escape[1]):x}", definition[0])
+
+        return super().parse_args(DEFINITION.sub(without_escaped_brackets, arg), line)
+
+
 class _Matcher:
     """In LLVM: FileCheck::checkInput."""
 
@@ -113,7 +125,7 @@ class _Matcher:
         directive = re.compile(rf"(^|[^\w-])({prefix}){kind}(.*)")
         comment = re.compile(rf"^((?!({prefix}){kind}).)*(?<![\w-])(COM|RUN):")
         options = replace(self.options, match_full_lines=self.flags.match_full_lines)
-        return list(Parser(options, io.StringIO(self._tidy(text)), directive, comment))
+        return list(_Parser(options, io.StringIO(self._tidy(text)), directive, comment))
 
     def match(self, test: str) -> None:
         """The labels go first, and cut the output into regions. Each other line must match in its own."""
