@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from dagkit.dag.details import MemOperand
 from dagkit.dag.types import integer
-from dagkit.ops import OPCODES, mask
+from dagkit.ops import OPCODES, apply, mask
 from dagkit.steps import NodeRecord, Ref
 
 Nodes = Mapping[int, NodeRecord]
@@ -49,12 +49,10 @@ class Expression:
         if self.opcode == "freeze":
             return [value or 0 for (value,) in rows]
         op, n, m = OPCODES[self.opcode], self.operands[0].bits, self.bits
-        if self.index and op.overflow:
-            return [None if None in row else op.overflow(n, *row) for row in rows]
-        results = [None if None in row else op.evaluate(row, n, m) for row in rows]
-        if not self.flags:
-            return results
-        return [None if x is None or op.breaks(self.flags, row, n, m) else x for x, row in zip(results, rows)]
+        outcomes = [
+            None if None in row else apply(op, (n, m), row, (), self.flags, self.index) for row in rows
+        ]
+        return [None if x is None or x.poison else x.bits for x in outcomes]
 
     def faults(self, operands: Any) -> bool:
         """Whether a division has undefined behaviour, as it has if poison could stand for such numbers."""

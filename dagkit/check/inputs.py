@@ -98,7 +98,7 @@ class InputMaker:
             result = Parameter("", callee.return_type, 0, callee.return_attributes, 0, False)
             pointers = [self._pointer(result, case.memory, lanes[0]) for _ in range(POINTERS_RETURNED)]
             variables = [each.start for each in self.blank.regions if each.writable]
-            if variables and not result.attributes and self.random.random() < 0.3:
+            if variables and result.attributes.keys() <= {"noundef"} and self.random.random() < 0.3:
                 pointers[0] = self.random.choice(variables)
             case.memory.returns[callee.name] = tuple(pointers)
         return case

@@ -11,7 +11,7 @@ from dagkit.course.machinery.trials import Trials, arithmetic, function, require
 from dagkit.dag.known_bits import Analysis, KnownBits
 from dagkit.dag.pipeline import known_bits_at
 from dagkit.dag.types import integer
-from dagkit.ops import OPCODES, mask
+from dagkit.ops import OPCODES, apply, mask
 from dagkit.view import show
 
 
@@ -33,7 +33,7 @@ def what_is_known(source: str) -> show.Shown:
 
 
 which_are_poison = question(
-    lambda: {x for x in (1, 32, 63, 64, 129) if OPCODES["shl"].breaks(["nuw"], [x, 2], 8, 8)},
+    lambda: {x for x in (1, 32, 63, 64, 129) if apply(OPCODES["shl"], (8, 8), (x, 2), flags=["nuw"]).poison},
     "From 64 on, x * 4 is more than 255: a one is shifted out.",
     "Write each number in eight bits. The shift loses the top two. Is either of them a one?",
     wrong={(32, 63, 64, 129): "32 and 63 change sign, which breaks `nsw`. But `nuw` reads all as unsigned."},

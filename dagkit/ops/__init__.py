@@ -1,16 +1,19 @@
 """One record for each opcode and each intrinsic: its types, its sentence, its LLVM name, what it computes.
 
-`record.py` says what a record holds, and `bits.py` what a definition may use. The records are in
-`integers.py`, `floats.py` and `structure.py`. The IR's reader and verifier, the DAG's builder and verifier,
-constant folding, the interpreter, the evaluator and the prover all read them.
+`record.py` says what a record holds, `bits.py` and `ieee.py` what a definition may use, and `meaning.py` how
+poison spreads. The records are in `integers.py`, `floats.py` and `structure.py`.
+
+The IR's reader and verifier, the DAG's builder and verifier, constant folding, the interpreter, the
+evaluator and the prover all read them.
 """
 
 # ruff: noqa: F401
 from collections.abc import Sequence
 
-from dagkit.ops import integers
+from dagkit.ops import floats, integers
 from dagkit.ops.bits import integer_range, mask, signed
-from dagkit.ops.floats import EXPONENT, clamp, compare, condition_code, float_classes, from_float, to_float
+from dagkit.ops.ieee import EXPONENT, clamp, float_classes, from_float, to_float
+from dagkit.ops.meaning import apply
 from dagkit.ops.record import ASKED, INSTRUCTIONS, INTRINSICS, OPCODES, Op
 from dagkit.ops.structure import MATERIALIZED, REDUCTIONS
 
@@ -28,11 +31,20 @@ STRUCTURAL = PASSIVE | {"EntryToken", "TokenFactor", "CopyFromReg", "CopyToReg"}
 
 def compute(opcode: str, operands: Sequence[int], bits: int, result_bits: int) -> int | None:
     """Apply an opcode to operands that are `bits` wide. None means that no result is defined."""
-    return OPCODES[opcode].evaluate(operands, bits, result_bits)
+    outcome = apply(OPCODES[opcode], (bits, result_bits), operands)
+    return None if outcome.poison else int(outcome.bits)
 
 
-def compute_with_overflow(opcode: str, a: int, b: int, bits: int) -> tuple[int, int]:
-    """The two results of an opcode such as `uaddo`: the wrapped value, and whether it wrapped."""
-    op = OPCODES[opcode]
-    assert op.compute and op.overflow
-    return op.compute(bits, a, b) & mask(bits), int(op.overflow(bits, a, b))
+def comparison(is_float: bool) -> Op:
+    """The record that says what a `setcc` computes. Its third operand is the condition code."""
+    return INSTRUCTIONS["fcmp"] if is_float else OPCODES["setcc"]
+
+
+def compare(code: str, a: int, b: int, bits: int, is_float: bool = False) -> bool:
+    """Apply a condition code. Its `u` means unsigned for integers, and "or unordered" for floats."""
+    return bool(apply(comparison(is_float), (bits, 1), (a, b, code)).bits)
+
+
+def condition_code(predicate: str) -> str:
+    """The SelectionDAG's name for an icmp or fcmp predicate: `slt` is `setlt`, `oeq` is `setoeq`."""
+    return "set" + {"ord": "o", "uno": "uo"}.get(predicate, predicate.removeprefix("s"))

@@ -1,11 +1,13 @@
 """The numbers that an opcode's definition is written over.
 
 A definition uses Python's operators and the functions here, and never `if`, `and`, `or` or `not`. So it
-works both on Python's integers, when code is folded or run, and on `check.terms.Term`, when a rule is
+works both on Python's integers, when code is folded or run, and on `prove.terms.Term`, when a rule is
 proved. Either kind of number is exact and has no width: a record cuts its result down to its type.
 """
 
+import functools
 import operator
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 Number = Any  # an int or a Term. A comparison gives 1 or 0
@@ -27,6 +29,15 @@ def choose(condition: Number, if_true: Number, if_false: Number) -> Number:
     if isinstance(condition, int):
         return if_true if condition else if_false
     return condition.choose(if_true, if_false)
+
+
+def any_of(conditions: Iterable[Number]) -> Number:
+    return functools.reduce(operator.or_, conditions, 0)
+
+
+def is_certain(condition: Number) -> bool:
+    """Whether a condition holds and is a plain number. A term may hold for some inputs only."""
+    return isinstance(condition, int) and condition != 0
 
 
 def quotient(a: Number, b: Number) -> Number:

@@ -1,7 +1,7 @@
 """The record of one operation, the tables that find it, and the language of its types."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ from dagkit.ops.bits import Number
 # A definition takes the first operand's width `n`, then the operands as unsigned bit patterns.
 # A cast's takes the result's width `m` as well, after `n`.
 Definition = Callable[..., Number]
-ASKED = "flag"  # stands among the flags for an intrinsic's extra argument, as in `llvm.abs(x, true)`
+# The flag for an intrinsic's extra argument, as in `llvm.abs(x, true)`: its one awkward operand gives poison.
+ASKED = "edge_poison"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +46,14 @@ class Op:
         return self.types.startswith(("wider", "narrower", "to_", "same_size")) and len(self.roles[1]) == 1
 
     @cached_property
-    def guards(self) -> tuple[Definition, ...]:
-        """Each says when there is no result."""
-        return (*self.undefined.values(), *filter(None, [self.poison]))
+    def reads_floats(self) -> bool:
+        """Whether it takes its operands as numbers. `fneg`, `fabs` and `fcopysign` take them as bits."""
+        return self.roles[1][:1] == ["float"] and not self.moves_bits and self.name != "fneg"
 
-    def evaluate(self, operands: Sequence[int], bits: int, result_bits: int) -> int | None:
-        """The first result, for an operation that has a definition. None if no result is defined."""
-        if self.is_cast:
-            operands = (result_bits, *operands)
-        for guard in self.guards:
-            if guard(bits, *operands):
-                return None
-        return self.compute(bits, *operands) & (1 << result_bits) - 1  # type: ignore[misc, no-any-return]
-
-    def breaks(self, flags: Iterable[str], operands: Sequence[int], bits: int, result_bits: int) -> bool:
-        """Whether operands that give a result break the promise of one of these flags."""
-        given = (bits, result_bits, *operands) if self.is_cast else (bits, *operands)
-        return any(self.flags[flag](*given) for flag in flags if flag in self.flags)
+    @cached_property
+    def rounds(self) -> bool:
+        """Whether it computes a float from floats. If that is a NaN, it may be any NaN."""
+        return self.reads_floats and self.roles[0][0] not in ("to_int", "bool")
 
 
 OPCODES: dict[str, Op] = {}  # by their names in the DAG
@@ -122,7 +114,7 @@ ROLES: dict[str, Callable[[Shape, Shape], bool]] = {
 }
 _FIXED = {f"i{bits}": Shape("i", bits) for bits in (1, 8, 32, 64)}
 _FIXED |= {"double": Shape("f", 64), "ch": Shape("ch"), "glue": Shape("glue")}
-CONSTANT_ROLES = {ASKED: Shape("i", 1), "classes": Shape("i", 32)}
+CONSTANT_ROLES = {"flag": Shape("i", 1), "classes": Shape("i", 32)}
 
 
 @cache

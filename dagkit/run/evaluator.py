@@ -229,18 +229,8 @@ def _task(target: TargetLowering, snapshot: Snapshot, node: NodeRecord) -> Task:
             return Task(partial(nodes.selected, tree), operation, results)
         operation = operation._replace(opcode=opcode)
     elif node.flags and node.opcode in OPCODES:
-        return Task(partial(_flagged, node.flags), operation, results)
+        return Task(partial(nodes.computed, flags=node.flags), operation, results)
     return Task(target.semantics.get(operation.opcode, nodes.generic), operation, results)
-
-
-def _flagged(flags: frozenset[str], frame: RunningFunction, operation: Operation) -> Sequence[Any]:
-    """A node whose flag is broken gives poison. Like undef, that is garbage here."""
-    opcode, (type, *_), operands, (operand_type, *_), _ = operation
-    op, widths = OPCODES[opcode], (operand_type.bits, type.bits)
-    if op.evaluate(operands, *widths) is not None and op.breaks(flags, operands, *widths):
-        frame.evaluator.made_poison = True
-        return [frame.garbage(type)]
-    return frame.perform(operation)
 
 
 def in_some_order(snapshot: Snapshot, order: str, seed: int) -> Iterator[NodeRecord]:

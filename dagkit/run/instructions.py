@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from dagkit.errors import Unsupported
 from dagkit.ir.addresses import offset_terms, space_of
-from dagkit.ir.types import I1, PointerType, Type, VectorType, scalar_of
+from dagkit.ir.types import I1, FloatType, IntType, PointerType, Type, VectorType, scalar_of
 from dagkit.ir.values import Constant, Function, GlobalVariable, Instruction, Value
-from dagkit.ops import ASKED, INSTRUCTIONS, OPCODES, Op, compute_with_overflow, condition_code, mask, signed
+from dagkit.ops import ASKED, INSTRUCTIONS, OPCODES, Op, condition_code, mask, signed
+from dagkit.ops.meaning import FAST_MATH_FLAGS, INEXACT_FLAGS, spelled_out
 from dagkit.run import operations
 from dagkit.run.calls import LIBRARY, Pieces, piece_bits
 from dagkit.run.executor import Fault
@@ -25,6 +26,34 @@ if TYPE_CHECKING:
 
 def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
     """None for a call of an ordinary function, which needs the call stack."""
+    action = _exact_action(machine, instruction)
+    flags = set(spelled_out(instruction.flags)).intersection(FAST_MATH_FLAGS)
+    if not machine.allows_inexact:
+        flags -= INEXACT_FLAGS
+    return _with_fast_math(action, instruction, flags) if action and flags else action
+
+
+def _with_fast_math(action: Action, instruction: Instruction, flags: set[str]) -> Action:
+    result_type = scalar_of(instruction.type)
+    if not isinstance(result_type, FloatType | IntType):
+        return action
+    types = [scalar_of(operand.type) for operand in instruction.operands]
+    widths = {index: type.bits for index, type in enumerate(types) if isinstance(type, FloatType)}
+    if instruction.opcode == "select":  # the arm that is not taken promises nothing
+        widths = {}
+    is_float = isinstance(result_type, FloatType)
+
+    def act(*operands: Pieces) -> Pieces:
+        results = []
+        for lane, result in enumerate(action(*operands)):
+            floats = [(operands[index][lane], bits) for index, bits in widths.items()]
+            results.append(operations.with_fast_math(flags, floats, result, result_type.bits, is_float))
+        return results
+
+    return act
+
+
+def _exact_action(machine: Interpreter, instruction: Instruction) -> Action | None:
     opcode, operands = instruction.opcode, instruction.operands
     if opcode == "call":
         callee, name = operands[-1], instruction.intrinsic
@@ -35,8 +64,8 @@ def action_for(machine: Interpreter, instruction: Instruction) -> Action | None:
         return _MAKERS[opcode](machine, instruction)
     bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (operands[0], instruction))
     if opcode in ("icmp", "fcmp"):
-        code, same_sign = condition_code(instruction.predicate), "samesign" in instruction.flags
-        return lanewise(partial(operations.compare, code, bits, opcode == "fcmp", same_sign))
+        code = condition_code(instruction.predicate)
+        return lanewise(partial(operations.compare, code, bits, opcode == "fcmp", instruction.flags))
     if opcode == "bitcast":
         return lambda value: repack(value, bits, result_bits)
     if opcode == "freeze":
@@ -208,11 +237,8 @@ def _on_values(machine: Interpreter, call: Instruction, op: Op) -> Action | None
     name = call.intrinsic
     bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (call.arguments[0], call))
     if op.overflow:
-        return lambda a, b: [
-            depending_on(pair, compute_with_overflow(op.name, *pair, bits)[which], width)
-            for which, width in enumerate((bits, 1))
-            for pair in zip(a, b)
-        ]
+        value, overflow = operation(op, (), bits, bits), operation(op, (), bits, 1, result=1)
+        return lambda a, b: [*map(value, a, b), *map(overflow, a, b)]
     if op.compute:  # a scalar operand serves every lane
         scalar = operation(op, [ASKED] * (call.arguments[-1] == Constant(I1, 1)), bits, result_bits)
         return lambda first, *others: list(map(scalar, first, *map(cycle, others)))

@@ -47,8 +47,11 @@ class Plan(NamedTuple):
 
 
 class Interpreter(SequentialExecutor):
-    def __init__(self, module: Module) -> None:
+    """With `allows_inexact`, a result under `reassoc`, `contract`, `arcp` or `afn` may be any number."""
+
+    def __init__(self, module: Module, allows_inexact: bool = False) -> None:
         super().__init__(module)
+        self.allows_inexact = allows_inexact
         self.unsure = ""  # why another executor need not do what the last run did
         self.watch: Callable[[Instruction, list[Pieces]], None] | None = None  # sees each instruction coming
         self._plans: dict[Block, Plan] = {}

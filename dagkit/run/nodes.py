@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dagkit.dag.patterns import Operand, Tree, reg
 from dagkit.dag.semantics import Operation
 from dagkit.dag.types import ValueType, ch
 from dagkit.errors import Unsupported
-from dagkit.ops import OPCODES, compare, compute_with_overflow, mask, signed
+from dagkit.ops import OPCODES, comparison, mask, signed
+from dagkit.ops.meaning import apply, read_boolean, widen_boolean
 from dagkit.run.executor import Fault
 
 if TYPE_CHECKING:
@@ -20,19 +21,34 @@ Typed = tuple[Any, ValueType]
 
 def generic(frame: RunningFunction, node: Operation) -> Sequence[Any]:
     """A generic node's results, chains left out. Bits that nobody has promised are garbage."""
-    opcode, types, operands, operand_types = node[:4]
-    op = OPCODES.get(opcode)
+    op = OPCODES.get(node.opcode)
     if op is None or op.compute is None:
-        return _on_the_machine(frame, node, *types[:1])
-    bits, type = operand_types[0].bits, types[0]
-    if op.overflow:
-        return compute_with_overflow(opcode, operands[0], operands[1], bits)
-    if opcode == "setcc":
-        return [int(compare(operands[2], operands[0], operands[1], bits, operand_types[0].is_float))]
-    if opcode == "any_extend":
-        return [_extend(frame, operands[0], bits, type)]
-    result = op.evaluate(operands, bits, type.bits * type.lanes)
-    return [frame.garbage(type) if result is None else result]
+        return _on_the_machine(frame, node, *node.types[:1])
+    if node.opcode == "any_extend":
+        return [_extend(frame, node.operands[0], node.operand_types[0].bits, node.types[0])]
+    return computed(frame, node)
+
+
+def computed(frame: RunningFunction, node: Operation, flags: Collection[str] = ()) -> list[int]:
+    """The results of a node that its record defines. Poison, like undef, is garbage here."""
+    first_type, contents = node.operand_types[0], frame.lowering.target.boolean_contents
+    op, operands = OPCODES[node.opcode], list(node.operands)
+    if node.opcode == "setcc":
+        op = comparison(first_type.is_float)
+    elif node.opcode == "select":
+        operands[0], _ = read_boolean(operands[0], first_type.bits, contents)
+    results = []
+    for index, type in enumerate(node.types):
+        outcome = apply(op, (first_type.bits, type.bits * type.lanes), operands, (), flags, index)
+        value = outcome.bits
+        if outcome.poison:
+            frame.evaluator.made_poison |= bool(flags)
+            value = frame.garbage(type)
+        elif node.opcode == "setcc" or index == 1:
+            other_bits = frame.garbage(type) if contents == "undefined" else 0
+            value = widen_boolean(value, type.bits, contents, other_bits)
+        results.append(value)
+    return results
 
 
 def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType = ch) -> Sequence[Any]:
@@ -54,7 +70,8 @@ def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType = c
         case "store", value, address:
             frame.write(address, detail, value)
         case "br" | "brcond", *conditions, block:
-            if all(conditions):
+            contents = frame.lowering.target.boolean_contents
+            if not conditions or read_boolean(conditions[0], node.operand_types[0].bits, contents)[0]:
                 frame.jump(block)
         case ["undef"]:
             return [frame.garbage(type)]

@@ -1,14 +1,16 @@
-"""The IR's scalar operations: what their records compute, and on top of it the spread of undef and poison.
+"""The IR's scalar operations: what `ops.meaning` says of them, and on top of it the spread of undef.
 
 Where it is hard to say which bits of a result are pinned down, none are. That may hide a difference, but
 it never invents one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import product
 
 from dagkit import ops
-from dagkit.ops import EXPONENT, Op, mask
+from dagkit.ops import EXPONENT, OPCODES, Op, mask
+from dagkit.ops.ieee import is_signalling_nan
+from dagkit.ops.meaning import INEXACT_FLAGS, Outcome, apply, breaks_fast_math
 from dagkit.run.executor import Fault
 from dagkit.run.loose import CHOSEN, POISON, Loose, free_bits, kind_of, loose
 
@@ -23,45 +25,53 @@ def poison(bits: int) -> int:
     return loose(0, mask(bits), POISON)
 
 
-def operation(op: Op, flags: Sequence[str], bits: int, result_bits: int) -> Callable[..., int]:
-    """What an operation with these flags and widths does to scalars."""
-    flags = [flag for flag in flags if flag in op.flags]
-    reads_floats = op.roles[1][0] == "float" and not op.moves_bits and op.name != "fneg"
-    rounds = reads_floats and op.roles[0][0] not in ("to_int", "bool")
+def operation(
+    op: Op, flags: Sequence[str], bits: int, result_bits: int, result: int = 0
+) -> Callable[..., int]:
+    """What an operation with these flags and widths does to scalars. `result` says which of its results."""
+    widths = (bits, result_bits)
+
+    def outcome_of(operands: Sequence[int], poisons: Sequence[bool] = ()) -> Outcome:
+        outcome = apply(op, widths, operands, poisons, flags, result)
+        if outcome.faults and outcome.fault:
+            raise Fault(outcome.fault)
+        return outcome
 
     def operate(*operands: int) -> int:
-        result = op.evaluate(operands, bits, result_bits)
-        if reads_floats and not (op.name == "is_fpclass" and operands[1] & 3 in (1, 2)):  # tells NaNs apart
-            operands = tuple(_settle_nan(each, bits) for each in operands)
-        if result is None or Loose in map(type, operands):
-            return _loose_result(op, flags, bits, result_bits, operands, result)
-        if flags and op.breaks(flags, operands, bits, result_bits):
-            return loose(result, mask(result_bits), POISON)
-        if rounds:
-            return loose(result, _float_freedom(op.name, bits, result_bits, operands, result), CHOSEN)
-        return result
+        if op.reads_floats and not _tells_nans_apart(op, operands):
+            operands = tuple(_settle_nan(operand, bits) for operand in operands)
+        is_loose = Loose in map(type, operands)
+        outcome = outcome_of(operands, _poisons(operands) if is_loose else ())
+        if outcome.poison:
+            return loose(outcome.bits, mask(result_bits), POISON)
+        if is_loose:
+            might_be_poison = any(outcome_of(extreme).poison for extreme in _extremes(operands, bits))
+            free = -1 if might_be_poison or result else _free_bits(op, bits, result_bits, operands)
+            return loose(outcome.bits, free & mask(result_bits), max(map(kind_of, operands)))
+        if op.rounds:
+            return loose(outcome.bits, _float_freedom(op, widths, operands, outcome.bits), CHOSEN)
+        return int(outcome.bits)
 
     return operate
 
 
-def _loose_result(
-    op: Op, flags: list[str], bits: int, result_bits: int, operands: Sequence[int], result: int | None
-) -> int:
-    def nearest(value: int, edge: int) -> int:
-        return value & ~free_bits(value) | edge & free_bits(value)
+def _poisons(operands: Sequence[int]) -> list[bool]:
+    return [kind_of(operand) == POISON for operand in operands]
 
-    for fault, happens in op.undefined.items():
-        edges = ({nearest(each, edge) for edge in (0, -1, 1 << bits - 1)} for each in operands)
-        if any(happens(bits, *worst) for worst in product(*edges)):
-            raise Fault(fault)
-    kind = max(map(kind_of, operands)) or POISON
-    if kind == POISON or result is None:
-        return loose(result or 0, mask(result_bits), kind)
-    for edge in (0, -1) if flags else ():
-        extreme = [nearest(each, edge) for each in operands]
-        if op.evaluate(extreme, bits, result_bits) is None or op.breaks(flags, extreme, bits, result_bits):
-            return loose(result, mask(result_bits), kind)
-    return loose(result, _free_bits(op, bits, result_bits, operands) & mask(result_bits), kind)
+
+def _extremes(operands: Sequence[int], bits: int) -> list[tuple[int, ...]]:
+    """The operands with their free bits filled in the ways that are likeliest to go wrong."""
+    edges = (0, -1, 1 << (bits - 1))
+    fillings = [
+        {(operand & ~free_bits(operand)) | (edge & free_bits(operand)) for edge in edges}
+        for operand in operands
+    ]
+    return list(product(*fillings))
+
+
+def _tells_nans_apart(op: Op, operands: Sequence[int]) -> bool:
+    """Whether this asks for signalling NaNs or for quiet ones, but not for both."""
+    return op.name == "is_fpclass" and operands[1] & 3 in (1, 2)
 
 
 def _free_bits(op: Op, bits: int, result_bits: int, operands: Sequence[int]) -> int:
@@ -78,7 +88,7 @@ def _free_bits(op: Op, bits: int, result_bits: int, operands: Sequence[int]) -> 
         if free[-1]:
             return -1
         free[-1] = operands[-1]
-    return op.evaluate(free, bits, result_bits) or 0 if op.moves_bits else -1
+    return int(apply(op, (bits, result_bits), free).bits) if op.moves_bits else -1
 
 
 def is_nan(value: int, bits: int) -> bool:
@@ -91,13 +101,27 @@ def _settle_nan(value: int, bits: int) -> int:
     return int(value) if is_any_nan else value
 
 
-def _float_freedom(name: str, bits: int, result_bits: int, operands: Sequence[int], result: int) -> int:
+def _float_freedom(op: Op, widths: tuple[int, int], operands: Sequence[int], result: int) -> int:
     """The bits of a float result that the hardware may choose."""
-    if name in ("fminnum", "fmaxnum"):
-        quiet = (EXPONENT[bits] & -EXPONENT[bits]) >> 1
-        if any(is_nan(each, bits) and not each & quiet for each in operands):
-            return mask(bits)
+    bits, result_bits = widths
+    if op.name in ("fminnum", "fmaxnum") and any(is_signalling_nan(operand, bits) for operand in operands):
+        return mask(bits)
     return mask(result_bits) & ~EXPONENT[result_bits] if is_nan(result, result_bits) else 0
+
+
+def with_fast_math(
+    flags: Collection[str], floats: Sequence[tuple[int, int]], result: int, bits: int, is_float: bool
+) -> int:
+    """A result as fast-math flags leave it. `floats` are the operands that are floats, with their widths."""
+    values = [*floats, (result, bits)] if is_float else floats
+    if any(breaks_fast_math(flags, value, width) for value, width in values):
+        return loose(result, mask(bits), POISON)
+    free = free_bits(result)
+    if is_float and not INEXACT_FLAGS.isdisjoint(flags):
+        free = mask(bits)
+    if is_float and "nsz" in flags and any(value & mask(width - 1) == 0 for value, width in values):
+        free |= 1 << (bits - 1)
+    return loose(result, free, max(kind_of(result), CHOSEN))
 
 
 def depending_on(operands: Sequence[int], result: int, bits: int) -> int:
@@ -107,23 +131,26 @@ def depending_on(operands: Sequence[int], result: int, bits: int) -> int:
     return result
 
 
-def compare(code: str, bits: int, is_float: bool, same_sign: bool, a: int, b: int) -> int:
-    result = int(ops.compare(code, a, b, bits, is_float))
-    if same_sign and (a ^ b) >> bits - 1:
-        return loose(result, 1, POISON)
+def compare(code: str, bits: int, is_float: bool, flags: Sequence[str], a: int, b: int) -> int:
+    outcome = apply(ops.comparison(is_float), (bits, 1), (a, b, code), _poisons((a, b)), flags)
+    if outcome.poison:
+        return loose(outcome.bits, 1, POISON)
     if is_float:
         a, b = _settle_nan(a, bits), _settle_nan(b, bits)
     elif code in ("seteq", "setne") and (a ^ b) & ~free_bits(a) & ~free_bits(b):
-        return result
-    return depending_on((a, b), result, 1)
+        return int(outcome.bits)
+    return depending_on((a, b), outcome.bits, 1)
 
 
 def select(bits: int, condition: int, a: int, b: int) -> int:
     result = a if condition else b
     if not isinstance(condition, Loose):
         return result
-    kind = max(map(kind_of, (condition, a, b)))
-    return loose(result, mask(bits) if kind == POISON else a ^ b | free_bits(a) | free_bits(b), kind)
+    operands = (condition, a, b)
+    if apply(OPCODES["select"], (1, bits), operands, _poisons(operands)).poison:
+        return loose(result, mask(bits), POISON)
+    kind = max(map(kind_of, operands))  # the condition is not settled, so either arm may be taken
+    return loose(result, mask(bits) if kind == POISON else (a ^ b) | free_bits(a) | free_bits(b), kind)
 
 
 def freeze(value: int) -> int:

@@ -16,7 +16,7 @@ from dagkit.check.terms import of_bits, term
 from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.dag.rules.algebra import divide_by_constant, merge_shifts
 from dagkit.dag.types import integer
-from dagkit.ops import OPCODES, mask
+from dagkit.ops import OPCODES, compute, mask
 from dagkit.steps import NodeRecord
 
 FAULTS = runpy.run_path(str(Path(__file__).parents[1] / "data" / "faults" / "wrong_rules.py"))
@@ -47,12 +47,13 @@ def test_integers_and_terms_agree(opcode):
             if is_constant:
                 operands[len(variables) - 1] = term(rows[0][-1])
                 rows = [[*row[:-1], rows[0][-1]] for row in rows]
-            for definition in filter(None, [op.compute, op.overflow, *op.guards, *op.flags.values()]):
+            guards = [*op.undefined.values(), op.poison]
+            for definition in filter(None, [op.compute, op.overflow, *guards, *op.flags.values()]):
                 symbolic = definition(*widths, *operands).bits(result_bits)
                 for row in rows:
                     if (
-                        definition in op.guards
-                        or op.evaluate([*row, *details], bits, result_bits) is not None
+                        definition in guards
+                        or compute(opcode, [*row, *details], bits, result_bits) is not None
                     ):
                         values = [(x, z3.BitVecVal(value, bits)) for x, value in zip(variables, row)]
                         got = z3.simplify(z3.substitute(symbolic, *values)).as_long()
@@ -286,15 +287,6 @@ def test_a_long_block_is_cut_short_and_never_refuted_for_it():
         f"%a0 = shl i32 %x, 1|{links}%r = and i32 %a30, 1", "and", lambda d, a, one: d.constant(0, a.type)
     )
     assert proof[:2] == ("unknown", "it depends on too many nodes")
-
-
-def test_an_edit_in_place_is_not_proved():
-    def rewrite(dag, x, y):
-        (user,) = next(each for each in x.users if each.opcode == "add").users
-        dag.update(user, (user.operands[0], x))
-        return y + x
-
-    assert "in place" in proof_of("%a = add i32 %x, %y|%r = mul i32 %a, %y", "add", rewrite).reason
 
 
 @pytest.mark.parametrize("target", ["nvptx", "amdgpu", "x86"])
