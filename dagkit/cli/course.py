@@ -27,7 +27,10 @@ def grade(arguments: argparse.Namespace) -> None:
         raise Error("--timeout takes a number of seconds above 0")
     _print_any_name()
     with Finder(arguments.csv) as finder:
-        submissions = finder.find(arguments.paths) if arguments.paths else own_lessons()
+        try:
+            submissions = finder.find(arguments.paths) if arguments.paths else own_lessons()
+        except KeyboardInterrupt:  # unpacking a class's zips takes a while
+            raise Error("interrupted before anything was graded") from None
         rows = mark(submissions, arguments.timeout, arguments.csv)
     print(*class_summary(rows) if arguments.paths else own_summary(rows), sep="\n")
 

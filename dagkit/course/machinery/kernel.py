@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty
@@ -45,19 +47,21 @@ def run_cells(cells: Sequence[str], folder: Path, seconds: float) -> Run:
         deadline = time.monotonic() + seconds
         environment = os.environ | {VERDICTS: str(verdicts)}
         try:
-            kernel.start_kernel(
-                extra_arguments=[NO_HISTORY],
-                cwd=folder,
-                env=environment,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+            with _ctrl_c_held_back():
+                kernel.start_kernel(
+                    extra_arguments=[NO_HISTORY],
+                    cwd=folder,
+                    env=environment,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
             _run_on(kernel, cells, deadline, run)
         except _Stopped as stopped:
             run.stopped = str(stopped)
         finally:
             if kernel.has_kernel:
-                kernel.shutdown_kernel(now=True)
+                with _ctrl_c_held_back():
+                    kernel.shutdown_kernel(now=True)
         for line in verdicts.read_bytes().splitlines():
             with suppress(ValueError):  # the kernel was stopped in the middle of a line
                 exercise, status, message = json.loads(line)
@@ -86,3 +90,19 @@ def _reply(kernel: KernelManager, client: BlockingKernelClient, deadline: float)
             if not kernel.is_alive():
                 raise _Stopped("kernel died") from None
     raise _Stopped("timed out")
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A kernel manager that is interrupted while it starts or stops its kernel cannot clean up."""
+    if threading.current_thread() is not threading.main_thread():  # no other thread gets signals
+        yield
+        return
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
