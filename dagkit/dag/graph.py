@@ -176,15 +176,18 @@ class Graph(Owner):
         self.check_may_edit("call `dag.update`")
         if self.cse:
             self.cse.remove(node)
-        kept = {operand.node for operand in operands}
-        for old in node.operands:
-            if old.node not in kept and node in old.node.users:
-                del old.node.users[node]
-                self.edit.released.append(old.node)
+        self._release_operands(node, kept={operand.node for operand in operands})
         for operand in operands:
             operand.node.users[node] = None
         set_field(node, "operands", operands)
         self.edit.changed[node] = None
+
+    def _release_operands(self, node: Node, kept: Container[Node]) -> None:
+        """The node stops being a user of its operands, except for the `kept` ones."""
+        for old in node.operands:
+            if old.node not in kept and node in old.node.users:
+                del old.node.users[node]
+                self.edit.released.append(old.node)
 
     def morph(self, node: Node, opcode: str, operands: tuple[Value, ...], instruction: object) -> None:
         """Turn a node into a machine instruction, in place.  In LLVM: MorphNodeTo."""
@@ -214,14 +217,20 @@ class Graph(Owner):
             if node.users or node.deleted or node is self._root.node or node is self._entry.node:
                 continue
             stack += [operand.node for operand in node.operands]
-            self.update(node, ())
-            set_field(node, "deleted", True)
-            del self.nodes[node.id]
-            del self.edit.changed[node]
-            if node in self.edit.added:
-                del self.edit.added[node]
-            else:
-                self.edit.deleted.append(node)
+            self._delete(node)
+
+    def _delete(self, node: Node) -> None:
+        if self.cse:
+            self.cse.remove(node)
+        self._release_operands(node, kept=())
+        set_field(node, "operands", ())
+        set_field(node, "deleted", True)
+        del self.nodes[node.id]
+        self.edit.changed.pop(node, None)
+        if node in self.edit.added:
+            del self.edit.added[node]
+        else:
+            self.edit.deleted.append(node)
 
     def discard_new_nodes(self) -> None:
         """Forget the nodes made by a rule that then gave up, and give back the flags that it cost."""

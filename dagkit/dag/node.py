@@ -69,19 +69,21 @@ class Node:
         operands: tuple[Value, ...] = (),
         flags: frozenset[str] = NO_FLAGS,
     ) -> None:
-        set_field(self, "dag", dag)
-        set_field(self, "id", id)
-        set_field(self, "opcode", opcode)
-        set_field(self, "types", types)
-        set_field(self, "detail", detail)
-        set_field(self, "operands", operands)
-        set_field(self, "flags", flags)
-        set_field(self, "results", tuple([Value(self, index) for index in range(len(types))]))
-        set_field(self, "users", {})
-        set_field(self, "line", dag.line)
-        set_field(self, "order", dag.order)
-        set_field(self, "instruction", None)
-        set_field(self, "deleted", False)
+        set_field(self, "__class__", _NewNode)  # plain assignments are several times faster than set_field
+        self.dag = dag
+        self.id = id
+        self.opcode = opcode
+        self.types = types
+        self.detail = detail
+        self.operands = operands
+        self.flags = flags
+        self.results = tuple([Value(self, index) for index in range(len(types))])
+        self.users = {}
+        self.line = dag.line
+        self.order = dag.order
+        self.instruction = None
+        self.deleted = False
+        self.__class__ = Node
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise self.dag.edit_refused(f"set `{name}` of {self} ({self.opcode})")
@@ -115,6 +117,14 @@ class Node:
         return NodeRecord(
             self.id, self.opcode, self.types, operands, self.detail, self.line, self.instruction, self.flags
         )
+
+
+class _NewNode(Node):
+    """A node while `Node.__init__` fills it in."""
+
+    __slots__ = ()
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
+    __delattr__ = object.__delattr__  # type: ignore[assignment]
 
 
 def _operator(opcode: str) -> Callable[[Value, Value | int], Value]:

@@ -82,7 +82,8 @@ def apply(
             dag.decline(f"it would make {illegal[0].opcode}:{illegal[0].type}, which is not legal by now")
             replacements = None
     if not replacements:
-        dag.discard_new_nodes()
+        if dag.edit.added or dag.edit.old_flags:
+            dag.discard_new_nodes()
         return None
     dag.replace_all_uses(replacements)
     replaced = [old.node for old in dag.edit.replaced]

@@ -41,7 +41,7 @@ def _glued_units(dag: SelectionDAG) -> dict[Node, list[Node]]:
 
 def _is_constant(node: Node) -> bool:
     """Whether the node needs no other value, and has no place on a chain."""
-    return all(operand.opcode in PASSIVE for operand in node.operands) and ch not in node.types
+    return ch not in node.types and PASSIVE.issuperset([operand.opcode for operand in node.operands])
 
 
 def _ends_block(node: Node) -> bool:

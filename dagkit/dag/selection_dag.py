@@ -1,6 +1,7 @@
 """One basic block's DAG, and the ways to make nodes in it. This is the `dag` that a rule is given."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from dagkit.dag.details import CastSpaces, MemOperand
@@ -102,13 +103,13 @@ class SelectionDAG(Graph, Analysis):
     ) -> Value:
         """The first result of a node with this result type, or these types.  In LLVM: getNode."""
         types = (type,) if isinstance(type, ValueType) else _as_types(type)
-        are_values = all(isinstance(operand, Value) for operand in operands)
+        are_values = all(map(isinstance, operands, repeat(Value)))
         if not (isinstance(opcode, str) and types and are_values):
             raise Error(
                 f"dag.node takes an opcode, a type and values, not {(opcode, type, *operands)}; "
                 "dag.constant(number, type) makes a value of a number"
             )
-        if detail is not None:
+        if detail.__hash__ is None:  # a list, say, which cannot be part of a key
             require("node", Hashable, detail)
         if opcode in SHIFTS and len(operands) == 2:
             value, amount = operands

@@ -33,6 +33,7 @@ BOOLEAN_EXTENSIONS = {
     "zero_or_negative_one": "sign_extend",
     "undefined": "any_extend",
 }
+_ALWAYS_LEGAL = {*STRUCTURAL, *MATERIALIZED, "undef", "freeze"}
 
 
 class Additions(NamedTuple):
@@ -119,8 +120,10 @@ class TargetLowering(ABC):
         return type in self._legal_types
 
     def has_legal_types(self, node: Node) -> bool:
-        legal = self._legal_types
-        return legal.issuperset(node.types) and all(operand.type in legal for operand in node.operands)
+        for operand in node.operands:
+            if operand.type not in self._legal_types:
+                return False
+        return self._legal_types.issuperset(node.types)
 
     def wider_type(self, type: ValueType) -> ValueType | None:
         """The narrowest legal integer type that is wider than this one, or else an i64 in two halves."""
@@ -142,7 +145,7 @@ class TargetLowering(ABC):
         """Whether the target has an instruction for the node as it stands."""
         if not self.has_legal_types(node):
             return False
-        if node.opcode in STRUCTURAL or node.opcode in (*MATERIALIZED, "undef", "freeze"):
+        if node.opcode in _ALWAYS_LEGAL:
             return True
         if node.opcode in ("load", "store") and not self.allows_access(node.detail):
             return False
