@@ -41,6 +41,14 @@ class Op:
         """Those of the results, and those of the operands."""
         return tuple(re.findall(r"[\w.]+", half) for half in self.types.removeprefix("void").split("("))
 
+    @property
+    def result_count(self) -> int:
+        return len(self.roles[0])
+
+    @property
+    def operand_count(self) -> int:
+        return len(self.roles[1])
+
     @cached_property
     def is_cast(self) -> bool:
         return self.types.startswith(("wider", "narrower", "to_", "same_size")) and len(self.roles[1]) == 1
