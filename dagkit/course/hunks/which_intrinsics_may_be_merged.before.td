@@ -26,11 +26,11 @@ class ControlFlowPseudo : Instruction {
 }
 
 let hasSideEffects = 1 in {
-  def SI_IF_BREAK : ControlFlowPseudo {
-  }
-  def SI_END_CF : ControlFlowPseudo {
-    let Uses = [EXEC];
-    let Defs = [EXEC, SCC];
-  }
+def SI_IF_BREAK : ControlFlowPseudo {
+}
+def SI_END_CF : ControlFlowPseudo {
+  let Uses = [EXEC];
+  let Defs = [EXEC, SCC];
+}
 }
 // END
