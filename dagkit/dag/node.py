@@ -8,11 +8,13 @@ from typing import Any, NoReturn, Protocol
 from dagkit.dag.types import ValueType, ch, glue
 from dagkit.errors import Error
 from dagkit.ir.values import Module
-from dagkit.ops import SHIFTS
+from dagkit.ops import ASKED, SHIFTS
+from dagkit.ops.meaning import FAST_MATH_FLAGS
 from dagkit.steps import NodeRecord
 
 # What a node may promise, in the order of LLVM's dumps. If a promise is broken, the result is poison.
-FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg")
+# Most fast-math flags allow an inexact result instead. For ASKED, LLVM has opcodes such as ctlz_zero_undef.
+FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg", *FAST_MATH_FLAGS, ASKED)
 NO_FLAGS: frozenset[str] = frozenset()
 
 

@@ -135,17 +135,21 @@ class SelectionDAG(Graph, Analysis):
         require("undef", ValueType, type)
         return self.node("undef", type)
 
-    def setcc(self, a: Value, code: str, b: Value | int, type: ValueType = i1) -> Value:
+    def setcc(
+        self, a: Value, code: str, b: Value | int, type: ValueType = i1, *, flags: Iterable[str] = ()
+    ) -> Value:
         """A comparison: `dag.setcc(x, "setlt", 0)`."""
         require("setcc", Value, a)
         require("setcc", str, code)
         other = self.constant(b, a.type) if isinstance(b, int) else b
         require("setcc", Value, other)
-        return self.node("setcc", type, a, other, self.node("CondCode", ch, detail=code))
+        return self.node("setcc", type, a, other, self.node("CondCode", ch, detail=code), flags=flags)
 
-    def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+    def select(
+        self, condition: Value, if_true: Value, if_false: Value, *, flags: Iterable[str] = ()
+    ) -> Value:
         require("select", Value, condition, if_true, if_false)
-        return self.node("select", if_true.type, condition, if_true, if_false)
+        return self.node("select", if_true.type, condition, if_true, if_false, flags=flags)
 
     def resize(self, value: Value, type: ValueType, extension: str = "any_extend") -> Value:
         """An integer at another width: truncated, extended, or as it is.  In LLVM: getZExtOrTrunc."""

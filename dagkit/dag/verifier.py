@@ -10,6 +10,7 @@ from dagkit.dag.types import ValueType, glue
 from dagkit.errors import Error
 from dagkit.machine.ir import FrameObject, MachineBlock, Register
 from dagkit.ops import OPCODES
+from dagkit.ops.meaning import FAST_MATH_FLAGS
 from dagkit.ops.record import Shape, fits
 
 _DETAILS: dict[str, type] = {
@@ -44,7 +45,7 @@ def check_node(node: Node, own_opcodes: Container[str]) -> str | None:
         holds = glue not in types[:-1]
     elif opcode in OPCODES:
         for flag in sorted(node.flags):
-            if flag not in FLAGS or flag not in OPCODES[opcode].flags:
+            if not _may_have(node, flag):
                 return f"{opcode} has no flag '{flag}'"
         holds = fits(OPCODES[opcode], _shapes(node.types), _shapes(types))
     else:
@@ -58,6 +59,12 @@ def check_node(node: Node, own_opcodes: Container[str]) -> str | None:
     if not holds:
         return f"{opcode}:{node.type} cannot have operands of types {types}"
     return None if node.instruction else _check_detail(node)
+
+
+def _may_have(node: Node, flag: str) -> bool:
+    if flag in FAST_MATH_FLAGS:
+        return any(value.type.kind == "f" for value in (*node.operands, *node.results))
+    return flag in FLAGS and flag in OPCODES[node.opcode].flags
 
 
 def _check_detail(node: Node) -> str | None:

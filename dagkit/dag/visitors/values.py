@@ -11,8 +11,11 @@ from dagkit.dag.builder import Builder
 from dagkit.dag.node import FLAGS, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, i1, integer
+from dagkit.ir import values as ir
+from dagkit.ir.types import I1
 from dagkit.ir.values import Constant, Instruction
-from dagkit.ops import condition_code
+from dagkit.ops import ASKED, condition_code
+from dagkit.ops.meaning import FAST_MATH_FLAGS, spelled_out
 
 
 def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
@@ -22,8 +25,22 @@ def visit_operation(builder: Builder, instruction: Instruction) -> list[Value]:
     # A scalar operand of a vector operation serves every lane.
     operands = [cycle(builder.pieces(operand)) for operand in instruction.inputs]
     lanes = zip(builder.types(instruction.type), *operands)
-    flags = [flag for flag in instruction.flags if flag in FLAGS]
+    flags = _flags(builder, instruction)
     return [builder.dag.node(instruction.op.name, type, *inputs, flags=flags) for type, *inputs in lanes]
+
+
+def _flags(builder: Builder, instruction: Instruction) -> list[str]:
+    """The flags that an instruction's nodes keep.  In LLVM: SDNodeFlags::copyFMF, and visitBinary."""
+    flags = [flag for flag in spelled_out(instruction.flags) if flag in FLAGS]
+    if flags and not any(_is_all_floats(builder, value) for value in (instruction, *instruction.inputs)):
+        flags = [flag for flag in flags if flag not in FAST_MATH_FLAGS]
+    if instruction.op and ASKED in instruction.op.flags and instruction.arguments[-1] == Constant(I1, 1):
+        flags.append(ASKED)
+    return flags
+
+
+def _is_all_floats(builder: Builder, value: ir.Value) -> bool:
+    return all(type.is_float for type in builder.types(value.type))
 
 
 def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
@@ -39,7 +56,12 @@ def visit_with_overflow(builder: Builder, call: Instruction) -> list[Value]:
 def visit_fmuladd(builder: Builder, call: Instruction) -> list[Value]:
     """`fmuladd` may be fused or not, and here it is not.  In LLVM: visitIntrinsicCall."""
     lanes = zip(*map(builder.pieces, call.arguments))
-    return [a.apply("fmul", b).apply("fadd", c) for a, b, c in lanes]
+    dag, flags = builder.dag, _flags(builder, call)
+    sums = []
+    for a, b, c in lanes:
+        product = dag.node("fmul", a.type, a, b, flags=flags)
+        sums.append(dag.node("fadd", a.type, product, c, flags=flags))
+    return sums
 
 
 def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
@@ -47,13 +69,15 @@ def visit_compare(builder: Builder, compare: Instruction) -> list[Value]:
     dag, lanes = builder.dag, zip(*map(builder.pieces, compare.operands))
     if compare.predicate in ("true", "false"):
         return [dag.constant(compare.predicate == "true", i1) for _ in lanes]
-    return [dag.setcc(a, condition_code(compare.predicate), b) for a, b in lanes]
+    code, flags = condition_code(compare.predicate), _flags(builder, compare)
+    return [dag.setcc(a, code, b, flags=flags) for a, b in lanes]
 
 
 def visit_select(builder: Builder, select: Instruction) -> list[Value]:
     """Each piece gets a `select` of its own.  In LLVM: SelectionDAGBuilder::visitSelect."""
     conditions, if_true, if_false = map(builder.pieces, select.operands)
-    return [builder.dag.select(*lane) for lane in zip(cycle(conditions), if_true, if_false)]
+    flags = _flags(builder, select)
+    return [builder.dag.select(*lane, flags=flags) for lane in zip(cycle(conditions), if_true, if_false)]
 
 
 def visit_pointer_conversion(builder: Builder, cast: Instruction) -> list[Value]:
