@@ -35,7 +35,8 @@ def runnable(compilation: Compilation, stage: str) -> Runnable:
 
 
 def assembly_of(compilation: Compilation) -> Assembly:
-    return Assembly(Source("<assembly>", compilation.asm), compilation.original, compilation.symbols)
+    calls = [call for lowering in compilation.functions.values() for call in lowering.calls]
+    return Assembly(Source("<assembly>", compilation.asm), compilation.original, compilation.symbols, calls)
 
 
 def evaluator_at(compilation: Compilation, step: int, seed: int = 0) -> DagEvaluator:

@@ -28,6 +28,7 @@ class FunctionLowering:
         self._special_classes = target.special_classes(source)
         self.allocas: dict[Value, FrameObject] = {}
         self.registers: dict[Value, list[Register]] = {}
+        self.calls: list[Function] = []  # the signature of each call that is lowered, in the blocks' order
         # For each block's name and each of its phi registers: the register that each predecessor fills.
         self.phis: dict[str, dict[Register, dict[str, Register]]] = defaultdict(dict)
         for block, machine_block in self.blocks.items():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from dagkit.errors import Error, Source
 from dagkit.errors import Unavailable as Unavailable
-from dagkit.ir.values import Module
+from dagkit.ir.values import Function, Module
 
 if TYPE_CHECKING:
     from dagkit.run.memory import Memory
@@ -46,12 +46,13 @@ class Assembly(NamedTuple):
     source: Source
     module: Module  # gives each function's signature
     symbols: Mapping[str, str] = {}  # the assembler's name for each IR name that had to change
+    calls: Sequence[Function] = ()  # the signature of each call, in the order of the text, if it is known
 
     def symbol(self, name: str) -> str:
         return self.symbols.get(name, name)
 
     def ir_name(self, symbol: str) -> str:
-        return next((name for name, each in self.symbols.items() if each == symbol), symbol)
+        return next((name for name, renamed in self.symbols.items() if renamed == symbol), symbol)
 
 
 class Executor(Protocol):

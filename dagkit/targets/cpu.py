@@ -46,7 +46,6 @@ class CPU(Target):
 
     def __init__(self, triple: str, cpu: str, features: str, options: Options) -> None:
         super().__init__(triple, cpu, features, options)
-        self.calls: list[ir.Function] = []  # the signature of each call, in the order of the text
         meanings, semantics = tables(
             *_AROUND_CALLS,
             ([self.call_opcode], _call, f"Calls a function. {_GLUED}"),
@@ -87,7 +86,7 @@ class CPU(Target):
         else:
             signature.convention = call.convention
         convention = self.convention(signature).moved_to(OUTGOING)._replace(signature=signature)
-        self.calls.append(signature)
+        builder.function.calls.append(signature)
         pieces = [piece for argument in call.arguments for piece in builder.pieces(argument)]
         callee = builder.scalar(call.operands[-1])
         size = folded(dag.constant(align_to(convention.stack_bytes, STACK_ALIGNMENT), callee.type))

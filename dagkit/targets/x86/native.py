@@ -43,7 +43,7 @@ class NativeExecutor:
     def __init__(self, assembly: Assembly, target: CPU) -> None:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("cc"):
             raise Unavailable("running x86-64 code needs x86-64 Linux and a C compiler named `cc`")
-        self.module, self.convention, self.calls = assembly.module, target.convention, target.calls
+        self.module, self.convention, self.calls = assembly.module, target.convention, assembly.calls
         self._cleanup = ExitStack()
         weakref.finalize(self, self._cleanup.close)
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dagkit-")))
