@@ -29,7 +29,10 @@ def offset_terms(gep: Instruction, layout: DataLayout) -> Iterator[tuple[Value |
             type, offset = layout.member(type, index.bits)
             yield None, offset
             continue
-        type, stride = layout.member(type, 1) if type else (gep.element_type, layout.size(gep.element_type))
+        if type is None:  # the first index steps over whole objects
+            type, stride = gep.element_type, layout.size(gep.element_type)
+        else:
+            type, stride = layout.member(type, 1)
         if isinstance(index, Constant):
             yield None, signed(index.bits, layout.bits(index.type)) * stride
         else:

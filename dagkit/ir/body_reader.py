@@ -43,10 +43,11 @@ class BodyReader(ValueReader):
                 name, operation, *attachments = node.children
                 self.types.here = self.types.lexer.position(name or operation.children[0])
                 block = block or self._begin_block("", self.types.here)
-                if made := self._instruction(name, operation):
-                    self._attach(made, attachments)
-                    block.append(made)
-                    block = None if made.opcode in TERMINATORS else block
+                if instruction := self._instruction(name, operation):
+                    self._attach(instruction, attachments)
+                    block.append(instruction)
+                    if instruction.opcode in TERMINATORS:
+                        block = None
         if not self.function.blocks:
             raise Error("a function's body needs at least one block", self.function.position)
         self._resolve_forward_references()
@@ -105,18 +106,19 @@ class BodyReader(ValueReader):
             if value.type != stand_in.type:
                 cause = f"{value} has type {value.type}, but is used as {stand_in.type}"
                 raise Error(cause, stand_in.position)
-        for user in {user: None for stand_in in self.stand_ins for user in stand_in.users}:
+        users = dict.fromkeys(user for stand_in in self.stand_ins for user in stand_in.users)
+        for user in users:
             user.set_operands(real.get(id(operand), operand) for operand in user.operands)
 
     def _instruction(self, name: Node, node: Node) -> Instruction | None:
         readers = {"phi": self._phi, "call": self._call, "ret": self._return, "branch": self._branch}
-        made: Instruction | None = readers.get(node.data, self.operation)(node)
-        if made is not None and made.type is not VOID:
-            made.name = name_of(name) if name else ""
-            self._define(made)
+        instruction: Instruction | None = readers.get(node.data, self.operation)(node)
+        if instruction is not None and instruction.type is not VOID:
+            instruction.name = name_of(name) if name else ""
+            self._define(instruction)
         elif name:
             raise self.error(f"this instruction has no result to call {name}", name)
-        return made
+        return instruction
 
     def _phi(self, node: Node) -> Instruction:
         opcode, flags, type, *incoming = node.children
@@ -149,7 +151,8 @@ class BodyReader(ValueReader):
         flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH.split()]
         if kind_of(result) == "function_type":
             result, parameters = result.children
-            flags += ["vararg"] if children(parameters, "ELLIPSIS") else []
+            if children(parameters, "ELLIPSIS"):
+                flags.append("vararg")
         type = self.types.value_type(result, allow_void=True)
         operands, attributes = [], []
         for argument in arguments.children:

@@ -74,10 +74,10 @@ class DominatorTree(Generic[B]):
         for block in self.order[1:]:
             self.children[self.parent[block]].append(block)
         # In post-order, the blocks that one block dominates are a range that ends with itself.
-        self._below: dict[B, range] = {}
+        self._dominated: dict[B, range] = {}
         for index, block in enumerate(post_order([self.root], self.children.__getitem__)):
-            start = self._below[self.children[block][0]].start if self.children[block] else index
-            self._below[block] = range(start, index + 1)
+            start = self._dominated[self.children[block][0]].start if self.children[block] else index
+            self._dominated[block] = range(start, index + 1)
 
     def _find_parents(self, sources: dict[B, list[B]]) -> None:
         changed = True
@@ -94,7 +94,7 @@ class DominatorTree(Generic[B]):
 
     def dominates(self, a: B, b: B) -> bool:
         """A block dominates itself. As in LLVM, anything dominates an unreachable block."""
-        return b not in self or (a in self and self._below[b][-1] in self._below[a])
+        return b not in self or (a in self and self._dominated[b][-1] in self._dominated[a])
 
     def nearest_common_dominator(self, *blocks: B) -> B:
         common, *others = sorted(blocks, key=self.rank.__getitem__, reverse=True)

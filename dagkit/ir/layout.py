@@ -16,12 +16,13 @@ class Piece(NamedTuple):
 
 
 def align_to(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
+    return (size + alignment - 1) // alignment * alignment
 
 
 def common_alignment(alignment: int, offset: int) -> int:
     """The alignment that is left `offset` bytes after an aligned address."""
-    return min(alignment, offset & -offset) if offset else alignment
+    lowest_set_bit = offset & -offset
+    return min(alignment, lowest_set_bit) if offset else alignment
 
 
 def next_power_of_two(number: int) -> int:

@@ -50,7 +50,9 @@ def find_triple(text: str) -> str:
 def find_layout(source: Source) -> str:
     """The file's `target datalayout`, or the empty string."""
     layout, position = find_target_line("datalayout", source)
-    for part in layout.split("-") if layout else ():
+    if not layout:
+        return ""
+    for part in layout.split("-"):
         if not re.fullmatch(_LAYOUT_PART, part, re.ASCII | re.VERBOSE):
             raise Error(f"{part[:40]!r} is not valid in a data layout", position)
         if part == "E":
@@ -62,7 +64,8 @@ def parse(source: Source, layout: DataLayout | None = None) -> Module:
     """Read and verify a module. `layout` overrides the file's own data layout."""
     lexer = Lexer(source)
     tree = syntax_tree(lexer)
-    for word, _ in (target.children for target in children(tree, "target")):
+    for target_line in children(tree, "target"):
+        word, _ = target_line.children
         if word not in ("triple", "datalayout"):
             raise Error("expected 'triple' or 'datalayout'", lexer.position(word))
     triple, position = find_target_line("triple", source)
@@ -81,7 +84,8 @@ def parse(source: Source, layout: DataLayout | None = None) -> Module:
 
 def _type_definitions(lexer: Lexer, tree: Node) -> dict[str, Node]:
     definitions = {}
-    for name, body in (definition.children for definition in children(tree, "type_definition")):
+    for definition in children(tree, "type_definition"):
+        name, body = definition.children
         if name_of(name) in definitions:
             raise Error(f"the type {name} is defined twice", lexer.position(name))
         definitions[name_of(name)] = body
@@ -94,11 +98,20 @@ def _name_token(node: Node) -> Node:
     return node.children[0] if kind_of(node) == "variable" else None
 
 
+def _initializer(variable: Node) -> Node:
+    return variable.children[4]
+
+
+def _body(function: Node) -> list[Node]:
+    """What follows the five parts of a function's signature. A declaration has nothing there."""
+    return list(function.children[5:])
+
+
 def _declare(constants: ValueReader, module: Module, node: Node) -> GlobalValue | None:
     """Make a global known by name. A declaration that we cannot read is an error only where it is used."""
     token, is_function = _name_token(node), kind_of(node) == "function"
     name = name_of(token)
-    is_definition = len(node.children) > 5 if is_function else node.children[4] is not None
+    is_definition = bool(_body(node)) if is_function else _initializer(node) is not None
     constants.types.here = constants.types.lexer.position(token)
     if name.startswith("llvm."):
         if is_function and is_definition:
@@ -133,7 +146,8 @@ def _keywords(attributes: list[Attribute]) -> tuple[str, ...]:
 
 def _check_comdat(types: TypeReader, name: Node, attributes: list[Attribute]) -> None:
     """Of the copies of a comdat, the linker keeps any one. Weak and local symbols do as well without it."""
-    for comdat in (attribute for attribute in attributes if attribute.name == "comdat"):
+    comdats = [attribute for attribute in attributes if attribute.name == "comdat"]
+    for comdat in comdats:
         group = comdat.value.removeprefix("$").strip('"') or name_of(name)
         selection = types.lexer.comdats.get(group, "any")
         if selection not in ("any", "nodeduplicate", "noduplicates"):
@@ -172,7 +186,8 @@ def _function(types: TypeReader, node: Node, is_definition: bool) -> Function:
     function.align = types.alignment(after) or 1
     if is_definition:
         function.attributes = {name: value for name, value, _ in written if name in FOR_THE_TARGET}
-    for type, attributes, name in (parameter.children for parameter in children(parameters, "parameter")):
+    for parameter in children(parameters, "parameter"):
+        type, attributes, name = parameter.children
         position = types.lexer.position(name) if name else types.here
         argument = Argument(types.value_type(type), name_of(name or "%"), {}, position)
         argument.attributes = types.attributes(attributes, type)
@@ -183,16 +198,18 @@ def _function(types: TypeReader, node: Node, is_definition: bool) -> Function:
 def _check_global_size(declared: list[tuple[GlobalValue | None, Node]], layout: DataLayout) -> None:
     total = 0
     for symbol, _ in declared:
-        total += layout.size(symbol.value_type) if isinstance(symbol, GlobalVariable) else 0
-        if symbol and total > MAX_GLOBAL_BYTES:
+        if not isinstance(symbol, GlobalVariable):
+            continue
+        total += layout.size(symbol.value_type)
+        if total > MAX_GLOBAL_BYTES:
             cause = f"the global variables are larger than the limit of {MAX_GLOBAL_BYTES >> 20} MiB"
             raise Error(cause, symbol.position)
 
 
 def _define(constants: ValueReader, module: Module, symbol: GlobalValue, node: Node) -> None:
     constants.types.here = constants.types.lexer.position(_name_token(node))
-    if isinstance(symbol, GlobalVariable) and node.children[4] is not None:
-        symbol.initializer = constants.value(symbol.value_type, node.children[4])
-    elif isinstance(symbol, Function) and len(node.children) > 5:
-        BodyReader(constants, module, symbol).read(node.children[5:])
+    if isinstance(symbol, GlobalVariable) and _initializer(node) is not None:
+        symbol.initializer = constants.value(symbol.value_type, _initializer(node))
+    elif isinstance(symbol, Function) and _body(node):
+        BodyReader(constants, module, symbol).read(_body(node))
         verify(symbol)

@@ -137,9 +137,13 @@ class Printer:
     def _attributes(self, attributes: ir.Attributes) -> str:
         words = []
         for name, value in attributes.items():
-            inside = self.type(value) if isinstance(value, Type) else value
-            form = "{}" if value is None else "{} {}" if name == "align" else "{}({})"
-            words.append(form.format(name, inside))
+            if value is None:
+                words.append(name)
+            elif name == "align":
+                words.append(f"align {value}")
+            else:
+                inside = self.type(value) if isinstance(value, Type) else value
+                words.append(f"{name}({inside})")
         return " ".join(words)
 
     def _argument(self, value: ir.Value, attributes: ir.Attributes, text: str) -> str:
@@ -170,10 +174,12 @@ class Printer:
             case "alloca" | "getelementptr":
                 return f"{self.type(instruction.element_type)}, {self.typed(*operands)}"
             case "phi":
-                pairs = (f"[ {self.value(v)}, {self.name(b)} ]" for v, b in zip(operands, instruction.blocks))
+                incoming = zip(operands, instruction.blocks)
+                pairs = (f"[ {self.value(value)}, {self.name(block)} ]" for value, block in incoming)
                 return f"{self.type(instruction.type)} {', '.join(pairs)}"
             case "switch":
-                cases = (f"    {self.typed(v)}, {label}\n" for v, label in zip(operands[1:], labels[1:]))
+                destinations = zip(operands[1:], labels[1:])
+                cases = (f"    {self.typed(value)}, {label}\n" for value, label in destinations)
                 return f"{self.typed(operands[0])}, {labels[0]} [\n{''.join(cases)}  ]"
             case "call":
                 return self._call(instruction)
@@ -206,15 +212,21 @@ class Printer:
             things += [block, *(value for value in block.instructions if value.type != VOID)]
         self.renumber(things)
         names = (self.name(argument) if function.blocks else "" for argument in function.arguments)
-        parameters = [self._argument(x, x.attributes, name) for x, name in zip(function.arguments, names)]
-        parameters = ["i64", *parameters] if function in self.sized_markers else parameters
+        parameters = [
+            self._argument(argument, argument.attributes, name)
+            for argument, name in zip(function.arguments, names)
+        ]
+        if function in self.sized_markers:
+            parameters.insert(0, "i64")
+        if function.is_vararg:
+            parameters.append("...")
         head = _join(
             "define" if function.blocks else "declare",
             *(word for word in function.keywords if not word.endswith("unnamed_addr")),
             function.convention,
             self._attributes(function.return_attributes),
             self.type(function.return_type),
-            f"{self.name(function)}({', '.join(parameters + ['...'] * function.is_vararg)})",
+            f"{self.name(function)}({', '.join(parameters)})",
             *(f'{name}="{value}"' if value else name for name, value in function.attributes.items()),
             f"align {function.align}" if function.align > 1 else "",
         )

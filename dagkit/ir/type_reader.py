@@ -110,7 +110,7 @@ class TypeReader:
         written = [part for part in node.children if kind_of(part) not in ("INTEGER", "CLOSE_BRACE")]
         inside = [self._not_void(self._read(part, depth + 1)) for part in written]
         types = tuple(member.type for member in inside)
-        if not 0 <= count < 1 << 64:
+        if not 0 <= count < (1 << 64):
             raise Error(f"{count} is not a possible number of elements", self.here)
         type: Type = StructType(types, node.data == "packed_struct")
         if not is_struct:

@@ -11,7 +11,7 @@ from dagkit.ir.type_reader import TypeReader
 from dagkit.ir.types import I1, I8, FloatType, IntType, PointerType, Type
 from dagkit.ir.values import PREDICATES, Aggregate, Constant, GlobalValue, Instruction, Undef, Value, Zero
 from dagkit.ir.verifier import check_types, result_type
-from dagkit.ops import INSTRUCTIONS, from_float, mask, to_float
+from dagkit.ops import EXPONENT, INSTRUCTIONS, from_float, mask, to_float
 
 _BYTES = [Constant(I8, byte) for byte in range(256)]
 # What may follow a comma apart from an operand, and in which instructions.
@@ -90,45 +90,45 @@ class ValueReader:
     def operation(self, node: Node) -> Instruction:
         """Anything but a phi, a call or a terminator."""
         opcode, flags, *rest = node.children
-        made = self.begin(opcode, flags)
+        instruction = self.begin(opcode, flags)
         if node.data == "binary":
             type = self.types.value_type(rest[0])
-            made.set_operands([self.value(type, rest[1]), self.value(type, rest[2])])
+            instruction.set_operands([self.value(type, rest[1]), self.value(type, rest[2])])
         else:
             for kind, opcodes in _EXTRAS.items():
-                if made.opcode not in opcodes and children(node, kind):
+                if instruction.opcode not in opcodes and children(node, kind):
                     raise self.error(f"expected a type and a value after each comma of this {opcode}")
-            made.set_operands([self.typed(operand) for operand in children(node, "typed")])
-            made.indices = tuple(map(integer_of, children(node, "INTEGER")))
-            made.align = self.types.alignment(node)
-        if node.data == "cast" or made.opcode == "load":
-            made.type = self.types.value_type(rest[-1] if node.data == "cast" else rest[0])
+            instruction.set_operands([self.typed(operand) for operand in children(node, "typed")])
+            instruction.indices = tuple(map(integer_of, children(node, "INTEGER")))
+            instruction.align = self.types.alignment(node)
+        if node.data == "cast" or instruction.opcode == "load":
+            instruction.type = self.types.value_type(rest[-1] if node.data == "cast" else rest[0])
         elif node.data == "memory":
-            made.element_type = self.types.memory_type(rest[0])
-        if made.opcode == "alloca":
-            self._finish_alloca(made, node)
-        made.type = result_type(made)
-        if made.opcode in ("load", "store") and not made.align:
-            accessed = made.type if made.opcode == "load" else made.operands[0].type
-            made.align = self.types.layout.alignment(accessed)
-        return made
+            instruction.element_type = self.types.memory_type(rest[0])
+        if instruction.opcode == "alloca":
+            self._finish_alloca(instruction, node)
+        instruction.type = result_type(instruction)
+        if instruction.opcode in ("load", "store") and not instruction.align:
+            accessed = instruction.type if instruction.opcode == "load" else instruction.operands[0].type
+            instruction.align = self.types.layout.alignment(accessed)
+        return instruction
 
     def begin(self, opcode: Node, flags: Node) -> Instruction:
         """An instruction with its flags and predicate, and as yet no operands."""
-        made = Instruction(str(opcode), I1, position=self.types.here)
+        instruction = Instruction(str(opcode), I1, position=self.types.here)
         words, op = list(flags.children), INSTRUCTIONS[opcode]
-        if made.opcode in PREDICATES:
-            predicates = sorted(PREDICATES[made.opcode].split())
+        if instruction.opcode in PREDICATES:
+            predicates = sorted(PREDICATES[instruction.opcode].split())
             if not words or words[-1] not in predicates:
                 known = ", ".join(predicates)
                 raise self.error(f"{opcode} needs one of the predicates {known}", (words or [opcode])[-1])
-            made.predicate = str(words.pop())
+            instruction.predicate = str(words.pop())
         for word in words:
             if word in op.flags or word in op.words.split():
-                made.flags += (str(word),)
+                instruction.flags += (str(word),)
             elif not word.startswith("inrange"):
                 raise self.error(f"expected a type or a flag of {opcode}, but found '{word}'", word)
-        return made
+        return instruction
 
     def _finish_alloca(self, alloca: Instruction, node: Node) -> None:
         alloca.type = self.types.pointer(child(node, "ADDRSPACE"))
@@ -165,5 +165,6 @@ def _float(type: FloatType, text: str) -> Constant | None:
         return Constant(type, double)
     if math.isnan(to_float(double, 64)):  # a conversion could change the payload
         sign, payload = double >> 63, (double >> 29) & mask(23)
-        return Constant(type, (sign << 31) | 0x7F800000 | (payload or 1 << 22))
+        quiet_bit = 1 << 22  # without a payload it would be an infinity
+        return Constant(type, (sign << 31) | EXPONENT[32] | (payload or quiet_bit))
     return Constant(type, from_float(to_float(double, 64), 32))

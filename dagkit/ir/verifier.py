@@ -84,8 +84,8 @@ def result_type(instruction: Instruction) -> Type:
     opcode, types = instruction.opcode, [operand.type for operand in instruction.operands]
     count = len(INSTRUCTIONS[opcode].roles[1]) if opcode != "getelementptr" else len(types) or 1
     if len(types) != count:
-        cause = f"{opcode} takes {count} operand{'s' * (count > 1)}, not {len(types)}"
-        raise Error(cause, instruction.position)
+        expected = "1 operand" if count == 1 else f"{count} operands"
+        raise Error(f"{opcode} takes {expected}, not {len(types)}", instruction.position)
     if opcode in ir.CASTS or opcode in ("load", "alloca"):
         return instruction.type
     match opcode:

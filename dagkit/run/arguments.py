@@ -70,22 +70,23 @@ class GivenCase:
             self.case.lanes[lane] = tuple(self._pieces(row, lane))
 
     def _pieces(self, row: Sequence[Any], lane: int) -> Iterator[int]:
-        row = [each.tolist() if hasattr(each, "tolist") else each for each in row]  # from NumPy
-        values = [piece for value in row for piece in (value if isinstance(value, tuple) else [value])]
+        values: list[Any] = []
+        for value in map(from_numpy, row):
+            values += value if isinstance(value, tuple) else [value]
         wanted, left_out = self.parameters, self.parameters[len(values) :]
-        if len(values) > len(wanted) or not all(isinstance(each.type, PointerType) for each in left_out):
-            expected = ", ".join(f"{each.type} {each.name}" for each in wanted)
-            count = f"{len(wanted)} value{'s' * (len(wanted) != 1)}"
+        lacks_only_pointers = all(isinstance(parameter.type, PointerType) for parameter in left_out)
+        if len(values) > len(wanted) or not lacks_only_pointers:
+            expected = ", ".join(f"{parameter.type} {parameter.name}" for parameter in wanted)
+            count = "1 value" if len(wanted) == 1 else f"{len(wanted)} values"
             raise Error(f"@{self.function.name}({expected}) takes {count}, not {len(values)}")
-        for index, (each, value) in enumerate(zip_longest(wanted, values)):
-            if not (lane and each.is_uniform):
-                yield self._bits(each, value, lane)
-            elif value is None or self._bits(each, value, lane) == self.case.lanes[0][index]:
+        for index, (parameter, value) in enumerate(zip_longest(wanted, values)):
+            if not (lane and parameter.is_uniform):
+                yield self._bits(parameter, value, lane)
+            elif value is None or self._bits(parameter, value, lane) == self.case.lanes[0][index]:
                 yield self.case.lanes[0][index]
             else:
-                raise Error(
-                    f"{each.name} is passed once for the whole wave, so it cannot differ between lanes"
-                )
+                cause = "is passed once for the whole wave, so it cannot differ between lanes"
+                raise Error(f"{parameter.name} {cause}")
 
     def _bits(self, parameter: Parameter, value: Any, lane: int) -> int:
         name, type, bits, _, space, _ = parameter
@@ -95,21 +96,27 @@ class GivenCase:
             if id(value) not in self.buffers:
                 pointer = new_buffer(self.memory, name, parameter, value, lane)
                 self.buffers[id(value)] = (value, pointer + self.memory.base(space))
-            return self.buffers[id(value)][1] - self.memory.base(space) & mask(bits)
+            _, address = self.buffers[id(value)]
+            return (address - self.memory.base(space)) & mask(bits)
         if isinstance(type, FloatType) and isinstance(value, int | float):
             return from_float(float(str(+value)), bits)  # through text, a huge integer becomes infinity
-        if not isinstance(value, int) or not -(1 << bits - 1) <= value <= mask(bits):
+        if not isinstance(value, int) or not -(1 << (bits - 1)) <= value <= mask(bits):
             raise Error(f"{value!r} does not fit {name} of @{self.function.name}, whose type is {type}")
-        if self.memory.base(space) and space != self.memory.model.private and 0 <= value < 1 << 16:
+        if self.memory.base(space) and space != self.memory.model.private and 0 <= value < (1 << 16):
             self.memory.provide(space, value, SCRATCH_SIZE)  # a small space starts at address 0
         return value & mask(bits)
 
     def copy_back(self) -> None:
         """Show each bytearray what the function did to it."""
         for buffer, address in self.buffers.values():
-            region = next((each for each in self.memory.regions if each.start == address), None)
+            region = next((region for region in self.memory.regions if region.start == address), None)
             if region and isinstance(buffer, bytearray) and not region.on_stack:
                 buffer[:] = region.data
+
+
+def from_numpy(value: Any) -> Any:
+    """A NumPy array or number as Python's own. Anything else stays as it is."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def to_python(piece: int, type: Type, bits: int) -> int | float:
@@ -123,4 +130,4 @@ def to_text(piece: int, type: Type, bits: int) -> str:
     """In decimal, with the fewest digits that tell a float from its neighbours."""
     value = to_python(piece, type, bits)
     shorter = (float(f"{value:.{digits}g}") for digits in range(1, 10) if isinstance(value, float))
-    return repr(next((each for each in shorter if from_float(each, bits) == piece), value))
+    return repr(next((number for number in shorter if from_float(number, bits) == piece), value))

@@ -27,7 +27,7 @@ def argument_bits(module: Module, function: Function) -> list[int]:
 def definition(module: Module, name: str) -> Function:
     function = module.functions.get(str(name)) or module.functions.get(str(name).removeprefix("@"))
     if function is None or not function.blocks:
-        known = ", ".join(each.name for each in module.definitions) or "none"
+        known = ", ".join(function.name for function in module.definitions) or "none"
         raise Error(f"no function named {name} is defined. The functions are: {known}")
     return function
 
@@ -35,8 +35,11 @@ def definition(module: Module, name: str) -> Function:
 def in_register(value: int, bits: int, attributes: Attributes) -> int:
     """An argument in 64 bits. Only what `signext` or `zeroext` promise is not garbage."""
     if "signext" in attributes or "zeroext" in attributes:
-        value, bits = signed(value, bits) if "signext" in attributes else value, max(bits, 32)
-    return (garbage(64) << bits | value & mask(bits)) & mask(64)
+        if "signext" in attributes:
+            value = signed(value, bits)
+        bits = max(bits, 32)
+    high_bits = garbage(64) << bits
+    return (high_bits | (value & mask(bits))) & mask(64)
 
 
 def by_value_space(argument: Type, memory: Memory) -> int:
@@ -54,14 +57,19 @@ class ArgumentStore(Protocol):
 def scatter(
     machine: ArgumentStore, places: Sequence[Location], pieces: Pieces, widths: Sequence[int]
 ) -> None:
+    """Put pieces, which have these widths, in their places."""
     for place in places:
         lanes = (_extend(pieces[index], widths[index], place) for index in place.pieces)
-        machine.put(place, sum(lane << place.type.bits * position for position, lane in enumerate(lanes)))
+        machine.put(place, sum(lane << (place.type.bits * position) for position, lane in enumerate(lanes)))
 
 
 def _extend(piece: int, bits: int, place: Location) -> int:
-    extended = {"sign_extend": signed(piece, bits), "zero_extend": piece}
-    return extended.get(place.extension, garbage(64) << bits | piece) >> place.shift & mask(place.type.bits)
+    """The bits of a piece that a place holds. Without an extension, those above the piece are garbage."""
+    if place.extension == "sign_extend":
+        piece = signed(piece, bits)
+    elif place.extension != "zero_extend":
+        piece |= garbage(64) << bits
+    return (piece >> place.shift) & mask(place.type.bits)
 
 
 def gather(machine: ArgumentStore, places: Sequence[Location], widths: Sequence[int]) -> list[int]:
@@ -70,5 +78,6 @@ def gather(machine: ArgumentStore, places: Sequence[Location], widths: Sequence[
     for place in places:
         value = machine.get(place) & place.type.ones
         for position, index in enumerate(place.pieces):
-            held[index] = held.get(index, 0) | value >> place.type.bits * position << place.shift
+            lane = value >> (place.type.bits * position)
+            held[index] = held.get(index, 0) | (lane << place.shift)
     return [held.get(index, garbage(64)) & mask(bits) for index, bits in enumerate(widths)]

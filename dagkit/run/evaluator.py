@@ -20,6 +20,7 @@ from dagkit.dag.semantics import Operation
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.target import TargetLowering
 from dagkit.dag.types import ValueType, ch, glue
+from dagkit.ir.layout import align_to
 from dagkit.ir.types import PointerType
 from dagkit.ir.values import Function, Module
 from dagkit.machine.ir import FrameObject, MachineBlock, Register
@@ -35,6 +36,7 @@ from dagkit.steps import NodeRecord, Ref, Step
 ORDERS = ("oldest first", "newest first", "stores first", "loads first", "shuffled")
 _ADDRESSES = ("FrameIndex", "GlobalAddress", "ExternalSymbol")
 Dags = dict[str, dict[str, Snapshot]]  # by function, then by block
+Storage = dict[FrameObject | Symbol, tuple[int, int]]  # a size and an alignment
 
 
 def dags_at(steps: Sequence[Step], index: int) -> Dags:
@@ -74,7 +76,7 @@ class DagEvaluator(SequentialExecutor):
         self.random = random.Random(seed)
         self.made_poison = False  # whether a flag was broken in the last run
         self._plans: dict[tuple[str, str, str], Plan] = {}
-        self._storage: dict[str, dict[FrameObject | Symbol, tuple[int, int]]] = {}
+        self._storage: dict[str, Storage] = {}
 
     def run(self, function: str, lanes: Lanes, memory: Memory, limit: int = STEP_LIMIT) -> Lanes:
         self.random.seed(f"{self.seed} {self.order}")
@@ -124,19 +126,16 @@ class DagEvaluator(SequentialExecutor):
             self._plans[key] = plan
         return self._plans[key]
 
-    def storage(self, function: str) -> dict[FrameObject | Symbol, tuple[int, int]]:
+    def storage(self, function: str) -> Storage:
         """The size and alignment of each frame slot and argument area that a function uses."""
         if function not in self._storage:
             details = [node.detail for dag in self.dags[function].values() for node in dag.nodes.values()]
             needs = self._storage[function] = {}
-            for each in (self.functions[function].convention, *details):
-                if isinstance(each, FrameObject):
-                    needs[each] = (each.size, each.align)
-                for place in (*each.arguments, *each.results) if isinstance(each, Convention) else ():
-                    if place.area is not None:
-                        size, align = needs.get(place.area, (0, 16))
-                        end = place.offset + (place.byval or place.type.size)
-                        needs[place.area] = (max(size, end + -end % 4), max(align, place.align))
+            for detail in (self.functions[function].convention, *details):
+                if isinstance(detail, FrameObject):
+                    needs[detail] = (detail.size, detail.align)
+                elif isinstance(detail, Convention):
+                    _make_room_in_areas(detail, needs)
         return self._storage[function]
 
 
@@ -150,9 +149,9 @@ class RunningFunction:
         self.pending_call: tuple[Function, Convention] | None = None
         self._next: MachineBlock | None = None
         self._addresses: dict[FrameObject | Symbol, int] = {}
-        for each, (size, align) in evaluator.storage(lowering.name).items():
-            space = each.space if isinstance(each, Symbol) else lowering.target.stack_space
-            self._addresses[each] = evaluator.push(size, align, space)
+        for slot, (size, align) in evaluator.storage(lowering.name).items():
+            space = slot.space if isinstance(slot, Symbol) else lowering.target.stack_space
+            self._addresses[slot] = evaluator.push(size, align, space)
 
     def perform(self, operation: Operation) -> Sequence[Any]:
         return self.lowering.target.semantics.get(operation.opcode, nodes.generic)(self, operation)
@@ -195,10 +194,12 @@ class RunningFunction:
         if self._next is None:
             raise Fault(f"%{source} ends without a jump or a return")
         block, self._next = self._next.name, None
-        incoming = ((phi, each.get(source)) for phi, each in self.lowering.phis[block].items())
-        self.registers.update(
-            [(phi, self.registers[each]) for phi, each in incoming if each in self.registers]
-        )
+        new_values = {}
+        for phi, by_predecessor in self.lowering.phis[block].items():
+            incoming = by_predecessor.get(source)
+            if incoming in self.registers:
+                new_values[phi] = self.registers[incoming]
+        self.registers.update(new_values)
         return block
 
     def get(self, place: Location) -> int:
@@ -216,6 +217,15 @@ class RunningFunction:
                 self.evaluator.copy_by_value(PointerType(space), value, space, address, place.byval)
             else:
                 self.evaluator.store(space, address, place.type.size, value)
+
+
+def _make_room_in_areas(convention: Convention, storage: Storage) -> None:
+    """Let each argument area grow until it holds all that the convention puts there."""
+    for place in (*convention.arguments, *convention.results):
+        if place.area is not None:
+            size, align = storage.get(place.area, (0, 16))
+            end = place.offset + (place.byval or place.type.size)
+            storage[place.area] = (max(size, align_to(end, 4)), max(align, place.align))
 
 
 def _task(target: TargetLowering, snapshot: Snapshot, node: NodeRecord) -> Task:
@@ -261,9 +271,13 @@ def in_some_order(snapshot: Snapshot, order: str, seed: int) -> Iterator[NodeRec
 
 
 def _rank(unit: list[NodeRecord], order: str, shuffler: random.Random) -> tuple[int, float]:
-    action = getattr(unit[-1].detail, "action", "call" if unit[1:] else "")
+    """Of the units that are ready, the one with the lowest rank runs first."""
+    is_glued = len(unit) > 1
+    action = getattr(unit[-1].detail, "action", "call" if is_glued else "")
     if not action:
         return 0, 0
     if order == "shuffled":
         return 1, shuffler.random()
-    return 1 if order == f"{action}s first" else 2, unit[0].id if order == "oldest first" else -unit[0].id
+    group = 1 if order == f"{action}s first" else 2
+    place_in_group = unit[0].id if order == "oldest first" else -unit[0].id
+    return group, place_in_group

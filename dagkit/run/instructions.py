@@ -62,7 +62,7 @@ def _exact_action(machine: Interpreter, instruction: Instruction) -> Action | No
         return _intrinsic(machine, instruction, name) if name else None
     if opcode in _MAKERS:
         return _MAKERS[opcode](machine, instruction)
-    bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (operands[0], instruction))
+    bits, result_bits = _lane_bits(machine, operands[0]), _lane_bits(machine, instruction)
     if opcode in ("icmp", "fcmp"):
         code = condition_code(instruction.predicate)
         return lanewise(partial(operations.compare, code, bits, opcode == "fcmp", instruction.flags))
@@ -74,6 +74,10 @@ def _exact_action(machine: Interpreter, instruction: Instruction) -> Action | No
     if not op.compute:
         raise Unsupported(f"running `{opcode}`", instruction.position)
     return lanewise(operation(op, instruction.flags, bits, result_bits))
+
+
+def _lane_bits(machine: Interpreter, value: Value) -> int:
+    return machine.layout.bits(scalar_of(value.type))
 
 
 def _packed_bits(machine: Interpreter, type: Type) -> int:
@@ -106,11 +110,12 @@ def read(machine: Interpreter, type: Type, address: int) -> Pieces:
 def write(machine: Interpreter, type: Type, address: int, pieces: Pieces) -> None:
     region = machine.memory.find(address, machine.layout.store_size(type), writing=True)
     if packed := _packed_bits(machine, type):
-        pieces = [operations.freeze(each) for each in repack(pieces, packed, machine.layout.bits(type))]
+        pieces = [operations.freeze(piece) for piece in repack(pieces, packed, machine.layout.bits(type))]
     for (offset, bits), value in zip(_fields(machine, type), pieces):
         size = (bits + 7) // 8
         if bits % 8:
-            value = loose(value, free_bits(value) | mask(8 * size) & ~mask(bits), kind_of(value) or CHOSEN)
+            padding = mask(8 * size) & ~mask(bits)
+            value = loose(value, free_bits(value) | padding, kind_of(value) or CHOSEN)
         region.put(address - region.start + offset, size, value)
 
 
@@ -137,12 +142,17 @@ def _access(machine: Interpreter, instruction: Instruction) -> Action:
 
 def _alloca(machine: Interpreter, alloca: Instruction) -> Action:
     size, space = machine.layout.size(alloca.element_type), space_of(alloca)
-    return lambda count: [machine.push(size * machine.rely_on(count[0], "a size"), alloca.align, space, True)]
+
+    def allocate(count: Pieces) -> Pieces:
+        total_size = size * machine.rely_on(count[0], "a size")
+        return [machine.push(total_size, alloca.align, space, True)]
+
+    return allocate
 
 
 def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
     layout, terms = machine.layout, list(offset_terms(gep, machine.layout))
-    widths = [layout.bits(scalar_of(index.type)) for index in gep.operands[1:]]
+    widths = [_lane_bits(machine, index) for index in gep.operands[1:]]
     offset = sum(size for index, size in terms if not index)
     scales = [size if index else 0 for index, size in terms]
     space, count = space_of(gep), len(layout.pieces(gep.type))
@@ -150,11 +160,11 @@ def _getelementptr(machine: Interpreter, gep: Instruction) -> Action:
 
     def address(base: int, *indices: int) -> int:
         moved = sum(signed(index, width) * scale for index, width, scale in zip(indices, widths, scales))
-        pointer = base + offset + moved & mask(bits)
+        pointer = (base + offset + moved) & mask(bits)
         machine.stay_in_object(space, base, pointer, from_global)
         return depending_on((base, *indices), pointer, bits)
 
-    return lambda *operands: list(map(address, *(_splat(each, count) for each in operands)))
+    return lambda *operands: list(map(address, *(_splat(operand, count) for operand in operands)))
 
 
 def _is_in_global(pointer: Value) -> bool:
@@ -192,13 +202,15 @@ def _vector_element(machine: Interpreter, instruction: Instruction) -> Action:
         (index,) = operands[-1]
         if kind_of(index) == POISON or machine.rely_on(index, "an index") >= len(vector):
             return list(map(poison, widths))
-        return [*vector[:index], *operands[0], *vector[index + 1 :]] if operands[1:] else [vector[index]]
+        if instruction.opcode == "extractelement":
+            return [vector[index]]
+        return [*vector[:index], *operands[0], *vector[index + 1 :]]
 
     return extract_or_insert
 
 
 def _shufflevector(machine: Interpreter, shuffle: Instruction) -> Action:
-    nothing = poison(machine.layout.bits(scalar_of(shuffle.type)))
+    nothing = poison(_lane_bits(machine, shuffle))
 
     def pick(a: Pieces, b: Pieces, indices: Pieces) -> Pieces:
         both = [*a, *b]
@@ -235,15 +247,16 @@ def _intrinsic(machine: Interpreter, call: Instruction, name: str) -> Action:
 
 def _on_values(machine: Interpreter, call: Instruction, op: Op) -> Action | None:
     name = call.intrinsic
-    bits, result_bits = (machine.layout.bits(scalar_of(each.type)) for each in (call.arguments[0], call))
+    bits, result_bits = _lane_bits(machine, call.arguments[0]), _lane_bits(machine, call)
     if op.overflow:
         value, overflow = operation(op, (), bits, bits), operation(op, (), bits, 1, result=1)
         return lambda a, b: [*map(value, a, b), *map(overflow, a, b)]
     if op.compute:  # a scalar operand serves every lane
-        scalar = operation(op, [ASKED] * (call.arguments[-1] == Constant(I1, 1)), bits, result_bits)
+        flags = [ASKED] if call.arguments[-1] == Constant(I1, 1) else []
+        scalar = operation(op, flags, bits, result_bits)
         return lambda first, *others: list(map(scalar, first, *map(cycle, others)))
     if name == "fmuladd":
-        multiply, add = (operation(OPCODES[each], (), bits, bits) for each in ("fmul", "fadd"))
+        multiply, add = (operation(OPCODES[opcode], (), bits, bits) for opcode in ("fmul", "fadd"))
         return lanewise(lambda a, b, c: add(multiply(a, b), c))
     if name.startswith("vector.reduce."):
         step = operation(OPCODES[name.removeprefix("vector.reduce.")], (), bits, bits)
@@ -252,7 +265,7 @@ def _on_values(machine: Interpreter, call: Instruction, op: Op) -> Action | None
 
 
 def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | None:
-    spaces = [each.type.space for each in (*call.arguments, call) if isinstance(each.type, PointerType)]
+    spaces = [value.type.space for value in (*call.arguments, call) if isinstance(value.type, PointerType)]
     aligns = [call.argument_alignment(index) for index in range(len(call.arguments))]
 
     def transfer(to: Pieces, source: Pieces, length: Pieces, *rest: Pieces) -> Pieces:
@@ -283,7 +296,8 @@ def _on_memory(machine: Interpreter, call: Instruction, name: str) -> Action | N
     def load_relative(table: Pieces, offset: Pieces) -> Pieces:
         entry = table[0] + signed(offset[0], machine.layout.bits(call.operands[1].type))
         distance = machine.load(spaces[0], entry, 4, 4)
-        return [depending_on((*table, *offset, distance), table[0] + signed(distance, 32) & mask(64), 64)]
+        address = (table[0] + signed(distance, 32)) & mask(64)
+        return [depending_on((*table, *offset, distance), address, 64)]
 
     def stackrestore(saved: Pieces) -> Pieces:
         machine.stack_restore(spaces[0], saved[0])
@@ -309,10 +323,13 @@ def _other(machine: Interpreter, op: Op, name: str) -> Action | None:
             raise Fault("an assumption is false" if name == "assume" else "the program traps")
         return []
 
+    def known_mask(operand: Pieces) -> int:
+        return machine.rely_on(operand[0], "a mask")
+
     if op.register:
         return lambda: [machine.memory.launch.position(op.register, machine.lane) or 0]
     if in_lane := op.in_lane:
-        return lambda *operands: in_lane(machine.lane, *(machine.rely_on(x[0], "a mask") for x in operands))
+        return lambda *operands: in_lane(machine.lane, *map(known_mask, operands))
     if name.startswith("expect"):
         return lambda value, *hints: value
     return require if name in ("assume", "trap") else None

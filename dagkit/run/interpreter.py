@@ -67,10 +67,13 @@ class Interpreter(SequentialExecutor):
             plan = self._plans.get(block) or self._plans.setdefault(block, self._plan(block))
             self.spend(plan.cost)
             if plan.phis:  # all are read before any is written, so phis can swap
-                incoming = plan.phis[previous]
-                values.update({phi: each if type(each) is tuple else values[each] for phi, each in incoming})
+                incoming = {
+                    phi: source if type(source) is tuple else values[source]
+                    for phi, source in plan.phis[previous]
+                }
+                values.update(incoming)
             for instruction, action, sources in plan.lines:
-                operands = [each if type(each) is tuple else values[each] for each in sources]
+                operands = [source if type(source) is tuple else values[source] for source in sources]
                 try:
                     if self.watch:
                         self.watch(instruction, operands)
@@ -78,7 +81,8 @@ class Interpreter(SequentialExecutor):
                         values[instruction] = action(*operands)
                     elif instruction.opcode == "call":
                         callee = self._callee(instruction, operands.pop()[0])
-                        values[instruction] = yield callee, [piece for each in operands for piece in each]
+                        pieces = [piece for operand in operands for piece in operand]
+                        values[instruction] = yield callee, pieces
                     elif instruction.opcode == "ret":
                         return operands[0] if operands else []
                     else:
@@ -106,8 +110,9 @@ class Interpreter(SequentialExecutor):
     def _callee(self, call: Instruction, address: int) -> Function:
         named = call.operands[-1]
         callee = named if isinstance(named, Function) else self.function_at(self.rely_on(address, "a call"))
-        passed = [each.type for each in call.arguments[: len(callee.arguments)]]
-        if (passed, call.type) != ([each.type for each in callee.arguments], callee.return_type):
+        passed = [argument.type for argument in call.arguments[: len(callee.arguments)]]
+        expected = [parameter.type for parameter in callee.arguments]
+        if passed != expected or call.type != callee.return_type:
             raise Fault(f"@{callee.name} is called with the wrong signature")
         return as_called(callee, signature_at(call)) if callee.is_vararg else callee
 
@@ -124,10 +129,15 @@ class Interpreter(SequentialExecutor):
             for predecessor, value in zip(phi.blocks, phi.operands):
                 phis.setdefault(predecessor, []).append((phi, self._operand(value)))
         body, last = block.instructions[len(block.phis) : -1], block.terminator
-        lines = [(each, action_for(self, each), list(map(self._operand, each.operands))) for each in body]
+        lines = [
+            (instruction, action_for(self, instruction), list(map(self._operand, instruction.operands)))
+            for instruction in body
+        ]
         lines.append((last, None, list(map(self._operand, last.operands[:1]))))
-        labels = [self.constant(each)[0] for each in last.operands[1:]] if last.opcode == "switch" else [0]
-        cost = sum(max(len(self.layout.pieces(each.type)), 1) for each in block.instructions)
+        labels = [0]  # a branch is a switch whose one case is 0
+        if last.opcode == "switch":
+            labels = [self.constant(label)[0] for label in last.operands[1:]]
+        cost = sum(len(self.layout.pieces(instruction.type)) or 1 for instruction in block.instructions)
         return Plan(phis, lines, dict(zip(labels, last.blocks[1:])), cost)
 
     def _operand(self, value: Value) -> Operand:
@@ -140,9 +150,8 @@ class Interpreter(SequentialExecutor):
                 return [value.bits]
             case Undef():
                 kind = POISON if value.poison else UNDEF
-                return [
-                    loose(garbage(bits), mask(bits), kind) for bits in piece_bits(self.module, value.type)
-                ]
+                widths = piece_bits(self.module, value.type)
+                return [loose(garbage(bits), mask(bits), kind) for bits in widths]
             case Aggregate():
                 return [piece for element in value.elements for piece in self.constant(element)]
             case GlobalValue() if value.name in self.memory.globals:
@@ -164,9 +173,8 @@ class Interpreter(SequentialExecutor):
     def stay_in_object(self, space: int, base: int, pointer: int, from_global: bool) -> None:
         """What lies beside an object is not specified. But an argument may point anywhere that is public."""
         start = self.memory.base(space)
-        home, found = (
-            self.memory.region_at(self.memory.in_lane(start + x, self.lane)) for x in (base, pointer)
-        )
+        home = self.memory.region_at(self.memory.in_lane(start + base, self.lane))
+        found = self.memory.region_at(self.memory.in_lane(start + pointer, self.lane))
         if home and found and found is not home and (from_global or home.is_private or found.is_private):
             self.unsure = f"a pointer into {home.name} is moved into another object"
 

@@ -10,7 +10,7 @@ from dagkit.errors import Error, Source
 from dagkit.ir.types import IntType, Type
 from dagkit.ir.values import Function, Module
 from dagkit.ops import from_float
-from dagkit.run.arguments import GivenCase, to_python, to_text
+from dagkit.run.arguments import GivenCase, from_numpy, to_python, to_text
 from dagkit.run.calls import definition
 from dagkit.run.executor import WAVE_SIZE, Assembly, Executor, Fault
 from dagkit.run.interpreter import Interpreter, initial_memory
@@ -61,16 +61,16 @@ def run(subject: Runnable | AssemblyFile, function: str, *arguments: Any) -> Any
     If any argument is a list, there is one call or lane for each position, and a list of results. A struct or
     vector is a tuple. A pointer may be a bytearray, which then shows what was stored.
     """
-    arguments = tuple(each.tolist() if hasattr(each, "tolist") else each for each in arguments)  # from NumPy
+    arguments = tuple(map(from_numpy, arguments))
     calls = [[to_python(*piece) for piece in call] for call in _call(subject, function, arguments)]
-    results = [tuple(call) if call[1:] else next(iter(call), None) for call in calls]
-    return results if any(isinstance(each, list | range) for each in arguments) else results[0]
+    results = [tuple(call) if len(call) > 1 else next(iter(call), None) for call in calls]
+    return results if any(map(_is_list, arguments)) else results[0]
 
 
 def run_words(subject: Runnable | AssemblyFile, function: str, words: Sequence[str]) -> list[str]:
     """The same for the command line, where a list has commas. Gives a line for each result."""
-    columns = [[read_number(each) for each in word.removesuffix(",").split(",")] for word in words]
-    calls = _call(subject, function, [column if column[1:] else column[0] for column in columns])
+    columns = [list(map(read_number, word.removesuffix(",").split(","))) for word in words]
+    calls = _call(subject, function, [column if len(column) > 1 else column[0] for column in columns])
     return [" ".join(to_text(*piece) for piece in call) for call in calls if call]
 
 
@@ -110,13 +110,17 @@ def _call(
     return [list(zip(results[lane], types, widths)) for lane in given.case.lanes]
 
 
+def _is_list(argument: Any) -> bool:
+    return isinstance(argument, list | range)
+
+
 def _rows(arguments: Sequence[Any]) -> list[list[Any]]:
-    lengths = sorted({len(each) for each in arguments if isinstance(each, list | range)})
-    if lengths[1:]:
+    lengths = sorted({len(argument) for argument in arguments if _is_list(argument)})
+    if len(lengths) > 1:
         raise Error(f"the lists must be of one length, not {' and '.join(map(str, lengths))}")
     positions = range(lengths[0] if lengths else 1)
     return [
-        [each[index] if isinstance(each, list | range) else each for each in arguments] for index in positions
+        [argument[index] if _is_list(argument) else argument for argument in arguments] for index in positions
     ]
 
 

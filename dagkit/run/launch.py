@@ -50,11 +50,11 @@ def reachable(module: Module, function: Function) -> list[Function]:
     """A function, and every one that it may call."""
 
     def callees(caller: Function) -> list[Function]:
-        called = [each.operands[-1] for each in caller.instructions() if each.opcode == "call"]
-        named = [each for each in called if isinstance(each, Function)]
+        called = [call.operands[-1] for call in caller.instructions() if call.opcode == "call"]
+        named = [callee for callee in called if isinstance(callee, Function)]
         return named if len(named) == len(called) else module.definitions
 
-    return [each for each in closure([function], callees) if each.blocks]
+    return [reached for reached in closure([function], callees) if reached.blocks]
 
 
 def refuse_barriers(module: Module, function: Function) -> None:

@@ -176,7 +176,8 @@ class Memory:
         """Make a zeroed object, and return a pointer to it in `space`. `high` asks for one above 4 GiB."""
         home = space or self.model.default
         base = self.base(home)
-        first = base + (home % 8 + 1 << 24) if base else FIRST_OBJECT
+        offset_in_window = (home % 8 + 1) << 24  # spaces that share a window start 16 MB apart
+        first = base + offset_in_window if base else FIRST_OBJECT
         if high and base == self.base(self.model.default) and self.layout.pointer_bits(home) == 64:
             first = base + FIRST_HIGH_OBJECT
         start = align_to(self._ends.get(first, first), max(align, 16))
@@ -234,7 +235,8 @@ class Memory:
         """Free all that was pushed since `top` gave this pointer."""
         if not 0 <= pointer <= self.top(lane):
             raise Fault(f"the stack pointer is set to {pointer:#x}, which is not on the stack")
-        low, high = (self.address(self.model.private, each, lane) for each in (pointer, self.top(lane)))
+        low = self.address(self.model.private, pointer, lane)
+        high = self.address(self.model.private, self.top(lane), lane)
         gone = slice(bisect_left(self._starts, low), bisect_left(self._starts, high))
         del self.regions[gone], self._starts[gone]
         self.stack_pointer[lane] = pointer

@@ -78,10 +78,10 @@ def _on_the_machine(frame: RunningFunction, node: Operation, type: ValueType = c
         case "addrspacecast", pointer:
             return [evaluator.memory.cast(pointer, *detail)]
         case "build_vector", *lanes:
-            return [sum((lane & mask(type.bits)) << type.bits * index for index, lane in enumerate(lanes))]
+            return [sum((lane & mask(type.bits)) << (type.bits * index) for index, lane in enumerate(lanes))]
         case "extract_vector_elt", vector, index:
             _, bits, count = node.operand_types[0]
-            lane = vector >> bits * index & mask(bits)
+            lane = (vector >> (bits * index)) & mask(bits)
             return [_extend(frame, lane, bits, type) if index < count else frame.garbage(type)]
         case "dynamic_stackalloc", size, align:
             return [evaluator.push(size, align or 16, stack)]
@@ -101,7 +101,7 @@ def plain_opcode(tree: Tree | Operand) -> str:
     if isinstance(tree, Operand):
         return ""
     as_it_is = reg(None).evaluate
-    is_plain = all(isinstance(each, Operand) and each.evaluate is as_it_is for each in tree.operands)
+    is_plain = all(isinstance(operand, Operand) and operand.evaluate is as_it_is for operand in tree.operands)
     return tree.opcode if is_plain else ""
 
 
@@ -110,7 +110,7 @@ def selected(tree: Tree | Operand, frame: RunningFunction, operation: Operation)
     supply = iter(zip(operation.operands, operation.operand_types))
     if isinstance(tree, Operand):
         return [_rebuild(frame, tree, supply, operation.types[0])[0]]
-    operands = [*(_rebuild(frame, each, supply, tree.type) for each in tree.operands), *supply]
+    operands = [*(_rebuild(frame, operand, supply, tree.type) for operand in tree.operands), *supply]
     return frame.perform(_operation(tree.opcode, operation.types, operands, operation.detail))
 
 
@@ -118,20 +118,22 @@ def _rebuild(
     frame: RunningFunction, tree: Tree | Operand, supply: Iterator[Typed], otherwise: ValueType
 ) -> Typed:
     if isinstance(tree, Tree):
-        operands = [_rebuild(frame, each, supply, tree.type) for each in tree.operands]
+        operands = [_rebuild(frame, operand, supply, tree.type) for operand in tree.operands]
         return frame.perform(_operation(tree.opcode, (tree.type,), operands, None))[0], tree.type
     held = [next(supply) for _ in range(tree.size)]
-    value = tree.evaluate(*(each for each, _ in held))
+    value = tree.evaluate(*(part for part, _ in held))
     if tree.type is None:
         return value, held[0][1] if held else otherwise
-    return value & tree.type.ones if isinstance(value, int) and tree.type.bits else value, tree.type
+    if isinstance(value, int) and tree.type.bits:
+        value &= tree.type.ones
+    return value, tree.type
 
 
 def _operation(opcode: str, types: tuple[ValueType, ...], operands: list[Typed], detail: Any) -> Operation:
-    return Operation(opcode, types, [each for each, _ in operands], [type for _, type in operands], detail)
+    return Operation(opcode, types, [value for value, _ in operands], [type for _, type in operands], detail)
 
 
 def _extend(frame: RunningFunction, value: int, bits: int, type: ValueType, how: str = "any_extend") -> int:
     if how == "any_extend":
-        return (frame.garbage(type) << bits | value) & type.ones
+        return ((frame.garbage(type) << bits) | value) & type.ones
     return (signed(value, bits) if how == "sign_extend" else value) & type.ones

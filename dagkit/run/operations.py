@@ -71,14 +71,16 @@ def _extremes(operands: Sequence[int], bits: int) -> list[tuple[int, ...]]:
 
 def _tells_nans_apart(op: Op, operands: Sequence[int]) -> bool:
     """Whether this asks for signalling NaNs or for quiet ones, but not for both."""
-    return op.name == "is_fpclass" and operands[1] & 3 in (1, 2)
+    return op.name == "is_fpclass" and (operands[1] & 3) in (1, 2)
 
 
 def _free_bits(op: Op, bits: int, result_bits: int, operands: Sequence[int]) -> int:
-    free = [free_bits(each) for each in operands]
+    """The bits of a result that may change with the free bits of the operands. -1 stands for all."""
+    free = [free_bits(operand) for operand in operands]
     either = free[0] | free[-1]
     if op.name in ("and", "or"):
-        a, b = (each if op.name == "and" else ~each for each in operands)
+        # A fixed 0 decides a bit of an `and`, and a fixed 1 decides a bit of an `or`.
+        a, b = (operand if op.name == "and" else ~operand for operand in operands)
         return either & (a | free[0]) & (b | free[1])
     if op.name in ("xor", "fneg"):
         return either
@@ -92,7 +94,7 @@ def _free_bits(op: Op, bits: int, result_bits: int, operands: Sequence[int]) -> 
 
 
 def is_nan(value: int, bits: int) -> bool:
-    return value & mask(bits - 1) > EXPONENT[bits]
+    return (value & mask(bits - 1)) > EXPONENT[bits]
 
 
 def _settle_nan(value: int, bits: int) -> int:
@@ -119,7 +121,7 @@ def with_fast_math(
     free = free_bits(result)
     if is_float and not INEXACT_FLAGS.isdisjoint(flags):
         free = mask(bits)
-    if is_float and "nsz" in flags and any(value & mask(width - 1) == 0 for value, width in values):
+    if is_float and "nsz" in flags and any((value & mask(width - 1)) == 0 for value, width in values):
         free |= 1 << (bits - 1)
     return loose(result, free, max(kind_of(result), CHOSEN))
 
@@ -159,11 +161,11 @@ def freeze(value: int) -> int:
 
 def repack(pieces: Sequence[int], bits: int, new_bits: int) -> list[int]:
     """Cut the same bits into pieces of another width, lowest first."""
-    whole = sum(piece << index * bits for index, piece in enumerate(pieces))
-    free = sum(free_bits(piece) << index * bits for index, piece in enumerate(pieces))
+    whole = sum(piece << (index * bits) for index, piece in enumerate(pieces))
+    free = sum(free_bits(piece) << (index * bits) for index, piece in enumerate(pieces))
     new = []
     for start in range(0, len(pieces) * bits, new_bits):
         kind = max(map(kind_of, pieces[start // bits : (start + new_bits - 1) // bits + 1]))
-        its_free = mask(new_bits) if kind == POISON else free >> start & mask(new_bits)
-        new.append(loose(whole >> start & mask(new_bits), its_free, kind))
+        its_free = mask(new_bits) if kind == POISON else (free >> start) & mask(new_bits)
+        new.append(loose((whole >> start) & mask(new_bits), its_free, kind))
     return new

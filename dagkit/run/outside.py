@@ -42,7 +42,7 @@ class Reach(NamedTuple):
 def _pointers(memory: Memory, value: Value) -> list[bool]:
     """For each piece of a value, whether it is an address."""
     is_cast = isinstance(value, Instruction) and value.opcode == "ptrtoint"
-    return [is_cast or each.type == PointerType() for each in memory.layout.pieces(value.type)]
+    return [is_cast or piece.type == PointerType() for piece in memory.layout.pieces(value.type)]
 
 
 def note_store(memory: Memory, value: Value, pieces: Pieces) -> None:
@@ -58,10 +58,15 @@ def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pi
         return
     effects = (*call.effects, *callee.effects)
     given, elsewhere = _allowed(effects, "argmem"), _allowed(effects, "other")
-    plan = [Reach(each, elsewhere) for each in memory.regions if each.is_captured or not each.is_private]
+    escaped = [known for known in memory.regions if known.is_captured or not known.is_private]
+    plan = [Reach(known, elsewhere) for known in escaped]
     may_capture = "write" in elsewhere
     passed = zip(call.arguments, signature_at(call).arguments)
-    pieces = [(flag, each.attributes) for value, each in passed for flag in _pointers(memory, value)]
+    pieces = [
+        (is_pointer, parameter.attributes)
+        for value, parameter in passed
+        for is_pointer in _pointers(memory, value)
+    ]
     for index, (piece, (is_pointer, attributes)) in enumerate(zip(arguments, pieces)):
         if held := attributes.get("byval"):
             source = memory.holder(piece, size := memory.layout.size(held))
@@ -70,12 +75,14 @@ def plan_call(memory: Memory, call: Instruction, callee: Function, arguments: Pi
         elif is_pointer and (region := memory.region_at(piece)):
             plan.append(Reach(region, given & _allowed(attributes, "argmem"), piece - region.start, index))
             region.is_captured |= may_capture and "nocapture" not in attributes
-    for holder, actions, *_ in plan:  # which grows
-        for region, offset, pointer in _leads_from(memory, holder) if "read" in actions else ():
-            if not any(each.region is region and each.holder for each in plan):
+    for holder, actions, *_ in plan:  # the loop also visits what it appends
+        if "read" not in actions:
+            continue
+        for region, offset, pointer in _leads_from(memory, holder):
+            if not any(reach.region is region and reach.holder for reach in plan):
                 plan.append(Reach(region, elsewhere, pointer - region.start, holder=(holder, offset)))
                 region.is_captured |= may_capture
-    memory.planned[memory.calls] = [each for each in plan if each.region.writable]
+    memory.planned[memory.calls] = [reach for reach in plan if reach.region.writable]
 
 
 def _leads_from(memory: Memory, holder: Region) -> Iterator[tuple[Region, int, int]]:
@@ -89,11 +96,13 @@ def _leads_from(memory: Memory, holder: Region) -> Iterator[tuple[Region, int, i
 def _allowed(attributes: Iterable[str], location: str) -> set[str]:
     """What attributes such as `memory(read, argmem: readwrite)` let a callee do to one kind of memory."""
     actions = {"read", "write"}
-    for attribute in (_AS_MEMORY.get(each, each) for each in attributes):
+    for written in attributes:
+        attribute = _AS_MEMORY.get(written, written)
         if attribute.startswith("memory"):
-            parts = (each.rpartition(":") for each in attribute.partition("(")[2].split(","))
+            parts = (part.rpartition(":") for part in attribute.partition("(")[2].split(","))
             stated = {place.strip(): access for place, _, access in parts}
-            actions = {each for each in actions if each in stated.get(location, stated.get("", "none"))}
+            default = stated.get("", "none")
+            actions = {action for action in actions if action in stated.get(location, default)}
     return actions
 
 
@@ -114,7 +123,9 @@ def call_outside(
         results, memory.returns[function.name] = [pointers[0]], pointers[1:]
     seen = _touch(memory, arguments, find or memory.holder, draw)
     # Where a by-value argument lies is the callee's own business.
-    declared = [each.attributes for each in function.arguments for _ in piece_bits(module, each.type)]
+    declared = [
+        parameter.attributes for parameter in function.arguments for _ in piece_bits(module, parameter.type)
+    ]
     shown = tuple(0 if "byval" in attributes else piece for piece, attributes in zip(arguments, declared))
     memory.effects.append(SideEffect(lane, "call", function.name, shown, seen))
     memory.calls += 1
@@ -152,5 +163,5 @@ def _touch(memory: Memory, arguments: Pieces, find: Finder, draw: random.Random)
 
 def _made_up(draw: random.Random, bits: int) -> int:
     """As floats, the last three are -0.0, infinity and a NaN."""
-    choices = (0, 0, 1, 2, draw.getrandbits(bits), 1 << bits - 1, EXPONENT.get(bits, 3), -1)
+    choices = (0, 0, 1, 2, draw.getrandbits(bits), 1 << (bits - 1), EXPONENT.get(bits, 3), -1)
     return draw.choice(choices) & mask(bits)

@@ -50,7 +50,7 @@ class Region:
         self.data[offset : offset + size] = _bytes(value, size)
         if isinstance(value, Loose):
             free = _bytes(value.free, size)
-            self._loosen(offset, free, bytes(value.kind if each else 0 for each in free))
+            self._loosen(offset, free, bytes(value.kind if byte else 0 for byte in free))
         elif self.kinds:
             self._loosen(offset, bytes(size), bytes(size))
 

@@ -53,12 +53,16 @@ class NumberType(NamedTuple):
     def decode(self, patterns: list[int]) -> list[Any]:
         ones = mask(self.bits)
         if self.letter == "f":
-            return [to_float(each & ones, self.bits) for each in patterns]
-        return list(map(self.read, patterns)) if self.letter in "is" else [each & ones for each in patterns]
+            return [to_float(pattern & ones, self.bits) for pattern in patterns]
+        if self.letter in "is":
+            return list(map(self.read, patterns))
+        return [pattern & ones for pattern in patterns]
 
     def encode(self, numbers: list[Any]) -> list[int]:
+        if self.letter == "f":
+            return [from_float(number, self.bits) for number in numbers]
         ones = mask(self.bits)
-        return [from_float(each, self.bits) if self.letter == "f" else each & ones for each in numbers]
+        return [number & ones for number in numbers]
 
     def clamp(self, number: Any) -> Any:
         """The nearest number in range, which for floats is 0 to 1."""
@@ -122,7 +126,8 @@ class Program(Generic[AnyStatement]):
         elif name in _DATA_SIZES:
             self._add([(_DATA_SIZES[name], word) for word in words])
         elif name in (".ascii", ".asciz"):
-            self._add([codecs.escape_decode(words[0][1:-1])[0] + b"\0" * (name == ".asciz")])
+            string, _ = codecs.escape_decode(words[0][1:-1])
+            self._add([string + b"\0" if name == ".asciz" else string])
 
     def _add(self, parts: list[bytes | tuple[int, str]]) -> None:
         self._latest.contents = self._latest.contents or []
@@ -159,7 +164,7 @@ class Simulator:
     def find(self, function: str, defined: Mapping[str, AnyStatement]) -> AnyStatement:
         """What the text has under a function's symbol."""
         if self.assembly.symbol(function) not in defined:
-            known = ", ".join(each for each in defined if not each.startswith(".L")) or "none"
+            known = ", ".join(symbol for symbol in defined if not symbol.startswith(".L")) or "none"
             raise Error(f"the assembly does not define {function}. Its functions are: {known}")
         return defined[self.assembly.symbol(function)]
 
@@ -169,11 +174,12 @@ class Simulator:
         for name, declared in assembly.module.variables.items():
             if name in memory.globals:
                 self.symbols[assembly.symbol(name)] = memory.globals[name] - memory.base(declared.type.space)
-        for symbol, each in variables.items():
-            self.symbols[symbol] = memory.define(assembly.ir_name(symbol), each.space, each.size, each.align)
-        for symbol, each in variables.items():
-            if each.contents is not None:
-                memory.initialize(assembly.ir_name(symbol), b"".join(map(self._bytes, each.contents)))
+        for symbol, variable in variables.items():
+            name = assembly.ir_name(symbol)
+            self.symbols[symbol] = memory.define(name, variable.space, variable.size, variable.align)
+        for symbol, variable in variables.items():
+            if variable.contents is not None:
+                memory.initialize(assembly.ir_name(symbol), b"".join(map(self._bytes, variable.contents)))
 
     def _bytes(self, part: bytes | tuple[int, str]) -> bytes:
         if isinstance(part, bytes):
