@@ -67,7 +67,7 @@ class Interpreter(SequentialExecutor):
             plan = self._plans.get(block) or self._plans.setdefault(block, self._plan(block))
             self.spend(plan.cost)
             if plan.phis:  # all are read before any is written, so phis can swap
-                incoming = {
+                incoming: dict[object, Pieces] = {
                     phi: source if type(source) is tuple else values[source]
                     for phi, source in plan.phis[previous]
                 }
