@@ -8,6 +8,7 @@ from dagkit.dependencies import require_dependencies
 
 require_dependencies()
 
+# `prove` is also the name of a folder. `api` imports that first, so the function takes the name last.
 from dagkit.api import (
     Optimized,
     Result,

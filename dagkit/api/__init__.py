@@ -16,7 +16,9 @@ from dagkit.api.arguments import (
     as_additions,
     as_list,
     as_rules,
+    as_seconds,
     as_source,
+    as_template_types,
     choose,
     comma_list,
     make_target,
@@ -37,11 +39,11 @@ from dagkit.steps import PHASES
 from dagkit.targets import Wanted, built_in, find_target
 
 if TYPE_CHECKING:
-    from dagkit.check.prover import Proof
     from dagkit.check.verdict import Verdict
     from dagkit.llvm.cpp import CppRule
     from dagkit.llvm.dump import Dump
     from dagkit.llvm.llc import LlcResult
+    from dagkit.prove.proof import Proof
     from dagkit.view.explorer import Explorer
     from dagkit.view.matrix import Matrix
     from dagkit.view.picture import Picture
@@ -126,30 +128,41 @@ def compile(
 
 
 def prove(
-    rule: Rule | Iterable[Rule],
+    rule: Rule | CppRule | Iterable[Rule] | Iterable[CppRule],
     template: str,
     *,
-    widths: Iterable[int] = (8, 16, 32, 64),
+    widths: Iterable[int | str] = (8, 16, 32, 64),
     target: Wanted = "nvptx",
     timeout: float | None = 60,
+    cpu: str = "",
+    features: str | Sequence[str] = "",
 ) -> Proof:
     """Prove a rule for all inputs, wherever it fires on a template such as "%r = sdiv $T %x, $C".
 
-    `$T` runs through the `widths`, and `$C` and `$D` through constants. Undefined names are arguments, and
-    the last value is the result. `timeout` is in seconds, for all of it.
+    `$T` runs through the `widths`, which may also be types such as "float", and `$C` and `$D` through
+    constants. Undefined names are arguments, and the last value is the result. `timeout` is in seconds, for
+    all of it. A rule from `cpp_rule` runs in real LLVM, for any of its targets.
     """
-    from dagkit.check.sweep import cases, sweep
+    from dagkit.llvm.cpp import CppRule
+    from dagkit.prove.sweep import Sweep, python_trials
+    from dagkit.prove.templates import cases
 
-    rules, widths = as_rules(rule), as_list(widths)
-    if not (isinstance(template, str) and widths and all(isinstance(bits, int) for bits in widths)):
-        raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
-    find_target(target)  # an unknown one is refused at once, and not for each constant
-    fillings, left_out = cases(template, widths)
+    types, seconds = as_template_types(template, widths), as_seconds(timeout)
+    machine: dict[str, Any] = {"target": target, "cpu": cpu, "features": features}
+    if any(isinstance(given, CppRule) for given in as_list(rule)):
+        from dagkit.llvm.runner import Flags
+        from dagkit.llvm.trials import cpp_trials
+
+        trials = cpp_trials(as_list(rule), Flags.among(machine))
+    else:
+        rules = as_rules(rule)
+        find_target(target)  # an unknown one is refused at once, and not for each constant
+        trials = python_trials(rules, partial(compile, rules=rules, **machine))
+    fillings, left_out = cases(template, types)
     progress: Any = iter
     if "IPython" in sys.modules:
         from dagkit.view.widget import progress
-    seconds = float("inf") if timeout is None else timeout
-    proof = sweep(rules, progress(fillings), partial(compile, target=target, rules=rules), seconds)
+    proof = Sweep(trials, seconds).run(fillings, progress)
     return proof._replace(covered=(*proof.covered, *left_out))
 
 
@@ -178,11 +191,16 @@ def llc(
     cpu: str = "",
     features: str | Sequence[str] = "",
     opt_level: int = 2,
+    options: str | Sequence[str] = (),
 ) -> LlcResult:
-    """Compile with real LLVM 22, for any of its targets. `rules` come from `cpp_rule`."""
+    """Compile with real LLVM 22, for any of its targets.
+
+    `rules` come from `cpp_rule`, and `options` are LLVM's own flags.
+    """
     from dagkit.llvm.llc import Flags, LlcResult
 
-    flags = Flags.among({"target": target, "cpu": cpu, "features": features, "opt_level": opt_level})
+    machine = {"target": target, "cpu": cpu, "features": features, "opt_level": opt_level}
+    flags = Flags.among({**machine, "options": options})
     return LlcResult(as_source(source), flags, as_list(rules))
 
 
@@ -222,7 +240,8 @@ def explore(
     if isinstance(source, Sequence) and not isinstance(source, str | bytes | Source):
         if len(source) != 2:
             raise Error(f"explore compares two dumps, not {len(source)}")
-        source, keywords["second"] = source[0], as_source(source[1])
+        first, second = source
+        source, keywords["second"] = first, as_source(second)
     if any(isinstance(rule, CppRule) for rule in as_list(keywords.get("rules"))):
         return Explorer(llc, as_source(source), [], **keywords)
     return Explorer(_runner(passes), as_source(source), switches, **keywords)

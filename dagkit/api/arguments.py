@@ -1,17 +1,19 @@
 """What callers pass to the Python interface, checked and brought into the form that the compiler takes."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dagkit.check.slips import no_such_opcode
 from dagkit.dag.patterns import Pattern, opcodes_in
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Additions
+from dagkit.dag.types import ValueType
 from dagkit.errors import Error, Source
 from dagkit.ir.parser import find_target_line
 from dagkit.ir.source import read
 from dagkit.patches.catalog import resolve_switches
+from dagkit.prove.slips import no_such_opcode
 from dagkit.targets import DEFAULT, Wanted, find_target
 from dagkit.targets.base import Target
 
@@ -71,6 +73,23 @@ def _require_opcodes(target: Target, opcodes: Iterable[object], owner: str) -> N
     for opcode in opcodes:
         if problem := no_such_opcode(str(opcode), target):
             raise Error(f"{owner}: {problem}")
+
+
+def as_template_types(template: Any, widths: Any) -> list[int | str]:
+    """What `$T` may stand for: widths, and types as the IR spells them."""
+    given = [widths] if isinstance(widths, ValueType) else as_list(widths)
+    if not (isinstance(template, str) and given and all(isinstance(x, int | str | ValueType) for x in given)):
+        raise Error('prove takes a rule, a template such as "%r = sdiv $T %x, $C", and widths like [8, 32]')
+    spellings = {"f32": "float", "f64": "double"}
+    return [width if isinstance(width, int) else spellings.get(str(width), str(width)) for width in given]
+
+
+def as_seconds(timeout: Any) -> float:
+    if timeout is None:
+        return math.inf
+    if not isinstance(timeout, int | float) or not timeout >= 0:
+        raise Error(f"timeout is a number of seconds, or None, not {timeout!r}")
+    return timeout
 
 
 def as_list(things: Any) -> list[Any]:

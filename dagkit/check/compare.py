@@ -1,57 +1,48 @@
-"""The behaviour check: does the program still do what its source says, and if not, since which step?"""
+"""`check`: proofs of the caller's own steps, and tests of every stage, joined into one verdict."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, cycle, islice
-from numbers import Integral
 from typing import Any
 
 from dagkit.check import stages
-from dagkit.check.inputs import STYLES, InputMaker, given_outcomes, seeded_outcomes
+from dagkit.check.comparison import Comparison, Differs
 from dagkit.check.own_steps import OwnSteps
-from dagkit.check.reference import Difference, Outcome, Reference
-from dagkit.check.shrink import counterexample, shrink
-from dagkit.check.steering import steered_outcomes
-from dagkit.check.variants import varied_outcomes
-from dagkit.check.verdict import RuleReport, Verdict
-from dagkit.check.wording import Counterexample
+from dagkit.check.subclass import refute_on_nodes_never_met
+from dagkit.check.verdict import Verdict
 from dagkit.compiler import Compilation
 from dagkit.dag.semantics import MemoryModel
-from dagkit.errors import Error, Unsupported
+from dagkit.errors import Error
 from dagkit.ir.values import Module
-from dagkit.run.arguments import Case, parameters
-from dagkit.run.calls import definition
-from dagkit.run.evaluator import ORDERS, DagEvaluator
-from dagkit.run.executor import STEP_LIMIT, Endless, Executor, Fault, Unavailable
-from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.launch import Barrier, reachable, refuse_barriers
-from dagkit.run.sequential import SequentialExecutor
-from dagkit.steps import Step
-
-COUNT = 32
-STEPS_PER_INPUT = 1000  # the interpreter's, on average. This bounds the work of a check
-# An executor's steps for each of the interpreter's: at first, and before we say that it never ends.
-HASTY, PATIENT = 40, 1000
-NEVER_ENDS = "it never ends"
-_SKIPPED = {
-    "ir": "the IR after the passes was not run",
-    "dag": "the DAG was not run",
-    "asm": "the check stopped at the selected DAG",
-}
+from dagkit.run.interpreter import Interpreter
+from dagkit.run.launch import reachable
 
 
 def check(compilation: Compilation, function: str | None = None, **keywords: Any) -> Verdict:
-    """Compare one function, or all, with the IR after the passes, the DAGs and the assembly.
-
-    Then prove the caller's own steps, and test harder if that leaves any in doubt.
-    """
+    """Prove the caller's own steps. Then compare one function, or all, with the IR after the passes, the DAGs
+    and the assembly, and test harder if a step is still in doubt."""
     module, model, steps = compilation.original, compilation.target.memory_model, compilation.steps
     comparison = Comparison(module, compilation.module, model, function, steps, **keywords)
-    names = {each.name for checked in comparison.functions for each in reachable(module, checked)}
+    names = {callee.name for checked in comparison.functions for callee in reachable(module, checked)}
     own = comparison.own = OwnSteps(compilation, names)
-    if any(step.phase == "ir" for step in steps):
+    own.prove()
+    comparison.interpreter.allows_inexact = own.may_be_inexact
+    _add_executors(comparison, own)
+    try:
+        comparison.try_inputs()
+        for index, example in own.examples():
+            comparison.replay(steps[index].function, example)
+        comparison.try_variants(thorough=own.rests_on_tests)
+    except Differs as differs:
+        return own.blamed(differs.verdict)
+    if own.refuted:
+        return own.by_proof_alone(comparison.compared)
+    if (wrong := refute_on_nodes_never_met(compilation, names, comparison.compared)) is not None:
+        return wrong
+    ran_assembly = any(stage == "asm" for stage, _ in comparison.executors)
+    return comparison.verdict(tuple(own.reports(comparison.notices, ran_assembly)), own.assumptions())
+
+
+def _add_executors(comparison: Comparison, own: OwnSteps) -> None:
+    compilation = own.compilation
+    if any(step.phase == "ir" for step in compilation.steps):
         comparison.executors.append(("ir", Interpreter(compilation.module)))
     if own.rewrites:
         comparison.executors.append(("dag", own.evaluator(comparison.seed)))
@@ -60,15 +51,6 @@ def check(compilation: Compilation, function: str | None = None, **keywords: Any
             comparison.executors.append((stage, stages.executor_for(compilation, stage, comparison.seed)))
         except Error as error:
             comparison.skip(stage, error)
-    try:
-        comparison.try_inputs()
-        if (refuted := own.first_refuted()) is not None:
-            comparison.refute(refuted, own.proofs[refuted].counterexample)
-        comparison.try_variants(thorough=own.rests_on_tests)
-    except Differs as differs:
-        return own.blamed(differs.verdict)
-    ran_assembly = any(stage == "asm" for stage, _ in comparison.executors)
-    return comparison.verdict(tuple(own.reports(comparison.notices, ran_assembly)))
 
 
 def compare_modules(
@@ -76,225 +58,3 @@ def compare_modules(
 ) -> Verdict:
     """Compare two modules. `steps`, if given, are those that led from one to the other."""
     return Comparison(before, after, model, function, **keywords).judge("ir", Interpreter(after))
-
-
-def _whole_number(name: str, value: object) -> int:
-    if not isinstance(value, Integral):
-        raise Error(f"{name} must be a whole number, not {value!r}")
-    return int(value)
-
-
-def _rows(inputs: Any) -> list[Sequence[Any]] | None:
-    """A row of one argument may be just that argument."""
-    if inputs is None:
-        return None
-    inputs = inputs.tolist() if hasattr(inputs, "tolist") else inputs  # from NumPy
-    if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | Mapping):
-        raise Error(
-            f"inputs must be a list with a row of arguments for each call, such as [(1, 2)], not {inputs!r}. "
-            "To choose how many inputs are made up, use count"
-        )
-    return [row if isinstance(row, list | tuple) else [row] for row in inputs]
-
-
-@dataclass
-class Differs(Exception):
-    """Ends a comparison at the first counterexample."""
-
-    verdict: Verdict
-
-
-@dataclass
-class Comparison:
-    """Runs each stage's executor on the inputs for which the interpreter of `before` has an answer."""
-
-    before: Module
-    after: Module
-    model: MemoryModel
-    function: str | None
-    steps: Sequence[Step] = ()
-    inputs: Sequence[Any] | None = None  # one row of arguments, as `run` takes them, for each call or lane
-    count: int = COUNT
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        self.inputs = _rows(self.inputs)
-        self.count, self.seed = _whole_number("count", self.count), _whole_number("seed", self.seed)
-        if self.count < 1:
-            raise Error(f"count is how many inputs to try, so it must be at least 1, not {self.count}")
-        self.functions = self.before.definitions
-        if self.function is not None:
-            self.functions = [definition(self.before, str(self.function))]
-        if self.inputs is not None and len(self.functions) > 1:
-            raise Error("say which function these inputs are for")
-        share = min(1, 4 / max(len(self.functions), 1))  # a whole file gets the budget of four functions
-        self.budget = int(STEPS_PER_INPUT * self.count * share)
-        self.count = max(int(self.count * share), min(self.count, 8))
-        self.interpreter = Interpreter(self.before)
-        self.executors: list[tuple[str, Executor]] = []  # each with its stage
-        self.own: OwnSteps | None = None
-        self.makers: dict[str, InputMaker] = {}  # by function
-        self.outcomes: dict[str, list[Outcome]] = defaultdict(list)  # on which all executors agree
-        self.compared, self.patience, self.orders = 0, HASTY, cycle(ORDERS)
-        self.notes: list[str] = [] if self.functions else ["no function is defined"]
-        self.unchecked: list[str] = []
-
-    def judge(self, stage: str, executor: Executor) -> Verdict:
-        self.executors.append((stage, executor))
-        try:
-            self.try_inputs()
-            self.try_variants(thorough=False)
-        except Differs as differs:
-            return differs.verdict
-        return self.verdict()
-
-    def verdict(self, reports: tuple[RuleReport, ...] = ()) -> Verdict:
-        doubted = (each.name for each in reports if each.status == "not checked")
-        unchecked = (*self.unchecked, *(f"{name} was neither proved nor tested" for name in doubted))
-        return Verdict(self.compared, notes=tuple(self.notes), unchecked=unchecked, rules=reports)
-
-    def skip(self, stage: str, error: Error) -> None:
-        """It is no fault of the code if this machine cannot run it. It is if no simulator can read it."""
-        self.executors = [each for each in self.executors if each[0] != stage]
-        if stage == "asm" and not isinstance(error, Unavailable):
-            self.unchecked.append(f"the assembly cannot be run: {error.cause}")
-        else:
-            self.notes.append(f"{_SKIPPED[stage]}: {error.cause}")
-
-    def try_inputs(self) -> None:
-        for function in self.functions:
-            reference, compared_before = Reference(self.interpreter, function), self.compared
-            try:
-                for outcome in self._outcomes(reference):
-                    self._compare(outcome)
-                    self.compared += len(outcome.results) if self.executors else 0
-                reason = reference.last_fault.cause if reference.last_fault else "there were none"
-            except Barrier as barrier:
-                self.unchecked.append(f"@{function.name} uses {barrier.name}, a barrier, which cannot be run")
-                continue
-            except Unsupported as error:
-                reason = error.cause
-            if self.compared == compared_before:
-                self.notes.append(f"@{function.name} had no usable input: {reason}")
-
-    def _outcomes(self, reference: Reference) -> Iterator[Outcome]:
-        function = reference.function
-        refuse_barriers(self.before, function)
-        refuse_barriers(self.after, definition(self.after, function.name))
-        blank = initial_memory(self.before, self.model)
-        blank.answers_calls = True
-        maker = self.makers[function.name] = InputMaker(self.before, function, blank, self.seed)
-        if self.inputs is None:
-            return seeded_outcomes(reference, maker, self.count, self.budget)
-        return given_outcomes(reference, self.inputs, blank)
-
-    def try_variants(self, thorough: bool) -> None:
-        """Steer all the inputs and then vary them all, or else only vary the first that touches memory."""
-        budget = 3 * self.budget if thorough else self.budget
-        for name, maker in self.makers.items() if self.inputs is None else ():
-            function, kept = self.before.functions[name], self.outcomes[name]
-            for vary in (steered_outcomes, varied_outcomes) if thorough else (varied_outcomes,):
-                originals = kept[:] if thorough else [each for each in kept if each.instructions][:1]
-                reference = Reference(self.interpreter, function)
-                with suppress(Unsupported):
-                    for outcome in vary(reference, maker, originals, budget):
-                        self._compare(outcome)
-
-    def refute(self, index: int, example: Any) -> None:
-        """Run the prover's arguments. If that shows nothing, the step is still wrong for its own operands."""
-        name = self.steps[index].function
-        if maker := self.makers.get(name):
-            reference = Reference(self.interpreter, self.before.functions[name])
-            for style in STYLES:
-                case = maker.case(style, [0])
-                named = zip(maker.parameters, case.lanes[0])
-                case.lanes[0] = tuple(example.inputs.get(each.name, piece) for each, piece in named)
-                with suppress(Unsupported):
-                    if outcome := reference.outcome(case, self.budget):
-                        self._compare(outcome)
-        what = f"a value in %{self.steps[index].block}, by proof. No run has shown it"
-        found = Counterexample(name, {}, (example.given,), what, example.expected, example.got, None)
-        raise Differs(Verdict(self.compared, found, "dag", *stages.blame_step(self.steps, index)))
-
-    def notices(self, evaluator: DagEvaluator) -> bool:
-        """Whether any input that was compared runs differently on this evaluator."""
-        with suppress(Unsupported):
-            for outcome in chain(*self.outcomes.values()):
-                evaluator.seed += 1
-                if self._differs(evaluator, outcome, ORDERS[:1]):
-                    return True
-        return False
-
-    def _compare(self, outcome: Outcome) -> None:
-        name = outcome.reference.function.name
-        orders: Sequence[str] = ORDERS[:1]
-        if self.makers[name].hints.opcodes & {"store", "call"}:
-            orders = ORDERS if self.inputs else list(islice(self.orders, 2))
-        for stage, executor in self.executors:
-            try:
-                if difference := self._differs(executor, outcome, orders):
-                    self._confirm(self._shrink(executor, outcome, difference))
-            except Error as error:
-                self.skip(stage, error)
-        if (self.own and self.own.rests_on_tests) or (outcome.instructions and not self.outcomes[name]):
-            self.outcomes[name].append(outcome)  # no more than are needed, since they are large
-
-    def _differs(
-        self, executor: Executor, expected: Outcome, orders: Sequence[str] = ORDERS
-    ) -> Difference | None:
-        reference, limit = expected.reference, min(self.patience * (expected.steps + 30), 2 * STEP_LIMIT)
-        for order in orders if isinstance(executor, DagEvaluator) else orders[:1]:
-            if isinstance(executor, DagEvaluator):
-                executor.order = order
-            memory = expected.start()
-            try:
-                results = executor.run(reference.function.name, expected.case.lanes, memory, limit)
-            except Fault as fault:
-                got = NEVER_ENDS if isinstance(fault, Endless) else fault.cause
-                return Difference("how the run ends", "it returns", got, fault.lane)
-            if isinstance(executor, SequentialExecutor):  # one instruction can have become a long loop
-                reference.work += executor.steps * len(results) // 8
-            if found := reference.difference(expected, results, memory, executor.sees_volatile):
-                return found
-            wanted, made = expected.memory.volatile_on_stack, memory.volatile_on_stack
-            if isinstance(executor, DagEvaluator) and made != wanted:  # PTX cannot say `volatile` there
-                return Difference("the volatile accesses to the stack", f"{wanted} bytes", f"{made} bytes")
-        return None
-
-    def _shrink(self, executor: Executor, outcome: Outcome, difference: Difference) -> Outcome:
-        def still_fails(case: Case) -> Outcome | None:
-            smaller = outcome.reference.outcome(case, 2 * outcome.steps + 100)
-            return smaller if smaller and self._differs(executor, smaller) else None
-
-        affordable = 10 + 20 * STEPS_PER_INPUT * len(outcome.results) // outcome.steps
-        attempts = min(affordable, 12 if difference.got == NEVER_ENDS else 200)
-        return shrink(outcome, parameters(outcome.reference.function, outcome.memory), still_fails, attempts)
-
-    def _confirm(self, outcome: Outcome) -> None:
-        """Run every stage again without haste, and blame a step of the first that differs."""
-        self.patience = PATIENT
-        for stage, executor in self.executors:
-            if difference := self._differs(executor, outcome):
-                if isinstance(executor, DagEvaluator) and self._is_poison(executor, outcome):
-                    difference = difference._replace(got="poison, since a node's flag is broken")
-                example = counterexample(outcome, difference)
-                raise Differs(Verdict(self.compared + 1, example, stage, *self._blame(stage, outcome)))
-
-    def _is_poison(self, evaluator: DagEvaluator, outcome: Outcome) -> bool:
-        """Whether the wrong value is the garbage that stands for poison: it changes with the seed."""
-        differences = set()
-        for seed in range(8) if evaluator.made_poison else ():
-            evaluator.seed = seed
-            differences.add(self._differs(evaluator, outcome))
-        return len(differences) > 1
-
-    def _blame(self, stage: str, outcome: Outcome) -> stages.Blame:
-        def fails(executor: Executor) -> bool:
-            return self._differs(executor, outcome) is not None
-
-        if stage == "ir":
-            return stages.blame_ir_step(self.after, self.steps, fails)
-        if stage == "dag" and self.own:
-            name, suspects = outcome.reference.function.name, self.own.rewrites
-            return stages.blame_dag_step(self.own.compilation, name, self.seed, suspects, fails)
-        return stages.blame_assembly(len(outcome.results), self.own.patterns_used() if self.own else [])

@@ -18,7 +18,8 @@ class RuleReport(NamedTuple):
     is_rule: bool = True  # a rule or a lowering, which can be proved
 
     def __str__(self) -> str:
-        proved = f"proved for all inputs ({self.steps} step{'s' * (self.steps != 1)})"
+        unit = "step" if self.is_rule else "node"
+        proved = f"proved for all inputs ({self.steps} {unit}{'s' * (self.steps != 1)})"
         words = {"proved": proved, "tested": "tested, not proved"}.get(self.status, self.status)
         return f"{self.name}: {words}" + (f": {self.reason}" if self.reason else "")
 

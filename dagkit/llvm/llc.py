@@ -40,8 +40,8 @@ class LlcResult:
             raise Error(f"real LLVM takes only rules from dagkit.cpp_rule, not {stranger!r}")
         rules = list({rule.source.text: rule for rule in rules}.values())  # a library is loaded only once
         self.source, self.flags = source, flags.completed(source.text)
-        self._names = [Path(rule.source.name).name for rule in rules]
-        self._firings: list[Firing] = []
+        self.names = [Path(rule.source.name).name for rule in rules]
+        self.firings: list[Firing] = []
         if rules:
             self.notes, self.dump = self.flags.notes(source.text), "This llc has no -debug-only.\n"
             self._run_with_rules([f"-load={rule.library()}" for rule in rules])
@@ -53,16 +53,16 @@ class LlcResult:
             self.notes, self.dump = [*self._run.notes, *filter(None, [self._run.message])], self._run.dump
 
     def __repr__(self) -> str:
-        fired = f", {len(self._firings)} firing{'s' * (len(self._firings) != 1)}" if self._names else ""
+        fired = f", {len(self.firings)} firing{'s' * (len(self.firings) != 1)}" if self.names else ""
         return "\n".join([f"<LLVM 22 for {self.flags.target}{fired}>", *self.notes])
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [step for firing in self._firings for step in firing.steps] if self._names else self._run.steps
+        return [step for firing in self.firings for step in firing.steps] if self.names else self._run.steps
 
     def check(self) -> Verdict:
-        """Hand the nodes of each firing to the prover."""
-        return judge(self._firings, self._names)
+        """Hand the DAGs before and after each firing to the prover."""
+        return judge(self.firings, self.names, self.source.text)
 
     def _run_with_rules(self, loads: list[str]) -> None:
         try:
@@ -70,14 +70,14 @@ class LlcResult:
         except Error as refusal:  # a rule may be the cure
             self.asm_without_rules = ""
             self.notes.append(f"Without the rules, {refusal.cause}")
-        self.asm, printed, self._firings = self._llc(loads)
-        if calls := [str(firing.call) for firing in self._firings[:MAX_RECORDED]]:
-            self.asm, printed, self._firings = self._llc([*loads, f"-dagkit-record={','.join(calls)}"])
-        fired = {firing.rule for firing in self._firings}
-        idle = (name for rule, name in enumerate(self._names) if rule not in fired)
+        self.asm, printed, self.firings = self._llc(loads)
+        if calls := [str(firing.call) for firing in self.firings[:MAX_RECORDED]]:
+            self.asm, printed, self.firings = self._llc([*loads, f"-dagkit-record={','.join(calls)}"])
+        fired = {firing.rule for firing in self.firings}
+        idle = (name for rule, name in enumerate(self.names) if rule not in fired)
         self.notes += [f"{name} never fired. {NEVER_FIRED}." for name in idle]
-        if len(self._firings) > MAX_RECORDED:
-            self.notes.append(f"Only the first {MAX_RECORDED} of {len(self._firings)} firings are recorded.")
+        if len(self.firings) > MAX_RECORDED:
+            self.notes.append(f"Only the first {MAX_RECORDED} of {len(self.firings)} firings are recorded.")
         if printed:
             self.notes.append(f"llc printed:\n{printed[:MAX_PRINTED].rstrip()}")
 
@@ -95,8 +95,8 @@ class LlcResult:
                 raise Error(f"llc could not load a rule: {unloaded[1]}")
             if status:
                 rule = IN_A_RULE.search(printed)
-                where = f" in {self._names[int(rule[1])]}, {rule[2]}" if rule else ""
+                where = f" in {self.names[int(rule[1])]}, {rule[2]}" if rule else ""
                 raise Error(f"LLVM stopped{where}: {cause_of_death(printed, status)}")
             asm, log = (Path(folder, name) for name in ("asm", "log"))
-            firings = read_firings(log.read_text("utf-8", "replace") if log.exists() else "", self._names)
+            firings = read_firings(log.read_text("utf-8", "replace") if log.exists() else "", self.names)
             return asm.read_text("utf-8", "replace"), output + printed, list(firings)

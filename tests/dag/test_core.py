@@ -3,9 +3,9 @@
 import pytest
 
 import dagkit
-from dagkit.check.slips import slips
 from dagkit.dag.snapshot import Snapshot, snapshot_at
 from dagkit.dag.types import i32, i64
+from dagkit.prove.slips import slips
 
 PRODUCT = "define i32 @f(i32 %x, i32 %y) {\n  %r = mul i32 %x, %y\n  ret i32 %r\n}"
 TWICE = """define i32 @f(i32 %x, i32 %y) {

@@ -7,7 +7,7 @@ import pytest
 from examples import target_named
 
 from dagkit.api.arguments import make_target
-from dagkit.check.compare import Comparison
+from dagkit.check.comparison import Comparison
 from dagkit.errors import Source
 from dagkit.ir.parser import parse
 from dagkit.ir.source import read

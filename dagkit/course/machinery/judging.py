@@ -16,9 +16,9 @@ from typing import Any, Literal
 from IPython.display import display
 
 from dagkit.api import compile
-from dagkit.check.slips import slips
 from dagkit.dag.rule import Rule
 from dagkit.errors import Error, Unavailable
+from dagkit.prove.slips import slips
 from dagkit.view.show import Shown
 from dagkit.watchdog import within
 

@@ -3,6 +3,7 @@
 // Only afterwards is it known whether a call did anything, and printing the DAG before each call
 // would take too long. So a first run lists the calls that fired, and a second records those.
 #include "llvm/CodeGen/FunctionLoweringInfo.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
@@ -28,29 +29,33 @@ raw_ostream &log() {
 
 unsigned number(const SDNode *N) { return Block.Numbers.try_emplace(N, Block.Numbers.size()).first->second; }
 
-// Whether each truth value that the node gives or takes is 0 or 1, as the prover assumes. In a type
-// wider than i1, that is up to the target and to whatever made the value.
-bool hasPlainBooleans(const SDNode &N, const SelectionDAG &DAG) {
-  auto isPlain = [&](EVT Boolean, EVT Compared) {
-    auto Contents = DAG.getTargetLoweringInfo().getBooleanContents(Compared);
-    return !Boolean.isScalarInteger() || Boolean == MVT::i1 || Contents == TargetLowering::ZeroOrOneBooleanContent;
+// What the prover must know of the target. A boolean's contents are 3 if they depend on what was compared.
+void printTarget(const SelectionDAG &DAG) {
+  const TargetLowering &TLI = DAG.getTargetLoweringInfo();
+  int Scalar = TLI.getBooleanContents(/*isVec=*/false, /*isFloat=*/false);
+  bool Depends = Scalar != TLI.getBooleanContents(/*isVec=*/false, /*isFloat=*/true);
+  log() << DAG.getDataLayout().isBigEndian() << '\t' << (Depends ? 3 : Scalar) << '\t'
+        << int(TLI.getBooleanContents(/*isVec=*/true, /*isFloat=*/false)) << '\t';
+}
+
+// The virtual register of each argument, if each arrives in just one.
+void printArguments(const SelectionDAG &DAG) {
+  const Function &F = DAG.getMachineFunction().getFunction();
+  auto LiveIns = DAG.getMachineFunction().getRegInfo().liveins();
+  auto takesOneRegister = [&](const Argument &A) {
+    EVT VT = DAG.getTargetLoweringInfo().getValueType(DAG.getDataLayout(), A.getType(), /*AllowUnknown=*/true);
+    return VT != MVT::Other && DAG.getTargetLoweringInfo().getNumRegisters(F.getContext(), VT) == 1;
   };
-  switch (N.getOpcode()) {
-  case ISD::SETCC:
-    return isPlain(N.getValueType(0), N.getOperand(0).getValueType());
-  case ISD::SADDO: case ISD::UADDO: case ISD::SSUBO: case ISD::USUBO: case ISD::SMULO: case ISD::UMULO:
-    return isPlain(N.getValueType(1), N.getValueType(0));
-  case ISD::SELECT: {
-    SDValue Condition = N.getOperand(0);
-    bool IsComparison = Condition.getOpcode() == ISD::SETCC && hasPlainBooleans(*Condition.getNode(), DAG);
-    return IsComparison || Condition.getValueType() == MVT::i1;
-  }
-  default:
-    return true;
+  if (LiveIns.size() != F.arg_size() || !all_of(F.args(), takesOneRegister))
+    return;
+  for (const Argument &A : F.args()) {
+    log() << "argument\t" << LiveIns[A.getArgNo()].second.virtRegIndex() << '\t';
+    A.printAsOperand(log(), /*PrintType=*/false);
+    log() << '\n';
   }
 }
 
-// As in a dump, but each constant has a line of its own: two different floats can print alike.
+// As in a dump, but each constant has a line of its own, and a float's ends with its exact bits.
 void printDAG(StringRef Moment, const SelectionDAG &DAG) {
   for (const SDNode &N : DAG.allnodes()) {
     log() << Moment << " t" << number(&N) << ": ";
@@ -60,10 +65,12 @@ void printDAG(StringRef Moment, const SelectionDAG &DAG) {
     raw_string_ostream Stream(Details);
     N.print_details(Stream, &DAG);
     llvm::replace(Details, '\n', ' '); // inline assembly can have several lines
-    log() << Details << (hasPlainBooleans(N, DAG) ? "" : "<wide boolean>");
+    log() << Details;
     ListSeparator Comma(",");
     for (SDValue Operand : N.ops())
       log() << Comma << " t" << number(Operand.getNode()) << ':' << Operand.getResNo();
+    if (auto *Float = dyn_cast<ConstantFPSDNode>(&N))
+      Float->getValueAPF().bitcastToAPInt().print(log() << "\tbits ", /*isSigned=*/false);
     log() << '\n';
   }
 }
@@ -128,6 +135,7 @@ SDValue runRule(unsigned Rule, SDNode *N, SelectionDAG &DAG, CombineLevel Level)
   if (IsRecorded)
     printDAG("before", DAG);
   size_t Size = DAG.allnodes_size();
+  SDValue Root = DAG.getRoot();
   hash_code Before = fingerprint(DAG, Size);
 
   SDValue New = Rules[Rule](N, DAG);
@@ -141,11 +149,16 @@ SDValue runRule(unsigned Rule, SDNode *N, SelectionDAG &DAG, CombineLevel Level)
     reportFatalUsageError("the rule does not stop: it has fired " + Twine(Block.MostFirings) +
                           " times in one block, last on a node '" + Opcode + "' of @" + Function +
                           ". Its result may match it again, or one of LLVM's combines may undo it");
-  if (IsRecorded)
+  if (IsRecorded) {
     printDAG("after", DAG);
+    printArguments(DAG);
+  }
   SDValue Result = New ? New : SDValue(N, 0);
   log() << "fired\t" << Calls << '\t' << Rule << '\t' << int(Level) << '\t' << number(N) << '\t'
-        << number(Result.getNode()) << '\t' << Result.getResNo() << '\t' << Function << '\t';
+        << number(Result.getNode()) << '\t' << Result.getResNo() << '\t' << number(Root.getNode()) << '\t'
+        << Root.getResNo() << '\t';
+  printTarget(DAG);
+  log() << Function << '\t';
   DAG.FLI->MBB->getBasicBlock()->printAsOperand(log(), /*PrintType=*/false);
   (log() << '\n').flush();
   return New;

@@ -17,11 +17,12 @@ from integer_templates import FOR_COMBINES, FOR_EXPANSIONS, LOOK_ALIKES, functio
 
 import dagkit
 from dagkit.backend import NVPTX, i64
-from dagkit.check.prover import WORK, prove_steps
 from dagkit.dag.legalizer import expand_integers, expand_pairs, promote
 from dagkit.dag.rule import Rule, rules_of
 from dagkit.dag.rules import algebra, constants, extensions, selects
 from dagkit.ops import mask
+from dagkit.prove.proof import WORK
+from dagkit.prove.steps import prove_steps
 
 COMBINES, EXPANSIONS = rules_of(algebra, constants, extensions, selects), rules_of(expand_integers)
 # The narrowest width at which the solver may stall on a rule's step for an opcode. docs/proofs.md lists them.
@@ -216,7 +217,7 @@ def fate(mutant):
 
 def test_wrong_variants_of_our_rules_are_refuted(monkeypatch):
     """`DAGKIT_MUTANTS=1000 pytest -s` tries them all, and prints the share."""
-    monkeypatch.setattr("dagkit.check.own_steps.prove_steps", lambda *arguments: [])
+    monkeypatch.setattr("dagkit.check.own_steps.OwnSteps.prove", lambda own: None)
     rules = [each for each in (*COMBINES, *EXPANSIONS) if not re.match("bitcast|build_|extract_", each.name)]
     everyone = [each for rule in rules for each in mutants(rule)]
     count = min(int(os.environ.get("DAGKIT_MUTANTS", 20)), len(everyone))

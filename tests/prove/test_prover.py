@@ -10,14 +10,15 @@ import pytest
 import z3
 
 import dagkit
-from dagkit.check import prover, solver
-from dagkit.check.prover import prove_step, prove_steps
-from dagkit.check.terms import of_bits, term
 from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.dag.rules.algebra import divide_by_constant, merge_shifts
 from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, compute, mask
-from dagkit.steps import NodeRecord
+from dagkit.prove import search
+from dagkit.prove.logic import names_in
+from dagkit.prove.proof import STALLED
+from dagkit.prove.steps import prove_steps
+from dagkit.prove.terms import of_bits, term
 
 FAULTS = runpy.run_path(str(Path(__file__).parents[1] / "data" / "faults" / "wrong_rules.py"))
 ON_INTEGERS = [name for name, op in OPCODES.items() if op.compute and "float" not in op.types]
@@ -49,7 +50,7 @@ def test_integers_and_terms_agree(opcode):
                 rows = [[*row[:-1], rows[0][-1]] for row in rows]
             guards = [*op.undefined.values(), op.poison]
             for definition in filter(None, [op.compute, op.overflow, *guards, *op.flags.values()]):
-                symbolic = definition(*widths, *operands).bits(result_bits)
+                symbolic = term(definition(*widths, *operands)).bits(result_bits)
                 for row in rows:
                     if (
                         definition in guards
@@ -213,6 +214,36 @@ RIGHT = {
         "mul",
         lambda d, a, two: a + a,
     ),
+    "a stored value": (
+        "store i32 8, ptr %p|%a = load i32, ptr %p|%r = mul i32 %x, %a",
+        "mul",
+        lambda d, x, a: x << 3,
+    ),
+    "overlapping loads": (
+        "%a = load i32, ptr %p|%n = load i8, ptr %p|%b = zext i8 %n to i32|%r = or i32 %a, %b",
+        "or",
+        lambda d, a, b: a,
+    ),
+    "a global's alignment": (
+        "%a = ptrtoint ptr @g to i32|%r = and i32 %a, 3",
+        "and",
+        lambda d, a, c: d.constant(0, a.type),
+    ),
+    "a float's sign": (
+        "%g = call float @llvm.fabs.f32(float %f)|%a = bitcast float %g to i32|%r = lshr i32 %a, 31",
+        "srl",
+        lambda d, a, c: d.constant(0, a.type),
+    ),
+    "float arithmetic": (
+        "%g = fmul float %f, 2.0|%r = bitcast float %g to i32",
+        "fmul",
+        lambda d, f, two: f.apply("fadd", f),
+    ),
+    "a dead store": (
+        "%s = alloca i32|store i32 1, ptr %s|%r = add i32 %x, 1",
+        "store",
+        lambda d, chain, value, address: chain,
+    ),
 }
 # Each of these is right, but only by what the prover cannot see. Some inputs that it imagines do not occur.
 BEYOND = {
@@ -220,43 +251,7 @@ BEYOND = {
         "%a = load i32, ptr @g|%r = mul i32 %x, %a",
         "mul",
         lambda d, x, a: x << 3,
-        "memory",
-    ),
-    "a stored value": (
-        "store i32 8, ptr %p|%a = load i32, ptr %p|%r = mul i32 %x, %a",
-        "mul",
-        lambda d, x, a: x << 3,
-        "memory",
-    ),
-    "overlapping loads": (
-        "%a = load i32, ptr %p|%n = load i8, ptr %p|%b = zext i8 %n to i32|%r = or i32 %a, %b",
-        "or",
-        lambda d, a, b: a,
-        "memory",
-    ),
-    "a global's alignment": (
-        "%a = ptrtoint ptr @g to i32|%r = and i32 %a, 3",
-        "and",
-        lambda d, a, c: d.constant(0, a.type),
-        "GlobalAddress",
-    ),
-    "a float's sign": (
-        "%g = call float @llvm.fabs.f32(float %f)|%a = bitcast float %g to i32|%r = lshr i32 %a, 31",
-        "srl",
-        lambda d, a, c: d.constant(0, a.type),
-        "floats",
-    ),
-    "float arithmetic": (
-        "%g = fmul float %f, 2.0|%r = bitcast float %g to i32",
-        "fmul",
-        lambda d, f, two: f.apply("fadd", f),
-        "floats",
-    ),
-    "a dead store": (
-        "%s = alloca i32|store i32 1, ptr %s|%r = add i32 %x, 1",
-        "store",
-        lambda d, chain, value, address: chain,
-        "memory",
+        "the constant @g",
     ),
 }
 
@@ -281,12 +276,12 @@ def test_what_the_prover_cannot_see_is_neither_proved_nor_refuted(name):
     assert proof.status == "unknown" and reason in proof.reason, proof
 
 
-def test_a_long_block_is_cut_short_and_never_refuted_for_it():
+def test_a_rule_may_rely_on_what_lies_far_below():
     links = "".join(f"%a{n + 1} = mul i32 %a{n}, %y|" for n in range(30))
     proof = proof_of(
         f"%a0 = shl i32 %x, 1|{links}%r = and i32 %a30, 1", "and", lambda d, a, one: d.constant(0, a.type)
     )
-    assert proof[:2] == ("unknown", "it depends on too many nodes")
+    assert proof.status == "proved"
 
 
 @pytest.mark.parametrize("target", ["nvptx", "amdgpu", "x86"])
@@ -300,35 +295,21 @@ def test_rules_that_seeded_inputs_passed_are_refuted_and_replayed(rule, text, sh
 
 
 def test_sixteen_bits_are_all_tried_where_the_solver_stalls(monkeypatch):
-    solve = solver.Formula.solve
+    solve = search.solve
 
-    def stall(formula, work, given=None):
-        return solve(formula, work, given) if given else ("unknown", None)
+    def stall(conditions, work):
+        is_given_inputs = any(z3.is_eq(search.as_z3(condition)) for condition in conditions[1:])
+        is_ground = not names_in(z3.And(*conditions))
+        return solve(conditions, work) if is_given_inputs or is_ground else search.Answer("unknown")
 
     def proof(rule, bits):
         result = dagkit.compile(FAULTS["division"](f"i{bits}", 100), "nvptx", rules=[rule])
         return next(prove_steps(result, [n for n, x in enumerate(result.steps) if x.rule == rule.name]))[1]
 
-    monkeypatch.setattr(solver.Formula, "solve", stall)
-    monkeypatch.setattr(prover, "_samples", lambda claim, bits, rng: [0])
+    monkeypatch.setattr(search, "solve", stall)
     assert proof(divide_by_constant, 16).status == "proved"
     assert proof(FAULTS["multiply_by_reciprocal"], 16).counterexample.inputs["%x"] % 100 == 99
-    assert proof(divide_by_constant, 32) == ("unknown", prover.STALLED, None, ())
-
-
-def test_nodes_may_come_as_text_from_elsewhere():
-    def nodes(*rows):
-        return {
-            row[0]: NodeRecord(row[0], row[1], ("i32",), tuple((x, 0) for x in row[2]), *row[3:])
-            for row in rows
-        }
-
-    before = nodes((1, "CopyFromReg", ()), (2, "Constant", (), 8), (3, "srem", (1, 2)))
-    after = before | nodes((4, "Constant", (), 7), (5, "and", (1, 4)))
-    found = prove_step(before, after, [((3, 0), (5, 0))]).counterexample
-    assert (found.given, found.expected, found.got) == ("t1 = -2", "-2", "6")
-    after[5] = after[5]._replace(flags=frozenset({"novel"}))
-    assert "`and novel`" in prove_step(before, after, [((3, 0), (5, 0))]).reason
+    assert proof(divide_by_constant, 32)[:2] == ("unknown", STALLED)
 
 
 def test_a_sweep_says_what_it_covered():
@@ -348,7 +329,7 @@ def test_a_sweep_finds_the_one_wrong_constant():
 
     proof = dagkit.prove(nearly, "%r = sdiv $T %x, $C", widths=32)
     assert (proof.status, proof.reason) == ("refuted", "nearly is wrong with $T = i32, $C = 1048576")
-    assert proof.counterexample.inputs == {"%x": mask(32) - 1} and not proof
+    assert proof.counterexample.inputs == {"%x": mask(32)} and not proof
 
 
 def test_a_sweep_over_two_constants():

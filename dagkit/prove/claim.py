@@ -1,0 +1,247 @@
+"""The claim that a new DAG refines an old one, as a list of obligations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dagkit.dag.snapshot import Snapshot
+from dagkit.dag.types import ValueType
+from dagkit.ops.meaning import INEXACT_FLAGS
+from dagkit.prove.block import Block, Fault
+from dagkit.prove.effects import OBSERVE, Event, LostEvent
+from dagkit.prove.lanes import Lane, Value, refines
+from dagkit.prove.logic import Condition, both, either, implies, names_in, negation
+from dagkit.prove.memory_claim import MemoryClaim
+from dagkit.prove.proof import INEXACT, Unknown
+from dagkit.prove.translator import Translator
+
+if TYPE_CHECKING:
+    from dagkit.prove.counterexample import Reader
+
+Description = Callable[["Reader"], tuple[str, str, str]]  # what differs, what was expected, what was got
+EVERYTHING = -1  # as a mask
+
+
+class Obligation(NamedTuple):
+    holds: Condition
+    seen_at: (
+        int  # the marks of the visible events that it comes before, or 0 if only the block's end shows it
+    )
+    describe: Description
+    doubt: str = ""  # why inputs that break it might show no fault
+    is_a_cause: bool = False  # whether it explains the others that break with it
+
+
+class Claim:
+    """The `kept` nodes have users outside the two DAGs, so their choices are not the old DAG's to make."""
+
+    def __init__(
+        self, old: Snapshot, new: Snapshot, translator: Translator, kept: Collection[int] = ()
+    ) -> None:
+        self.translator, self.variables, self.kept = translator, translator.variables, kept
+        self.obligations: list[Obligation] = []
+        self.pairs: list[tuple[Lane, Lane]] = []  # all that is compared
+        self.pinned: set[str] = set()  # choices of the old DAG that must not depend on the new one's undefs
+        self.old = Block(old, translator)
+        try:
+            self.new = Block(new, translator, self.old)
+        except LostEvent as lost:
+            self.new, event = self.old, lost.event
+            self.require(False, 0, lambda reader: (f"{event} is lost", "it happens", "it does not"))
+            self.memory = MemoryClaim(self)
+            return
+        self._compare_events()
+        self._compare_copies()
+        self._compare_destinations()
+        self.memory = MemoryClaim(self)
+        self.memory.compare()
+        self._compare_faults()
+        self._compare_fast_math()
+
+    def require(
+        self, holds: Condition, seen_at: int, describe: Description, doubt: str = "", is_a_cause: bool = False
+    ) -> None:
+        if holds is not True:
+            self.obligations.append(Obligation(holds, seen_at, describe, doubt, is_a_cause))
+
+    def seen_at(self, block: Block, mark: int) -> int:
+        """The visible events that are the node with this mark, or that come after it."""
+        visible = (event for event in block.events if event.is_visible)
+        return block.marks_of([e for e in visible if (e.predecessors | block.marks_of([e])) & mark])
+
+    def refined(self, old: Lane, new: Lane) -> Condition:
+        """Undef may look different each time, so it takes a second look to tell it from a number."""
+        if old is new:
+            return True
+        self.pairs.append((old, new))
+        if not new.undefs:
+            return refines(old, new)
+        if old.undefs:
+            self.pinned |= (names_in(old.bits) | names_in(old.poison)) - old.undefs
+        looks: list[Lane] = []
+        for block, lane in ((self.old, old), (self.new, new)):
+            self.variables.side, self.variables.notes = block.side, block.notes
+            looks += self.variables.use((lane,), "a second look")
+        self.pairs.append((looks[0], looks[1]))
+        return both([refines(old, new), refines(*looks)])
+
+    def _compare(
+        self, old: Value, new: Value, what: str, type: ValueType | None, seen_at: int, doubt: str = ""
+    ) -> None:
+        if len(old) != len(new) or old[0].width != new[0].width:
+            raise Unknown(f"{what} has another type than before")
+        holds = both(map(self.refined, old, new))
+        self.require(holds, seen_at, lambda reader: (what, *reader.pair(old, new, type)), doubt)
+
+    def _compare_events(self) -> None:
+        all_events = self.old.marks_of(self.old.events)
+        for number, (old, new) in enumerate(zip(self.old.events, self.new.events)):
+            seen_at = self.seen_at(self.old, 1 << number)
+            if skipped := old.predecessors & ~new.predecessors & all_events:
+                self._report_reordering(self.old.events[skipped.bit_length() - 1], old)
+            if len(old.values) != len(new.values):
+                raise Unknown(f"{old} has other operands than before")
+            doubt = ""
+            if old.kind in ("unknown", "jump", "return"):
+                doubt = f"it rests on `{old.node.opcode}`, which the prover has no definition of"
+            what, type = self._subject(old)
+            for old_value, new_value in zip(old.values, new.values):
+                self._compare(old_value, new_value, what, type, seen_at, doubt)
+
+    def _subject(self, event: Event) -> tuple[str, ValueType | None]:
+        if event.kind not in ("copy", OBSERVE):
+            return f"an operand of {event}", None
+        nodes, (id, index) = self.old.dag.nodes, event.node.operands[2 if event.kind == "copy" else 1]
+        if event.kind == OBSERVE:
+            return f"t{id}", nodes[id].types[index]
+        return f"the value that goes into {nodes[event.node.operands[1][0]].detail!r}", nodes[id].types[index]
+
+    def _report_reordering(self, first: Event, second: Event) -> None:
+        sentence = f"{first} no longer comes before {second}"
+        if not {first.kind, second.kind} <= {"volatile", "call"}:
+            raise Unknown(sentence)
+        self.require(False, 0, lambda reader: (sentence, "they keep their order", "either may come first"))
+
+    def _compare_copies(self) -> None:
+        if added := self.new.copies.keys() - self.old.copies.keys():
+            raise Unknown(f"only the new DAG writes the register {added.pop()!r}")
+        for register, (node, old) in self.old.copies.items():
+            what = f"the value that goes into {register!r}"
+            if register not in self.new.copies:
+                lost = (f"{what} is lost", "a copy to the register", "none")
+                self.require(False, 0, lambda reader, lost=lost: lost)  # type: ignore[misc]
+                continue
+            id, index = node.operands[2]
+            self._compare(old, self.new.copies[register][1], what, self.old.dag.nodes[id].types[index], 0)
+
+    def _compare_destinations(self) -> None:
+        old, new = self.old.destination, self.new.destination
+        if not old.bits.eq(new.bits):
+            self.pairs.append((old, new))
+            what = "the block that comes next"
+            self.require(old.bits == new.bits, 0, lambda reader: (what, reader.block(old), reader.block(new)))
+
+    def _compare_faults(self) -> None:
+        """The new DAG may have undefined behaviour only where the old one has had some."""
+        old_marks: dict[Hashable, int] = defaultdict(int)
+        for fault in self.old.faults:
+            old_marks[_identity(fault.condition)] |= fault.mark
+        for fault in self.new.faults:
+            seen_at = self.seen_at(self.new, fault.mark)
+            if not old_marks[_identity(fault.condition)] & self._excusing(seen_at):
+                got = f"undefined behaviour: {fault.kind}"
+                found = (f"what t{fault.node.id} ({fault.node.opcode}) does", "no undefined behaviour", got)
+                self.require(negation(fault.condition), seen_at, lambda reader, found=found: found)  # type: ignore[misc]
+
+    def _compare_fast_math(self) -> None:
+        """A flag that lets a result be inexact has no formula. So a new node may only inherit one."""
+        old, new = ({node.id: node for node in block.order} for block in (self.old, self.new))
+        gone = [node for id, node in old.items() if id not in new and node.flags & INEXACT_FLAGS]
+        inherited = INEXACT_FLAGS.intersection(*(node.flags for node in gone)) if gone else frozenset()
+        if any(
+            node.opcode in _INEXACT and not node.flags & INEXACT_FLAGS
+            for id, node in old.items()
+            if id not in new
+        ):
+            inherited = frozenset()
+        for id, node in new.items():
+            if added := (node.flags & INEXACT_FLAGS) - (old[id].flags if id in old else inherited):
+                raise Unknown(f"t{id} has the flag `{min(added)}`, which not all that it replaces had")
+        fused = [sum(node.opcode == "fma" for node in nodes.values()) for nodes in (old, new)]
+        if self.old.world.is_llvm and fused[1] > fused[0]:  # so may an option, which no DAG shows
+            self.variables.excuse(INEXACT)
+
+    # The formula
+
+    def _excusing(self, seen_at: int) -> int:
+        """The marks of the old nodes that have surely run by the time that one of these events shows."""
+        marks = EVERYTHING
+        for number, event in enumerate(self.old.events):
+            if (seen_at >> number) & 1:
+                marks &= event.predecessors | (1 << number)
+        return marks
+
+    def _is_excused(self, obligation: Obligation, faults: list[Fault]) -> Condition:
+        """Undefined behaviour excuses only what comes after it, since a call before it may not return."""
+        marks, order = self._excusing(obligation.seen_at), self.old.world.order
+        earlier = [fault.condition for fault in faults if fault.mark & marks]
+        if not self.variables.is_exact:
+            return either(earlier)
+        events = (event for number, event in enumerate(self.old.events) if (obligation.seen_at >> number) & 1)
+        shown = min((order.get(event.node.id, 1 << 62) for event in events), default=0)
+        unplaced = [x.condition for x in faults if not x.mark & marks and order.get(x.node.id, 0) <= shown]
+        doubts = [both([self.variables.doubt("undefined behaviour may come before it"), either(unplaced)])]
+        if obligation.doubt:
+            doubts.append(self.variables.doubt(obligation.doubt))
+        return either([*earlier, *doubts])
+
+    @cached_property
+    def failures(self) -> list[Condition]:
+        """When each obligation is broken."""
+        faults = [*self.old.faults, *self.memory.misalignments()]
+        excused: dict[Hashable, Condition] = {}
+        for obligation in self.obligations:
+            if (key := (obligation.seen_at, obligation.doubt)) not in excused:
+                excused[key] = self._is_excused(obligation, faults)
+        return [both([negation(x.holds), negation(excused[x.seen_at, x.doubt])]) for x in self.obligations]
+
+    @cached_property
+    def broken(self) -> Condition:
+        """When the claim is false, for given choices of the old DAG."""
+        fails = either(self.failures)
+        self.variables.notes = self.new.notes
+        assumptions = [*self.memory.assumptions(), *self.translator.addresses.separation()]
+        notes = (self.old.notes, self.new.notes)
+        facts = [*(fact for side in notes for fact in side.facts), *assumptions, *self._monotony()]
+        excuses = [excuse for side in notes for excuse in side.excuses]
+        return both([fails, *facts, negation(either(excuses))])
+
+    def _monotony(self) -> Iterator[Condition]:
+        """Whatever an unknown node computes, less poison in its operands gives no more in its results."""
+        old_calls, new_calls = set(self.old.notes.calls), set(self.new.notes.calls)
+        by_function = defaultdict(list)
+        for call in self.old.notes.calls:
+            if call not in new_calls:
+                by_function[call.function].append(call)
+        for new in self.new.notes.calls:
+            for old in by_function[new.function][:8] if new not in old_calls else []:
+                if [lane.width for lane in old.operands] == [lane.width for lane in new.operands]:
+                    premise = both(map(refines, old.operands, new.operands))
+                    yield implies(premise, both(map(refines, old.results, new.results)))
+
+    @cached_property
+    def old_choices(self) -> dict[str, Any]:
+        """Those that the old DAG may make to suit the new one."""
+        names = (self.old.notes.choices - self.new.notes.choices) & names_in(self.broken)
+        choices = {name: self.variables.choices[name] for name in sorted(names)}
+        return {name: choice for name, choice in choices.items() if choice.owner not in self.kept}
+
+
+_INEXACT = ("fadd", "fsub", "fmul", "fdiv", "fma", "fsqrt")
+
+
+def _identity(condition: Condition) -> Hashable:
+    return condition if isinstance(condition, bool) else ("term", condition.get_id())

@@ -1,0 +1,156 @@
+"""The search for inputs that break a claim, whatever the old DAG chooses.
+
+z3 finds inputs that break it for the choices tried so far. If other choices mend those inputs, they are
+tried too, and the search goes on. Doubts are then ruled out in the same way.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import z3
+
+from dagkit.prove.claim import Claim
+from dagkit.prove.logic import Condition, as_z3, constant, negation, substituted
+from dagkit.prove.witness import Guess, guesses
+from dagkit.steps import Ref
+
+ROUNDS = 8  # of trying further choices, before the solver is given a quantifier
+DOUBTS = 16  # how many are ruled out one by one
+LONG = 1_000_000  # the work beyond which a search counts as long
+FLOAT_FACTOR = 4  # how much more work a question about floats gets
+
+
+class Answer(NamedTuple):
+    status: str  # z3's: "sat", "unsat" or "unknown"
+    model: Any = None
+
+
+class Search:
+    def __init__(self, claim: Claim, replaced: Mapping[Ref, Ref]) -> None:
+        self.claim, self.broken, self.variables = claim, as_z3(claim.broken), claim.variables
+        self._guesses = guesses(claim, replaced)
+        self._no_doubts = [(switch, False) for switch in self.variables.doubts.values()]
+        self._no_doubts += [(x, _nothing(x)) for x in self.variables.alternatives.values()]
+        self._free = [
+            choice.variable for name, choice in claim.old_choices.items() if name not in claim.pinned
+        ]
+        self.first_guess = next(self._guesses)
+        self._pinned = [
+            pair for name, pair in zip(claim.old_choices, self.first_guess) if name in claim.pinned
+        ]
+        self._plain = substituted(self.broken, [*self._no_doubts, *self._pinned])
+        self.instances = [substituted(self._plain, self.first_guess)]  # each must hold of a counterexample
+
+    def without_doubts(self, work: int, given: Sequence[Condition] = ()) -> Answer:
+        """Inputs that break the claim if there is nothing to any doubt."""
+        for round in range(ROUNDS + 1):
+            quantified = [z3.ForAll(self._free, self._plain)] if round == ROUNDS else []
+            answer = solve([*self.instances, *quantified, *given], work)
+            if answer.status != "sat" or not self._free:
+                return answer
+            way_out = self._way_out(self._plain, answer.model, work)
+            if way_out.status != "sat":
+                return answer if way_out.status == "unsat" else way_out
+            guess = next(self._guesses, None) or _values(way_out.model, self._free)
+            self.instances.append(substituted(self._plain, guess))
+        return Answer("unknown")
+
+    def beyond_doubt(self, model: Any, work: int, given: Sequence[Condition] = ()) -> tuple[Any, str]:
+        """From inputs that break the claim, to some that no doubt excuses. Or else the doubt that stays."""
+        reason = "it depends on how undefined bits are filled"
+        for _ in range(DOUBTS):
+            way_out = self._way_out(self.broken, model, work)
+            if way_out.status != "sat":
+                return (model if way_out.status == "unsat" else None), reason
+            found, excusing = self._one_doubt(model, work)
+            reason = found or reason
+            choices = [choice.variable for choice in self.claim.old_choices.values()]
+            unknowns = [*choices, *self.variables.doubts.values(), *self.variables.alternatives.values()]
+            values = _values(excusing or way_out.model, unknowns)
+            self.instances.append(substituted(self.broken, values))
+            if (model := self.without_doubts(work, given).model) is None:
+                break
+        return None, reason
+
+    def _one_doubt(self, model: Any, work: int) -> tuple[str, Any]:
+        """A doubt that excuses these inputs on its own, and how it does."""
+        switches = self.variables.doubts
+        ground = _with_inputs(self.broken, model, self.claim)
+        for reason, switch in switches.items():
+            only_this = [other == other.eq(switch) for other in switches.values()]
+            if (answer := solve([z3.Not(ground), *only_this], work)).model is not None:
+                return reason, answer.model
+        return next(iter(switches), ""), None
+
+    def _way_out(self, broken: Any, model: Any, work: int) -> Answer:
+        """Choices, and doubts if there are any, with which the model's inputs break nothing."""
+        return solve([negation(_with_inputs(broken, model, self.claim))], work)
+
+    def is_certain(self, model: Any, work: int) -> bool:
+        return self._way_out(self.broken, model, work).status == "unsat"
+
+    def preferring(self, model: Any, wishes: Iterable[Sequence[Condition]], work: int) -> Any:
+        """A model that grants, of each list of wishes, the first that can be granted."""
+        granted: list[Condition] = []
+        for alternatives in wishes:
+            for wish in alternatives:
+                if not z3.is_true(model.eval(wish, model_completion=True)):
+                    answer = self.without_doubts(work, [*granted, wish])
+                    if answer.model is None:
+                        continue
+                    model = answer.model
+                granted.append(wish)
+                break
+        return model
+
+
+def _nothing(variable: Any) -> Any:
+    return False if z3.is_bool(variable) else constant(0, variable.size())
+
+
+def _values(model: Any, variables: Iterable[Any]) -> Guess:
+    return [(variable, model.eval(variable, model_completion=True)) for variable in variables]
+
+
+def _with_inputs(formula: Any, model: Any, claim: Claim) -> Any:
+    """The formula with the model's inputs, and with its choices for all but the old DAG."""
+    variables = claim.variables
+    choices = claim.old.notes.choices | claim.new.notes.choices
+    settled = [variables.choices[name].variable for name in choices - claim.old_choices.keys()]
+    for variable in (*variables.inputs.values(), *settled):
+        if isinstance(variable, z3.FuncDeclRef):
+            sorts = map(variable.domain, range(variable.arity()))
+            variable = variable(*(as_z3(_nothing(z3.FreshConst(sort))) for sort in sorts))
+        model.eval(variable, model_completion=True)  # which adds it to the model
+    return model.eval(formula)
+
+
+def solve(conditions: Sequence[Condition], work: int) -> Answer:
+    """z3 counts its own work, so a busy machine gives the same answers. The clock is only a backstop.
+
+    Its other engine, `smt.bv.solver=2`, is better at products, but can crash when the work runs out.
+    """
+    formula = z3.simplify(z3.And(*map(as_z3, conditions)))
+    if z3.is_false(formula):
+        return Answer("unsat")
+    if work > LONG:  # it starts afresh, which takes a moment, or else earlier proofs would sway its course
+        formula = formula.translate(z3.Context())
+    text = formula.sexpr()
+    if ("(fp." in text or "to_fp" in text) and "(forall" not in text:
+        solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
+    else:
+        solver = z3.SimpleSolver(formula.ctx)
+    solver.set(rlimit=work, timeout=10_000 + work // 100, ctrl_c=False)
+    solver.add(formula)
+    status = solver.check()
+    return Answer(str(status), solver.model().translate(z3.main_ctx()) if status == z3.sat else None)
+
+
+def _by_circuits(context: Any) -> Any:
+    """For floats, turning everything into gates at once is some ten times as fast as z3's usual way."""
+    to_bits = z3.Then("fpa2bv", "simplify", "ackermannize_bv", "propagate-values", "solve-eqs", ctx=context)
+    by_gates = z3.Then("max-bv-sharing", "bit-blast", "sat", ctx=context)
+    has_only_bits = z3.Probe("is-qfbv", context)
+    return z3.Then(
+        to_bits, z3.Cond(has_only_bits, by_gates, z3.Tactic("smt", context), context), ctx=context
+    ).solver()

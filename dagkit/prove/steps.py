@@ -1,0 +1,160 @@
+"""Proves single steps: near the step if that is enough, and otherwise on the whole block."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+
+from dagkit.compiler import Compilation
+from dagkit.dag.snapshot import Snapshot
+from dagkit.dag.types import ch
+from dagkit.ir.cfg import post_order
+from dagkit.prove.compiled import FunctionWorld
+from dagkit.prove.exhaust import holds_for_all
+from dagkit.prove.proof import PROVED, STALLED, WORK, Proof
+from dagkit.prove.refine import Prover
+from dagkit.prove.window import Inputs, Rewrite, Window, changes_in_place, window
+from dagkit.prove.world import World
+from dagkit.steps import Ref
+
+REACHES = (0, 6)  # how far below a step is looked at first, as a cost
+FAR = 200
+SMALL_BLOCK = 300  # nodes. In a larger one the whole claim is slow, so a far window goes first
+
+
+class StepProver:
+    """For the steps of one block."""
+
+    def __init__(self, world: World, work: int = WORK, windows: dict[Hashable, str] | None = None) -> None:
+        self.world, self.work = world, work
+        self._whole = Prover(world, work)
+        self._windows = {} if windows is None else windows  # z3's answer for each
+
+    @cached_property
+    def _near(self) -> Prover:
+        return Prover(replace(self.world, inputs=Inputs()), self.work)
+
+    def prove(self, step: Rewrite, has_undef: bool) -> Proof:
+        """`has_undef` says whether the block has an undef node."""
+        changes = changes_in_place(step)
+        may_be_undef = has_undef or self.world.inputs_may_be_undef
+        reaches = (*REACHES, FAR) if len(step.before.nodes) > SMALL_BLOCK else REACHES
+        stalled: Window | None = None
+        for reach in reaches if changes else []:
+            near = window(step, changes, reach, may_be_undef)
+            answer = self._answer(near) if near else "sat"
+            if answer == "unsat":
+                return PROVED
+            if answer == "unknown":
+                stalled = near
+                break
+        if stalled and holds_for_all(stalled):
+            self._windows[stalled.key] = "unsat"
+            return PROVED
+        proof = self._whole.prove(step.before, step.after, step.replaced)
+        if stalled and proof.reason == STALLED and len(step.before.nodes) > len(stalled.old.nodes) + 15:
+            is_proved = self._near.holds(*stalled, self.work) == "unsat"
+            return PROVED if is_proved else proof
+        return _on_the_replaced_value(proof, step)
+
+    def _answer(self, near: Window) -> str:
+        key = near.key
+        if key not in self._windows:
+            self._windows[key] = self._near.holds(*near, self.work // 8)
+        return self._windows[key]
+
+
+def _on_the_replaced_value(proof: Proof, step: Rewrite) -> Proof:
+    """Where the step's own value is wrong, that says more than what becomes of it."""
+    found = proof.counterexample
+    if found is None or found.got.startswith("undefined behaviour") or not changes_in_place(step):
+        return proof
+    for old, new in step.replaced.items():
+        expected, got = found.old_values.get(old), found.new_values.get(new)
+        if expected and got and expected not in (got, "poison"):
+            return proof._replace(counterexample=found._replace(what="", expected=expected, got=got))
+    return proof
+
+
+def rewrites(result: Compilation, indices: Iterable[int]) -> Iterator[tuple[int, Rewrite, World]]:
+    """Each of these steps, which change a DAG, with what is known around its block.
+
+    The snapshots are good only until the next step is asked for.
+    """
+    wanted = set(indices)
+    before, after, order = Snapshot("", ""), Snapshot("", ""), dict[int, int]()
+    world: World | None = None
+    function_world = cache(lambda name: FunctionWorld(result.functions[name]))
+    for index, step in enumerate(result.steps[: max(wanted, default=-1) + 1]):
+        if step.root is None:
+            continue
+        if (step.function, step.block) != (after.function, after.block):
+            before, after = Snapshot(step.function, step.block), Snapshot(step.function, step.block)
+            order, world = {}, None
+        # A node takes the place in the IR of the node that it replaces.
+        place = order.get(step.replaced[0][0][0], index) if step.replaced and step.phase != "build" else index
+        order.update((node.id, place) for node in step.added)
+        after.apply(step)
+        if index in wanted:
+            world = world or function_world(step.function).of_block(step.block, order)
+            yield (
+                index,
+                Rewrite(before, after, dict(step.replaced), [node.id for node in step.changed]),
+                world,
+            )
+        before.apply(step)
+
+
+def has_undef(result: Compilation) -> set[tuple[str, str]]:
+    """The functions and blocks whose DAGs have an undef node at any time."""
+    steps = (step for step in result.steps if any(node.opcode == "undef" for node in step.added))
+    return {(step.function, step.block) for step in steps}
+
+
+def prove_steps(result: Compilation, indices: Iterable[int], work: int = WORK) -> Iterator[tuple[int, Proof]]:
+    """A proof for each of these steps, which are steps of rules."""
+    prover, windows, with_undef = None, dict[Hashable, str](), has_undef(result)
+    for index, step, world in rewrites(result, indices):
+        prover = prover if prover and prover.world is world else StepProver(world, work, windows)
+        proof = prover.prove(step, (step.after.function, step.after.block) in with_undef)
+        yield index, proof._replace(repeated=arguments_used_more(step, world)) if proof else proof
+
+
+def arguments_used_more(step: Rewrite, world: World) -> tuple[str, ...]:
+    """The inputs that a step uses more often than before. Were one undef, its uses could differ."""
+    old, new = (
+        _uses(dag, refs) for dag, refs in ((step.before, step.replaced), (step.after, step.replaced.values()))
+    )
+    more = (id for id, count in new.items() if count > max(old[id], 1) and id in step.before.nodes)
+    names = (_input_name(step.before, id, world) for id in more)
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _uses(dag: Snapshot, values: Iterable[Ref]) -> Counter[int]:
+    """By how many ways these values reach each of the nodes near them. A freeze ends a way."""
+    near: dict[int, None] = {}
+    starts = [id for id, index in values if id in dag.nodes and dag.nodes[id].types[index] != ch]
+
+    def operands(id: int) -> list[int]:
+        node = dag.nodes[id]
+        near[id] = None
+        is_end = node.opcode == "freeze" or ch in node.types or len(near) > FAR
+        return [] if is_end else [operand for operand, _ in node.operands]
+
+    ways, below = Counter(starts), cache(operands)
+    for id in reversed(post_order(starts, below)):
+        for operand in below(id):
+            ways[operand] += ways[id]
+    return ways
+
+
+def _input_name(dag: Snapshot, id: int, world: World) -> str:
+    """The name of the argument that a node reads, unless that is `noundef`."""
+    node = dag.nodes[id]
+    if node.opcode not in ("CopyFromReg", "load"):
+        return ""
+    place, offset = dag.nodes[node.operands[1][0]], 0
+    if place.opcode == "add":
+        place, offset = dag.nodes[place.operands[0][0]], dag.nodes[place.operands[1][0]].detail
+    known = world.input(place.detail if node.opcode == "CopyFromReg" else (place.detail, offset))
+    return known.name if known.may_be_poison and not known.may_be_undef else ""
