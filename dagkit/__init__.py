@@ -12,6 +12,7 @@ require_dependencies()
 from dagkit.api import (
     Optimized,
     Result,
+    audit,
     compile,
     cpp_rule,
     explore,
@@ -30,6 +31,7 @@ __all__ = [
     "Optimized",
     "Result",
     "Unsupported",
+    "audit",
     "compile",
     "cpp_rule",
     "example",

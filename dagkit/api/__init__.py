@@ -40,6 +40,7 @@ from dagkit.targets import Wanted, built_in, find_target
 
 if TYPE_CHECKING:
     from dagkit.check.verdict import Verdict
+    from dagkit.llvm.audit import Report
     from dagkit.llvm.cpp import CppRule
     from dagkit.llvm.dump import Dump
     from dagkit.llvm.llc import LlcResult
@@ -202,6 +203,32 @@ def llc(
     machine = {"target": target, "cpu": cpu, "features": features, "opt_level": opt_level}
     flags = Flags.among({**machine, "options": options})
     return LlcResult(as_source(source), flags, as_list(rules))
+
+
+def audit(
+    source: Input,
+    target: Wanted | None = None,
+    *,
+    cpu: str = "",
+    features: str | Sequence[str] = "",
+    opt_level: int = 2,
+    options: str | Sequence[str] = (),
+    timeout: float | None = 300,
+) -> Report:
+    """Prove that each DAG that real LLVM prints refines the one before it, up to selection.
+
+    `source` is IR, which LLVM 22 compiles as for `llc`, or the dump of any LLVM. `timeout` is in seconds,
+    for all of it.
+    """
+    from dagkit.llvm.audit import audit_text
+    from dagkit.llvm.runner import Flags
+
+    machine = {"target": target, "cpu": cpu, "features": features, "opt_level": opt_level}
+    flags = Flags.among({**machine, "options": options})
+    progress: Any = iter
+    if "IPython" in sys.modules:
+        from dagkit.view.widget import progress
+    return audit_text(as_source(source).text, flags, as_seconds(timeout), progress)
 
 
 def cpp_rule(text_or_path: str | os.PathLike[str]) -> CppRule:

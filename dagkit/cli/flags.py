@@ -62,17 +62,21 @@ def _parser(command: str, description: str | None) -> _Parser:
         parser.flag("timeout", type=float, default=300, metavar="S", help="seconds for each notebook")
         parser.flag("csv", type=Path, metavar="F", help="write the rows to this file too")
         return parser
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    switches = (f"  {switch.usage}\n      {switch.help}" for switch in SWITCHES.values())
-    parser.epilog = "\n".join(["switches:", *switches])
     parser.add_argument("file", nargs=None if command == "run" else "?", default="-", metavar="FILE")
     parser.flag("mtriple", metavar="TRIPLE", help="the target; by default the file's, or else x86-64")
     parser.flag("march", metavar="ARCH", help="nvptx, nvptx64, amdgcn or x86-64")
     parser.flag("mcpu", default="", metavar="CPU", help="by default sm_80 or gfx900")
     parser.flag("mattr", action="append", default=[], metavar="FEATURES", help="such as +ptx73")
     parser.add_argument("-O", "--O", dest="opt_level", type=int, choices=range(4), default=2)
-    parser.flag("set", action="append", default=[], metavar="NAME=VALUE", help="set a switch")
     parser.set_defaults(load=[])
+    if command == "audit":
+        parser.flag("timeout", type=float, default=300, metavar="S", help="seconds for the whole audit")
+        parser.epilog = "FILE is IR or a dump. Other flags go to LLVM. The status is 3 if a DAG is refuted."
+        return parser
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    switches = (f"  {switch.usage}\n      {switch.help}" for switch in SWITCHES.values())
+    parser.epilog = "\n".join(["switches:", *switches])
+    parser.flag("set", action="append", default=[], metavar="NAME=VALUE", help="set a switch")
     if command != "opt":
         parser.flag("load", action="append", type=Path, metavar="FILE", help="Python or, with --llvm, C++")
     if command == "run":

@@ -1,6 +1,7 @@
 """What is known around a block of real LLVM's, beyond its DAG."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from dagkit.machine.ir import FrameObject
@@ -11,16 +12,19 @@ _POINTER_FACTS = re.compile(
     r"\b(alloca|noalias|dereferenceable\w*|byval|sret|readonly|readnone|argmemonly|constant|alias|tbaa)\b"
     r"|memory\(|llvm\.assume|ptr[^,()=]* align \d+ %"
 )
-_FLOAT_OPTIONS = re.compile(r'fp-math"="(?!false)|denormal-fp|nofpclass')
+_FLOAT_OPTIONS = re.compile(r'fp-math(?!"="false)|denormal-fp|nofpclass|-prec-|-approx-|-ftz')
 
 
-def llvm_world(ir: str | None, **known: Any) -> World:
-    """`ir` is the text that LLVM compiled, if that is at hand. The keywords are other fields of `World`."""
+def llvm_world(ir: str | None, options: Sequence[str] = (), **known: Any) -> World:
+    """`ir` is the text that LLVM compiled, if that is at hand, and `options` are the flags that it had.
+
+    The keywords are other fields of `World`.
+    """
     return World(
         is_llvm=True,
         describe_object=_describe,
         pointers_are_free=ir is not None and not _POINTER_FACTS.search(ir),
-        floats_are_strict=ir is not None and not _FLOAT_OPTIONS.search(ir),
+        floats_are_strict=ir is not None and not _FLOAT_OPTIONS.search(" ".join([ir, *options])),
         **known,
     )
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import z3
 
 from dagkit.prove.claim import Claim
+from dagkit.prove.deadline import seconds_left
 from dagkit.prove.logic import Condition, as_z3, constant, negation, substituted
 from dagkit.prove.witness import Guess, guesses
 from dagkit.steps import Ref
@@ -140,7 +141,7 @@ def solve(conditions: Sequence[Condition], work: int) -> Answer:
         solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
     else:
         solver = z3.SimpleSolver(formula.ctx)
-    solver.set(rlimit=work, timeout=10_000 + work // 100, ctrl_c=False)
+    solver.set(rlimit=work, timeout=int(min(10_000 + work // 100, 1 + 1000 * seconds_left())), ctrl_c=False)
     solver.add(formula)
     status = solver.check()
     return Answer(str(status), solver.model().translate(z3.main_ctx()) if status == z3.sat else None)

@@ -8,6 +8,7 @@ import z3
 from dagkit.dag.details import Symbol
 from dagkit.dag.types import ValueType, i8, vector
 from dagkit.prove.addresses import Addresses
+from dagkit.prove.deadline import seconds_left
 from dagkit.prove.lanes import Lane, Value, low_part, recut
 from dagkit.prove.logic import Bits, Condition, constant, either, part
 from dagkit.prove.nodes import evaluate
@@ -46,6 +47,7 @@ class Translator:
         own_key = (key, node, variables.is_exact and variables.side)
         found = self._remembered.get(key) or self._remembered.get(own_key)
         if found is None:
+            seconds_left()
             outer, variables.notes = variables.notes, Notes()
             try:
                 found = make(), variables.notes
