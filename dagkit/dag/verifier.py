@@ -11,7 +11,7 @@ from dagkit.errors import Error
 from dagkit.machine.ir import FrameObject, MachineBlock, Register
 from dagkit.ops import OPCODES
 from dagkit.ops.meaning import FAST_MATH_FLAGS
-from dagkit.ops.record import Shape, fits
+from dagkit.ops.shapes import Shape, fits
 
 _DETAILS: dict[str, type] = {
     "Constant": int,
@@ -47,7 +47,7 @@ def check_node(node: Node, own_opcodes: Container[str]) -> str | None:
         for flag in sorted(node.flags):
             if not _may_have(node, flag):
                 return f"{opcode} has no flag '{flag}'"
-        holds = fits(OPCODES[opcode], _shapes(node.types), _shapes(types))
+        holds = fits(OPCODES[opcode].signature, _shapes(node.types), _shapes(types))
     else:
         return f"there is no opcode '{opcode}'"
     if opcode == "select":

@@ -68,7 +68,7 @@ _MEAN_NOTHING_HERE = _names("""
 _SKIPPED = (
     _PROMISES
     | _PERMISSIONS
-    | _names(FAST_MATH)
+    | frozenset(FAST_MATH)
     | _HINTS
     | _FORBID_WHAT_DAGKIT_NEVER_DOES
     | _FOR_DEBUGGERS_AND_WARNINGS

@@ -148,7 +148,7 @@ class BodyReader(ValueReader):
             return None
         if (bundles := child(node, "bundles")) and name != "llvm.assume":  # which only makes promises
             raise Unsupported(f"the operand bundle {bundles.children[0][:80]}", self.types.here)
-        flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH.split()]
+        flags = [str(word) for word in children(modifiers, "WORD") if word in FAST_MATH]
         if kind_of(result) == "function_type":
             result, parameters = result.children
             if children(parameters, "ELLIPSIS"):

@@ -124,7 +124,7 @@ class ValueReader:
                 raise self.error(f"{opcode} needs one of the predicates {known}", (words or [opcode])[-1])
             instruction.predicate = str(words.pop())
         for word in words:
-            if word in op.flags or word in op.words.split():
+            if word in op.flags or word in op.keywords:
                 instruction.flags += (str(word),)
             elif not word.startswith("inrange"):
                 raise self.error(f"expected a type or a flag of {opcode}, but found '{word}'", word)

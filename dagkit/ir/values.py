@@ -13,14 +13,14 @@ from typing import Any
 from dagkit.errors import Position
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import VOID, PointerType, Type, VectorType, vectors_in
-from dagkit.ops import ASKED, INSTRUCTIONS, INTRINSICS, Op
+from dagkit.ops import ASKED, INSTRUCTIONS, INTRINSICS, Op, signatures
 
 # Attribute names with their argument, if any: {"byval": the type, "align": 8, "signext": None}.
 Attributes = dict[str, Any]
 
 TERMINATORS = frozenset({"ret", "br", "switch", "unreachable"})
-_BINARY_TYPES = ("int (int, int)", "int (int, amount)", "float (float, float)")
-BINARY = frozenset(name for name, op in INSTRUCTIONS.items() if op.types in _BINARY_TYPES)
+_BINARY_SIGNATURES = (signatures.integer_binary, signatures.shift, signatures.float_binary)
+BINARY = frozenset(name for name, op in INSTRUCTIONS.items() if op.signature in _BINARY_SIGNATURES)
 CASTS = frozenset(name for name, op in INSTRUCTIONS.items() if op.is_cast)
 PREDICATES = {
     "icmp": "eq ne ugt uge ult ule sgt sge slt sle",

@@ -9,7 +9,7 @@ from dagkit.ir.cfg import DominatorTree, predecessors
 from dagkit.ir.types import I1, I32, VOID, Type, VectorType, indexed_type, scalar_of, shaped_like
 from dagkit.ir.values import TERMINATORS, Block, Constant, Function, Instruction, Value
 from dagkit.ops import ASKED, INSTRUCTIONS, Op
-from dagkit.ops.record import CONSTANT_ROLES, Shape, fits
+from dagkit.ops.shapes import Shape, fits
 
 
 def verify(function: Function) -> None:
@@ -82,7 +82,7 @@ def _check_dominance(function: Function) -> None:
 def result_type(instruction: Instruction) -> Type:
     """The type that follows from the operands, or else the one that the instruction already has."""
     opcode, types = instruction.opcode, [operand.type for operand in instruction.operands]
-    count = len(INSTRUCTIONS[opcode].roles[1]) if opcode != "getelementptr" else len(types) or 1
+    count = max(len(types), 1) if opcode == "getelementptr" else INSTRUCTIONS[opcode].operand_count
     if len(types) != count:
         expected = "1 operand" if count == 1 else f"{count} operands"
         raise Error(f"{opcode} takes {expected}, not {len(types)}", instruction.position)
@@ -123,21 +123,23 @@ def _shape(type: Type) -> Shape:
         return Shape("i" if isinstance(type, ty.IntType) else "f", type.bits)
     if isinstance(type, VectorType):
         return _shape(type.element)._replace(lanes=type.count, is_vector=True)
-    return Shape(f"p{type.space}" if isinstance(type, ty.PointerType) else "")
+    if isinstance(type, ty.PointerType):
+        return Shape("pointer", address_space=type.space)
+    return Shape("")
 
 
 def _fits_record(instruction: Instruction, op: Op) -> bool:
     type, inputs = instruction.type, instruction.inputs
     results: tuple[Type, ...] = () if type == VOID else (type,)
-    if isinstance(type, ty.StructType) and not type.packed and len(op.roles[0]) > 1:
+    if isinstance(type, ty.StructType) and not type.packed and op.result_count > 1:
         results = type.fields
-    constants = [operand for role, operand in zip(op.roles[1], inputs) if role in CONSTANT_ROLES]
-    if ASKED in op.flags:
-        last = instruction.arguments[-1:]
-        constants = [argument for argument in last if argument.type == I1] or [ir.Undef(I1)]
-    if not all(isinstance(constant, Constant) for constant in constants):
+    operands = tuple([_shape(operand.type) for operand in inputs])
+    if not fits(op.signature, tuple(map(_shape, results)), operands):
         return False
-    return fits(op, tuple(map(_shape, results)), tuple([_shape(operand.type) for operand in inputs]))
+    if ASKED in op.flags:
+        asks_for_poison = instruction.arguments[-1]
+        return isinstance(asks_for_poison, Constant) and asks_for_poison.type == I1
+    return all(isinstance(inputs[index], Constant) for index in op.signature.constant_operands)
 
 
 def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
@@ -146,7 +148,7 @@ def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
     types = [operand.type for operand in instruction.operands]
     first = types[0] if types else VOID
     if opcode in ir.CASTS:
-        keeps_pointers = opcode == "bitcast" and first == result and _shape(first).kind.startswith("p")
+        keeps_pointers = opcode == "bitcast" and first == result and _shape(first).is_pointer
         return fits or keeps_pointers, f"cannot turn {first} into {result}"
     if opcode in ir.BINARY or opcode in ("fneg", "fcmp"):
         kind = "floats" if opcode[0] == "f" else "integers"
@@ -155,7 +157,8 @@ def _rule(instruction: Instruction, fits: bool) -> tuple[bool, str]:
         case "call":
             return _call_rule(instruction, fits)
         case "icmp":
-            return fits and _shape(first).kind[:1] in ("i", "p"), "needs integers or pointers of one type"
+            is_comparable = _shape(first).is_integer or _shape(first).is_pointer
+            return fits and is_comparable, "needs integers or pointers of one type"
         case "select":
             holds = first in (I1, shaped_like(result, I1)) and result == types[1] == types[2]
             return holds, "needs an i1 condition and two values of one type"
@@ -212,8 +215,11 @@ def _call_rule(call: Instruction, fits: bool) -> tuple[bool, str]:
     if not isinstance(callee, Function):
         return True, ""
     if op and not fits:
-        signature = op.types.replace(")", f", {ASKED})") if ASKED in op.flags else op.types
-        return False, f"of {callee} does not fit its signature, {signature}"
+        takes = op.signature.takes + (" and then `i1 true` or `i1 false`" if ASKED in op.flags else "")
+        return (
+            False,
+            f"of {callee} does not fit its signature: it takes {takes}, and gives {op.signature.gives}",
+        )
     parameters = [parameter.type for parameter in callee.arguments]
     fixed = types[: len(parameters)] if callee.is_vararg else types
     signature = f"{callee.return_type} ({', '.join(map(str, parameters))})"

@@ -42,7 +42,12 @@ INVALID = [
     (body("ret void"), "2:1", "returns i32, not void"),
     (body("ret i32 1.5"), "2:9", "not a constant of type i32"),
     (body("%b = call i32 @g()"), "2:15", "@g is not defined or declared"),
-    (body("%b = call i32 @llvm.smax.i32(i32 %a)\nret i32 0"), "2:1", "signature, int (int, int)"),
+    (body("%b = call i32 @llvm.smax.i32(i32 %a)\nret i32 0"), "2:1", "it takes two integers of one type"),
+    (
+        body("%b = call i32 @llvm.abs.i32(i32 %a)\nret i32 0"),
+        "2:1",
+        "an integer and then `i1 true` or `i1 false`",
+    ),
     (body("%b = getelementptr {i8}, ptr %p, i32 0, i32 1\nret i32 0"), "2:1", "indices into { i8 }"),
     (body("%b = load i32, ptr %p, align 3"), "2:30", "power of two"),
     (body("switch i32 %a, label %x [i32 1, label %x i32 1, label %x]\nx: ret i32 0"), "2:1", "distinct"),

@@ -13,7 +13,7 @@ import dagkit
 from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.dag.rules.algebra import divide_by_constant, merge_shifts
 from dagkit.dag.types import integer
-from dagkit.ops import OPCODES, compute, mask
+from dagkit.ops import OPCODES, compute, mask, signatures
 from dagkit.prove import search
 from dagkit.prove.logic import names_in
 from dagkit.prove.proof import STALLED
@@ -21,21 +21,30 @@ from dagkit.prove.steps import prove_steps
 from dagkit.prove.terms import of_bits, term
 
 FAULTS = runpy.run_path(str(Path(__file__).parents[1] / "data" / "faults" / "wrong_rules.py"))
-ON_INTEGERS = [name for name, op in OPCODES.items() if op.compute and "float" not in op.types]
+ON_INTEGERS = [
+    name
+    for name, op in OPCODES.items()
+    if op.compute and not (op.signature.takes_floats or op.signature.gives_float)
+]
 CODES = ["seteq", "setne", *(f"set{sign}{order}" for sign in ("", "u") for order in ("lt", "le", "gt", "ge"))]
 
 
 @pytest.mark.parametrize("opcode", ON_INTEGERS)
 def test_integers_and_terms_agree(opcode):
     op, rng = OPCODES[opcode], random.Random(opcode)
+    name_count = 1 if op.signature in (signatures.setcc, signatures.integer_and_type) else 0
     for bits in (16, 64) if opcode == "bswap" else (1, 7, 32, 64):
-        result_bits = {"wider": bits + 5, "narrower": bits // 2 + 1, "double_width": 2 * bits, "order": 3}
-        result_bits = result_bits.get(op.roles[0][0], bits)
+        result_bits = {
+            signatures.integer_extension: bits + 5,
+            signatures.integer_truncation: bits // 2 + 1,
+            signatures.join_halves: 2 * bits,
+            signatures.three_way_comparison: 3,
+        }.get(op.signature, bits)
         widths = (bits, result_bits) if op.is_cast else (bits,)
         for is_constant in (False, False, True):  # a constant's term knows its range
-            variables = [z3.BitVec(f"x{n}", bits) for n, role in enumerate(op.roles[1]) if role != "ch"]
+            variables = [z3.BitVec(f"x{n}", bits) for n in range(op.operand_count - name_count)]
             named = rng.choice(CODES) if opcode == "setcc" else integer(rng.randint(1, bits))
-            details = [named] * (len(op.roles[1]) - len(variables))
+            details = [named] * name_count
             edges = [0, 1, 2, bits - 1, bits, -1, -2, 1 << bits - 1, mask(bits - 1)]
             rows = [
                 [
