@@ -16,8 +16,8 @@ from dagkit.run.arguments import Case
 from dagkit.run.calls import LIBRARY, Pieces
 from dagkit.run.executor import Fault, Lanes
 from dagkit.run.interpreter import Interpreter
-from dagkit.run.loose import kind_of, refines
 from dagkit.run.memory import Memory, SideEffect
+from dagkit.run.nondet import kind_of, refines
 from dagkit.run.outside import note_store, plan_call
 from dagkit.run.regions import Region
 

@@ -6,8 +6,8 @@ from dagkit.ir.types import FloatType, PointerType, Type
 from dagkit.ops import EXPONENT, mask, signed
 from dagkit.run.arguments import to_text
 from dagkit.run.executor import Fault
-from dagkit.run.loose import free_bits
 from dagkit.run.memory import GAP, Memory, SideEffect
+from dagkit.run.nondet import free_bits
 from dagkit.run.regions import Region
 
 MAX_BYTES = 16

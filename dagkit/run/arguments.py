@@ -9,8 +9,8 @@ from dagkit.ir.types import FloatType, PointerType, Type
 from dagkit.ir.values import Attributes, Function
 from dagkit.ops import from_float, mask, to_float
 from dagkit.run.calls import by_value_space
-from dagkit.run.loose import UNDEF, free_bits, kind_of
 from dagkit.run.memory import Memory
+from dagkit.run.nondet import UNDEF, free_bits, kind_of
 
 SCRATCH_SIZE = 4096
 OWN_BUFFER = {"noalias", "byval", "byref", "sret"}  # no other pointer leads where one of these does

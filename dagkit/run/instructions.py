@@ -16,7 +16,7 @@ from dagkit.ops.meaning import FAST_MATH_FLAGS, INEXACT_FLAGS, spelled_out
 from dagkit.run import operations
 from dagkit.run.calls import LIBRARY, Pieces, piece_bits
 from dagkit.run.executor import Fault
-from dagkit.run.loose import CHOSEN, POISON, UNDEF, free_bits, kind_of, loose
+from dagkit.run.nondet import CHOSEN, POISON, UNDEF, free_bits, kind_of, nondet
 from dagkit.run.operations import Action, depending_on, lanewise, operation, poison, repack
 from dagkit.run.sequential import ACCESS_COST
 
@@ -100,8 +100,8 @@ def read(machine: Interpreter, type: Type, address: int) -> Pieces:
         value = region.get(address - region.start + offset, (bits + 7) // 8)
         if bits % 8:  # bytes that no store of this type could have left are undef
             if value >> bits:
-                value = loose(value & mask(bits), mask(bits), max(UNDEF, kind_of(value)))
-            value = loose(value, free_bits(value) & mask(bits), kind_of(value))
+                value = nondet(value & mask(bits), mask(bits), max(UNDEF, kind_of(value)))
+            value = nondet(value, free_bits(value) & mask(bits), kind_of(value))
         pieces.append(value)
     packed = _packed_bits(machine, type)
     return repack(pieces, machine.layout.bits(type), packed) if packed else pieces
@@ -115,7 +115,7 @@ def write(machine: Interpreter, type: Type, address: int, pieces: Pieces) -> Non
         size = (bits + 7) // 8
         if bits % 8:
             padding = mask(8 * size) & ~mask(bits)
-            value = loose(value, free_bits(value) | padding, kind_of(value) or CHOSEN)
+            value = nondet(value, free_bits(value) | padding, kind_of(value) or CHOSEN)
         region.put(address - region.start + offset, size, value)
 
 

@@ -30,8 +30,8 @@ from dagkit.ops import mask
 from dagkit.run.calls import Pieces, piece_bits
 from dagkit.run.executor import STEP_LIMIT, Fault, Lanes
 from dagkit.run.instructions import action_for, write
-from dagkit.run.loose import POISON, UNDEF, Loose, loose
 from dagkit.run.memory import FIRST_FUNCTION, Memory, garbage
+from dagkit.run.nondet import POISON, UNDEF, Nondet, nondet
 from dagkit.run.sequential import Activation, SequentialExecutor
 
 Operand = Value | tuple[int, ...]  # a local value to look up, or a constant's pieces
@@ -151,7 +151,7 @@ class Interpreter(SequentialExecutor):
             case Undef():
                 kind = POISON if value.poison else UNDEF
                 widths = piece_bits(self.module, value.type)
-                return [loose(garbage(bits), mask(bits), kind) for bits in widths]
+                return [nondet(garbage(bits), mask(bits), kind) for bits in widths]
             case Aggregate():
                 return [piece for element in value.elements for piece in self.constant(element)]
             case GlobalValue() if value.name in self.memory.globals:
@@ -164,7 +164,7 @@ class Interpreter(SequentialExecutor):
 
     def rely_on(self, value: int, user: str) -> int:
         """A value that decides what happens next."""
-        if isinstance(value, Loose):
+        if isinstance(value, Nondet):
             if value.kind == POISON:
                 raise Fault(f"{user} depends on poison")
             self.unsure = f"{user} depends on undef, or on another free choice"

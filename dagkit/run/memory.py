@@ -157,7 +157,7 @@ class Memory:
             self.observe(lane, "store", address, size)
 
     def move(self, to: int, start: int, size: int) -> None:
-        """Copy bytes, loose or not, between two results of `address`."""
+        """Copy bytes, nondeterministic or not, between two results of `address`."""
         source, destination = self.find(start, size), self.find(to, size, writing=True)
         offset = start - source.start
         destination.copy_from(to - destination.start, source, slice(offset, offset + size))

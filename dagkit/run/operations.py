@@ -12,7 +12,7 @@ from dagkit.ops import EXPONENT, OPCODES, Op, mask
 from dagkit.ops.ieee import is_signalling_nan
 from dagkit.ops.meaning import INEXACT_FLAGS, Outcome, apply, breaks_fast_math
 from dagkit.run.executor import Fault
-from dagkit.run.loose import CHOSEN, POISON, Loose, free_bits, kind_of, loose
+from dagkit.run.nondet import CHOSEN, POISON, Nondet, free_bits, kind_of, nondet
 
 Action = Callable[..., Sequence[int]]  # from each operand's pieces to the result's
 
@@ -22,7 +22,7 @@ def lanewise(scalar: Callable[..., int]) -> Action:
 
 
 def poison(bits: int) -> int:
-    return loose(0, mask(bits), POISON)
+    return nondet(0, mask(bits), POISON)
 
 
 def operation(
@@ -40,16 +40,16 @@ def operation(
     def operate(*operands: int) -> int:
         if op.reads_floats and not _tells_nans_apart(op, operands):
             operands = tuple(_settle_nan(operand, bits) for operand in operands)
-        is_loose = Loose in map(type, operands)
-        outcome = outcome_of(operands, _poisons(operands) if is_loose else ())
+        is_nondet = Nondet in map(type, operands)
+        outcome = outcome_of(operands, _poisons(operands) if is_nondet else ())
         if outcome.poison:
-            return loose(outcome.bits, mask(result_bits), POISON)
-        if is_loose:
+            return nondet(outcome.bits, mask(result_bits), POISON)
+        if is_nondet:
             might_be_poison = any(outcome_of(extreme).poison for extreme in _extremes(operands, bits))
             free = -1 if might_be_poison or result else _free_bits(op, bits, result_bits, operands)
-            return loose(outcome.bits, free & mask(result_bits), max(map(kind_of, operands)))
+            return nondet(outcome.bits, free & mask(result_bits), max(map(kind_of, operands)))
         if op.rounds:
-            return loose(outcome.bits, _float_freedom(op, widths, operands, outcome.bits), CHOSEN)
+            return nondet(outcome.bits, _float_freedom(op, widths, operands, outcome.bits), CHOSEN)
         return int(outcome.bits)
 
     return operate
@@ -99,7 +99,7 @@ def is_nan(value: int, bits: int) -> bool:
 
 def _settle_nan(value: int, bits: int) -> int:
     """To arithmetic, a NaN is a NaN whatever its payload."""
-    is_any_nan = isinstance(value, Loose) and is_nan(value, bits) and not value.free & EXPONENT[bits]
+    is_any_nan = isinstance(value, Nondet) and is_nan(value, bits) and not value.free & EXPONENT[bits]
     return int(value) if is_any_nan else value
 
 
@@ -117,26 +117,26 @@ def with_fast_math(
     """A result as fast-math flags leave it. `floats` are the operands that are floats, with their widths."""
     values = [*floats, (result, bits)] if is_float else floats
     if any(breaks_fast_math(flags, value, width) for value, width in values):
-        return loose(result, mask(bits), POISON)
+        return nondet(result, mask(bits), POISON)
     free = free_bits(result)
     if is_float and not INEXACT_FLAGS.isdisjoint(flags):
         free = mask(bits)
     if is_float and "nsz" in flags and any((value & mask(width - 1)) == 0 for value, width in values):
         free |= 1 << (bits - 1)
-    return loose(result, free, max(kind_of(result), CHOSEN))
+    return nondet(result, free, max(kind_of(result), CHOSEN))
 
 
 def depending_on(operands: Sequence[int], result: int, bits: int) -> int:
-    """A result that is wholly loose if any operand is loose at all."""
-    if Loose in map(type, operands):
-        return loose(result, mask(bits), max(map(kind_of, operands)))
+    """A result that is wholly nondeterministic if any operand is nondeterministic at all."""
+    if Nondet in map(type, operands):
+        return nondet(result, mask(bits), max(map(kind_of, operands)))
     return result
 
 
 def compare(code: str, bits: int, is_float: bool, flags: Sequence[str], a: int, b: int) -> int:
     outcome = apply(ops.comparison(is_float), (bits, 1), (a, b, code), _poisons((a, b)), flags)
     if outcome.poison:
-        return loose(outcome.bits, 1, POISON)
+        return nondet(outcome.bits, 1, POISON)
     if is_float:
         a, b = _settle_nan(a, bits), _settle_nan(b, bits)
     elif code in ("seteq", "setne") and (a ^ b) & ~free_bits(a) & ~free_bits(b):
@@ -146,17 +146,17 @@ def compare(code: str, bits: int, is_float: bool, flags: Sequence[str], a: int, 
 
 def select(bits: int, condition: int, a: int, b: int) -> int:
     result = a if condition else b
-    if not isinstance(condition, Loose):
+    if not isinstance(condition, Nondet):
         return result
     operands = (condition, a, b)
     if apply(OPCODES["select"], (1, bits), operands, _poisons(operands)).poison:
-        return loose(result, mask(bits), POISON)
+        return nondet(result, mask(bits), POISON)
     kind = max(map(kind_of, operands))  # the condition is not settled, so either arm may be taken
-    return loose(result, mask(bits) if kind == POISON else (a ^ b) | free_bits(a) | free_bits(b), kind)
+    return nondet(result, mask(bits) if kind == POISON else (a ^ b) | free_bits(a) | free_bits(b), kind)
 
 
 def freeze(value: int) -> int:
-    return loose(value, free_bits(value), CHOSEN)
+    return nondet(value, free_bits(value), CHOSEN)
 
 
 def repack(pieces: Sequence[int], bits: int, new_bits: int) -> list[int]:
@@ -167,5 +167,5 @@ def repack(pieces: Sequence[int], bits: int, new_bits: int) -> list[int]:
     for start in range(0, len(pieces) * bits, new_bits):
         kind = max(map(kind_of, pieces[start // bits : (start + new_bits - 1) // bits + 1]))
         its_free = mask(new_bits) if kind == POISON else (free >> start) & mask(new_bits)
-        new.append(loose((whole >> start) & mask(new_bits), its_free, kind))
+        new.append(nondet((whole >> start) & mask(new_bits), its_free, kind))
     return new

@@ -1,16 +1,16 @@
-"""One object in memory: its bytes, and which of their bits are loose."""
+"""One object in memory: its bytes, and which of their bits are nondeterministic."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
 from dagkit.ops import mask
-from dagkit.run.loose import POISON, UNDEF, Loose, loose
+from dagkit.run.nondet import POISON, UNDEF, Nondet, nondet
 
 
 @dataclass(slots=True)
 class Region:
-    """`free` and `kinds` say, byte by byte, what is loose. They stay empty until something is."""
+    """`free` and `kinds` say, byte by byte, what is nondeterministic. They stay empty until something is."""
 
     name: str
     start: int
@@ -43,29 +43,29 @@ class Region:
         value = int.from_bytes(self.data[part], "little")
         if self.kinds and (kind := max(self.kinds[part])):
             free = mask(8 * size) if kind == POISON else int.from_bytes(self.free[part], "little")
-            return loose(value, free, kind)
+            return nondet(value, free, kind)
         return value
 
     def put(self, offset: int, size: int, value: int) -> None:
         self.data[offset : offset + size] = _bytes(value, size)
-        if isinstance(value, Loose):
+        if isinstance(value, Nondet):
             free = _bytes(value.free, size)
-            self._loosen(offset, free, bytes(value.kind if byte else 0 for byte in free))
+            self._mark_free(offset, free, bytes(value.kind if byte else 0 for byte in free))
         elif self.kinds:
-            self._loosen(offset, bytes(size), bytes(size))
+            self._mark_free(offset, bytes(size), bytes(size))
 
     def copy_from(self, offset: int, source: Region, part: slice) -> None:
         data = source.data[part]
         self.data[offset : offset + len(data)] = data
         if source.kinds or self.kinds:
             nothing = bytes(len(data))
-            self._loosen(offset, source.free[part] or nothing, source.kinds[part] or nothing)
+            self._mark_free(offset, source.free[part] or nothing, source.kinds[part] or nothing)
 
     def forget(self) -> None:
         """Make every byte undef."""
-        self._loosen(0, b"\xff" * len(self.data), bytes([UNDEF]) * len(self.data))
+        self._mark_free(0, b"\xff" * len(self.data), bytes([UNDEF]) * len(self.data))
 
-    def _loosen(self, offset: int, free: bytes | bytearray, kinds: bytes | bytearray) -> None:
+    def _mark_free(self, offset: int, free: bytes | bytearray, kinds: bytes | bytearray) -> None:
         if not self.kinds:
             self.free, self.kinds = bytearray(len(self.data)), bytearray(len(self.data))
         part = slice(offset, offset + len(free))

@@ -14,8 +14,8 @@ from dagkit.ops import signed
 from dagkit.run.arguments import GivenCase
 from dagkit.run.executor import STEP_LIMIT, Endless, Fault, Lanes
 from dagkit.run.interpreter import Interpreter, initial_memory
-from dagkit.run.loose import refines
 from dagkit.run.memory import garbage
+from dagkit.run.nondet import refines
 from dagkit.targets.amdgpu.simulator import WaveSimulator
 from dagkit.targets.amdgpu.simulator.instructions import BRANCHES, uses_masks
 from dagkit.targets.amdgpu.simulator.state import EXEC, GcnProgram, Instruction, Operand, Wave

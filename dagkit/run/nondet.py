@@ -1,11 +1,11 @@
-"""Values that the IR does not pin down: undef, poison, and free choices such as a NaN's payload."""
+"""Nondeterministic values, as Alive2 calls them: undef, poison, and choices such as a NaN's payload."""
 
 from __future__ import annotations
 
-CHOSEN, UNDEF, POISON = 1, 2, 3  # in rising order of looseness
+CHOSEN, UNDEF, POISON = 1, 2, 3  # in rising order of what they allow
 
 
-class Loose(int):
+class Nondet(int):
     """One of the bit patterns that a value may have. Its `free` bits could have been anything."""
 
     free: int
@@ -15,20 +15,20 @@ class Loose(int):
         return {POISON: "poison", UNDEF: "undef"}.get(self.kind) or int.__repr__(self)
 
 
-def loose(bits: int, free: int, kind: int) -> int:
+def nondet(bits: int, free: int, kind: int) -> int:
     if not free:
         return int(bits)
-    value = Loose(bits)
+    value = Nondet(bits)
     value.free, value.kind = free, kind
     return value
 
 
 def free_bits(value: int) -> int:
-    return value.free if isinstance(value, Loose) else 0
+    return value.free if isinstance(value, Nondet) else 0
 
 
 def kind_of(value: int) -> int:
-    return value.kind if isinstance(value, Loose) else 0
+    return value.kind if isinstance(value, Nondet) else 0
 
 
 def refines(got: int, expected: int) -> bool:
