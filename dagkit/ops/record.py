@@ -45,11 +45,6 @@ class Op:
     def result_count(self) -> int:
         return self.signature.result_count
 
-    @property
-    def roles(self) -> tuple[range, range]:
-        """The indices of the results, and those of the operands."""
-        return range(self.result_count), range(self.operand_count)
-
     @cached_property
     def is_cast(self) -> bool:
         return self.signature.is_cast
