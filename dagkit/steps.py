@@ -87,12 +87,14 @@ class Step:
     deleted: tuple[int, ...] = ()
     root: Ref | None = None  # None for a step that changes a listing
     lookups: tuple[Lookup, ...] = ()
+    defines: tuple[tuple[int, int], ...] = ()  # IR lines, each with the node that is its own value or effect
     # Changes to a listing:
     texts: Mapping[str, str] | None = None  # the new text of each block that changed
     order: tuple[str, ...] | None = None  # all blocks, if any came, went or moved
     focus: tuple[str, ...] = ()  # names of the IR values that the step looked at
     # Of a step from a dump of real LLVM:
     names: Mapping[int, str] = field(default_factory=dict)  # of nodes that the dump calls by their addresses
+    span: tuple[int, int] = (0, 0)  # the first and the last of the dump's lines that it was read from
     is_printed: bool = False  # LLVM printed the DAG, and did not just report a change to it
     flaw: str = ""  # why the printed DAG may not be all of LLVM's, if there is a doubt
 

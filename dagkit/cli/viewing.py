@@ -15,6 +15,8 @@ from dagkit.errors import Error, Source, Unsupported
 if TYPE_CHECKING:
     from dagkit.view.comparison import Comparison
 
+MANY_STEPS = 2000
+
 
 def view(arguments: argparse.Namespace) -> None:
     """Write one HTML page that steps through a compilation, a dump from real LLVM, or two dumps."""
@@ -31,6 +33,8 @@ def view(arguments: argparse.Namespace) -> None:
         page = Page(Comparison.of_dumps(*sources))
     else:
         page = Page(_compiled(arguments, sources[0]))
+    if page.step_count > MANY_STEPS:
+        print(f"note: drawing {page.step_count} steps, which will take a while", file=sys.stderr)
     write_output(arguments.output, page.html(" and ".join(source.name for source in sources)))
     for note in page.notes:
         print(f"note: {note}", file=sys.stderr)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from dagkit.dag.convention import Location, address_of, unpack
 from dagkit.dag.details import MemOperand, Symbol
-from dagkit.dag.node import Value
+from dagkit.dag.node import Node, Value
 from dagkit.dag.selection_dag import SelectionDAG
 from dagkit.dag.types import ValueType, value_types
 from dagkit.ir import values as ir
@@ -28,15 +28,16 @@ class Builder:
         self.values: dict[ir.Value, list[Value]] = {}
         self.pending_loads: list[Value] = []  # chains of loads, which need no order among themselves
         self.pending_exports: list[Value] = []  # chains of copies for other blocks
+        self.own_nodes: list[tuple[int, int]] = []  # for the `defines` of the next step
 
     def build(self) -> None:
         dag, source = self.dag, self.function.source
         if dag.block is source.blocks[0]:
-            dag.line = source.position.line if source.position else 0
+            dag.line = ir.line_of(source)
             self.lower_arguments()
-            dag.record(Builder.lower_arguments)
+            self._record(Builder.lower_arguments)
         for instruction in dag.block.instructions:
-            if instruction.opcode == "phi" or instruction in self.function.allocas:
+            if self._is_never_visited(instruction):
                 continue
             dag.order += 1
             if instruction.position:
@@ -45,8 +46,28 @@ class Builder:
             if instruction.opcode in ir.TERMINATORS:
                 self.export_to_phis()
             visit = self.visitor_for(instruction)
-            self.define(instruction, visit(self, instruction))
-            dag.record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
+            old_root = dag.root
+            pieces = visit(self, instruction)
+            if pieces:
+                self._note_own_node(instruction, pieces[0].node)
+            elif dag.root is not old_root:
+                self._note_own_node(instruction, _side_effect(dag.root.node))
+            self.define(instruction, pieces)
+            self._record(visit, f"Build the nodes for `{_shortened(print_instruction(instruction))}`.")
+
+    def _is_never_visited(self, value: ir.Value) -> bool:
+        """A phi is a register and a fixed alloca is a frame slot. Only a use gives them a node."""
+        return isinstance(value, ir.Instruction) and (value.opcode == "phi" or value in self.function.allocas)
+
+    def _note_own_node(self, value: ir.Value, node: Node) -> None:
+        """Say which of the nodes that are built for an IR line is the line's own."""
+        if line := ir.line_of(value):
+            self.own_nodes.append((line, node.id))
+
+    def _record(self, code: Callable[..., object], reason: str = "") -> None:
+        self.dag.record(code, reason)
+        self.dag.log.steps[-1].defines = tuple(self.own_nodes)
+        self.own_nodes.clear()
 
     def lower_arguments(self) -> None:
         """Each argument is fetched from where the calling convention puts it.
@@ -60,6 +81,8 @@ class Builder:
         in_order = (pieces[index] for index in range(len(types)))
         for argument in arguments:
             self.define(argument, [next(in_order) for _ in self.types(argument.type)])
+        if pieces:
+            self._note_own_node(self.function.source, pieces[0].node)
 
     def _incoming(self, place: Location) -> Value:
         """What the caller has left in one location."""
@@ -87,7 +110,9 @@ class Builder:
         if not isinstance(value, ir.Local):
             return self._constant_pieces(value)
         if value not in self.values:
-            self.values[value] = self._fetch(value)
+            pieces = self.values[value] = self._fetch(value)
+            if pieces and self._is_never_visited(value):
+                self._note_own_node(value, pieces[0].node)
         return self.values[value]
 
     def _constant_pieces(self, value: ir.Value) -> list[Value]:
@@ -142,15 +167,18 @@ class Builder:
         """Put in a register whatever a successor's phis take from this block.
         In LLVM: HandlePHINodesInSuccessorBlocks."""
         block, function = self.dag.block, self.function
+        branch_line = self.dag.line
         for successor in dict.fromkeys(block.successors):
             for phi in successor.phis:
                 incoming = phi.operands[phi.blocks.index(block)]
+                self.dag.line = ir.line_of(phi) or branch_line
                 registers = function.registers.get(incoming)
                 if registers is None:
                     registers = function.new_registers(phi)
                     self._export(self.pieces(incoming), registers)
                 for result, register in zip(function.registers[phi], registers):
                     function.phis[successor.name].setdefault(result, {})[block.name] = register
+        self.dag.line = branch_line
 
     # Chains
 
@@ -167,6 +195,16 @@ class Builder:
         self.pending_exports = []
         self.dag.root = self.dag.token_factor(chain for chain in chains if chain is not self.dag.entry)
         return self.dag.root
+
+
+def _side_effect(root: Node) -> Node:
+    """The node that does the work of an instruction without a value, given the last node on its chain."""
+    if root.opcode == "TokenFactor":
+        return root.operands[-1].node
+    is_conditional = root.opcode == "br" and root.operands[0].opcode == "brcond"
+    if is_conditional or root.opcode == "callseq_end":
+        return root.operands[0].node
+    return root
 
 
 def _shortened(text: str, width: int = 110) -> str:

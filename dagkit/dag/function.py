@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from dagkit.dag.types import value_types
 from dagkit.errors import Unsupported
-from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Module, Value
+from dagkit.ir.values import Block, Constant, Function, Instruction, Local, Module, Value, line_of
 from dagkit.machine.ir import COPY, PHI, FrameObject, MachineBlock, MachineFunction, MachineInstr, Register
 
 if TYPE_CHECKING:  # a target is made of rules and builders, which need a DAG, which needs this
@@ -73,13 +73,14 @@ class FunctionLowering:
         """Phis and copies of the incoming registers join the blocks into one function.
         In LLVM: FinishBasicBlock and EmitLiveInCopies."""
         by_name = {block.name: block for block in self.machine.blocks}
-        for block in self.machine.blocks:
+        for source, block in self.blocks.items():
+            lines = {register: line_of(phi) for phi in source.phis for register in self.registers[phi]}
             phis = []
             for result, incoming in self.phis[block.name].items():
                 operands: list[Register | MachineBlock] = []
                 for predecessor, register in incoming.items():
                     operands += [register, by_name[predecessor]]
-                phis.append(MachineInstr(PHI, [result], operands))
+                phis.append(MachineInstr(PHI, [result], operands, line=lines[result]))
             block.instructions[:0] = phis
         copies = [MachineInstr(COPY, [copy], [physical]) for physical, copy in self.machine.live_ins.items()]
         self.machine.blocks[0].instructions[:0] = copies

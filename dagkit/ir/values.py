@@ -308,3 +308,9 @@ class Module:
     @property
     def definitions(self) -> list[Function]:
         return [function for function in self.functions.values() if function.blocks]
+
+
+def line_of(value: Value) -> int:
+    """The line of the file that an instruction or a function comes from, or 0."""
+    position = getattr(value, "position", None)
+    return int(position.line) if position else 0

@@ -130,12 +130,12 @@ def _block_steps(name: tuple[str, str], sections: list[Section]) -> Iterator[Ste
         lines = list(section.nodes.values())
         if lines and section.banner == CANNOT_SELECT:
             reason = f"LLVM stopped at {lines[0]}: no pattern matches it."
-            yield dag.step("select", CANNOT_SELECT, reason, focus=dag.mention(*lines))
+            yield dag.step("select", CANNOT_SELECT, reason, lines, focus=dag.mention(*lines))
         elif lines:
             dag.show(lines)
             flaw = _flaw(section, dag)
             dag.root = dag.root if flaw else dag.id_of(lines[-1])  # LLVM prints the root last
-            step = dag.step(BANNERS.get(section.banner, "build"), section.banner, "")
+            step = dag.step(BANNERS.get(section.banner, "build"), section.banner, "", lines)
             news = "" if step.added or step.changed or step.deleted else " Nothing has changed."
             step.reason = f"The whole DAG, as LLVM printed it.{news}"
             step.is_printed, step.flaw = True, flaw
@@ -169,9 +169,10 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
         elif old and (rewrite := REWRITE.search(line.prefix)):
             rule, reason = REWRITES[rewrite[0]]
             dag.replace(old, line)
-            yield dag.step(phase, rule, reason.format(old=old, new=line))
+            yield dag.step(phase, rule, reason.format(old=old, new=line), [old, line])
         elif stop := GIVES_UP.search(line.prefix):
-            yield dag.step(phase, "Stopped", f"{stop[1]} has no case for {line}.", focus=dag.mention(line))
+            reason = f"{stop[1]} has no case for {line}."
+            yield dag.step(phase, "Stopped", reason, [line], focus=dag.mention(line))
         elif action := TYPE_ACTION.search(line.prefix):
             first = index
             while index < len(remarks) and "Creating" in remarks[index].prefix:
@@ -184,10 +185,10 @@ def _remark_steps(dag: Replay, section: Section) -> Iterator[Step]:
             else:
                 dag.mention(line, *created)
                 outcome = f"works on {line}"
-            yield dag.step(phase, action[1], f"The type legalizer {outcome}.")
+            yield dag.step(phase, action[1], f"The type legalizer {outcome}.", remarks[first - 1 : index])
     if not dag.nodes and not section.nodes:
         dag.mention(*remarks)
-        yield dag.step(phase, UNTITLED, "The nodes that the log mentions.")
+        yield dag.step(phase, UNTITLED, "The nodes that the log mentions.", remarks)
 
 
 def _replaces(remarks: list[NodeLine], node: NodeLine) -> bool:

@@ -75,9 +75,18 @@ class Replay:
         self.root = new.id if self.root == old.id else self.root
         self._remove_unused([old.id, *(id for id, _ in old.operands)], keep=new.id)
 
-    def step(self, phase: str, rule: str, reason: str, focus: NodeRecord | None = None) -> Step:
-        """All that has changed since the last step. The focus is the node at which LLVM stopped."""
+    def step(
+        self,
+        phase: str,
+        rule: str,
+        reason: str,
+        lines: Sequence[NodeLine] = (),
+        focus: NodeRecord | None = None,
+    ) -> Step:
+        """What these lines have changed since the last step. The focus is the node where LLVM stopped."""
         step = Step(phase, rule, reason, self.function, self.block, names=self._addresses)
+        if lines:
+            step.span = min(line.number for line in lines), max(line.number for line in lines)
         root_types = self.nodes[self.root].types if self.root in self.nodes else ()
         step.root = (self.root, root_types.index(ch) if ch in root_types else 0)
         step.focus = (str(focus.id),) if focus else ()

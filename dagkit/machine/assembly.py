@@ -20,6 +20,7 @@ class Line(NamedTuple):
     function: str = ""
     line: int = 0
     node: tuple[str, int] | None = None
+    block: str | None = None  # the one that it stands in, or is the label of
 
     @property
     def is_instruction(self) -> bool:

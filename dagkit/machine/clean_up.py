@@ -83,6 +83,7 @@ def machine_cse(function: MachineFunction, listing: Listing) -> None:
                 same = earlier(key, block)
                 if same and not instruction.desc.has_side_effects:
                     renamed.update(zip(instruction.defs, same.defs))
+                    function.merged[instruction] = same
                     continue
                 if (twin := earlier(text, block)) and (obstacle := _obstacle(instruction)):
                     reason = f"`{instruction}` looks like {twin.defs[0]}, but {obstacle}"

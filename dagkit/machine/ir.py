@@ -167,6 +167,8 @@ class MachineFunction:
     frame: list[FrameObject] = field(default_factory=list)
     live_ins: dict[Register, Register] = field(default_factory=dict)  # physical, to its virtual copy
     register_count: int = 0
+    # Each instruction whose work a pass gave to another, with that other.
+    merged: dict[MachineInstr, MachineInstr] = field(default_factory=dict)
 
     def new_register(self, cls: RegisterClass) -> Register:
         self.register_count += 1

@@ -30,13 +30,13 @@ def eliminate_phis(function: MachineFunction, listing: Listing, prologue: Prolog
             instruction for instruction in block.instructions if instruction.desc is not PHI
         ]
         places = [prologue(block, phi.defs[0]) if prologue else 0 for phi in phis]
-        copies = [MachineInstr(COPY, phi.defs, [function.new_register(phi.defs[0].cls)]) for phi in phis]
+        copies = [phi.derive(COPY, phi.defs, function.new_register(phi.defs[0].cls)) for phi in phis]
         for place, copy in sorted(zip(places, copies), key=lambda pair: pair[0])[::-1]:
             block.instructions.insert(place, copy)
         for phi, copy in zip(phis, copies):
             for source, predecessor in zip(phi.operands[::2], phi.operands[1::2]):
                 desc, operands = (IMPLICIT_DEF, []) if source in undefined else (COPY, [source])
-                outgoing[predecessor].append(MachineInstr(desc, [copy.operands[0]], operands))
+                outgoing[predecessor].append(phi.derive(desc, [copy.operands[0]], *operands))
     for block, copies in outgoing.items():
         _append(block, copies)
     listing.step(eliminate_phis)

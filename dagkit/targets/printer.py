@@ -32,13 +32,13 @@ class Printer:
         for block, following in zip(blocks, [*blocks[1:], None]):
             is_plain = block.name.isascii() and block.name.isprintable()
             for text in self.block_start(block, block.name if is_plain else ascii(block.name)):
-                yield Line(text, self.machine.name)
+                yield Line(text, self.machine.name, block=block.name)
             for instruction in block.instructions:
                 is_last = instruction is block.instructions[-1]
                 if is_last and instruction.desc.is_jump and instruction.operands == [following]:
                     break
                 for text in self.instruction(instruction).splitlines():
-                    yield Line(f"\t{text}", self.machine.name, instruction.line, instruction.node)
+                    yield Line(f"\t{text}", self.machine.name, instruction.line, instruction.node, block.name)
 
     def block_start(self, block: MachineBlock, name: str) -> list[str]:
         """The label. `name` is the block's name in the IR, made fit to follow a comment mark."""

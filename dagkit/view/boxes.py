@@ -41,7 +41,7 @@ class Scene:
             for id, _ in node.operands:
                 users[id].append(node.id)
         alone = {id for id in (*self.marks, self.dag.root[0]) if not users.get(id)}
-        return {id: each for id, each in users.items() if id in alone or not self.dag.is_inline(nodes[id])}
+        return {id: found for id, found in users.items() if id in alone or not self.dag.is_inline(nodes[id])}
 
 
 def scene_at(steps: Sequence[Step], index: int, marked: bool = True) -> Scene:
@@ -86,7 +86,7 @@ def choose_boxes(scene: Scene, unfold: bool = False, centre: int | None = None) 
 def longest_chain(scene: Scene, members: list[int]) -> int:
     """The most nodes of a box that follow each other on the chain, or 0 if they have no chain."""
     depths = dict.fromkeys(members, 0)
-    for node in (each for each in scene.dag.in_order(members) if each.id in depths):
+    for node in (member for member in scene.dag.in_order(members) if member.id in depths):
         above = (depths.get(ref[0], 0) + 1 for ref in node.operands if scene.kind(ref) == "chain")
         depths[node.id] = max(above, default=0)
     return max(depths.values())

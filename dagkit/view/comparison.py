@@ -7,12 +7,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from dagkit.compiler import Transformation
 from dagkit.errors import Error, Source
 from dagkit.llvm.runner import Flags
 from dagkit.steps import PHASES
 from dagkit.view.fork import first_difference
-from dagkit.view.identity import lives
+from dagkit.view.provenance import destinations, origins
 from dagkit.view.runs import Bookmark, CompilerRun, StepShown
 from dagkit.view.text import MAX_HIGHLIGHTED, Data, diff_rows, differing_lines, highlight
 
@@ -131,7 +130,7 @@ class Comparison:
         return [_verdict(side) for side in self.sides]
 
     def _side(self, number: int, kept: Iterable[int]) -> Data:
-        side, listed = self.sides[number], attrgetter("function", "block", "phase", "rule")
+        side, listed = self.sides[number], attrgetter("function", "block", "phase", "rule", "span")
         position = side.error and side.error.position
         return {
             "title": self.titles[number],
@@ -141,7 +140,7 @@ class Comparison:
             "total": len(side.steps),
             "steps": [[index, *listed(side.steps[index])] for index in kept],
             "lives": _lives(side),
-            "homes": _homes(side),
+            "destinations": destinations(side),
             "outputName": side.output_name,
         } | (self._output(side) if number >= self.main else {})
 
@@ -150,10 +149,8 @@ class Comparison:
         before = self.sides[0].output if self.main else side.baseline
         is_short = max(before.count("\n"), side.output.count("\n")) <= MAX_DIFFERING
         rows = diff_rows(before if before and is_short else side.output, side.output, side.lexer)
-        for row in rows:
-            if 0 <= row.get("number", -1) < len(side.origins):
-                origin = side.origins[row["number"]]
-                row |= {"function": origin.function, "line": origin.line, "origin": origin.node}
+        for row, origin in zip((row for row in rows if "number" in row), origins(side)):
+            row |= origin._asdict() if origin else {}
         change = "same" if before == side.output else "differs, but is too long to mark"
         return {"output": rows if side.output else [], "change": before and change}
 
@@ -172,25 +169,13 @@ def _first_machine_code(side: CompilerRun, function: str) -> StepShown | None:
 
 
 def _lives(side: CompilerRun) -> list[object]:
-    """For each block: its function, its name, and a row for each node."""
-    fields = attrgetter("line", "born", "forebear", "died", "heir")
-    return [
-        [function, block, {id: fields(life) for id, life in lives(side.steps, indices).items()}]
-        for function, blocks in side.outline.items()
-        for block, indices in blocks.items()
-    ]
-
-
-def _homes(side: CompilerRun) -> dict[int, tuple[str, str]]:
-    """The function and the block of each line of the IR that holds an instruction."""
-    functions = side.result.module.definitions if isinstance(side.result, Transformation) else ()
-    blocks = [(function, block) for function in functions for block in function.blocks]
-    return {
-        each.position.line: (function.name, block.name)
-        for function, block in reversed(blocks)
-        for each in block.instructions
-        if each.position
-    }
+    """For each block: its function, its name, a row for each node, and what a dump calls the nodes."""
+    fields, rows = attrgetter("born", "forebear", "died", "heir"), list[object]()
+    for function, blocks in side.outline.items():
+        for block, indices in blocks.items():
+            lives = {id: fields(life) for id, life in side.lives(function, block).items()}
+            rows.append([function, block, lives, side.steps[indices[0]].names])
+    return rows
 
 
 def _verdict(side: CompilerRun) -> Data | None:

@@ -42,8 +42,8 @@ class Switchboard:
             self.controls[name].observe(self._changed, "value")
         self.put({})
         switches = [SWITCHES[name] for name in self.controls]
-        sets = [each for each in switches if each.kind == "set"]
-        rows = [_row(each, self.controls[each.name]) for each in switches if each not in sets]
+        sets = [switch for switch in switches if switch.kind == "set"]
+        rows = [_row(switch, self.controls[switch.name]) for switch in switches if switch not in sets]
         self.rows = [ipywidgets.Box(rows).add_class("dk-switches")] if rows else []
         self.rows += [grid(sets, self.controls)] if sets else []
 
@@ -76,7 +76,7 @@ class Switchboard:
 
     def _preset(self, name: str) -> tuple[str, ...]:
         members = getattr(SWITCHES[PRESET].resolve(self._in_force), name)
-        return tuple(each for each in SWITCHES[name].choices if each in members)
+        return tuple(choice for choice in SWITCHES[name].choices if choice in members)
 
     def _is_the_patch(self) -> bool:
         patch = SWITCHES[PRESET].resolve(True)._asdict()
@@ -88,8 +88,8 @@ class Switchboard:
             return
         name, earlier = change.owner.description, self._settings
         self._in_force = change.new if name == PRESET else self._in_force
-        followers = [each for each in self.controls if name == PRESET and SWITCHES[each].kind == "set"]
-        self.put({each: self._preset(each) for each in followers})
+        followers = [other for other in self.controls if name == PRESET and SWITCHES[other].kind == "set"]
+        self.put({other: self._preset(other) for other in followers})
         self._on_flip(earlier, f"{name}={spell(change.old)}", f"{name}={spell(change.new)}")
 
 
@@ -184,7 +184,7 @@ def _member_box(control: Any, name: str) -> Any:
 
     def tick(change: Any) -> None:
         if change.new != (name in control.value):
-            control.value = tuple(each for each in control.options if each in {*control.value} ^ {name})
+            control.value = tuple(option for option in control.options if option in {*control.value} ^ {name})
 
     def follow(change: Any) -> None:
         box.value = name in change.new

@@ -90,8 +90,10 @@ def draw_values(values: Sequence[Value], run: CompilerRun, index: int, marked: b
     """Each box says what the walk has made of it so far."""
     steps, step, graph = run.steps, run.steps[index], new_graph()
     crashed = bool(run.message) and index == len(steps) - 1
-    walked = (each for each in steps[: index + 1] if each.function == step.function and each.rule in FATES)
-    looks = ((value, each.rule) for each in walked for value in looked_at(values, each)[:1])
+    walked = (
+        taken for taken in steps[: index + 1] if taken.function == step.function and taken.rule in FATES
+    )
+    looks = ((value, taken.rule) for taken in walked for value in looked_at(values, taken)[:1])
     fates = {value.id: FATES[FIRST_RULE if value.opcode == "alloca" else rule] for value, rule in looks}
     focus = [value.id for value in looked_at(values, step)] if marked or crashed else []
     fates |= dict.fromkeys(focus[:1] if crashed else (), CRASH)

@@ -39,7 +39,7 @@ class Matrix(Bundled):
         if not isinstance(self._control.value, bool | str):
             raise Error(f"{switch} has no list of values to make columns of")
         self._values = getattr(self._control, "options", None) or (True, False)
-        self.cells = {name: {each: self._outcome(name, each) for each in self._values} for name in sources}
+        self.cells = {name: {value: self._outcome(name, value) for value in self._values} for name in sources}
         self._buttons = {cell: self._button(*cell) for cell in product(sources, self._values)}
         self._labels = {name: ipywidgets.Label(name) for name in sources}
         grid = [ipywidgets.Label(title) for title in (f"{switch} =", *map(spell, self._values))]

@@ -35,6 +35,10 @@ class Page:
         self._kept = [steps_to_keep(side, self._landmarks(number)) for number, side in enumerate(view.sides)]
 
     @property
+    def step_count(self) -> int:
+        return sum(map(len, self._kept))
+
+    @property
     def notes(self) -> list[str]:
         """A sentence for each side whose steps do not all fit."""
         return [

@@ -47,9 +47,10 @@ def panel(run: CompilerRun, at: StepShown, framing: Framing) -> Data:
         data["lookups"] = [LOOKUP_HEADER, *map(lookup_row, step.lookups[: MAX_REMARKS * at.marked])]
     scene = scene_at(run.steps, *at)
     boxes, hidden = choose_boxes(scene, *framing)
+    lives = run.lives(step.function, step.block)
     return data | {
         "svg": themed_svg(draw(scene, boxes)),
-        "nodes": [_describe(scene, id, text) for id, text in scene.dag.lines()],
+        "nodes": [_describe(scene, id, text, lives.lines(id, at.step)) for id, text in scene.dag.lines()],
         "meanings": {opcode_text(node): _meaning(run, node.opcode) for node in scene.dag.nodes.values()},
         "known": _known_bits(run, scene.dag, list(boxes)),
         "folds": {box: members for box, members in boxes.items() if len(members) > 1},
@@ -80,7 +81,7 @@ def _listing_rows(run: CompilerRun, index: int, marked: bool) -> list[Data]:
     return rows
 
 
-def _describe(scene: Scene, id: int, text: str) -> Data:
+def _describe(scene: Scene, id: int, text: str, lines: list[int]) -> Data:
     """A line of the dump, and what else there is to say of its node."""
     dag, node = scene.dag, scene.dag.nodes[id]
     uses = [[use[0], scene.kind(use)] for use in node.operands if not dag.is_inline(dag.nodes[use[0]])]
@@ -90,7 +91,7 @@ def _describe(scene: Scene, id: int, text: str) -> Data:
         "was": id in scene.before and dag.node_text(scene.before[id]),
         "spelling": node.instruction and _spelling(dag, node),
     }
-    facts = {"id": id, "text": text, "opcode": opcode_text(node), "line": node.line, "uses": uses}
+    facts = {"id": id, "text": text, "opcode": opcode_text(node), "lines": lines, "uses": uses}
     return facts | {name: extra for name, extra in extras.items() if extra}
 
 

@@ -15,6 +15,7 @@ from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import MEANINGS
 from dagkit.steps import PHASES, Missed, Step, listing_at
+from dagkit.view.identity import Lives
 from dagkit.view.text import assembly_language
 
 PHASE_ORDER = {phase: rank for rank, phase in enumerate(PHASES)}
@@ -46,7 +47,6 @@ class CompilerRun:
     output_name: str = "Assembly"
     lexer: str = "gas"
     baseline: str = ""  # real LLVM's output without the caller's rules
-    origins: Sequence[Any] = ()  # where each line of the output came from
     missed: Sequence[Missed] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
     meanings: Mapping[str, str] = field(default_factory=lambda: MEANINGS)
@@ -55,6 +55,7 @@ class CompilerRun:
     dump: Source | None = None  # what was read, if the run is known only by its dump
     result: Any = None  # what `compile` gave, unless it gave an `error`
     error: Error | None = None
+    _lives: dict[tuple[str, str], Lives] = field(default_factory=dict)
 
     @staticmethod
     def attempt(compile: Callable[..., Any], source: Source, keywords: Mapping[str, Any]) -> CompilerRun:
@@ -75,7 +76,7 @@ class CompilerRun:
         """From what `dagkit.compile`, `dagkit.optimize` or `dagkit.llc` gives."""
         run = CompilerRun("dagkit", result.steps, missed=getattr(result, "missed", ()), result=result)
         if isinstance(result, Compilation):
-            run.output, run.origins, run.counts = result.asm, result.asm_lines, result.stats
+            run.output, run.counts = result.asm, result.stats
             run.lexer, run.meanings = result.target.lexer, {**MEANINGS, **result.target.meanings}
         elif isinstance(result, Transformation):
             run.output, run.output_name, run.lexer = print_module(result.module), "IR after", "llvm"
@@ -142,6 +143,11 @@ class CompilerRun:
         for missed in self.missed:
             found.setdefault(missed.function, []).append(missed)
         return found
+
+    def lives(self, function: str, block: str) -> Lives:
+        if (function, block) not in self._lives:
+            self._lives[function, block] = Lives(self.steps, self.outline[function][block])
+        return self._lives[function, block]
 
     def phase_so_far(self, index: int) -> list[int]:
         """The steps of one step's function and phase, up to and with that step."""

@@ -42,8 +42,8 @@ class Shown:
 
 def source(*definitions: Any) -> Shown:
     """The source of Python functions or classes. The compiler's own may be given by name."""
-    found = [one for each in definitions for one in (_named(each) if isinstance(each, str) else [each])]
-    return _code("\n\n".join(textwrap.dedent(inspect.getsource(each)) for each in found), "python")
+    found = [one for given in definitions for one in (_named(given) if isinstance(given, str) else [given])]
+    return _code("\n\n".join(textwrap.dedent(inspect.getsource(code)) for code in found), "python")
 
 
 def ir(text: str) -> Shown:
@@ -92,7 +92,7 @@ def lookups(result: Any, opcode: str | None = None) -> Shown:
     if not result.options["record_lookups"]:
         raise Error("the CSE map's lookups are kept only if you compile with record_lookups=True")
     asked = ((step, lookup) for step in result.steps for lookup in step.lookups)
-    wanted = (each for each in asked if opcode is None or each[1].key.startswith(f"({opcode},"))
+    wanted = (pair for pair in asked if opcode is None or pair[1].key.startswith(f"({opcode},"))
     return table(["phase", *LOOKUP_HEADER], ([step.phase, *lookup_row(lookup)] for step, lookup in wanted))
 
 
@@ -115,7 +115,7 @@ def plot(
 def _named(name: str) -> list[Any]:
     """The functions and classes of this name, or else the methods."""
     for attribute in ("__qualname__", "__name__"):
-        if found := [each for each in _definitions() if getattr(each, attribute) == name]:
+        if found := [member for member in _definitions() if getattr(member, attribute) == name]:
             return list(dict.fromkeys(found))
     raise Error(f"'{name}' is not defined in dagkit's compiler")
 
@@ -124,10 +124,14 @@ def _definitions() -> Iterator[Any]:
     for module in pkgutil.walk_packages(import_module("dagkit").__path__, "dagkit."):
         if module.name.split(".")[1] not in TOOLS:
             members = list(vars(import_module(module.name)).values())
-            members += [method for each in members if inspect.isclass(each) for method in vars(each).values()]
-            for each in map(inspect.unwrap, members):
-                if (inspect.isfunction(each) or inspect.isclass(each)) and each.__module__ == module.name:
-                    yield each
+            members += [
+                method for owner in members if inspect.isclass(owner) for method in vars(owner).values()
+            ]
+            for member in map(inspect.unwrap, members):
+                if (
+                    inspect.isfunction(member) or inspect.isclass(member)
+                ) and member.__module__ == module.name:
+                    yield member
 
 
 def _code(text: str, language: str) -> Shown:

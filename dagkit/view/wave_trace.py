@@ -47,8 +47,8 @@ class Moment(NamedTuple):
 
 def code_blocks(program: GcnProgram, text: str, start: int) -> list[CodeBlock]:
     """The basic blocks of the function whose first instruction is at `start`."""
-    code = program.instructions[start : min(each for each in program.ends if each > start)]
-    at_line, blocks = {each.position.line: each for each in code}, list[CodeBlock]()
+    code = program.instructions[start : min(end for end in program.ends if end > start)]
+    at_line, blocks = {instruction.position.line: instruction for instruction in code}, list[CodeBlock]()
     first = program.instructions[start - 1].position.line if start else 0
     for number, line in enumerate(text.split("\n")[first : code[-1].position.line], first + 1):
         if header := _BLOCK.match(line):
@@ -60,9 +60,9 @@ def code_blocks(program: GcnProgram, text: str, start: int) -> list[CodeBlock]:
             blocks[-1].instructions.append(at_line[number])
     numbers = {block.label: number for number, block in enumerate(blocks)}
     for number, block in enumerate(blocks):
-        targets = [str(each.operands[0].literal) for each in block.instructions if each.name in BRANCHES]
-        block.successors = [numbers.get(each, 0) for each in targets]
-        leaves = any(each.name in ("s_branch", "s_setpc_b64", "s_endpgm") for each in block.instructions)
+        targets = [str(jump.operands[0].literal) for jump in block.instructions if jump.name in BRANCHES]
+        block.successors = [numbers.get(target, 0) for target in targets]
+        leaves = any(line.name in ("s_branch", "s_setpc_b64", "s_endpgm") for line in block.instructions)
         if not leaves and number + 1 < len(blocks):
             block.successors.append(number + 1)
     return blocks
@@ -77,7 +77,7 @@ class WaveHistory:
         simulator.watch = self._record
         self._start = simulator.find(function.name, simulator.program.labels)
         self.blocks = code_blocks(simulator.program, compilation.asm, self._start)
-        self.code = [each for block in self.blocks for each in block.instructions]
+        self.code = [instruction for block in self.blocks for instruction in block.instructions]
         self.moments: list[Moment] = []
         self.length = self.last_exec = 0
         self._masks: dict[str, Operand] = {}  # the registers that now hold lane masks
@@ -109,7 +109,7 @@ class WaveHistory:
         instruction, masks, register, values = self.code[at], dict[str, int | None](), "", []
         for result in _results(instruction):
             name, is_mask = str(result.literal), self._is_mask(instruction, result)
-            for other in [other for other, each in self._masks.items() if _overlap(each, result)]:
+            for other in [other for other, saved in self._masks.items() if _overlap(saved, result)]:
                 masks[other] = None
                 del self._masks[other]
             if is_mask:
@@ -122,7 +122,9 @@ class WaveHistory:
         if result.bank != "s" or result.size != 2:
             return False
         if _MASK_LOGIC.fullmatch(instruction.name):
-            return all(each.literal in (0, -1, "exec", *self._masks) for each in instruction.operands[1:])
+            return all(
+                operand.literal in (0, -1, "exec", *self._masks) for operand in instruction.operands[1:]
+            )
         return instruction.name.startswith("v_") or "saveexec" in instruction.name
 
     def _judge(self, outcome: Outcome | None) -> str:
@@ -158,13 +160,13 @@ class WaveHistory:
             return "?"
         pieces = zip(results[lane], self._memory.layout.pieces(self.function.return_type))
         texts = (value_text(value, piece.type, self._memory, lane) for value, piece in pieces)
-        return ", ".join(re.sub(r".*\((bits \d+)\)", r"\1", each) for each in texts) or "void"
+        return ", ".join(re.sub(r".*\((bits \d+)\)", r"\1", text) for text in texts) or "void"
 
     def spans(self, lane: int) -> list[tuple[int, int]]:
         """The start and length of each stretch of time in which a lane is on."""
         stretches = groupby(range(len(self.moments)), lambda step: self.moments[step].exec >> lane & 1)
-        steps = (list(each) for is_on, each in stretches if is_on)
-        return [(each[0], len(each)) for each in steps]
+        steps = (list(stretch) for is_on, stretch in stretches if is_on)
+        return [(stretch[0], len(stretch)) for stretch in steps]
 
     def visits(self) -> list[tuple[int, int, int]]:
         """The start, length and block of each visit to a block."""
@@ -187,7 +189,7 @@ def _results(instruction: Instruction) -> list[Operand]:
     count = 0 if re.search(r"store|ds_write|^s_cmp|setpc", instruction.name) else 1
     writes_mask, _ = uses_masks(instruction.name)
     written = instruction.operands[: count + writes_mask]
-    return [each for each in written if each.bank and each[:2] != ("s", EXEC)]
+    return [operand for operand in written if operand.bank and operand[:2] != ("s", EXEC)]
 
 
 def _overlap(a: Operand, b: Operand) -> bool:
@@ -196,7 +198,9 @@ def _overlap(a: Operand, b: Operand) -> bool:
 
 def _lane_value(wave: Wave, register: Operand, lane: int) -> str:
     numbers = range(register.number, register.number + register.size)
-    words = [wave.vectors[each][lane] if register.bank == "v" else wave.scalars[each] for each in numbers]
+    words = [
+        wave.vectors[number][lane] if register.bank == "v" else wave.scalars[number] for number in numbers
+    ]
     value = sum(word << 32 * at for at, word in enumerate(words))
     number = signed(value, 32 * register.size)
     return str(number) if abs(number) < 1_000_000 else "garbage" if value == garbage(32) else f"{value:#x}"

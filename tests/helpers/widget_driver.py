@@ -25,6 +25,22 @@ done:
   ret i32 %s
 }
 """
+# For the tests of where lines lead: stores that merge, and phis that need copies.
+BYTES = "".join(f"%a{n} = getelementptr i8, ptr %p, i64 {n}\nstore i8 {n + 1}, ptr %a{n}\n" for n in range(6))
+SWAPS = """define i32 @gcd(i32 %x, i32 %y) {
+entry:
+  br label %loop
+loop:
+  %a = phi i32 [%x, %entry], [%b, %loop]
+  %b = phi i32 [%y, %entry], [%r, %loop]
+  %n = phi i32 [77, %entry], [%m, %loop]
+  %r = srem i32 %a, %b
+  %m = add i32 %n, %r
+  %done = icmp slt i32 %r, 5
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i32 %m
+}"""
 
 
 def values_of(control):

@@ -11,7 +11,7 @@ from judges import DATA
 
 import dagkit
 from dagkit.view import comparison
-from dagkit.view.identity import lives
+from dagkit.view.identity import Lives
 from dagkit.view.magic import register
 
 CLANG = (DATA / "faults" / "numbered-blocks.ll").read_text()
@@ -120,7 +120,7 @@ def test_a_folded_node_has_an_heir_and_a_dead_store_has_none():
         first = {node.id: node.opcode for step in steps for node in step.added}
         return {
             first[id]: first.get(life.heir)
-            for id, life in lives(steps, range(len(steps))).items()
+            for id, life in Lives(steps, range(len(steps))).items()
             if life.died
         }
 
@@ -132,8 +132,8 @@ def test_a_folded_node_has_an_heir_and_a_dead_store_has_none():
 def test_a_promoted_operation_ends_as_its_own_instruction():
     source = "define i32 @f(i8 %x, i8 %y) {\n %o = or i8 %x, %y\n %z = zext i8 %o to i32\n ret i32 %z\n}"
     result = dagkit.compile(source, "nvptx")
-    found = lives(result.steps, [index for index, step in enumerate(result.steps) if step.root])
-    id = max(id for id, life in found.items() if life.line == 2)
+    found = Lives(result.steps, [index for index, step in enumerate(result.steps) if step.root])
+    id = next(id for step in result.steps for line, id in step.defines if line == 2)
     while found[id].died:
         id = found[id].heir
     assert [line.text.split()[0] for line in result.asm_lines if line.node == ("0", id)] == ["or.b16"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from judges import DATA
 from playwright.sync_api import expect
+from widget_driver import BYTES, SWAPS
 
 import dagkit
 from dagkit.view import static
@@ -507,8 +508,10 @@ def test_of_a_long_dump_only_the_rows_in_sight_are_drawn(page, tmp_path):
     assert page.locator(".dk-row").count() < 1000
     pane.evaluate("pane => pane.scrollTop = 15 * 21_000")
     expect(pane.locator("[data-number='21002']")).to_be_in_viewport()
-    pane.evaluate("pane => pane.scrollTop = 15 * 43_000")
-    pane.locator(".dk-row", has_text="= sdiv").first.click()
+    page.get_by_title("Find a line of this text").first.fill("= sdiv")
+    page.keyboard.press("Enter")
+    expect(pane.locator(".dk-found")).to_be_in_viewport()
+    pane.locator(".dk-found").click()
     expect(page.locator("g.node.dk-selected")).to_contain_text("sdiv")
 
 
@@ -545,11 +548,61 @@ def test_two_dumps_lead_to_their_first_difference_and_each_line_to_its_own_side(
     dump = (DATA / "dumps" / "llvm22-x86-fill-and-call.txt").read_text()
     start = dump.index("Legalized selection DAG", dump.index("= sdiv"))
     open_explorer(
-        page, tmp_path, dagkit.explore((dump, dump[:start] + dump[start:].replace("= sra", "= rotr")))
+        page, tmp_path, dagkit.explore((dump, dump[:start] + dump[start:].replace("= sdivrem", "= udivrem")))
     )
     expect(page.locator(".dk-difference")).to_contain_text("first differ in legalize")
     press(page, "Go to the first difference")
     expect(page.locator(".dk-phases [aria-current=true]")).to_have_text("legalize")
-    expect(node(page, "rotr").first).to_be_in_viewport()
-    page.locator(".dk-output .dk-row", has_text="= rotr").first.click()
-    expect(page.locator(".dk-side").last.locator("g.node.dk-selected")).to_contain_text("rotr")
+    expect(node(page, "udivrem").first).to_be_in_viewport()
+    for pane in (".dk-input", ".dk-output"):
+        expect(page.locator(f"{pane} .dk-row", has_text=re.compile("^Legalized")).first).to_be_in_viewport()
+    page.locator(".dk-output .dk-row", has_text="= udivrem").first.click()
+    expect(page.locator(".dk-side").last.locator("g.node.dk-selected")).to_contain_text("udivrem")
+
+
+def test_lines_lead_both_ways_through_phis_labels_and_merges(page, tmp_path):
+    open_page(
+        page, tmp_path / "page.html", SWAPS.replace("exit:\n", f"exit:\n%p = inttoptr i32 %m to ptr\n{BYTES}")
+    )
+    ir, assembly = (page.get_by_role("tabpanel", name=name, exact=True) for name in ("IR", "Output"))
+    selected, block = page.locator("g.node.dk-selected"), page.get_by_role("combobox", name="Block")
+    for line, opcode, code in (
+        ("srem", "srem", "idivl"),
+        ("br i1", "brcond", "jge"),
+        ("icmp", "setcc", "cmpl"),
+    ):
+        ir.locator(".dk-row", has_text=line).click()
+        expect(selected).to_contain_text(opcode)
+        expect(assembly.locator(".dk-selected", has_text=code)).to_be_in_viewport()
+    assembly.locator(".dk-row", has_text="$77").click()
+    expect(ir.locator(".dk-selected")).to_have_text(re.compile("%n = phi"))
+    assembly.locator(".dk-row", has_text="# %exit").click()
+    expect(block).to_have_value("exit")
+    assembly.locator(".dk-row", has_text="movw").click()
+    expect(ir.locator(".dk-selected", has_text="store")).to_have_count(2)
+
+    ir.locator(".dk-row", has_text="%a = phi").click()
+    copy = assembly.locator(".dk-selected").last
+    text = copy.inner_text()
+    ir.locator(".dk-row", has_text="exit:").click()
+    expect(block).to_have_value("exit")
+    assembly.locator(".dk-row", has_text=text).last.click()
+    expect(block).to_have_value("loop")
+    expect(ir.locator(".dk-selected")).to_have_text(re.compile("%a = phi"))
+    expect(assembly.locator(".dk-selected")).to_have_text(text)
+
+
+def test_a_dumps_remarks_lead_to_their_rewrites(page, tmp_path):
+    dump = dagkit.llc(SOURCE.replace("mul", "udiv"), "x86").dump
+    open_explorer(page, tmp_path, dagkit.explore(dump))
+    for line, opcode, caption in (
+        (r"Combining: .* = udiv", "udiv", "The combiner rewrote"),
+        (r"Morphed node: .* = SHR32ri", "SHR32ri", "A pattern matched"),
+        (r"into: .* = srl", "srl", "The combiner rewrote"),
+        (r"Combining: .* = add", "add", ""),  # which changes nothing
+    ):
+        page.get_by_title("Find a line of this text").first.fill(re.search(line, dump)[0])
+        page.keyboard.press("Enter")
+        page.locator(".dk-found").click()
+        expect(page.locator("g.node.dk-selected")).to_contain_text(opcode)
+        expect(page.locator(".dk-why").first).to_contain_text(caption)

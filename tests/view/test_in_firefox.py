@@ -11,6 +11,10 @@ from judges import DATA, missing
 
 import dagkit
 
+PAUSE = "new Promise((resume) => setTimeout(resume, 50))"
+# Left to itself, Firefox would fetch settings from its makers.
+NO_NETWORK = 'user_pref("network.dns.disabled", true);\nuser_pref("network.proxy.type", 0);\n'
+
 
 class Firefox:
     def __init__(self, url):
@@ -32,7 +36,10 @@ class Firefox:
         return answer["result"].get("value")
 
     def text(self, selector):
-        return self.evaluate(f"document.querySelector({selector!r}).textContent")
+        """Once the element is there: a page unpacks a block when it is first visited."""
+        found = f"document.querySelector({selector!r})"
+        self.evaluate(f"(async () => {{ for (let n = 0; n < 600 && !{found}; n++) await {PAUSE} }})()")
+        return self.evaluate(f"{found}.textContent")
 
     def click(self, selector, text):
         found = f"[...document.querySelectorAll({selector!r})].find(e => e.textContent.includes({text!r}))"
@@ -52,6 +59,7 @@ class Firefox:
 @pytest.fixture
 def firefox(tmp_path):
     path = shutil.which("firefox-esr") or shutil.which("firefox") or missing("Firefox")
+    (tmp_path / "user.js").write_text(NO_NETWORK)
     command = [path, "--headless", "--profile", tmp_path, "--remote-debugging-port=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -78,4 +86,4 @@ def test_a_saved_page_can_be_clicked_searched_and_stepped_through(firefox, tmp_p
     firefox.type(f"/setcc{enter}")
     assert "setcc" in firefox.text("g.node.dk-selected")
     firefox.type(escape + end)
-    assert "mad" in firefox.text(".dk-listing").lower()
+    assert "mad" in firefox.text(".dk-listing:has(.dk-row)").lower()

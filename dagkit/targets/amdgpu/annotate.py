@@ -118,7 +118,7 @@ class Annotator:
     def __init__(self, function: Function, context: Context) -> None:
         self.function, self.context = function, context
         self.loops = Loops(function)
-        self.saved: dict[Block, Value] = {}  # for a block, the mask of the lanes that are waiting there
+        self.saved: dict[Block, Instruction] = {}  # for a block, the mask of the lanes that are waiting there
         self.changed: dict[Block, None] = {}
         self.free_numbers = (name for name in map(str, count()) if name not in function.names)
 
@@ -194,7 +194,8 @@ class Annotator:
 
         In LLVM: SIAnnotateControlFlow::closeControlFlow.
         """
-        self.call("end.cf", [self.saved[block]], block.instructions[len(block.phis)])
+        call = self.call("end.cf", [self.saved[block]], block.instructions[len(block.phis)])
+        call.position = self.saved[block].position  # of the branch that turned them off
         reason = f"the lanes that were waiting for {block} are turned back on"
         self.context.listing.step(self.close_control_flow, reason, self.take_changed())
 
@@ -218,7 +219,7 @@ class Annotator:
     def insert(self, instruction: Instruction, before: Instruction) -> Instruction:
         block = before.block
         assert block is not None
-        instruction.position = before.position
+        instruction.position = block.terminator.position
         if instruction.type != VOID and not instruction.name:
             instruction.name = self.function.fresh_name(next(self.free_numbers))
         self.changed[block] = None

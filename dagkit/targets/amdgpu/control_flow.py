@@ -84,7 +84,7 @@ def lower_control_flow(function: MachineFunction, listing: Listing) -> None:
     for block, following in zip(function.blocks, [*function.blocks[1:], None]):
         block.instructions = [new for old in block.instructions for new in _lowered(old, function)]
         _turn_on_first(block, function)
-        _lower_uniform_branch(block, following)
+        _lower_uniform_branch(block, following, function)
     listing.step(lower_control_flow)
 
 
@@ -126,7 +126,9 @@ def block_prologue(block: MachineBlock, register: Register) -> int:
     return max(ends, default=0) if register.cls.bank == "v" else 0
 
 
-def _lower_uniform_branch(block: MachineBlock, following: MachineBlock | None) -> None:
+def _lower_uniform_branch(
+    block: MachineBlock, following: MachineBlock | None, function: MachineFunction
+) -> None:
     """All lanes agree, so one bit decides: scc after a scalar comparison, and otherwise any lane's."""
     if len(block.instructions) < 2 or block.instructions[-2].desc is not BRANCH_IF_ANY:
         return
@@ -140,3 +142,4 @@ def _lower_uniform_branch(block: MachineBlock, following: MachineBlock | None) -
         name = f"s_cbranch_scc{0 if falls_through else 1}"
         branch.desc = _terminator(compare.desc.asm.replace(SET_MASK, f"{name} {{2}}"), name.upper())
         branch.operands = [*compare.operands, branch.operands[1]]
+        function.merged[compare] = branch

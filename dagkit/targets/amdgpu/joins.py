@@ -73,9 +73,11 @@ class _Merger(Joins):
         self.function, self.sources = function, predecessors(function)
         self.code: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)  # for the end of each block
         self.phis: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)
+        self.line = 0  # in the IR, of the phi that is being lowered
 
     def lower(self, phi: MachineInstr, block: MachineBlock) -> None:
         """The wave comes by the arm's edge if any lane does, so that edge must carry the fork's value too."""
+        self.line = phi.line
         incoming = dict(zip(phi.operands[1::2], phi.operands[::2]))
         fork = self.fork.get(block)
         waiting = incoming[fork] if fork and not self.is_undefined(incoming[fork]) else None
@@ -92,7 +94,7 @@ class _Merger(Joins):
     def accumulate(self, start: Register | None, value: Register, latch: MachineBlock) -> Register:
         """A mask that goes round the loop, in which each lane's bit is the one from its last iteration."""
         header, earlier = self.header[latch], self.function.new_register(LANE_MASK)
-        phi = self.definitions[earlier] = MachineInstr(PHI, [earlier], [])
+        phi = self.definitions[earlier] = MachineInstr(PHI, [earlier], [], line=self.line)
         merged = self.merge(earlier, value, latch)
         for source in self.sources[header]:
             phi.operands += [merged if source is latch else start or self.emit(source, IMPLICIT_DEF), source]
@@ -114,6 +116,6 @@ class _Merger(Joins):
 
     def emit(self, block: MachineBlock, desc: InstrDesc, *operands: Register) -> Register:
         result = self.function.new_register(LANE_MASK)
-        self.definitions[result] = MachineInstr(desc, [result], list(operands))
+        self.definitions[result] = MachineInstr(desc, [result], list(operands), line=self.line)
         self.code[block].append(self.definitions[result])
         return result

@@ -36,7 +36,7 @@ function neighbours(nodes, centre) {
   for (const isLinked of [uses, (operand, user) => uses(user, operand)]) {
     let ring = [centre];
     for (let distance = 0; distance < CLOSEUP.distance; distance++) {
-      ring = nodes.filter((node) => !seen.has(node) && ring.some((each) => isLinked(node, each))).slice(0, CLOSEUP.most);
+      ring = nodes.filter((node) => !seen.has(node) && ring.some((inner) => isLinked(node, inner))).slice(0, CLOSEUP.most);
       ring.forEach((node) => seen.add(node));
     }
   }

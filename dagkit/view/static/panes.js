@@ -153,18 +153,23 @@ class Tabs {
   constructor(name) {
     this.bar = h("div.tabs", { role: "tablist" });
     this.actions = h("div.actions");
-    this.element = h(`div.pane.${name}`, {}, h("div.tabbar", {}, this.bar, this.actions));
+    this.searcher = h("input.searcher", { type: "search", placeholder: "Find a line", title: "Find a line of this text" });
+    this.searcher.oninput = () => (this.searcher.ariaInvalid = false);
+    this.searcher.onkeydown = ({ key }) => key === "Enter" && (this.searcher.ariaInvalid = !this.rows(this.current).search(this.searcher.value));
+    this.element = h(`div.pane.${name}`, {}, h("div.tabbar", {}, this.bar, this.searcher, this.actions));
     this.tabs = new Map();
   }
 
   // A tab's body stays the same element, so it keeps its place. Without content the tab is hidden.
   set(name, content, label = name) {
     this.offer(name, content, label).showOther(content || []);
+    this.refresh();
   }
 
   // The same, for lines of code.
   setRows(name, rows, make, label = name) {
     this.offer(name, rows, label).show(rows || [], make);
+    this.refresh();
   }
 
   offer(name, isThere, label = name) {
@@ -176,7 +181,6 @@ class Tabs {
       this.element.append(body);
     }
     Object.assign(this.tabs.get(name).tab, { hidden: !isThere, textContent: label });
-    this.refresh();
     return this.rows(name);
   }
 
@@ -207,6 +211,8 @@ class Tabs {
       tab.ariaSelected = name === current;
       body.hidden = name !== current;
     }
+    this.current = current;
+    this.searcher.hidden = !current || this.rows(current).rows.length <= DRAWN_ROWS;
     this.element.hidden = !available.length;
   }
 }

@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 15; // pixels, as in viewer.css
 const DRAWN_ROWS = 400;
+const ENTITIES = { lt: "<", gt: ">", amp: "&", quot: '"', "#39": "'", "#x27": "'" };
 
 class Rows {
   constructor(element) {
@@ -46,7 +47,10 @@ class Rows {
   }
 
   paint() {
-    for (const element of this.drawn) element.classList.toggle("dk-selected", !!this.isSelected(element.row));
+    for (const element of this.drawn) {
+      element.classList.toggle("dk-selected", !!this.isSelected(element.row));
+      element.classList.toggle("dk-found", element.row === this.found);
+    }
   }
 
   // The element of the first row that passes a test, which is drawn if need be.
@@ -70,13 +74,27 @@ class Rows {
     return !!element;
   }
 
-  // Highlight the rows that pass a test, and say whether any did. If one is in sight, the pane stays still.
-  select(test) {
+  highlight(test) {
     this.isSelected = test;
     this.paint();
+  }
+
+  // Highlight the rows that pass a test, bring one into sight, and say whether any passed.
+  select(test) {
+    this.highlight(test);
     const { scrollTop, clientHeight } = this.element;
     const isInSight = ({ offsetTop }) => scrollTop <= offsetTop && offsetTop + ROW_HEIGHT <= scrollTop + clientHeight;
     return this.drawn.some((element) => test(element.row) && isInSight(element)) || this.reveal(test);
+  }
+
+  // The browser's own search sees only what is drawn. This goes to the next row with these letters, if any.
+  search(text) {
+    const plain = (row) => row.plain ?? row.text ?? row.html.replace(/<[^>]*>|&(\w+|#\w+);/g, (_, name) => ENTITIES[name] ?? "");
+    const matches = (row) => plain(row).toLowerCase().includes(text.toLowerCase());
+    const last = this.rows.indexOf(this.found);
+    this.found = this.rows.find((row, index) => index > last && matches(row)) ?? this.rows.find(matches);
+    this.paint();
+    return this.reveal((row) => row === this.found);
   }
 
   // What is selected, or else what the step changed.

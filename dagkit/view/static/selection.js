@@ -8,13 +8,18 @@ const HINTS = {
 
 // The nodes of one block through all its steps, from identity.py.
 class Lives {
-  constructor([fn, block, rows]) {
-    Object.assign(this, { fn, block, rows });
+  constructor([fn, block, rows, names]) {
+    Object.assign(this, { fn, block, rows, names });
   }
 
   get lives() {
-    const named = ([line, born, forebear, died, heir]) => ({ line, born, forebear, died, heir });
+    const named = ([born, forebear, died, heir]) => ({ born, forebear, died, heir });
     return (this.named ??= new Map(Object.entries(this.rows).map(([id, row]) => [Number(id), named(row)])));
+  }
+
+  // The id of the node that a dump calls t5, or by its address.
+  idOf(name) {
+    return Number(name[0] === "t" ? name.slice(1) : Object.keys(this.names).find((id) => this.names[id] === name));
   }
 
   // What a node is after a step, or null. A step that is `marked` still shows the nodes that it deletes.
@@ -27,24 +32,19 @@ class Lives {
     }
     return null;
   }
-
-  // The last node that was built for a line of the IR, which is the one that gives its value.
-  builtFor(line) {
-    return [...this.lives].findLast(([, life]) => life.line === line)?.[0];
-  }
 }
 
 class Selection {
   constructor(viewer) {
     this.viewer = viewer;
-    this.held = null; // {side, fn, block, id, line}; a line of the IR that made no node has no id
+    this.held = null; // {side, fn, block, id}, with the input's `line` or the output's `number` if that was clicked
     this.inspector = h("div.inspector");
     this.finder = h("input.finder", { type: "search", placeholder: "Find a node", title: "Find a node by its name or opcode (/)" });
     this.finder.addEventListener("keydown", (event) => event.key === "Enter" && this.find(this.finder.value.trim()));
   }
 
   lives({ side, fn, block }) {
-    return this.viewer.lives[side].find((each) => each.fn === fn && each.block === block);
+    return this.viewer.lives[side].find((lives) => lives.fn === fn && lives.block === block);
   }
 
   // The node on show that stands for the selected one, if there is one.
@@ -59,42 +59,49 @@ class Selection {
 
   pick(side, id, bringIntoView = false) {
     const panel = this.viewer.frame.panels[side];
-    const line = panel?.nodes?.find((node) => node.id === id)?.line;
-    this.hold(id === null ? null : { side, fn: panel.function, block: panel.block, id, line }, bringIntoView);
+    this.hold(id === null ? null : { side, fn: panel.function, block: panel.block, id }, bringIntoView);
   }
 
+  // A label leads to its block, and a case of a switch to the switch.
   pickSourceLine(row) {
-    if (this.viewer.overview.sourceName === "Dump") this.pickDumpLine(0, row);
-    else this.pickLine(row.line);
+    const { main, sides, sourceName } = this.viewer.overview;
+    if (sourceName === "Dump") return this.pickDumpLine(0, row);
+    const { destinations } = sides[main];
+    const lines = Object.keys(destinations).map(Number);
+    if (row.line in destinations) return this.pickLine(row.line);
+    if (/^\s*(\]|i\d+ \S+, label |to label )/.test(row.plain)) return this.pickLine(lines.findLast((line) => line < row.line));
+    const isLabel = /^\s*("[^"]*"|[-\w$.]+):/.test(row.plain);
+    const [fn, block] = (isLabel && destinations[lines.find((line) => line > row.line)]) || [];
+    this.hold({ side: main, fn, block, line: row.line }, true);
   }
 
-  pickLine(line) {
-    const side = this.viewer.overview.main;
-    const { homes } = this.viewer.overview.sides[side];
-    const lives = this.viewer.lives[side].find((each) => each.builtFor(line) !== undefined);
-    const [fn, block] = lives ? [lives.fn, lives.block] : homes[line] ?? homes[line + 1] ?? []; // a label leads to its block
-    this.hold({ side, fn, block, id: lives?.builtFor(line), line }, true);
+  pickLine(line, row) {
+    const { main, sides } = this.viewer.overview;
+    const [fn, block, id, why] = sides[main].destinations[line] ?? [];
+    this.hold({ side: main, fn, block, id: id ?? undefined, line, why, number: row?.number }, true);
   }
 
-  // The last of these lines. Each block numbers its nodes afresh, so the heading above says whose it is.
-  pickDumpLine(side, { line }) {
-    const { steps: { [side]: steps }, lives: { [side]: blocks }, timeline, overview } = this.viewer;
-    const lines = (side ? overview.secondDump : overview.source).split("\n", line);
-    const headings = lines.filter((each) => each.includes(" selection DAG: "));
-    const step = steps.filter(({ rule }) => rule.endsWith(" selection DAG"))[headings.length - 1];
-    const id = lines.at(-1).match(/^\s+t(\d+): /)?.[1];
-    if (id && step && headings.at(-1).includes(step.rule)) {
-      this.hold({ side, fn: step.fn, block: step.block, id: Number(id), line: lines.length });
-      this.isSought = true;
-      timeline.go(step);
-    } else if (blocks.length === 1) {
-      this.find(lines.at(-1).match(/\b(t\d+|0x[0-9a-f]+): /)?.[1] ?? "");
-    }
+  pickInstruction(row) {
+    const { function: fn, block, lines, nodes: [own], why, number } = row;
+    if (!own && !why && lines.length) return this.pickLine(lines[0], row);
+    this.hold({ side: this.viewer.overview.main, fn, block: own?.[0] ?? block, id: own?.[1], lines, why, number }, true);
   }
 
-  pickInstruction({ function: fn, origin, line }) {
-    if (!origin && line) return this.pickLine(line);
-    this.hold({ side: this.viewer.overview.main, fn, block: origin?.[0], id: origin?.[1], line }, true);
+  // To the step that was read from a line of a dump. A line that changed nothing leads to the DAG as it then was.
+  pickDumpLine(side, { line, plain }) {
+    const name = plain.match(/\b(t\d+|0x[0-9a-fA-F]+):\s/)?.[1];
+    if (!name && !plain.includes("selection DAG:")) return;
+    const steps = this.viewer.steps[side].filter(({ span }) => span[0]);
+    const idAt = (step) => (name ? this.lives(step).idOf(name) : undefined);
+    const has = (step) => step && name && this.lives(step).at(idAt(step), step.index, true) === idAt(step);
+    const own = steps.filter(({ span: [first, last] }) => first <= line && line <= last);
+    const next = steps.findIndex(({ span: [first] }) => first > line);
+    const [before, after] = [steps.at(next < 0 ? -1 : Math.max(0, next - 1)), steps[next]];
+    const step = own.find(has) ?? own[0] ?? [before, after].find(has) ?? after ?? before;
+    if (!step) return;
+    this.hold({ side, fn: step.fn, block: step.block, id: idAt(step), line });
+    this.isSought = true;
+    this.viewer.timeline.go(step);
   }
 
   // The next node that has this name, or else this opcode, or else these letters in its line.
@@ -110,9 +117,9 @@ class Selection {
     if (!text) return;
     if (!found) return fill(this.inspector, h("span.wrong", {}, `No node matches “${text}” in this block at this step.`));
     const nth = (found.indexOf(this.node()) + 1) % found.length;
-    const { id, line } = found[nth];
+    const { id } = found[nth];
     const remark = found.length > 1 && `Match ${nth + 1} of ${found.length}; Enter finds the next. `;
-    this.hold({ side: lead, fn: panels[lead].function, block: panels[lead].block, id, line, remark }, true);
+    this.hold({ side: lead, fn: panels[lead].function, block: panels[lead].block, id, remark }, true);
   }
 
   // As it was when a page was saved.
@@ -129,7 +136,7 @@ class Selection {
   }
 
   hold(held, bringIntoView) {
-    this.held = held;
+    Object.assign(this, { held, lines: null });
     this.report();
     this.viewer.left.suggest(null);
     this.show();
@@ -172,8 +179,10 @@ class Selection {
       const panel = this.viewer.frame.panels[side];
       const isThere = panel?.function === this.held.fn && panel.block === this.held.block;
       const twin = isThere && this.shape !== undefined && panel.nodes?.find((node) => shapes(panel).get(node.id) === this.shape);
-      const id = twin ? twin.id : isSameSource ? this.lives({ ...this.held, side })?.builtFor(this.held.line || -1) : undefined;
-      this.held = id === undefined ? null : { ...this.held, side, id, line: twin ? twin.line : this.held.line, remark: "" };
+      const line = isSameSource && (this.held.line ?? this.lines?.[0]);
+      const [fn, block, id] = this.viewer.overview.sides[side].destinations[line] ?? [];
+      this.held = twin ? { side, fn: panel.function, block: panel.block, id: twin.id }
+        : Number.isInteger(id) ? { side, fn, block, id, line } : null;
       this.report();
     }
     if (this.isSought) return this.bringIntoView();
@@ -184,40 +193,62 @@ class Selection {
 
   show() {
     const { frame, sides, left, right, overview } = this.viewer;
-    const { side, fn, block, id, line } = this.held ?? {};
+    const { side, line, lines } = this.held ?? {};
     const [panel, node] = [frame.panels[side], this.node()];
     const leads = side === frame.lead;
     this.shape = node && shapes(panel).get(node.id);
-    sides.forEach((each, number) => each.graph.select(node && number === side ? each.boxOf(node.id) : null));
+    sides.forEach((shown, number) => shown.graph.select(node && number === side ? shown.boxOf(node.id) : null));
     this.viewer.showWhyNot(node && leads && panel.phase !== "ir" ? node.id : undefined);
     this.viewer.showDagText(leads && node);
+    this.lines = this.held ? (line ? [line] : lines ?? node?.lines ?? this.lines ?? []) : []; // in the IR or the dump
     const isSecond = overview.secondDump && side === 1;
-    left.rows("IR").select((row) => !isSecond && line && row.line === line);
-    right.rows("Second dump").select((row) => isSecond && row.line === line);
-    // Best are the instructions that this very node turns into, and second best those of its IR line.
-    const last = side === overview.main && this.lives(this.held)?.at(id, Infinity);
-    const isOwn = (row) => row.function === fn && row.origin?.[0] === block && row.origin?.[1] === last;
-    const output = right.rows("Output");
-    if (!output.select((row) => this.held && isOwn(row))) output.select((row) => line && row.line === line);
-    fill(this.inspector, node ? this.describe(panel, node) : this.hint(panel));
+    const isInFirst = (row) => !isSecond && this.lines.includes(row.line);
+    if (overview.sourceName === "Dump") left.rows("IR").highlight(isInFirst); // a dump scrolls with the steps instead
+    else left.rows("IR").select(isInFirst);
+    right.rows("Second dump").highlight((row) => isSecond && row.line === line);
+    const hasCode = this.showInstructions();
+    const isIdle = !hasCode && line && overview.sides[side].destinations[line] && right.rows("Output").rows.some((row) => row.function);
+    const remark = isIdle && h("span.muted", {}, " No instruction is left for this line.");
+    fill(this.inspector, node ? this.describe(panel, node, remark) : this.hint(panel, remark));
   }
 
-  hint(panel) {
-    const { fn, block, id } = this.held ?? {};
+  // Light what the selection turns into, and say whether there is anything.
+  // An IR line, or its own node, has all that stands for the line. Another node has its own instructions, if any.
+  showInstructions() {
+    const { overview, right } = this.viewer;
+    const { side, fn, block, id, line, number } = this.held ?? {};
+    const output = right.rows("Output");
+    if (side !== overview.main) return output.select(() => false);
+    const [first] = this.lines;
+    const [, home, own] = overview.sides[side].destinations[first] ?? [];
+    const last = this.lives(this.held)?.at(id, Infinity);
+    const ofLine = (row) => row.lines?.includes(first);
+    const ofNode = (row) => row.function === fn && row.nodes.some((node) => node[0] === block && node[1] === last);
+    const isClicked = (row) => number !== undefined && row.number === number;
+    if (number !== undefined) return output.select((row) => isClicked(row) || (!line && ofNode(row)));
+    return (!line && !(home === block && own === id) && output.select(ofNode)) || output.select(ofLine);
+  }
+
+  hint(panel, remark) {
+    const { fn, block, id, why } = this.held ?? {};
+    if (why && id === undefined) return [why, remark];
     const life = panel?.function === fn && panel?.block === block && panel?.nodes && this.lives(this.held)?.lives.get(id);
-    if (life) return `t${id} ${life.born > panel.index ? "has not been made yet" : "has been deleted, or has become a constant"}.`;
-    const drawn = this.viewer.frame.panels.find((each) => each?.svg);
+    const isLeaf = life && this.lives(this.held).at(id, panel.index, !!panel.rule) !== null;
+    if (isLeaf) return ["Here its value is a constant or another leaf, which is written inside its users' boxes.", remark];
+    if (life) return [`t${id} ${life.born > panel.index ? "has not been made yet" : "has been deleted, since nothing needs it"}.`, remark];
+    const drawn = this.viewer.frame.panels.find((shown) => shown?.svg);
     return drawn && [h("span.muted", {}, HINTS[drawn.phase === "ir" ? "pointers" : "dag"]), drawn.phase !== "ir" && legend()];
   }
 
-  describe(panel, node) {
+  describe(panel, node, remark) {
     const members = this.viewer.sides[this.held.side].isCloseup ? null : panel.folds?.[node.id];
-    const declined = panel.missed.filter((each) => each.node === node.id);
+    const declined = panel.missed.filter((miss) => miss.node === node.id);
     const meaning = node.spelling ?? panel.meanings?.[node.opcode];
     const known = panel.known?.[node.id];
     return [
       h("div", {}, this.held.remark && h("span.muted", {}, this.held.remark), h("code", {}, node.text.trim()),
         known && knownBits(known),
+        remark,
         meaning && node.name && h("span.muted", {}, ` The dump calls it ${node.name}.`)),
       meaning && h("div", {},
         node.mark === "failed" && h("b.wrong", {}, "LLVM failed at this node. "),

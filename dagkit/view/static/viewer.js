@@ -112,6 +112,7 @@ class Viewer {
     this.left.offer("DAG as text", panel?.svg, panel?.phase === "ir" ? "IR now" : "DAG as text");
     this.left.set("Rule's source", panel?.code?.length > 0 && panel.code.map((html) => codeRow({ html, mark: "wrapped" })));
     if (isNew || panel?.function !== lastFunction) this.revealFunction(panel?.function);
+    if (!this.selection.isSought) this.revealDumps();
     this.selection.follow(isNew, overview.source === last?.source);
     if (isNew) this.status.showVerdicts([]);
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
@@ -132,7 +133,7 @@ class Viewer {
     else this.stage.prepend(this.timeline.list);
     this.overview = overview;
     this.steps = overview.sides.map(({ steps }, side) =>
-      steps.map(([index, fn, block, phase, rule]) => ({ side, index, fn, block, phase, rule })));
+      steps.map(([index, fn, block, phase, rule, span]) => ({ side, index, fn, block, phase, rule, span })));
     this.lives = overview.sides.map(({ lives }) => lives.map((block) => new Lives(block)));
     const all = this.steps.flat();
     this.timeline.phases.hidden = all.length > 0 && all.every((step) => step.phase === "ir");
@@ -178,6 +179,7 @@ class Viewer {
     const pick = (row) => ("id" in row ? () => this.selection.pick(lead, row.id, true) : null);
     const pane = this.left.rows("DAG as text");
     pane.show(rows, (row) => codeRow(row, pick(row)));
+    this.left.refresh();
     if (!pane.select(isSelected)) pane.revealNews();
   }
 
@@ -200,13 +202,22 @@ class Viewer {
     return h("div.declined", {}, subject, " ", h("b.rule", {}, rule), h("span.muted", {}, ` (${phase}) `), prose(reason));
   }
 
+  // Scroll each dump to the lines that its step was read from.
+  revealDumps() {
+    if (this.overview.sourceName !== "Dump") return;
+    [this.left.rows("IR"), this.right.rows("Second dump")].forEach((pane, side) => {
+      const [first] = this.steps[side]?.find(({ index }) => index === this.frame.panels[side]?.index)?.span ?? [];
+      if (first) pane.scrollTo((row) => row.line === first, 2 * ROW_HEIGHT);
+    });
+  }
+
   // Scroll the IR and the output to a function or, better, to what changed in it.
   revealFunction(name) {
     const [input, output] = [this.left.rows("IR"), this.right.rows("Output")];
     const isHeader = ({ plain }) => plain.startsWith("define") && plain.includes(`@${name}(`);
     if (!this.source.error && this.overview.sourceName === "IR") input.scrollTo(isHeader, 4);
     const start = output.rows.findIndex((row) => row.function === name);
-    const tests = [isChanged, (row) => row.line].map((test) => (row, at) => at >= start && test(row));
+    const tests = [isChanged, (row) => row.nodes?.length].map((test) => (row, at) => at >= start && test(row));
     if (!tests.some((test) => output.scrollTo(test, 36))) output.element.scrollTop = 0;
   }
 }

@@ -33,7 +33,7 @@ function meaning(text) {
 }
 
 function execChange(before, after) {
-  const changed = (bit) => [...after].flatMap((each, lane) => (each === bit && before[lane] !== bit ? [lane] : []));
+  const changed = (bit) => [...after].flatMap((state, lane) => (state === bit && before[lane] !== bit ? [lane] : []));
   const say = (lanes, state) => {
     const who = lanes.length > 8 ? `${lanes.length} lanes go` : `Lanes ${lanes.join(", ")} go`;
     return lanes.length ? `${lanes.length === 1 ? `Lane ${lanes[0]} goes` : who} ${state}. ` : "";
@@ -213,7 +213,7 @@ class Player {
       this.lanes.style.minHeight = `${28 + 22 * Math.min(inputs.length, 4)}px`;
       this.lanes.classList.toggle("dk-wave-dense", inputs.length > DENSE);
     }
-    this.fields.forEach((column, n) => column.forEach((each, lane) => this.setField(each, inputs[lane][n])));
+    this.fields.forEach((column, n) => column.forEach((input, lane) => this.setField(input, inputs[lane][n])));
     this.setField(this.count, `${inputs.length}`);
   }
 
@@ -237,7 +237,7 @@ class Player {
     const colored = (element, block) => ((element.style.background = blockColor(block)), element);
     this.cursor = span("div.wave-cursor", [0, 1]);
     this.visits = visits.map((visit) => colored(span("span", visit, { title: blocks[visit[2]].name }), visit[2]));
-    const rows = lanes.map((lane) => h("div.wave-lane", {}, lane.spans.map((each) => span("span", each))));
+    const rows = lanes.map((lane) => h("div.wave-lane", {}, lane.spans.map((stretch) => span("span", stretch))));
     const track = h("div.wave-column.wave-track", {}, h("div.wave-head", {}, this.visits), rows, this.cursor);
     track.onpointerdown = track.onpointermove = (event) => {
       const { left, width } = track.getBoundingClientRect();
@@ -284,8 +284,8 @@ class Player {
     const where = h("span.muted", {}, ` in ${name}`);
     fill(this.now, h("div", {}, h("code", {}, row.textContent), where), meaning(row.textContent), " ", change);
 
-    this.element.querySelectorAll(".dk-wave-current").forEach((each) => each.classList.remove("dk-wave-current"));
-    for (const each of [row, box]) each?.classList.add("dk-wave-current");
+    this.element.querySelectorAll(".dk-wave-current").forEach((marked) => marked.classList.remove("dk-wave-current"));
+    for (const part of [row, box]) part?.classList.add("dk-wave-current");
     reveal(this.code, row);
     if (box) keepInView(this.graph, box);
     this.cursor.style.left = `${(100 * step) / moments.length}%`;
