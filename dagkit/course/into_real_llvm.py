@@ -9,7 +9,8 @@ from typing import Any
 
 from dagkit import compile, llc
 from dagkit.course.machinery.checklines import Checked
-from dagkit.course.machinery.judging import NotAttempted, Wrong, exercise, question
+from dagkit.course.machinery.cpp_answers import require_cpp_rule
+from dagkit.course.machinery.judging import Wrong, exercise, question
 from dagkit.course.machinery.trials import Trials, function, require_fired, require_rule
 from dagkit.errors import Error, Source
 from dagkit.llvm.cpp import CppRule
@@ -81,11 +82,6 @@ def tablegen(patterns: str) -> list[str]:
     return [f"{source}  ->  {result}" for source, result in pairs]
 
 
-def _code(cpp: str) -> str:
-    """C++ without its comments and its spaces."""
-    return re.sub(r"//.*|/\*[\s\S]*?\*/|\s", "", cpp)
-
-
 def _case(type: str = "i32", inner: str = "smin", operands: str = "%x %y", shared: str = "") -> str:
     a, b = operands.split()
     lines = [f"%sum = add {type} %x, %y", f"%min = call {type} @llvm.{inner}.{type}({type} {a}, {type} {b})"]
@@ -134,10 +130,7 @@ wrong_pairs = question(
 )
 def guards(answer: Any) -> str:
     """Write the C++ rule with its two guards."""
-    if not isinstance(answer, CppRule):
-        raise Wrong("The answer here is a rule that a `%%cpp_rule` cell has made.")
-    if _code(answer.source.text) == _code(GUARDS_STUB):
-        raise NotAttempted("Put your code in place of the line that says `YOUR CODE HERE`.")
+    require_cpp_rule(answer, GUARDS_STUB)
     gains = (*MATCHES, _case(shared="%sum"), _case(shared="%min"))
     for source in (*gains, *NEAR_MISSES):
         real = llc(source, "nvptx64", rules=[answer])
