@@ -49,7 +49,8 @@ def renamed(dump: str, prefix: str) -> str:
 
 def _seconds_to_write(dump: str, path: Path) -> float:
     start = time.perf_counter()
-    path.write_text(Page(Comparison.of_dumps(Source("dump.txt", dump))).html("dump.txt"), encoding="utf-8")
+    page = Page(Comparison.of_dumps(Source("dump.txt", dump)), audit=0)  # which would run to its time limit
+    path.write_text(page.html("dump.txt"), encoding="utf-8")
     return time.perf_counter() - start
 
 

@@ -96,6 +96,7 @@ def _parser(command: str, description: str | None) -> _Parser:
     if command == "view":
         parser.add_argument("second", nargs="?", metavar="FILE2", help="a dump to compare the first with")
         parser.flag("llvm", action="store_true", help="show real LLVM's DAGs too")
+        parser.flag("audit", type=float, default=True, metavar="S", help="seconds to audit LLVM's DAGs for")
     return parser
 
 

@@ -21,18 +21,19 @@ MANY_STEPS = 2000
 def view(arguments: argparse.Namespace) -> None:
     """Write one HTML page that steps through a compilation, a dump from real LLVM, or two dumps."""
     from dagkit.llvm.dump import is_dump
+    from dagkit.view.audits import time_limit
     from dagkit.view.comparison import Comparison
     from dagkit.view.page import Page
 
-    sources = [read_input(arguments)]
+    seconds, sources = time_limit(arguments.audit), [read_input(arguments)]
     if arguments.second:
         sources.append(read_input(argparse.Namespace(**vars(arguments) | {"file": arguments.second})))
     if arguments.second or is_dump(sources[0].text):
         if arguments.llvm_options:
             raise Error(f"a dump is only read, so {' '.join(arguments.llvm_options)} would change nothing")
-        page = Page(Comparison.of_dumps(*sources))
+        page = Page(Comparison.of_dumps(*sources), audit=seconds)
     else:
-        page = Page(_compiled(arguments, sources[0]))
+        page = Page(_compiled(arguments, sources[0]), audit=seconds)
     if page.step_count > MANY_STEPS:
         print(f"note: drawing {page.step_count} steps, which will take a while", file=sys.stderr)
     write_output(arguments.output, page.html(" and ".join(source.name for source in sources)))

@@ -8,6 +8,6 @@ def static(*names: str) -> str:
     return "\n".join((Path(__file__).with_name("static") / name).read_text("utf-8") for name in names)
 
 
-PARTS = "dom rows kernel drafts graph closeup timeline panes source status selection viewer backends"
+PARTS = "dom rows kernel drafts graph closeup timeline panes source status audit selection viewer backends"
 SCRIPT = static(*(f"{name}.js" for name in PARTS.split()))
 STYLE = static("viewer.css")

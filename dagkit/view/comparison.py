@@ -10,7 +10,7 @@ from typing import Any
 from dagkit.errors import Error, Source
 from dagkit.llvm.runner import Flags
 from dagkit.steps import PHASES
-from dagkit.view.fork import first_difference
+from dagkit.view.fork import first_difference, share_block_names
 from dagkit.view.provenance import destinations, origins
 from dagkit.view.runs import Bookmark, CompilerRun, StepShown
 from dagkit.view.text import MAX_HIGHLIGHTED, Data, diff_rows, differing_lines, highlight
@@ -31,6 +31,7 @@ class Comparison:
         with_steps = [number for number, side in enumerate(self.sides) if side.steps]
         self.lead = with_steps[0] if len(with_steps) == 1 else self.main  # the side that is stepped through
         self.bookmark = self.sides[self.lead].opening()
+        self.is_placed = False  # until someone picks a place, it is for the audit to pick one
 
     @staticmethod
     def of_compilation(compilation: Any, llvm: bool = False, options: Sequence[str] = ()) -> "Comparison":
@@ -61,6 +62,7 @@ class Comparison:
                 raise Error(f"{source.name} has no DAG in it; {advice}")
         if len(runs) == 1:
             return Comparison(sources[0].text, runs)
+        share_block_names(*(run.steps for run in runs))
         return Comparison(sources[0].text, runs, _titles(*sources), main=1)
 
     @cached_property
@@ -70,13 +72,13 @@ class Comparison:
 
     def go(self, side: int, index: int, whole_phase: bool = False) -> None:
         """To a step, or to the outcome of its whole phase."""
-        self.lead, self.bookmark = side, self.sides[side].bookmark(index)
+        self.lead, self.bookmark, self.is_placed = side, self.sides[side].bookmark(index), True
         if whole_phase:
             self.bookmark = self.bookmark._replace(rule="")
 
     def resume(self, mark: Bookmark) -> None:
         """Go to a bookmark from other runs or, if these lack its function or block, to the same phase."""
-        lead = self.sides[self.lead]
+        lead, self.is_placed = self.sides[self.lead], True
         is_lost = lead.steps and not lead.find(mark)
         self.bookmark = lead.opening(mark.function, "", mark.phase) if is_lost else mark
 
@@ -119,6 +121,7 @@ class Comparison:
             "highlighted": 0 < len(self.ir) <= MAX_HIGHLIGHTED and highlight(self.ir, "llvm"),
             "secondDump": self.sides[-1].dump.text if self.main and self.sides[-1].dump else "",
             "main": self.main,
+            "isPlaced": self.is_placed,
             "isMixed": self.is_mixed,
             "fork": self.fork,
             "sides": [self._side(number, steps) for number, steps in enumerate(kept)],
@@ -128,6 +131,10 @@ class Comparison:
     def verdicts(self) -> list[Data | None]:
         """Run each side's output, and say what is known of its behaviour."""
         return [_verdict(side) for side in self.sides]
+
+    def audits(self, seconds: float) -> list[Data | None]:
+        """What an audit finds on each side that is real LLVM's, in so much time for each."""
+        return [side.audit(seconds) for side in self.sides]
 
     def _side(self, number: int, kept: Iterable[int]) -> Data:
         side, listed = self.sides[number], attrgetter("function", "block", "phase", "rule", "span")
@@ -158,7 +165,7 @@ class Comparison:
 def _titles(*dumps: Source) -> list[str]:
     """The names of two files, with their folders only if nothing else tells them apart."""
     for names in ([Path(dump.name).name for dump in dumps], [dump.name for dump in dumps]):
-        if names[0] != names[1]:
+        if names[0] != names[1] and "<input>" not in names:
             return names
     return ["First dump", "Second dump"]
 

@@ -15,6 +15,7 @@ from dagkit.errors import Error, Source
 from dagkit.llvm.runner import Flags
 from dagkit.steps import PHASES
 from dagkit.view import SCRIPT, STYLE
+from dagkit.view.audits import AUDIT_SECONDS, time_limit
 from dagkit.view.comparison import Comparison
 from dagkit.view.controls import Settings, Switchboard, telling_switches
 from dagkit.view.graphs import FilePath, draw_text, render, save_graph, side_by_side
@@ -34,6 +35,7 @@ class ExplorerConnection(Connection):
     overview = traitlets.Any().tag(sync=True)
     frame = traitlets.Any().tag(sync=True)
     verdicts = traitlets.Any([]).tag(sync=True)  # empty until the check is done
+    audits = traitlets.Any([]).tag(sync=True)  # and until the audit is, which comes after it
 
 
 class Explorer(Bundled):
@@ -53,6 +55,7 @@ class Explorer(Bundled):
         *,
         second: Source | None = None,
         llvm: bool = False,
+        audit: float = AUDIT_SECONDS,
         function: str | None = None,
         block: str | None = None,
         phase: str | None = None,
@@ -61,6 +64,7 @@ class Explorer(Bundled):
         """`phase` is where it opens: at the end of a phase, or at the first step of the rule of that name.
 
         With a `second` source, both are dumps, and they are the two sides.
+        `audit` is the time in seconds that each of real LLVM's sides is audited for, in the background.
         """
         keywords |= getattr(compile, "keywords", {})  # `passes` come bound to the function
         if llvm and "passes" in keywords:
@@ -71,7 +75,7 @@ class Explorer(Bundled):
         self._llvm, self._panel = lru_cache(2)(CompilerRun.of_llvm), lru_cache(128)(panel)
         self._board = Switchboard(self._offered(source.text), keywords, self._flip)
         self._beside = "llvm" if llvm else ""  # or "earlier"
-        self._cell = running_cell()
+        self._cell, self._audit_seconds = running_cell(), time_limit(audit)
         self._unfolded, self._serial, self._sending = False, 0, Lock()
         self._browser = ExplorerConnection(self._receive)
         for _ in progress([source], "Compiling") if source.text.count("\n") > LONG_INPUT else [source]:
@@ -152,7 +156,8 @@ class Explorer(Bundled):
     def _page(self) -> str:
         view = self._comparison
         title = " and ".join(view.titles) if self._second else f"{self._source.name} {self._board}".strip()
-        return Page(view, map(self._framing, range(len(view.sides))), self._selection).html(title)
+        framings = map(self._framing, range(len(view.sides)))
+        return Page(view, framings, self._selection, self._audit_seconds).html(title)
 
     def _graph(self) -> graphviz.Digraph:
         """Each side's picture, with its own caption."""
@@ -203,6 +208,7 @@ class Explorer(Bundled):
         self._comparison, self._notice = self._compare(), ""
         run = self._comparison.sides[self._comparison.lead]
         self._comparison.bookmark = mark = run.opening(function, block, where)
+        self._comparison.is_placed = bool(function or block or where)
         if self.error:
             return
         if function and function not in run.outline:
@@ -231,7 +237,7 @@ class Explorer(Bundled):
                 with self._working("Running LLVM…" if beside == "llvm" else "Compiling…"):
                     self._beside = beside
             case {"select": selection}:
-                self._selection = selection
+                self._selection, self._comparison.is_placed = selection, True
             case {"save": _}:
                 self._browser.send({"page": self._page()})
             case {"check": _} if self._checker is None:  # in a thread, so that the learner can go on stepping
@@ -245,10 +251,14 @@ class Explorer(Bundled):
         self._show_step()
 
     def _check(self, comparison: Comparison) -> None:
-        verdicts = comparison.verdicts()
+        self._tell(comparison, "verdicts", comparison.verdicts())
+        self._tell(comparison, "audits", comparison.audits(self._audit_seconds))
+
+    def _tell(self, comparison: Comparison, trait: str, value: Any) -> None:
+        """Send the outcome of slow work, unless other runs are on show by now."""
         with self._sending:
             if comparison is self._comparison:
-                self._browser.verdicts = verdicts
+                setattr(self._browser, trait, value)
 
     @contextmanager
     def _working(self, what: str) -> Iterator[None]:
@@ -270,10 +280,13 @@ class Explorer(Bundled):
             choices["llvm"] = "Beside real LLVM 22"
         self._serial += 1
         extras = {"choices": choices, "beside": self._beside, "notice": self._notice, "serial": self._serial}
+        extras["willAudit"] = bool(self._audit_seconds) and any(
+            side.evidence for side in self._comparison.sides
+        )
         is_fixed = self._now.dump and (self._second or len(self.source) > MAX_EDITED_DUMP)
         extras |= {**self._keys, "isEditable": not is_fixed, "isEdited": self.source != self._original.text}
         with self._sending, self._browser.hold_sync():
-            self._checker = None
+            self._checker, self._browser.audits = None, []
             self._browser.overview, self._browser.verdicts = self._comparison.overview() | extras, []
             self._show_step()
         if self.on_change:

@@ -1,14 +1,35 @@
 """The first difference between two runs of one compiler. Node numbers are no difference."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from dagkit.dag.snapshot import label, snapshot_at
-from dagkit.steps import NodeRecord
+from dagkit.steps import NodeRecord, Step
 from dagkit.view.runs import PHASE_ORDER, Bookmark, CompilerRun
 from dagkit.view.text import Data
 
 Effect = tuple[int, object]  # a step's index, and what the step does
+NUMBERED = ("%bb.", "BB#")  # how a block without a name begins
+# What releases of LLVM print differently, for the same node: RET_FLAG is now RET_GLUE.
+SPELLING = re.compile(r"_FLAG\b|_GLUE\b| # D:0")
+
+
+def share_block_names(*dumps: Sequence[Step]) -> None:
+    """A block that one dump only numbers takes the name that the other has in the same place."""
+    orders: list[dict[str, dict[str, None]]] = [{}, {}]
+    for order, steps in zip(orders, dumps):
+        for step in steps:
+            if step.root:
+                order.setdefault(step.function, {})[step.block] = None
+    for steps, ours, theirs in zip(dumps, orders, reversed(orders)):
+        names = {}
+        for function, blocks in ours.items():
+            for block, name in zip(blocks, theirs.get(function, ())):
+                if block.startswith(NUMBERED) and not name.startswith(NUMBERED) and name not in blocks:
+                    names[function, block] = name
+        for step in steps:
+            step.block = names.get((step.function, step.block), step.block)
 
 
 def first_difference(before: CompilerRun, now: CompilerRun) -> Data | None:
@@ -98,4 +119,5 @@ def _effects(run: CompilerRun, indices: Iterable[int]) -> Iterator[Effect]:
 def _shape(node: NodeRecord, shapes: dict[int, int]) -> int:
     """A hash of a node's opcode and of its operands' shapes."""
     operands = tuple((shapes.get(id), result) for id, result in node.operands)
-    return hash((label(node), tuple(map(str, node.types)), operands))
+    types = () if node.opcode == "EntryToken" else tuple(map(str, node.types))  # a newer one gives glue too
+    return hash((SPELLING.sub("", label(node)), types, operands))

@@ -9,6 +9,7 @@ from html import escape
 from typing import Any
 
 from dagkit.view import SCRIPT, STYLE, static
+from dagkit.view.audits import AUDIT_SECONDS
 from dagkit.view.comparison import Comparison
 from dagkit.view.panel import Framing, panel
 from dagkit.view.runs import CompilerRun, StepShown
@@ -24,14 +25,24 @@ def compilation_page(compilation: Any, llvm: bool = False) -> str:
 
 
 class Page:
-    """A page that opens where the comparison now stands, with this framing and this selection."""
+    """A page that opens where the comparison now stands, with this framing and this selection.
+
+    If nobody has picked that place, it opens on the first wrong step that the audit finds.
+    """
 
     def __init__(
-        self, view: Comparison, framings: Iterable[Framing] = (), selection: Data | None = None
+        self,
+        view: Comparison,
+        framings: Iterable[Framing] = (),
+        selection: Data | None = None,
+        audit: float = AUDIT_SECONDS,
     ) -> None:
-        self._view, self._selection = view, selection
+        self._view, self._selection = copy(view), selection
         self._framings = list(framings) or [Framing()] * len(view.sides)
-        self._verdicts = view.verdicts()
+        self._verdicts, self._audits = view.verdicts(), view.audits(audit)
+        for side, found in enumerate(self._audits):
+            if found and found["step"] is not None and not self._view.is_placed:
+                self._view.go(side, found["step"])
         self._kept = [steps_to_keep(side, self._landmarks(number)) for number, side in enumerate(view.sides)]
 
     @property
@@ -40,8 +51,10 @@ class Page:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each side whose steps do not all fit."""
-        return [
+        """A sentence for each side that the audit refutes, and for each whose steps do not all fit."""
+        audits = zip(self._view.titles, self._audits)
+        refuted = [title for title, found in audits if found and found["status"] == "refuted"]
+        return [f"the audit refutes a step of {title}; the page shows it" for title in refuted] + [
             f"the page holds {len(kept)} of the {len(side.steps)} steps of {title}: "
             "the end of each phase of every block, and an even spread of the others"
             for title, side, kept in zip(self._view.titles, self._view.sides, self._kept)
@@ -57,6 +70,9 @@ class Page:
         shown, fork, verdict = self._view.shown()[number], self._view.fork, self._verdicts[number]
         steps = [shown and shown.step, verdict and verdict.get("step")]
         steps += [fork["step"]] if fork and fork["side"] == number else []
+        if found := self._audits[number]:
+            steps += [*map(int, found["values"]), *(finding["printed"] for finding in found["findings"])]
+            steps += [finding["wrong"] for finding in found["findings"]]
         return [step for step in steps if isinstance(step, int)]
 
     def _data(self) -> Data:
@@ -87,6 +103,7 @@ class Page:
         return {
             "overview": view.overview(self._kept),
             "verdicts": self._verdicts,
+            "audits": self._audits,
             "selection": self._selection,
             "frames": frames,
             "blocks": [block if number < opened else _packed(block) for number, block in enumerate(contents)],

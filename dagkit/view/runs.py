@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from threading import Lock
 from typing import Any, NamedTuple
 
 from dagkit.compiler import Compilation, Transformation
@@ -15,8 +16,9 @@ from dagkit.llvm.dump import is_dump, read_dump
 from dagkit.llvm.runner import Flags, run_llvm
 from dagkit.ops import MEANINGS
 from dagkit.steps import PHASES, Missed, Step, listing_at
+from dagkit.view.audits import Evidence, audit
 from dagkit.view.identity import Lives
-from dagkit.view.text import assembly_language
+from dagkit.view.text import Data, assembly_language
 
 PHASE_ORDER = {phase: rank for rank, phase in enumerate(PHASES)}
 
@@ -53,9 +55,12 @@ class CompilerRun:
     notes: Sequence[str] = ()  # what the reader should know, such as a line of a dump that was not read
     message: str = ""  # why the run stopped early
     dump: Source | None = None  # what was read, if the run is known only by its dump
+    evidence: Evidence | None = None  # what there is to audit, if the run is real LLVM's
     result: Any = None  # what `compile` gave, unless it gave an `error`
     error: Error | None = None
     _lives: dict[tuple[str, str], Lives] = field(default_factory=dict)
+    _audit: Data | None = None
+    _auditing: Lock = field(default_factory=Lock)
 
     @staticmethod
     def attempt(compile: Callable[..., Any], source: Source, keywords: Mapping[str, Any]) -> CompilerRun:
@@ -94,12 +99,14 @@ class CompilerRun:
             return CompilerRun("LLVM 22", [], output_name="LLVM's assembly", message=lack.cause)
         run = CompilerRun("LLVM 22", real.steps, real.asm, "LLVM's assembly", assembly_language(real.asm))
         run.message, run.notes = real.message, list(dict.fromkeys([*real.notes, *real.steps.notes]))
+        if real.steps:
+            run.evidence = Evidence(real.dump, ir, str(flags.completed(ir).target), flags.options)
         return run
 
     @staticmethod
     def of_dump(source: Source) -> CompilerRun:
         steps = read_dump(source.text)
-        return CompilerRun("LLVM", steps, notes=steps.notes, dump=source)
+        return CompilerRun("LLVM", steps, notes=steps.notes, dump=source, evidence=Evidence(source.text))
 
     @cached_property
     def verdict(self) -> Any:
@@ -143,6 +150,17 @@ class CompilerRun:
         for missed in self.missed:
             found.setdefault(missed.function, []).append(missed)
         return found
+
+    def audit(self, seconds: float) -> Data | None:
+        """What an audit finds in so much time, if there is anything to audit. It is done only once."""
+        if not (seconds and self.evidence and any(step.is_printed for step in self.steps)):
+            return None
+        with self._auditing:
+            if self._audit is None:
+                self._audit = audit(self.evidence, seconds)
+                for finding in self._audit["findings"]:  # beside another dump, a block may have a new name
+                    finding["block"] = self.steps[finding["printed"]].block
+        return self._audit
 
     def lives(self, function: str, block: str) -> Lives:
         if (function, block) not in self._lives:

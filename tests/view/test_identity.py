@@ -257,3 +257,9 @@ def test_two_dumps_differ_only_where_their_dags_do():
         (1, "mean"),
         (0, "mean"),
     ]
+
+
+def test_two_releases_differ_at_the_fold_that_was_mended():
+    old, source = (DATA / "audit" / f"two-rotates{suffix}" for suffix in (".llvm14.txt", ".ll"))
+    side, step = fork_of(old, dagkit.llc(source).dump)
+    assert step.phase == "combine", (side, step)

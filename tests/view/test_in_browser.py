@@ -48,7 +48,7 @@ def press(page, name):
 
 def go_to_phase(page, name):
     page.locator(".dk-phases").get_by_role("button", name=name, exact=True).click()
-    expect(page.locator(".dk-phases [aria-current=true]")).to_have_text(name)
+    expect(page.locator(".dk-phases [aria-current=true]")).to_have_attribute("aria-label", name)
 
 
 def node(page, opcode):
@@ -552,7 +552,7 @@ def test_two_dumps_lead_to_their_first_difference_and_each_line_to_its_own_side(
     )
     expect(page.locator(".dk-difference")).to_contain_text("first differ in legalize")
     press(page, "Go to the first difference")
-    expect(page.locator(".dk-phases [aria-current=true]")).to_have_text("legalize")
+    expect(page.locator(".dk-phases [aria-current=true]")).to_contain_text("legalize")
     expect(node(page, "udivrem").first).to_be_in_viewport()
     for pane in (".dk-input", ".dk-output"):
         expect(page.locator(f"{pane} .dk-row", has_text=re.compile("^Legalized")).first).to_be_in_viewport()
@@ -606,3 +606,35 @@ def test_a_dumps_remarks_lead_to_their_rewrites(page, tmp_path):
         page.locator(".dk-found").click()
         expect(page.locator("g.node.dk-selected")).to_contain_text(opcode)
         expect(page.locator(".dk-why").first).to_contain_text(caption)
+
+
+ROTATES = DATA / "audit" / "two-rotates.llvm14.txt"
+
+
+def check_the_wrong_step_is_on_show(page):
+    expect(page.locator(".dk-status")).to_contain_text("refuted")
+    expect(page.locator(".dk-phases [aria-current=true]")).to_have_text("combine ✗")
+    expect(page.locator(".dk-finding").first).to_contain_text(re.compile("This rewrite is wrong.*should be"))
+    expect(page.locator("g.node", has_text="replaced by")).to_be_in_viewport()
+
+
+def test_a_page_opens_on_the_wrong_step_with_the_counterexample_on_its_nodes(page, tmp_path):
+    open_explorer(page, tmp_path, dagkit.explore(ROTATES))
+    check_the_wrong_step_is_on_show(page)
+    (finding,) = [finding for finding in dagkit.audit(ROTATES).findings if finding.status == "refuted"]
+    expect(page.locator(".dk-counter")).to_contain_text(f"step {finding.step} ")
+    replaced = page.locator("g.node", has_text="replaced by")
+    right, wrong = (page.locator(".dk-finding code").nth(number).inner_text() for number in (1, 2))
+    assert right != wrong
+    expect(page.locator(f".dk-tag[data-of='{replaced.get_attribute('data-box')}']")).to_have_text(
+        f"= {right}"
+    )
+    replaced.click()
+    expect(page.locator(".dk-inspector")).to_contain_text(f"In the counterexample: {right}")
+    go_to_phase(page, "select")
+    expect(page.locator(".dk-tag")).to_have_count(0)
+
+
+def test_an_explorer_goes_to_the_wrong_step_once_the_audit_has_found_it(lab, page):
+    start(lab, page, f"dagkit.explore({ROTATES.read_text()!r})")
+    check_the_wrong_step_is_on_show(page)

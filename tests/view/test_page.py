@@ -92,3 +92,22 @@ def test_llvms_own_flags_reach_it_beside_dagkit_and_are_refused_for_a_dump(tmp_p
     assert cli.main(words) == 0 and "movb" in capsys.readouterr().out
     (tmp_path / "input").write_text(DUMP)
     assert cli.main(words) == 1 and "would change nothing" in capsys.readouterr().err
+
+
+def test_the_audit_picks_the_opening_step_only_if_nobody_else_has(tmp_path, capsys):
+    path, page = DATA / "audit" / "merged-bytes.llvm14.txt", tmp_path / "page.html"
+
+    def opening_phase_and_audit():
+        data = data_of(page)
+        return data["frames"]["start"]["phase"], data["audits"][0] and data["audits"][0]["status"]
+
+    assert cli.main(["view", str(path), "-o", str(page)]) == 0 and "refutes" in capsys.readouterr().err
+    assert opening_phase_and_audit() == ("combine", "refuted")
+    dagkit.explore(path, phase="select").save(page)
+    assert opening_phase_and_audit() == ("select", "refuted")
+    assert cli.main(["view", str(path), "--audit", "0", "-o", str(page)]) == 0
+    assert opening_phase_and_audit() == ("build", None)
+    dagkit.explore(path, audit=1e-9).save(page)
+    assert opening_phase_and_audit() == ("build", "unknown")
+    with pytest.raises(dagkit.Error, match="time limit in seconds"):
+        dagkit.explore(path, audit="yes")

@@ -1,6 +1,6 @@
 // Where the viewer gets its frames: from the data in a saved page, or from a notebook's kernel.
 
-function showPage(root, { overview, frames, blocks, verdicts, selection }) {
+function showPage(root, { overview, frames, blocks, verdicts, audits, selection }) {
   let wanted;
   const panelAt = ([block, place]) => {
     const { panels: { [place]: panel }, nodes } = blocks[block];
@@ -17,6 +17,7 @@ function showPage(root, { overview, frames, blocks, verdicts, selection }) {
   root.append(viewer.element);
   show(frames.start);
   viewer.status.showVerdicts(verdicts);
+  viewer.showAudits(audits);
   if (selection) viewer.selection.restore(selection);
   viewer.element.focus();
 }
@@ -38,7 +39,11 @@ function render({ model, el }) {
     savePage: () => kernel.send({ save: true }),
     hasKernel: true,
   });
-  const showVerdicts = () => model.get("overview") === viewer.overview && viewer.status.showVerdicts(model.get("verdicts"));
+  const showVerdicts = () => {
+    if (model.get("overview") !== viewer.overview) return;
+    viewer.status.showVerdicts(model.get("verdicts"));
+    viewer.showAudits(model.get("audits"));
+  };
   const kernel = new Connection({ model, el }, viewer.element, ["overview", "frame"], () => {
     if (model.get("overview") !== viewer.overview || model.get("frame") !== viewer.frame) {
       viewer.show(model.get("overview"), model.get("frame"));
@@ -48,6 +53,7 @@ function render({ model, el }) {
     showVerdicts();
   });
   model.on("change:verdicts", showVerdicts);
+  model.on("change:audits", showVerdicts);
   model.on("msg:custom", ({ page }) => viewer.wantsPage && viewer.receivePage(page));
   return () => (clearTimeout(checking), kernel.close());
 }

@@ -13,11 +13,12 @@ class Side {
     this.note = h("div.note");
     this.lookups = h("div.lookups", { hidden: true });
     this.verdict = h("span.sign");
-    this.element = h("div.side", {}, this.caption, h("div.content", {}, this.graph.element, this.note, this.listing, this.lookups));
+    this.finding = h("div.finding");
+    this.element = h("div.side", {}, this.caption, h("div.content", {}, this.finding, this.graph.element, this.note, this.listing, this.lookups));
   }
 
   // Without a panel, this side has nothing like what the `other` shows.
-  show(panel, side, steps, { phase, overview, other, leads, unlike = [] }) {
+  show(panel, side, steps, { phase, overview, other, leads, audit, unlike = [] }) {
     Object.assign(this, { panel, title: side?.title, isCloseup: false });
     if (!side) return;
     const paired = overview.sides.length > 1;
@@ -32,10 +33,13 @@ class Side {
     this.listing.hidden = !!panel?.svg;
     this.showLookups(panel?.lookups);
     this.showHidden(panel?.hidden);
+    this.values = audit?.values[panel?.index];
+    fill(this.finding, auditRemark(audit, panel));
     if (panel?.svg) {
       const own = other?.svg ? differences(panel, other) : [];
       const telling = own.filter((id) => panel.focus.includes(id)); // what the step did on this side alone
       this.graph.show(panel.svg, [...telling, ...panel.focus, ...own], `${panel.function} ${panel.block}`);
+      tagBoxes(this.graph.svg, this.values, panel.folds);
     } else if (panel) {
       const own = new Set(unlike);
       const tests = [(row) => row.isUnlike && isChanged(row), (row) => row.isUnlike, isChanged]; // the most telling first
@@ -51,6 +55,7 @@ class Side {
     this.isCloseup = true;
     this.showHidden(hidden);
     this.graph.show(svg, [node.id]);
+    tagBoxes(this.graph.svg, this.values);
   }
 
   showHidden(count) {

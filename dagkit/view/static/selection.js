@@ -245,9 +245,11 @@ class Selection {
     const declined = panel.missed.filter((miss) => miss.node === node.id);
     const meaning = node.spelling ?? panel.meanings?.[node.opcode];
     const known = panel.known?.[node.id];
+    const value = valueOf(this.viewer.sides[this.held.side].values, node.id);
     return [
       h("div", {}, this.held.remark && h("span.muted", {}, this.held.remark), h("code", {}, node.text.trim()),
         known && knownBits(known),
+        value && h("span.known", {}, "In the counterexample: ", h("code", {}, value.text)),
         remark,
         meaning && node.name && h("span.muted", {}, ` The dump calls it ${node.name}.`)),
       meaning && h("div", {},

@@ -9,6 +9,11 @@ const STATUSES = {
   wrong: ["wrong", "✗", "wrong code", "On this input the code does not do what its IR does."],
   stopped: ["wrong", "✗", "stopped", "The compiler gave up."],
 };
+const AUDIT_STATUSES = {
+  proved: ["right", "✓", "proved", "Each DAG that LLVM printed refines the one before it, up to selection."],
+  unknown: ["unsure", "?", "unknown", "The audit refuted nothing, but did not prove everything."],
+  refuted: ["wrong", "✗", "refuted", "On some input, a DAG that LLVM printed does not do what the one before it does."],
+};
 
 class Status {
   constructor(viewer) {
@@ -17,18 +22,28 @@ class Status {
   }
 
   showVerdicts(verdicts) {
-    const { overview, sides, backend, left } = this.viewer;
-    if (verdicts === this.verdicts && overview === this.overview) return;
-    Object.assign(this, { verdicts, overview });
+    if (verdicts === this.verdicts && this.viewer.overview === this.overview) return;
+    Object.assign(this, { verdicts, overview: this.viewer.overview });
+    this.show();
+  }
+
+  // A side's audit stands in for its verdict. If LLVM stopped, both have something to say.
+  show() {
+    const { verdicts, overview, viewer: { sides, backend, left, audits } } = this;
     const look = (verdict) => STATUSES[verdict.idle && verdict.status === "tested" ? "idle" : verdict.status];
-    const known = verdicts.map((verdict, side) => verdict && { ...verdict, side, look: look(verdict) }).filter(Boolean);
+    const known = [
+      ...audits.map((audit, side) => audit && { ...audit, side, look: AUDIT_STATUSES[audit.status], isAudit: true }),
+      ...verdicts.map((verdict, side) => verdict && { ...verdict, side, look: look(verdict) }),
+    ].filter(Boolean);
     sides.forEach((side) => fill(side.verdict));
     for (const { side, look: [kind, sign, words, meaning] } of known) {
       fill(sides[side].verdict, h(`b.${kind}`, { title: meaning }, `${sign} ${words.split(",")[0]}`));
     }
     const telling = known.filter(({ side, look: [kind] }) => side === overview.main || kind === "wrong");
     const isChecked = overview.sourceName === "IR";
-    const pending = !verdicts.length && backend.hasKernel && isChecked && h("div.muted", {}, "Running the code to check its behaviour…");
+    const work = !verdicts.length && isChecked ? "Running the code to check its behaviour…"
+      : !audits.length && overview.willAudit && "Auditing LLVM's steps…";
+    const pending = backend.hasKernel && work && h("div.muted", {}, work);
     const notice = overview.notice && h("div.wrong", {}, overview.notice);
     fill(this.element, notice, this.difference(), pending, telling.map((verdict) => this.headline(verdict)), this.notes());
 
@@ -37,14 +52,14 @@ class Status {
     left.suggest(checked.some(({ side, status }) => side === overview.main && status === "wrong") && "Check");
   }
 
-  headline({ side, step, status, idle, text, look: [kind, sign, words, meaning] }) {
+  headline({ side, step, status, idle, isAudit, text, look: [kind, sign, words, meaning] }) {
     const { viewer, overview } = this;
     const canGo = viewer.steps[side].some(({ index }) => index === step);
     const label = status === "stopped" ? "Go to the last step" : "Go to the first wrong step";
     const [first, ...rest] = text.split("\n");
-    const lines = status === "wrong" ? [first] : status === "proved" || idle ? [...rest, first] : [first, ...rest];
+    const lines = status === "wrong" || isAudit ? [first] : status === "proved" || idle ? [...rest, first] : [first, ...rest];
     const sentence = lines.map((line) => line.trim().replace(/^not checked: /, "")).join(" · ");
-    const title = `${sign} ${overview.sides.length > 1 ? `${overview.sides[side].title}: ` : ""}${words}: `;
+    const title = `${sign} ${overview.sides.length > 1 ? `${overview.sides[side].title}: ` : ""}${isAudit && overview.sides.length < 2 ? "audit: " : ""}${words}: `;
     return h(`div.verdict.${kind}`, {},
       h("span", { title: `${meaning}\n${text}` }, h("b", {}, title), sentence),
       canGo && button(label, "", () => viewer.go({ side, step })),

@@ -29,8 +29,8 @@ class Timeline {
   }
 
   // `steps` are all of the side that is being stepped through. `phase` is where the learner is.
-  show(steps, otherSteps, index, phase, { phases, isMixed }) {
-    Object.assign(this, { steps, otherSteps, isMixed });
+  show(steps, otherSteps, index, phase, { phases, isMixed }, audit) {
+    Object.assign(this, { steps, otherSteps, isMixed, audit });
     this.step = steps.find((step) => step.index === index);
     this.path = steps.filter((step) => step.fn === this.step?.fn);
     this.at = this.path.indexOf(this.step);
@@ -56,6 +56,12 @@ class Timeline {
     const steps = [...this.otherSteps.filter(isHere), ...this.path.filter(isHere)];
     const help = `${PHASE_HELP[phase]}. ${steps.length ? "Click to see its outcome." : "It changes nothing here."}`;
     const element = button(phase, help, () => this.goToOutcome(this.path.some(isHere) ? this.path.filter(isHere) : steps));
+    const finding = findingOn(this.audit, this.step?.fn, this.step?.block || this.block || "", phase);
+    if (finding) {
+      const [kind, sign] = FINDINGS[finding.status];
+      element.append(" ", h(`b.${kind}`, {}, sign));
+      element.title += `\nThe audit: ${[finding.status, finding.reason].filter(Boolean).join(", since ")}.`;
+    }
     return Object.assign(element, { ariaLabel: phase, disabled: !steps.length, ariaCurrent: phase === this.phase });
   }
 

@@ -4,6 +4,7 @@
 class Viewer {
   constructor(backend) {
     this.backend = backend;
+    this.audits = []; // of each side, once they are there
     this.timeline = new Timeline((request) => this.go(request));
     this.selection = new Selection(this);
     this.status = new Status(this);
@@ -100,12 +101,13 @@ class Viewer {
     const isNew = overview !== last;
     this.frame = frame;
     if (isNew) this.showOverview(overview);
+    if (isNew) Object.assign(this, { audits: [], openingFrame: frame });
     const { lead, panels, phase } = frame;
     const panel = panels[lead];
-    this.timeline.show(this.steps[lead], this.steps[1 - lead] ?? [], panel?.index, phase, overview);
+    this.timeline.show(this.steps[lead], this.steps[1 - lead] ?? [], panel?.index, phase, overview, this.audits[lead]);
     this.sides.forEach((side, number) => (side.element.hidden = number >= overview.sides.length));
     this.sides.forEach((side, number) => {
-      const context = { phase, overview, other: panels[1 - number], leads: number === lead, unlike: frame.unlike[number] };
+      const context = { phase, overview, other: panels[1 - number], leads: number === lead, audit: this.audits[number], unlike: frame.unlike[number] };
       side.show(panels[number], overview.sides[number], this.steps[number], context);
     });
     this.showTools(panels.filter((shown) => shown?.svg));
@@ -116,6 +118,18 @@ class Viewer {
     this.selection.follow(isNew, overview.source === last?.source);
     if (isNew) this.status.showVerdicts([]);
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+  }
+
+  // A learner who has not yet gone anywhere is taken to the first wrong step.
+  showAudits(audits) {
+    if (audits === this.audits || !audits.length) return;
+    this.audits = audits;
+    this.status.show();
+    if (!audits.some(Boolean)) return;
+    this.show(this.overview, this.frame);
+    const side = audits.findIndex((audit) => audit?.status === "refuted");
+    const hasMoved = this.overview.isPlaced || this.frame !== this.openingFrame || this.selection.held;
+    if (side >= 0 && !hasMoved) this.go({ side, step: audits[side].step });
   }
 
   showTools(drawn) {
