@@ -118,10 +118,12 @@ def prove_firing(firing: Firing, ir: str, work: int = WORK) -> Proof:
     if gone := firing.before.nodes.keys() - firing.after.nodes.keys():
         return Proof("unknown", f"it deletes t{min(gone)} on its own")
     step = _as_a_rewrite(firing)
-    has_undef = any(
-        _is_an_undef_value(node, dag) for dag in (step.before, step.after) for node in dag.nodes.values()
-    )
-    return StepProver(llvm_world(ir, **firing.known), work).prove(step, has_undef)
+    may_be_undef = has_undef(step.before) or has_undef(step.after)
+    return StepProver(llvm_world(ir, **firing.known), work).prove(step, may_be_undef)
+
+
+def has_undef(dag: Snapshot) -> bool:
+    return any(_is_an_undef_value(node, dag) for node in dag.nodes.values())
 
 
 def _is_an_undef_value(node: NodeRecord, dag: Snapshot) -> bool:

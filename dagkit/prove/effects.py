@@ -10,7 +10,7 @@ from dagkit.dag.details import MemOperand
 from dagkit.dag.types import ch, glue
 from dagkit.prove.lanes import Value
 from dagkit.prove.proof import Unknown
-from dagkit.prove.values import is_understood
+from dagkit.prove.values import is_understood, no_definition
 from dagkit.prove.world import World
 from dagkit.steps import NodeRecord
 
@@ -130,5 +130,5 @@ def in_the_same_order(old: Sequence[Event], new: Sequence[Event]) -> list[Event]
 
 def _without_a_twin(event: Event) -> str:
     if event.kind in ("unknown", "jump"):
-        return f"it rests on `{event.node.opcode}`, which the prover has no definition of"
+        return no_definition(event.node.opcode)
     return f"{event} has no twin in the other DAG"

@@ -55,6 +55,11 @@ class NoDefinition(Exception):
     """The node has no definition after all, as for these types."""
 
 
+def no_definition(opcode: str) -> str:
+    """The reason for "unknown"."""
+    return f"it rests on `{opcode}`, which the prover has no definition of"
+
+
 def lane_width(type: ValueType) -> int:
     return type.bits or TOKEN_BITS
 
@@ -305,7 +310,7 @@ class Evaluation:
             operand for operand in self.operands if re.search("Address|Pool|Table", operand.node.opcode)
         ]
         may_be_poison = bool(operands) and not symbols and node.opcode != "addrspacecast"
-        reason = f"it rests on `{node.opcode}`, which the prover has no definition of"
+        reason = no_definition(node.opcode)
 
         def lane(result: int, index: int) -> Lane:
             bits = variables.function((function, result, index), arguments, lane_width(node.types[result]))

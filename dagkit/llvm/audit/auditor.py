@@ -11,14 +11,16 @@ import z3
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.llvm.architectures import Architecture
+from dagkit.llvm.audit.halfway import halfway
 from dagkit.llvm.audit.names import parameters_of, register_names
 from dagkit.llvm.audit.pairs import Pair
 from dagkit.llvm.audit.report import Finding
 from dagkit.llvm.dump import PrintedDag
 from dagkit.llvm.worlds import llvm_world
 from dagkit.prove.deadline import OUT_OF_TIME, until
-from dagkit.prove.proof import Proof
+from dagkit.prove.proof import PROVED, STALLED, Proof, Unknown
 from dagkit.prove.refine import Prover
+from dagkit.prove.values import COSTLY, no_definition
 from dagkit.prove.world import Input
 from dagkit.steps import PHASES, Ref, Step
 
@@ -88,7 +90,9 @@ class Auditor:
         self, is_big_endian: bool, old: Snapshot, new: Snapshot, replaced: Mapping[Ref, Ref]
     ) -> Proof:
         try:
-            return self._prover(new.function, new.block, is_big_endian).prove(old, new, replaced)
+            return _prove_block(self._prover(new.function, new.block, is_big_endian), old, new, replaced)
+        except Unknown as unknown:
+            return Proof("unknown", str(unknown))
         except MALFORMED as error:
             return Proof("unknown", f"the prover could not follow the DAGs ({type(error).__name__}: {error})")
 
@@ -122,6 +126,24 @@ class Auditor:
             after.apply(self.steps[index])
             yield index, before, after
             before = after
+
+
+def _prove_block(prover: Prover, old: Snapshot, new: Snapshot, replaced: Mapping[Ref, Ref]) -> Proof:
+    """It spends the solver's time only where that can settle something."""
+    short = prover.work // 8
+    if strangers := sorted(_targets_own(old) ^ _targets_own(new)):
+        # No proof is likely, but the rest of the block may still be wrong.
+        proof = Prover(prover.world, short).prove(old, new, replaced)
+        return Proof("unknown", no_definition(strangers[0])) if proof.reason == STALLED else proof
+    if any(COSTLY.search(node.opcode) for node in new.nodes.values()):
+        nearer = halfway(old, new, prover.world, short)
+        if nearer and prover.holds(nearer, new, replaced, (), short) == "unsat":
+            return PROVED
+    return prover.prove(old, new, replaced)
+
+
+def _targets_own(dag: Snapshot) -> set[str]:
+    return {node.opcode for node in dag.nodes.values() if "::" in node.opcode}
 
 
 def _has_bytes(dag: Snapshot) -> bool:
