@@ -29,9 +29,13 @@ class Answer(NamedTuple):
 class Search:
     def __init__(self, claim: Claim, replaced: Mapping[Ref, Ref]) -> None:
         self.claim, self.broken, self.variables = claim, as_z3(claim.broken), claim.variables
-        self._guesses = guesses(claim, replaced)
         self._no_doubts = [(switch, False) for switch in self.variables.doubts.values()]
         self._no_doubts += [(x, _nothing(x)) for x in self.variables.alternatives.values()]
+        # A guess is made of the new DAG's terms. With their doubts, a model would settle those as it liked.
+        self._guesses = (
+            [(choice, substituted(value, self._no_doubts)) for choice, value in guess]
+            for guess in guesses(claim, replaced)
+        )
         self._free = [
             choice.variable for name, choice in claim.old_choices.items() if name not in claim.pinned
         ]
@@ -81,6 +85,9 @@ class Search:
             only_this = [other == other.eq(switch) for other in switches.values()]
             if (answer := solve([z3.Not(ground), *only_this], work)).model is not None:
                 return reason, answer.model
+        for reason, switch in switches.items():  # it takes several, so name one that it cannot do without
+            if solve([z3.Not(ground), z3.Not(switch)], work).status == "unsat":
+                return reason, None
         return next(iter(switches), ""), None
 
     def _way_out(self, broken: Any, model: Any, work: int) -> Answer:
