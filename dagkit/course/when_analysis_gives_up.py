@@ -9,6 +9,7 @@ from dagkit.course import Wrong, exercise, question
 from dagkit.course.machinery.hunks import Hunks
 from dagkit.course.machinery.judging import guarded
 from dagkit.course.machinery.trials import Trials, function, require_function
+from dagkit.patches import store_merging
 from dagkit.patches.store_merging import ChainedStore, Walk, follow_store_chain
 from dagkit.view import show
 
@@ -67,6 +68,9 @@ smallest_depth = question(
 )
 
 
+SHORT = 10  # the most stores that feedback shows one by one
+
+
 def _cases() -> Iterator[tuple[list[int], int, int]]:
     """The places, the size of a store, and `alias_depth`. A small limit lets a small case need the walk."""
     yield from ((list(range(length)), size, 0) for length, size in ((2, 1), (4, 1), (4, 2)))
@@ -76,11 +80,14 @@ def _cases() -> Iterator[tuple[list[int], int, int]]:
     yield [0, 1, 1, 2, 3], 1, 0
     draw = random.Random(5)
     yield from ((draw.choices(range(8), k=10), size, 2) for size in (1, 2, 4))
-    yield list(range(64)), 1, 18
+    yield list(range(128)), 1, 18
 
 
-def _offsets(found: Iterable[ChainedStore]) -> list[int]:
-    return [store.offset for store in found]
+def _offsets(found: Iterable[ChainedStore]) -> str:
+    offsets = [store.offset for store in found]
+    if len(offsets) <= SHORT:
+        return f"the offsets {offsets}"
+    return f"{len(offsets)} stores, the last at offset {offsets[-1]}"
 
 
 @exercise(
@@ -98,20 +105,22 @@ def the_walk(answer: Any) -> str:
         if isinstance(found, list | tuple) and {*found, store} != {*wanted, store}:
             reached = _offsets(item for item in found if isinstance(item, ChainedStore))
             differences.append(
-                f"From the store at offset {store.offset}, your walk reaches the offsets {reached}, "
+                f"From the store at offset {store.offset}, your walk reaches {reached}, "
                 f"and the patch's walk reaches {_offsets(wanted)}. "
-                "The patch stops only where the next store up has a higher offset than the one just below it."
+                "The patch stops only where `store.previous` is `None`, or has a higher offset than `store`."
             )
         return found
 
-    trials = Trials(count=2)
+    # A check proves the steps of the rules that it is handed, so the patch's rules go in as the caller's own.
+    rules, trials = store_merging.merging_along(store_merging.guarded(walk)), Trials(count=2, prove=True)
     for places, size, depth in _cases():
-        result = compile(fill(places, size), "x86", store_chains=walk, alias_depth=depth)
+        result = compile(fill(places, size), "x86", rules=rules, store_chains="d31068", alias_depth=depth)
         if differences:
-            raise Wrong(differences[0], result.source.text, result.dag("build"))
+            evidence = [result.source.text, result.dag("build")] if len(places) <= SHORT else []
+            raise Wrong(differences[0], *evidence)
         trials.check(result)
     left, without = result.stats["stores"], stores(places, "none")
-    gain = f"Of 64 ascending stores it leaves {left}. Without a walk, {without} are left."
+    gain = f"Of {len(places)} ascending stores it leaves {left}. Without a walk, {without} are left."
     return f"Your walk finds the same stores as the patch's walk. {gain} {trials}"
 
 

@@ -1,18 +1,22 @@
 """Two identical casts become one node: https://github.com/llvm/llvm-project/pull/122912
 
 The DAG does not make a node that it already has: that is CSE. Whoever wants a node builds a key, and the
-CSE map compares the key with the *profile* of each node in the key's bucket. A profile is worked out
+CSE map compares the key with the *profile* of each node that has the same hash. A profile is worked out
 afresh from the node: its opcode, types and operands, and then whatever else matters for that opcode.
 
-An `addrspacecast` carries the two address spaces that it casts between. For a cast of t2 from 0 to 5:
+An address space is one of a GPU's kinds of memory, and an `addrspacecast` converts a pointer from one to
+another. The node carries both numbers. For a cast of t2 from space 0 to space 5:
 
     the key, from getAddrSpaceCast      (addrspacecast, i64, t2, [0 -> 5])
     the profile, before the patch       (addrspacecast, i64, t2)
     the profile, after it               (addrspacecast, i64, t2, [0 -> 5])
 
-Before the patch, no key could equal a profile, so each request made a new node. Later passes mostly merge
-the copies, which hid the fault. And when a cast's operand is replaced, the cast is looked up by its own
-profile. Then two casts to *different* spaces can be taken for the same.
+The short profile caused two faults, and the patch cures both:
+
+    a missed merge      No key could equal a profile, so each request made a new node. Later passes mostly
+                        merge the copies, but a combine that needs equal casts to be one node cannot wait.
+    wrong code          A cast whose operand is replaced is looked up again, by its own short profile. So two
+                        casts to *different* spaces could become one. The pull request does not mention this.
 
 `CSEMap.profile` calls one of the two functions below for the last part of a cast's profile.
 """

@@ -1,22 +1,25 @@
 """r281786, "AMDGPU: Allow some control flow intrinsics to be CSEd", and the annotator that it patched.
 
-The 64 lanes of a wave share one program counter, and the mask `exec` says which of them are on. Where
-lanes may disagree, the *annotator* adds calls of seven intrinsics:
+An AMD GPU runs 64 threads, or *lanes*, as one *wave* with one program counter. The mask `exec` says which
+lanes are on. Where lanes may disagree at a branch, an IR pass, the *annotator*, adds calls of intrinsics:
 
     if, else, loop, end.cf          turn lanes off and on again, by writing exec
     break, if.break, else.break     only compute a mask: the lanes that have left a loop
 
 In 2016 the annotator could make the same `if.break` five times over. All five stayed, each as an
 `s_or_b64`, since every intrinsic was taken to touch memory and to have side effects. The patch changes
-three attributes, so that the compiler's ordinary CSE can merge the breaks:
+three attributes, so that the compiler's ordinary CSE can merge the three breaks:
 
-    nomem           The builder gives the call's node no chain. Two such nodes with the same operands are
-                    one node, and an unused one is deleted.
-    side_effects    Machine CSE and machine sinking leave an instruction alone if it has this.
-    convergent      The call may not move under another condition. A break reads exec, which is none of
-                    its operands, so in another block it could see other lanes.
+    nomem           Added to the breaks. The call's DAG node gets no chain. So two such nodes with the same
+                    operands are one node, and an unused one is deleted.
+    side_effects    Taken off the breaks. Machine passes neither merge nor move an instruction that has it.
+    convergent      Added to all seven. The call may not move under another condition. `break` reads exec,
+                    which is none of its operands, so in another block it could see other lanes.
 
 The four that write exec keep their chain and their side effects: their order is what makes them right.
+
+The patch itself is just BEFORE and AFTER. The rest of this file is the part of the annotator that repeated
+the calls, and its successor. The old part can also lose a lane, with the patch or without.
 """
 
 from dagkit.ir.values import Block, Instruction, Value
@@ -37,8 +40,8 @@ AFTER = Attributes(nomem=BREAKS, convergent=ALL, side_effects=WRITE_EXEC)
 
 
 # Where the repeated calls came from. The annotator calls `break_at_each_exit` or `break_in_latch` for a
-# loop whose latch ends in `br condition, exit, header`. `broken` is the mask of the lanes that left in
-# earlier iterations, and the result is that mask after this iteration.
+# loop whose last block, its latch, ends in `br condition, exit, header`. `broken` is the mask of the lanes
+# that left in earlier iterations, and the result is that mask after this iteration.
 
 
 def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) -> Value:
@@ -88,7 +91,7 @@ def break_at_each_exit(annotator: Annotator, loop: Loop, broken: Instruction) ->
 
 
 def add_skipping_lanes(annotator: Annotator, phi: Instruction, mask_phi: Instruction) -> Value | None:
-    """If every lane that skipped an arm leaves the loop, add the `if`'s saved mask with an else.break."""
+    """An else.break that adds the lanes that an `if` turned off, if the phi says that they all leave."""
     join = phi.block
     assert join is not None
     fork = annotator.loops.dominators.parent[join]

@@ -2,23 +2,28 @@
 
 An alloca that only holds a copy of constant memory is needless: InstCombine reads the original instead.
 On AMDGPU the two lie in different address spaces, so each pointer computed from the alloca changes its
-type. PointerReplacer first collects the alloca's users, and then rebuilds them. A select between two
-pointers is the hard case, because its arms must have one type afterwards too:
+type. PointerReplacer works in two stages. It *walks* from the alloca to its users and on to theirs, and
+*collects* them. Then it rebuilds them, and looks up each operand's *replacement* in a map.
 
-    %cast = addrspacecast ptr addrspace(5) %alloca to ptr       has a replacement
+A select is the hard case, because its two pointers, its *arms*, must have one type afterwards too:
+
+    %cast = addrspacecast ptr addrspace(5) %alloca to ptr       is collected, and has a replacement
     %loaded = load ptr, ptr addrspace(5) %alloca                is collected, but has none
-    %either = select i1 %c, ptr %cast, ptr %loaded              so LLVM rebuilt this with a null arm
+    %either = select i1 %c, ptr %cast, ptr %loaded              so LLVM passed it a C++ null, and crashed
 
-The revisions of the pull request refuse a select with a cast above just one arm. That stops this crash,
-but its cause was the loaded arm. So they refuse some good selects, and still crash on one with no cast.
+The pull request refuses a select if just one arm comes by way of a cast. That stops this crash, but the
+cause was the loaded arm. So it refuses some good selects, and still crashes on one with no cast. Its
+revisions 1 and 3 find the casts in different ways, and revision 2 only rewords comments.
+
 The fix that landed, https://github.com/llvm/llvm-project/pull/98987, keeps an arm that has no replacement
-as it is. It does not ask about that arm's type, so it can build an invalid select. `sound` asks.
+as it is. It does not look at that arm's type, so it can build an invalid select. dagkit's default, `sound`,
+compares the types that the arms will have.
 
 Each version is a check that the walk calls on a select or a phi. If it says False, the alloca stays.
 
     select      the select, or the phi
     arms        for each pointer that it chooses between: the `value`, its address `space`, whether it
-                `moves` to the source's space, and the last `cast` that the walk passed above it
+                `moves` to the source's space, and the last `cast` on the way from the alloca to it
     copy        the `alloca`, the `source` that it is a copy of, and the source's `space`
 """
 
@@ -41,7 +46,7 @@ def no_check(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
 
 
 def walk_up(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
-    """Revision 1: reject a select with a cast above just one of its arms.  In LLVM: hasConflictingAS."""
+    """Revision 1: reject a select if `finds_cast` is true of just one arm.  In LLVM: hasConflictingAS."""
     if select.opcode == "phi":
         return True
     if_true, if_false = arms
@@ -49,7 +54,8 @@ def walk_up(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
 
 
 def finds_cast(value: Value, select: Instruction, copy: Copy) -> bool:
-    """Follow first operands up to the alloca. From a load, that leads to its address.  In LLVM: foundASC."""
+    """Whether the first cast on the way up from an arm goes from the alloca's space to the select's.
+    The climb follows operand 0, so from a load it goes on to the load's address.  In LLVM: foundASC."""
     seen = {copy.alloca}
     while isinstance(value, Instruction) and value not in seen and value.operands:
         seen.add(value)
@@ -62,7 +68,7 @@ def finds_cast(value: Value, select: Instruction, copy: Copy) -> bool:
 
 
 def count_down(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
-    """Revision 3: reject a select that just one visit reached below a cast.  In LLVM: NumValidAscFound."""
+    """Revision 3: reject a select if the walk passed a cast on just one arm.  In LLVM: NumValidAscFound."""
     if select.opcode == "phi":
         return True
     below_a_cast = {arm.value for arm in arms if arm.cast and space_of(arm.cast) == space_of(select)}
@@ -78,9 +84,11 @@ def sound(select: Instruction, arms: Sequence[Arm], copy: Copy) -> bool:
     return len(spaces_afterwards) == 1
 
 
-# `keeps_other_arms` lists what can be rebuilt with an arm that has no replacement: elsewhere that is the
-# crash. Without `is_thorough`, the walk gives up on a select that it never reached with all arms collected,
-# and does not mind offsets that wrap around.
+# Besides its check, a version has two properties:
+#   keeps_other_arms    The opcodes that keep an arm that has no replacement. Any other opcode crashes on one.
+#   is_thorough         The walk ends by returning to each select that still waits for an arm, where LLVM 19
+#                       gives up. It also keeps the alloca if an offset could overflow the alloca's narrow
+#                       pointer, since the source's wider pointer would then reach other bytes.
 SWITCHES = [
     Switch(
         "select_check",

@@ -1,17 +1,26 @@
 """D31068, "Expand MergedConsecutiveStores to better handle Giving up in Chain Analysis", and its successor.
 
 Four byte stores to p, p+1, p+2 and p+3 can be one 32-bit store. But the builder chains each store to the
-one before, and the search for stores to merge finds only *parallel* ones, which have the same chain. So
-chain analysis (`find_better_chain`) first moves each store up, past those that it cannot alias. It gives
-up after `alias_depth` steps, and so the far end of a long chain stays chained, and is never merged.
+one before, and the search for stores to merge finds only *parallel* ones, which have the same chain:
 
-    before      Only what chain analysis has made parallel is merged.
-    D31068      The search also walks up the chain itself. This was never committed.
+    chained      entry <- store p <- store p+1 <- store p+2          "up" is leftwards, back in time
+    parallel     entry <- store p,   entry <- store p+1,   entry <- store p+2
+
+So chain analysis (`find_better_chain`) first moves each store up, past the accesses that it cannot alias.
+It gives up after `alias_depth` steps. The later stores of a long chain then stay chained, and cannot merge
+until merges above them have shortened the chain. So the stores merge in batches, with narrow ones left over.
+
+The switch `store_chains`, at the end, has four settings:
+
+    none        Before either patch: only what chain analysis has made parallel is merged.
+    d31068      The search also walks up the chain itself. This was never committed.
     r346432     A whole chain of stores is made parallel at once, which made D31068 needless.
+    any_order   dagkit's default. Both patches help only if each store has a higher address than the one
+                before it. This takes any order, and its rules are in dag/rules/.
 
-Each setting of `store_chains`, at the end, is a list of rules that are tried on every store in that order.
-All settings share `improve_chain`, which is chain analysis for one store, and `merge_stores`, which sorts
-the candidates by offset and replaces each run without a gap, unless that would make a cycle.
+A setting is a list of rules that are tried on every store, in that order. All settings share
+`improve_chain`, which is chain analysis for one store, and `merge_stores`. That sorts the candidates by
+offset from their common base pointer, and merges those that leave no gap, unless that would make a cycle.
 """
 
 from collections.abc import Callable, Iterable
@@ -39,7 +48,10 @@ from dagkit.watchdog import within
 
 
 def stores_to_one_base(last: Node) -> list[Node]:
-    """A store and those above it, topmost last, up to the first that has another base or another user."""
+    """A store and the earlier stores on its chain, the earliest last.
+
+    The list ends with the first store that has another base pointer, or whose chain result has a second user.
+    """
     stores, base = [last], locate(last).base
     while True:
         chain = stores[-1].operands[0]
@@ -55,7 +67,7 @@ def stores_to_one_base(last: Node) -> list[Node]:
 @rule("store")
 @once_per_chain(stores_to_one_base)
 def improve_neighbor_chains(dag: SelectionDAG, node: Node) -> Replacement:
-    """A chain of stores to one base  ->  the same, with those near enough to its top made parallel.
+    """A chain of stores to one base  ->  the same, with those within `alias_depth` of its top made parallel.
     In LLVM: DAGCombiner::findBetterNeighborChains, up to LLVM 7."""
     stores = stores_to_one_base(node)
     replacements: dict[Value, Value] = {}
@@ -79,8 +91,9 @@ def merge_consecutive_stores(dag: SelectionDAG, node: Node) -> Replacement:
     return merge_stores(dag, parallel_stores(node), chain_root(node))
 
 
-# D31068. One candidate may now be another's chain, and the wide store must not wait for itself. So the
-# patch also leaves the merged stores out of the wide store's chain, as `merge_stores` does in any setting.
+# D31068. The wide store takes over the chains of the stores that it replaces. One of those stores may now be
+# another's chain, which would make the wide store its own operand. So the patch leaves such chains out.
+# dagkit's `merge_stores` always does so.
 
 
 class ChainedStore:
@@ -106,7 +119,7 @@ Walk = Callable[[ChainedStore], Iterable[ChainedStore]]
 
 
 def follow_store_chain(store: ChainedStore) -> list[ChainedStore]:
-    """D31068: the stores straight up the chain are candidates too, for as long as offsets do not rise."""
+    """D31068: the earlier stores on the chain are candidates too, until one has a higher offset."""
     found = []
     while store.previous and store.previous.offset <= store.offset:
         store = store.previous
@@ -130,7 +143,7 @@ def merging_along(walk: Walk) -> list[Rule]:
 
 
 def walk_from(dag: SelectionDAG, store: Node, walk: Walk) -> list[Node]:
-    """A candidate store and those that the walk finds above it, each once and topmost last."""
+    """A candidate store and the earlier stores that the walk finds, without repeats and the earliest last."""
     candidate = as_candidate(dag, store)
     assert candidate is not None
     here = ChainedStore(dag, candidate)
@@ -152,8 +165,8 @@ def parallelize_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
     """A chain of stores to rising offsets, however long  ->  parallel stores, under a TokenFactor.
     In LLVM: DAGCombiner::parallelizeChainedStores.
 
-    It means to take disjoint stores in any order. But its test for overlap also stops at a store that
-    lies above one already seen, so a descending chain is left to ordinary chain analysis.
+    LLVM's code is meant for stores in any order, if they do not overlap. But its test for overlap also
+    stops the climb at any store with a higher offset. So a descending chain is left to chain analysis.
     """
     if not is_plain_access(node):
         return None
@@ -169,7 +182,7 @@ def parallelize_chained_stores(dag: SelectionDAG, node: Node) -> Replacement:
         lowest, chain = location, chain.operands[0]
     if len(stores) < 2:
         return None
-    # Chain analysis starts above the whole run, so the run's length costs it no steps.
+    # Chain analysis starts at `chain`, before all these stores, so it spends no steps on passing them.
     moved = [on_chain(dag, store, find_better_chain(dag, store, chain)) for store in reversed(stores)]
     dag.because(f"{len(stores)} chained stores to rising offsets become parallel.")
     return dag.token_factor([chain, *(store.results[0] for store in moved)])

@@ -1,8 +1,9 @@
 """NVPTX stops storing the undefined parts of a result: "Eliminate StoreRetval instructions with undef
 operand", in LLVM 15.
 
-A PTX function returns a value by storing it into `func_retval0`. So `ret` becomes a chain of StoreRetval
-nodes, each of which stores one, two or four neighbouring pieces and prints as one `st.param`:
+A PTX function returns a value by storing it into `func_retval0`. The value is first split into scalars, such
+as a struct's fields. So `ret` becomes a chain of StoreRetval nodes. A node stores one scalar, or two or four
+neighbouring scalars (StoreRetvalV2 and V4), and prints as one `st.param`:
 
     t5: ch = NVPTXISD::StoreRetval t0, Constant:i32<0>, t2          chain, byte offset, values...
     t8: ch = NVPTXISD::StoreRetval t5, Constant:i32<4>, undef:i32
@@ -12,6 +13,7 @@ Before the patch, t8 stayed. The generic combiner drops a `store` of undef, but 
 target's own node, and no combine knew it. A large struct got a store for every field, defined or not.
 
 The patch gives NVPTX a combine for these nodes. With it, t9 takes t5 as its chain, and t8 is gone.
+A V2 or V4 node that is only partly undef stays.
 """
 
 from dagkit.dag.rule import Node, Replacement, Rule, SelectionDAG, rule
