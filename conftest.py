@@ -1,5 +1,6 @@
 """How nbval compares the notebooks' outputs."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 
 SOURCES = sorted(Path(__file__).parent.glob("lessons/*.md"))
+USES_THE_TOOLCHAIN = re.compile(r"%%cpp_rule|llvm_reduce\(")
 
 
 def pytest_collectstart(collector):
@@ -20,8 +22,9 @@ def pytest_collection_modifyitems(items):
     try:
         find_toolchain()
     except NoToolchain:
-        in_cpp = [source.stem for source in SOURCES if "%%cpp_rule" in source.read_text(encoding="utf-8")]
+        texts = {source.stem: source.read_text(encoding="utf-8") for source in SOURCES}
+        with_toolchain = [lesson for lesson, text in texts.items() if USES_THE_TOOLCHAIN.search(text)]
         for item in items:
             runs_cells = item.path.suffix == ".ipynb" or "answers_are_judged" in item.name
-            if runs_cells and any(lesson in item.nodeid for lesson in in_cpp):
+            if runs_cells and any(lesson in item.nodeid for lesson in with_toolchain):
                 item.add_marker(pytest.mark.skip("this lesson needs `dagkit toolchain`"))
