@@ -1,34 +1,31 @@
 """Variants of an input that chance would seldom give, made from what the function did with that input."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import islice
 from typing import Any, NamedTuple
 
 from dagkit.check.inputs import InputMaker
 from dagkit.check.reference import Outcome, Reference
 from dagkit.check.wording import pointee
-from dagkit.ir.addresses import space_of
 from dagkit.ir.layout import align_to
 from dagkit.ir.types import FloatType, IntType, PointerType, Type
 from dagkit.ops import mask
 from dagkit.run.arguments import Case
-from dagkit.run.executor import Fault
 from dagkit.run.regions import Region
 
 VARIANTS = 5  # of each input
-ACCESSES = 24  # how many of an input's loads, and of its stores, variants are made from
+ACCESSES = 24  # how many of an input's loads variants are made from
 
 
 def varied_outcomes(
     reference: Reference, maker: InputMaker, outcomes: Sequence[Outcome], budget: int
 ) -> Iterator[Outcome]:
     """A few usable variants of each lane of each outcome, within a budget of steps."""
-    tried: set[object] = set()
     for original in outcomes:
         for alone in each_lane(reference, original):
             if None in original.writers.values():  # bytes that several lanes wrote have not been compared
                 yield alone
-            for case in islice(Variants(alone, maker).cases(tried), VARIANTS):
+            for case in islice(Variants(alone, maker).cases(), VARIANTS):
                 if reference.work > budget:
                     return
                 if outcome := reference.outcome(case, original.limit):
@@ -64,15 +61,10 @@ class Variants:
                     if (bits := self.memory.layout.bits(type)) % 8 == 0:
                         value = region.get(address + offset - region.start, bits // 8)
                         self.slots.append(Slot(type, int(value), None, address + offset))
-        if "inttoptr" in maker.hints.opcodes:
-            integers = [each for each in self.slots if isinstance(each.type, IntType)]
-            self.slots += filter(self._target, (each._replace(type=PointerType()) for each in integers))
 
-    def cases(self, tried: set[object]) -> Iterator[Case]:
-        """`tried` remembers the moves that other inputs have had."""
+    def cases(self) -> Iterator[Case]:
         if any(region.origin for region in self.memory.regions):
             yield self.trimmed()
-        yield from islice(self.aliased(tried), VARIANTS - 2)
         has_numbers = any(not isinstance(slot.type, PointerType) for slot in self.slots)
         while has_numbers or self.maker.hints.asks_for_lane:
             yield self.redrawn()
@@ -103,52 +95,6 @@ class Variants:
         if self.maker.hints.asks_for_lane and draw.random() < 0.5:
             case.memory.launch = self.maker.launch(is_vast=draw.random() < 0.5)
         return case
-
-    def aliased(self, tried: set[object]) -> Iterator[Case]:
-        """Move one pointer or index, so that an access through it begins or ends where another does."""
-        reads, stores = (
-            [*islice((each for each in accesses if self._may_alias(each[0])), ACCESSES)]
-            for accesses in (self.outcome.first_reads, self.outcome.stores)
-        )
-        accesses = [*stores, *reads]
-        moves = list(product(range(len(self.slots)), range(len(accesses)), range(len(accesses))))
-        moves.sort(key=lambda move: abs(move[1] - move[2]))  # rules tend to reorder neighbours
-        for move in moves:
-            slot, mine, other = self.slots[move[0]], accesses[move[1]], accesses[move[2]]
-            if move not in tried and mine[0] != other[0] and (mine in stores or other in stores):
-                for distance in {other[0] - mine[0], sum(other) - sum(mine)}:
-                    if (value := self._moved(slot, mine, other, distance)) is not None:
-                        tried.add(move)
-                        yield self.changed({slot: value})
-
-    def _may_alias(self, address: int) -> bool:
-        region, access = self.memory.region_at(address), self.outcome.instructions.get(address)
-        is_constant = access is not None and space_of(access.operands[-1]) in self.memory.model.constant
-        return region is not None and not region.is_hidden and not is_constant
-
-    def _moved(self, slot: Slot, mine: tuple[int, int], other: tuple[int, int], distance: int) -> int | None:
-        """The slot's new value, if it can be what led to the first access, and may lead to the second."""
-        memory, home = self.memory, self.memory.region_at(mine[0])
-        stays_home = memory.region_at(other[0]) is home
-        if isinstance(slot.type, IntType):
-            is_index = stays_home and slot.value < 4096
-            return slot.value + distance // mine[1] if is_index else None
-        if not isinstance(slot.type, PointerType) or home is None or self._target(slot) is not home:
-            return None
-        if stays_home and not home.is_global and sum(self._target(x) is home for x in self.slots) == 1:
-            return None  # both accesses would move
-        space, promises = slot.type.space, self._promises(slot)
-        is_kernel = self.outcome.reference.function.convention.endswith("kernel")
-        window = memory.base(space or memory.model.default)
-        if (space or is_kernel) and memory.window_of(other[0]) != window:
-            return None
-        pointer = (memory.address(space, slot.value, self.lane) + distance & mask(40)) - memory.base(space)
-        try:
-            if size := promises.get("dereferenceable"):
-                memory.holder(memory.address(space, pointer, self.lane), size)
-        except Fault:
-            return None
-        return None if pointer % promises.get("align", 1) else pointer
 
     def _target(self, slot: Slot) -> Region | None:
         place = pointee(slot.value, slot.type, self.memory, self.lane)

@@ -11,7 +11,7 @@ import z3
 
 from dagkit.dag.details import Symbol
 from dagkit.ops import signed
-from dagkit.prove.logic import Bits, Condition, constant, either, resized
+from dagkit.prove.logic import Bits, Condition, constant, either, names_in, resized
 from dagkit.prove.variables import Variables
 from dagkit.prove.world import MemoryObject, World
 
@@ -47,10 +47,19 @@ class Base:
         """For arguments or results."""
         return isinstance(self.object, Symbol) and not self.object.is_global
 
+    @cached_property
+    def _variables(self) -> set[str]:
+        return names_in(self.at(0))
+
+    def _is_hidden_from(self, other: Base) -> bool:
+        return self.described.is_private and not self.index and self._variables.isdisjoint(other._variables)
+
     def lies_apart_from(self, other: Base) -> bool:
         """Two objects do not overlap, and neither do the places that one index leads to in each."""
         if self.object == other.object:
             return False
+        if self._is_hidden_from(other) or other._is_hidden_from(self):
+            return True
         return self.described.is_separate and other.described.is_separate and self.index == other.index
 
 

@@ -19,7 +19,7 @@ from dagkit.prove.proof import INEXACT, Unknown
 from dagkit.prove.translator import Translator
 
 if TYPE_CHECKING:
-    from dagkit.prove.counterexample import Reader
+    from dagkit.prove.reader import Reader
 
 Description = Callable[["Reader"], tuple[str, str, str]]  # what differs, what was expected, what was got
 EVERYTHING = -1  # as a mask

@@ -128,7 +128,8 @@ class FunctionWorld:
                 unset=range(object.size) if LARGEST_SLOT in unset else unset, surely_unset=surely_unset
             )
         if not object.is_global:
-            return MemoryObject(align=1)
+            is_passed_on = any(place.byval for place in self.function.convention.arguments)
+            return MemoryObject(align=1, is_private=not is_passed_on)
         module = self.function.module
         value = module.variables.get(object.name) or module.functions[object.name]
         is_weak = "extern_weak" in value.keywords
@@ -139,7 +140,7 @@ class FunctionWorld:
         # Arrays of no declared size, such as a GPU's dynamic shared memory, can start at the same address.
         is_separate = size > 0 and not (value.is_constant and "unnamed_addr" in value.keywords)
         undefs = range(size if value.initializer and holds_undef(value.initializer) else 0)
-        return MemoryObject(size, value.align, is_separate, may_be_null, value.is_constant, undefs)
+        return MemoryObject(size, value.align, is_separate, may_be_null, value.is_constant, unset=undefs)
 
 
 def _is_never_poison(value: ir.Local) -> bool:

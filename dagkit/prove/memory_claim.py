@@ -17,7 +17,7 @@ from dagkit.prove.proof import Unknown
 
 if TYPE_CHECKING:
     from dagkit.prove.claim import Claim, Description
-    from dagkit.prove.counterexample import Reader
+    from dagkit.prove.reader import Reader
 
 MAX_PAIRS = 5000  # of accesses that only the solver can tell apart
 ALIASING = "it rests on two pointers that overlap, which alias analysis may rule out"

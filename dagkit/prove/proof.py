@@ -10,6 +10,11 @@ STALLED = "the solver could not settle it in time"
 INEXACT = "a fast-math flag may allow it"
 
 
+class Contents(NamedTuple):
+    address: int  # in the generic space
+    bytes: bytes
+
+
 class Refutation(NamedTuple):
     """Inputs on which a new DAG is wrong."""
 
@@ -19,7 +24,8 @@ class Refutation(NamedTuple):
     got: str
     what: str = ""  # what differs
     cause: str = ""  # the same, if it is a sentence that names a fault of a chain or of an access
-    memory: Mapping[tuple[str, int], int] = {}  # the bytes at first, by a pointer's name and an offset
+    pointers: Mapping[str, int] = {}  # the generic address of each input or global that leads to memory
+    memory: tuple[Contents, ...] = ()  # what the loads find, before any store
     old_values: Mapping[Ref, str] = {}  # what each node gives on these inputs
     new_values: Mapping[Ref, str] = {}
 

@@ -6,8 +6,9 @@ from itertools import islice
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.prove.claim import Claim
-from dagkit.prove.counterexample import plainer, refutation, suspicious_samples
+from dagkit.prove.counterexample import refutation
 from dagkit.prove.proof import PROVED, STALLED, WORK, Proof, Unknown
+from dagkit.prove.samples import plainer, suspicious_samples
 from dagkit.prove.search import Answer, Search
 from dagkit.prove.translator import Translator
 from dagkit.prove.values import costly_kind
@@ -78,8 +79,8 @@ class Prover:
     def _refuted(self, search: Search, model: object) -> Proof:
         certain, doubt = search.beyond_doubt(model, self.work)
         if certain is None:
-            return Proof("unknown", doubt, suspect=refutation(search, model, with_values=False))
-        return Proof("refuted", counterexample=refutation(search, plainer(search, certain, self.work // 50)))
+            return Proof("unknown", doubt, suspect=refutation(search, model))
+        return Proof("refuted", counterexample=refutation(search, plainer(search, certain, self.work // 20)))
 
 
 def _costly_in_both(old: Snapshot, new: Snapshot) -> frozenset[Hashable]:

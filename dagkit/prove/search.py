@@ -97,20 +97,6 @@ class Search:
     def is_certain(self, model: Any, work: int) -> bool:
         return self._way_out(self.broken, model, work).status == "unsat"
 
-    def preferring(self, model: Any, wishes: Iterable[Sequence[Condition]], work: int) -> Any:
-        """A model that grants, of each list of wishes, the first that can be granted."""
-        granted: list[Condition] = []
-        for alternatives in wishes:
-            for wish in alternatives:
-                if not z3.is_true(model.eval(wish, model_completion=True)):
-                    answer = self.without_doubts(work, [*granted, wish])
-                    if answer.model is None:
-                        continue
-                    model = answer.model
-                granted.append(wish)
-                break
-        return model
-
 
 def _nothing(variable: Any) -> Any:
     return False if z3.is_bool(variable) else constant(0, variable.size())

@@ -28,6 +28,7 @@ class MemoryObject(NamedTuple):
     is_separate: bool = True  # whether it overlaps no other object
     may_be_null: bool = True
     is_constant: bool = False
+    is_private: bool = False  # whether no pointer leads there but those made from its own address
     unset: Collection[int] = ()  # the offsets that may hold undef when the block begins
     surely_unset: Collection[int] = ()  # those that do, on some path
 

@@ -179,7 +179,7 @@ def test_an_outside_function_keeps_its_promises(declaration, parameter):
     [
         "; not readonly",
         "memory(read, argmem: readwrite)",
-        '#1  attributes #10 = { memory(none) }  attributes #1 = { "readonly" }',
+        '#1  attributes #10 = { memory(none) }  attributes #1 = { "frame-pointer"="readonly" }',
     ],
 )
 def test_what_only_looks_like_a_promise_is_none(rest):
@@ -364,4 +364,4 @@ def test_a_block_that_is_hard_to_reach_is_tested_as_well_as_any(guard):
         return f"define i32 @f(i32 %n, ptr %p, ptr %q) {{ {guard}  t: {body}  k: ret i32 0 }}"
 
     assert_caught(guarded("%q"), "nvptx", forward_blindly)
-    assert verdict_on(guarded("%p"), "nvptx", forward_blindly).status == "tested"
+    assert verdict_on(guarded("%p"), "nvptx", forward_blindly).status == "proved"

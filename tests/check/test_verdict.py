@@ -8,6 +8,7 @@ import pytest
 from judges import DATA
 
 import dagkit
+from dagkit.prove import search
 from dagkit.backend import i32, op, pattern, reg
 
 TARGETS = ["nvptx", "amdgpu", "x86"]
@@ -48,7 +49,12 @@ def test_a_rule_that_is_seldom_wrong_is_refuted_and_replayed(index, target):
 def test_a_right_rule_is_proved(target):
     verdict = check(TRIPLE, triple, target=target)
     assert verdict.ok and verdict.proved and verdict.status == "proved"
-    assert str(verdict) == "no difference on 32 inputs\n  triple: proved for all inputs (1 step)"
+    assert str(verdict).splitlines() == [
+        "no difference on 32 inputs",
+        "  triple: proved for all inputs (1 step)",
+        "  the proof takes %x not to be undef, since a step repeats a use",
+    ]
+    assert not check(TRIPLE.replace("(i32 %x", "(i32 noundef %x"), triple, target=target).notes
 
 
 def test_a_lowering_is_proved_or_refuted():
@@ -78,10 +84,16 @@ def test_a_check_without_rules_does_not_load_the_solver():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
-def test_floats_are_tested_and_not_proved():
+@pytest.fixture
+def stalled(monkeypatch):
+    """A solver that settles nothing, so that a step rests on tests."""
+    monkeypatch.setattr(search, "solve", lambda conditions, work: search.Answer("unknown"))
+
+
+def test_what_is_not_proved_is_tested(stalled):
     verdict = check("define float @f(float %x) { %r = fmul float %x, 2.0  ret float %r }", double)
     assert (verdict.ok, verdict.proved, verdict.status) == (True, False, "tested")
-    assert "double: tested, not proved: " in str(verdict) and "float" in verdict.rules[0].reason
+    assert "double: tested, not proved: the solver could not settle it in time" in str(verdict)
 
 
 def test_a_rule_that_did_nothing_is_named():
@@ -107,7 +119,7 @@ UNMET = {
 
 
 @pytest.mark.parametrize("name", UNMET)
-def test_a_step_that_no_input_depends_on_is_not_checked(name):
+def test_a_step_that_no_input_depends_on_is_not_checked(name, stalled):
     source = f"define void @other() {{ ret void }}  define float @f(i32 %x, float %y) {{ {UNMET[name]} }}"
     result = dagkit.compile(source, "nvptx", rules=[double])
     verdict = result.check()
@@ -125,8 +137,8 @@ def test_a_proof_needs_no_input():
 
 def test_a_step_that_is_refuted_but_not_reached_is_wrong():
     rule, source = runpy.run_path(str(DATA / "faults" / "blind_spots.py"))["CASES"].popitem()[1]
-    verdict = check(source, rule)
-    assert verdict.status == "wrong" and "No run has shown it" in str(verdict)
+    verdict = dagkit.compile(source, "nvptx", rules=[rule]).check(inputs=[(1, 2)])
+    assert verdict.status == "wrong" and "no run has shown it" in str(verdict)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -110,9 +110,10 @@ def test_a_rule_that_never_fires_changes_nothing_and_says_so(target):
 def test_flags_go_to_the_prover():
     assert run(ir("keeps_flags", flags="nuw"), MANY).check().proved
     assert run(ir("adds_nsw"), MANY).check().counterexample
+    assert run(ir("in_place"), MANY).check().counterexample.got == "poison"
 
 
-@pytest.mark.parametrize("case", ["unknown_node", "unknown_flag", "in_place", "wide_condition"])
+@pytest.mark.parametrize("case", ["unknown_node", "unknown_flag", "wide_condition"])
 def test_what_the_prover_cannot_judge_is_not_proved(case):
     verdict = run(ir(case), MANY, "x86_64").check()
     assert not verdict.proved and not verdict.counterexample and "not proved" in repr(verdict)
