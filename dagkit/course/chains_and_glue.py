@@ -91,7 +91,7 @@ def _cases() -> Iterator[tuple[list[str], bool]]:
 )
 def forward_a_store(answer: Any) -> str:
     """Write the rule that replaces a load by the value that was just stored there."""
-    rule, trials = require_rule(answer), Trials(count=16)
+    rule, trials = require_rule(answer), Trials(count=8, prove=True)
     for lines, must_fire in _cases():
         source = function("i32 @f(ptr %p, ptr %q, ptr %r, i32 %x, i32 %y)", *lines, "ret i32 %v")
         result = compile(source, "x86", rules=[rule])

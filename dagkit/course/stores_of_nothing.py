@@ -63,7 +63,8 @@ count_stores = question(
 )
 def the_rule(answer: Any) -> str:
     """Write the StoreRetval rule. It runs in place of the patch."""
-    rule, trials = require_rule(answer), Trials("The caller no longer gets a value that is defined.", count=4)
+    rule = require_rule(answer)
+    trials = Trials("The caller no longer gets a value that is defined.", count=4, prove=True)
     for source in _cases():
         result = trials.check(compile(source, "nvptx", store_retval_elim=False, rules=[rule]))
         wanted = _stores(compile(source, "nvptx"))

@@ -1,5 +1,7 @@
 """The exercises of "What the compiler knows"."""
 
+import random
+from collections.abc import Iterator
 from itertools import product
 from types import SimpleNamespace
 from typing import Any
@@ -105,6 +107,42 @@ def _ask(transfer: Any, a: KnownBits, b: KnownBits) -> KnownBits:
     return analysis.known_bits(value("umin", None, value("given", a), value("given", b)))
 
 
+def _pairs_of_operands() -> Iterator[tuple[KnownBits, KnownBits]]:
+    """Every pair of three bits, and seeded pairs of the usual widths."""
+    narrow = [KnownBits(zero, one, 3) for zero, one in product(range(8), repeat=2) if not zero & one]
+    yield from product(narrow, narrow)
+    draw = random.Random(0)
+
+    def operand(bits: int) -> KnownBits:
+        is_known = draw.getrandbits(bits) & draw.choice([0, -1, draw.getrandbits(bits)])
+        top_zeros = mask(bits) & ~mask(draw.choice([bits, draw.randrange(bits)]))
+        ones = is_known & draw.getrandbits(bits) & ~top_zeros
+        return KnownBits((is_known & ~ones) | top_zeros, ones, bits)
+
+    yield from ((operand(bits), operand(bits)) for bits in (8, 16, 32, 64) for _ in range(50))
+
+
+def _claims_more(a: KnownBits, b: KnownBits) -> bool:
+    return bool(a.zero & ~b.zero or a.one & ~b.one)
+
+
+def _require_sound(a: KnownBits, b: KnownBits, known: KnownBits) -> None:
+    """Ask the solver for two numbers that the operands allow, and whose `umin` is not as `known` says."""
+    import z3  # which is slow to load
+
+    def is_allowed(number: Any, by: KnownBits) -> Any:
+        return number & (by.zero | by.one) == by.one
+
+    x, y = z3.BitVecs("x y", a.bits)
+    smaller = z3.If(z3.ULT(x, y), x, y)
+    solver = z3.SimpleSolver()
+    solver.add(is_allowed(x, a), is_allowed(y, b), z3.Not(is_allowed(smaller, known)))
+    if solver.check() != z3.unsat:
+        first, second = (solver.model().eval(number, model_completion=True).as_long() for number in (x, y))
+        example = f"they can be {first} and {second}, whose `umin` is `{min(first, second):0{a.bits}b}`"
+        raise Wrong(f"Not sound. For operands `{a}` and `{b}` you say `{known}`. But {example}.")
+
+
 @exercise(
     "A bit that is known to be zero in both operands is in `a.zero & b.zero`. The same goes for ones.",
     "With `n = min(a.largest, b.largest).bit_length()`, the mask `(node.type.ones >> n) << n` is zero too.",
@@ -112,22 +150,15 @@ def _ask(transfer: Any, a: KnownBits, b: KnownBits) -> KnownBits:
 def the_transfer_function(answer: Any) -> str:
     """Write the transfer function for `umin`. It must be sound, and use both ideas."""
     answer = require_function(answer, "that takes `dag` and `node`, with no `@dagkit.rule` above it")
-    masks = [(zero, one) for zero, one in product(range(8), repeat=2) if not zero & one]
-    narrow = [KnownBits(zero, one, 3) for zero, one in masks]
-    small = [KnownBits(zero | (mask(64) - 7), one, 64) for zero, one in masks]
-    large = [KnownBits(zero, one, 64) for zero, one in masks]
-    answers = [(a, b, _ask(answer, a, b)) for a, b in (*product(narrow, narrow), *product(small, large))]
-    for a, b, known in answers:
-        for x, y in product(filter(a.allows, range(8)), filter(b.allows, range(16))):
-            if not known.allows(min(x, y)):
-                example = f"they can be {x} and {y}, whose `umin` is `{min(x, y):0{a.bits}b}`"
-                raise Wrong(f"Not sound. For operands `{a}` and `{b}` you say `{known}`. But {example}.")
-    for a, b, known in answers:
-        wanted = _ask(umin_bits, a, b)
-        if wanted.zero & ~known.zero or wanted.one & ~known.one:
-            more = f"you say `{known}`, where the two ideas give `{wanted}`"
+    answers = [(a, b, _ask(answer, a, b), _ask(umin_bits, a, b)) for a, b in _pairs_of_operands()]
+    for a, b, known, ours in answers:
+        if a.bits > 3 or _claims_more(known, ours):  # to claim no more than `umin_bits` is as sound as that
+            _require_sound(a, b, known)
+    for a, b, known, ours in answers:
+        if _claims_more(ours, known):
+            more = f"you say `{known}`, where the two ideas give `{ours}`"
             raise Wrong(f"Sound, but not precise enough. For operands `{a}` and `{b}` {more}.")
-    return f"It is sound, and as precise as the two ideas allow, on all {len(answers)} pairs of operands."
+    return f"It is proved sound, and as precise as the two ideas allow, on {len(answers)} pairs of operands."
 
 
 def yours_or_ours(answer: Any) -> Any:

@@ -14,7 +14,7 @@ from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch, glue
 from dagkit.prove.effects import BRANCHES, Event, find_events, in_the_same_order, is_access, only_names
 from dagkit.prove.lanes import Lane, Value, concatenation, constant_lane, keeping_poison_apart, one_of
-from dagkit.prove.logic import Condition, either, if_else
+from dagkit.prove.logic import Condition, both, either, if_else, negation
 from dagkit.prove.memory import Access, Writes
 from dagkit.prove.own_accesses import OwnAccess
 from dagkit.prove.proof import Unknown
@@ -270,6 +270,12 @@ class Block:
 
         def loaded() -> list[Value]:
             seen = self.variables.use(contents, node.id)
+            if is_new:
+                poisons = [byte.any_poison for byte in seen]
+                is_mixed = both([either(poisons), negation(both(poisons))])
+                self.variables.excuse(
+                    "it rests on poison in only some of the bytes of a wider load", is_mixed
+                )
             return own.loaded(seen) if own else [translator.from_bytes(it, seen, join)]
 
         results = translator.remembered(("load", key, contents, is_new), loaded, node.id)

@@ -4,6 +4,7 @@ z3 finds inputs that break it for the choices tried so far. If other choices men
 tried too, and the search goes on. Doubts are then ruled out in the same way.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from dagkit.steps import Ref
 
 ROUNDS = 8  # of trying further choices, before the solver is given a quantifier
 DOUBTS = 16  # how many are ruled out one by one
+REPEATS = 3  # a doubt that comes up more often probably excuses every input
 LONG = 1_000_000  # the work beyond which a search counts as long
 FLOAT_FACTOR = 4  # how much more work a question about floats gets
 
@@ -63,12 +65,16 @@ class Search:
     def beyond_doubt(self, model: Any, work: int, given: Sequence[Condition] = ()) -> tuple[Any, str]:
         """From inputs that break the claim, to some that no doubt excuses. Or else the doubt that stays."""
         reason = "it depends on how undefined bits are filled"
+        met = Counter[str]()
         for _ in range(DOUBTS):
             way_out = self._way_out(self.broken, model, work)
             if way_out.status != "sat":
                 return (model if way_out.status == "unsat" else None), reason
             found, excusing = self._one_doubt(model, work)
             reason = found or reason
+            met[reason] += 1
+            if met[reason] > REPEATS:
+                break
             choices = [choice.variable for choice in self.claim.old_choices.values()]
             unknowns = [*choices, *self.variables.doubts.values(), *self.variables.alternatives.values()]
             values = _values(excusing or way_out.model, unknowns)

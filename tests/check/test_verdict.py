@@ -8,8 +8,8 @@ import pytest
 from judges import DATA
 
 import dagkit
-from dagkit.prove import search
 from dagkit.backend import i32, op, pattern, reg
+from dagkit.prove import search
 
 TARGETS = ["nvptx", "amdgpu", "x86"]
 WRONG_RULES = runpy.run_path(str(DATA / "faults" / "wrong_rules.py"))["CASES"]

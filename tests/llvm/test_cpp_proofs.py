@@ -69,7 +69,9 @@ def test_a_right_rule_is_proved(kind, rule):
     assert verdict.proved, verdict
 
 
-@pytest.mark.parametrize(("kind", "shown"), [("vectors", "%x = <"), ("floats", "%x = "), ("memory", "writes %p+4")])
+@pytest.mark.parametrize(
+    ("kind", "shown"), [("vectors", "%x = <"), ("floats", "%x = "), ("memory", "writes %p+4")]
+)
 def test_a_wrong_rule_is_refuted(kind, shown, rule):
     verdict = check(rule, FUNCTIONS[kind], f"wrong_{kind}")
     assert verdict.status == "wrong" and shown in str(verdict), verdict

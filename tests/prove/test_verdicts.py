@@ -44,7 +44,8 @@ def check(source, opcode, rewrite, target="x86", **keywords):
 
 def test_a_wide_condition_that_is_no_boolean_is_blamed_on_the_rule():
     rv32 = import_file(ROOT / "notebooks" / "rv32.py").RV32
-    source = "define i32 @f(i32 %x, i32 %a, i32 %b) { %c = icmp ne i32 %x, 0  %r = select i1 %c, i32 %a, i32 %b  ret i32 %r }"
+    source = """define i32 @f(i32 %x, i32 %a, i32 %b) {
+        %c = icmp ne i32 %x, 0  %r = select i1 %c, i32 %a, i32 %b  ret i32 %r }"""
 
     def on_the_number(dag, node):
         condition, a, b = node.operands
@@ -80,7 +81,8 @@ def test_known_bits_are_proved_also_in_a_targets_table():
     assert str(verdict.rules[0]).startswith("the known bits of xor: proved for all inputs")
 
 
-SLOT = "define i32 @f(i32 %x, i1 %c) {{ %s = alloca i32  {}  br label %b  b: %v = load i32, ptr %s  %r = shl i32 %v, 1  ret i32 %r }}"
+SLOT = """define i32 @f(i32 %x, i1 %c) {{ %s = alloca i32  {}  br label %b
+    b: %v = load i32, ptr %s  %r = shl i32 %v, 1  ret i32 %r }}"""
 
 
 @pytest.mark.parametrize(
@@ -171,8 +173,13 @@ def test_a_load_may_be_as_wide_as_its_alignment(align, status):
         word, chain = dag.load(i32, *node.operands, replace(node.detail, type=i32))
         return dag.resize(word, node.type), chain
 
-    source = f"define i8 @f(ptr %p) {{ %v = load i8, ptr %p, align {align}  ret i8 %v }}"
-    assert check(source, "load", wider).status == status
+    source = (
+        f"define void @f(ptr %p) {{ %v = load i8, ptr %p, align {align}  store i8 %v, ptr @g  ret void }}"
+    )
+    assert check(f"@g = global i8 0  {source}", "load", wider).status == status
+    # Here the other bytes are seen, if only as bits that nobody cares about, and they may be poison.
+    returned = f"define i8 @f(ptr %p) {{ %v = load i8, ptr %p, align {align}  ret i8 %v }}"
+    assert check(returned, "load", wider).ok == (status == "proved")
 
 
 def test_a_counterexample_shows_floats_as_numbers_and_memory_by_address():

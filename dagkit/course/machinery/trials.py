@@ -102,7 +102,7 @@ class Trials:
         """The result, which must behave as its IR does. The keywords are those of `result.check`."""
         verdict = _verdict(result, self._message, count=self._count, **keywords)
         if self._needs_proof and any(report.status == "tested" for report in verdict.rules):
-            message = "No test failed, but this exercise needs a proof. Can your rule use plainer arithmetic?"
+            message = "No test failed, but this exercise needs a proof. The verdict says why there is none."
             raise Wrong(message, result.source.text, repr(verdict))
         self._verdicts.append(verdict)
         return result
