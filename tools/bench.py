@@ -22,6 +22,7 @@ from lessons import ROOT, SOURCES, read_cells, role
 from nbformat.v4 import new_code_cell
 
 import dagkit
+from dagkit.backend import Node, SelectionDAG, Value
 from dagkit.compiler import Transformation
 from dagkit.course import Feedback
 from dagkit.course.into_real_llvm import MATCHES, the_patch
@@ -128,6 +129,29 @@ def checks() -> Rows:
         yield action, f"{took:.2f} s", f"{peer:.2f} s", took / peer
 
 
+def large_checks() -> Rows:
+    """A check with a rule that fires on every fourth node, on ten times the nodes"""
+    yield "Nodes", "Steps proved", "Check", "Ratio"
+
+    @dagkit.rule("xor")
+    def or_less_and(dag: SelectionDAG, node: Node) -> Value:
+        a, b = node.operands
+        return (a | b) - (a & b)
+
+    results = [
+        dagkit.compile(workloads.chain_in_llvm(size), "nvptx", rules=[or_less_and]) for size in (500, 5000)
+    ]
+    times = side_by_side(*(result.check for result in results))
+    for size, result, took in zip((500, 5000), results, times):
+        (report,) = result.check().rules
+        yield (
+            size,
+            report.steps if report.status == "proved" else report.status,
+            f"{took:.2f} s",
+            took / times[0],
+        )
+
+
 def commands() -> Rows:
     """Whole processes: `dagkit llc` for NVPTX beside `xdsl-opt -p canonicalize,cse`"""
     yield "Input", "dagkit", "xdsl-opt", "Ratio"
@@ -218,7 +242,7 @@ def cpp() -> Rows:
 
 
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, kernels, code, cpp, checks, widgets):
+    for part in (commands, scaling, kernels, code, cpp, checks, large_checks, widgets):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):

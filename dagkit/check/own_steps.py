@@ -15,6 +15,7 @@ from dagkit.dag.rule import Rule
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch
 from dagkit.ops.meaning import INEXACT_FLAGS
+from dagkit.prove.deadline import OUT_OF_TIME, until
 from dagkit.prove.proof import Proof, Refutation
 from dagkit.prove.slips import slips
 from dagkit.run.evaluator import DagEvaluator, dags_at
@@ -24,7 +25,6 @@ from dagkit.steps import NodeRecord, Ref, Step
 PROVING_SECONDS = 20  # for all the steps of one check
 NOTICING_SECONDS = 10  # for seeing that some input depends on each step that is not proved
 MAX_REPLAYED = 4  # of the prover's counterexamples that it is not sure of
-OUT_OF_TIME = "the prover ran out of time"
 Notices = Callable[[DagEvaluator], bool]  # whether some input runs differently on this than on the IR
 
 
@@ -76,10 +76,11 @@ class OwnSteps:
         if self.asked:  # false known bits may have misled any combine, which is then the plainest sign of it
             combines = (index for index in self._in_scope if self.steps[index].phase.startswith("combine"))
             indices += [index for index in combines if self.steps[index].replaced]
-        if indices:
-            self._prove_steps(indices)
-        if self.transfers and not self.refuted:
-            self._prove_known_bits()
+        with until(time.monotonic() + 2 * PROVING_SECONDS):  # which also ends a single proof that drags on
+            if indices:
+                self._prove_steps(indices)
+            if self.transfers and not self.refuted:
+                self._prove_known_bits()
 
     def _prove_steps(self, indices: list[int]) -> None:
         from dagkit.prove.steps import prove_steps  # z3 is slow to load

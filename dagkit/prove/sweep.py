@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dagkit.compiler import Compilation
 from dagkit.dag.rule import Rule
 from dagkit.errors import Unsupported
+from dagkit.prove.deadline import until
 from dagkit.prove.proof import STALLED, WORK, Proof
 from dagkit.prove.slips import slips
 from dagkit.prove.steps import prove_steps
@@ -30,8 +31,10 @@ Trials = Callable[[Iterable[Case], Callable[[Case], int]], Iterator[tuple[Case, 
 
 def python_trials(rules: Sequence[Rule], compile: Callable[[str], Compilation]) -> Trials:
     names = {rule.function: rule.name for rule in rules}
+    found_slips: list[str] | None = None  # they are the same in every case
 
     def trial(case: Case, work: int) -> Trial:
+        nonlocal found_slips
         try:
             result = compile(case.function)
         except Unsupported as refusal:
@@ -45,14 +48,9 @@ def python_trials(rules: Sequence[Rule], compile: Callable[[str], Compilation]) 
                 [(result.steps[index].rule, proof) for index, proof in prove_steps(result, fired, work)]
             )
         declined = [missed.reason for missed in result.missed if missed.rule in names.values()]
-        return Trial(hints=[*slips_on(result.target.name, result), *declined])
-
-    found: dict[str, list[str]] = {}
-
-    def slips_on(target: str, result: Compilation) -> list[str]:
-        if target not in found:
-            found[target] = [slip for rule in rules for slip in slips(rule, result.target)]
-        return found[target]
+        if found_slips is None:
+            found_slips = [slip for rule in rules for slip in slips(rule, result.target)]
+        return Trial(hints=[*found_slips, *declined])
 
     return lambda cases, work: ((case, trial(case, work(case))) for case in cases)
 
@@ -66,9 +64,10 @@ class Sweep:
 
     def run(self, cases: Sequence[Case], progress: Callable[[Sequence[Case]], Iterable[Case]]) -> Proof:
         """Stop at the first refutation. Otherwise say how far the proofs reach, for each type."""
-        refuted = self._first_refuted(progress(cases))
-        if refuted is None and (others := [other for case in self.fired for other in look_alikes(case)]):
-            refuted = self._first_refuted(others)
+        with until(self.deadline):
+            refuted = self._first_refuted(progress(cases))
+            if refuted is None:
+                refuted = self._first_refuted([other for case in self.fired for other in look_alikes(case)])
         if refuted is not None:
             return refuted
         covered = tuple(
