@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch, glue
+from dagkit.prove.addresses import Span
 from dagkit.prove.effects import BRANCHES, Event, find_events, in_the_same_order, is_access, only_names
 from dagkit.prove.lanes import Lane, Value, concatenation, constant_lane, keeping_poison_apart, one_of
 from dagkit.prove.logic import Condition, both, either, if_else, negation
@@ -71,6 +73,10 @@ class Block:
 
     def marks_of(self, events: Sequence[Event]) -> int:
         return sum(self._marks[event.node.id] for event in events)
+
+    def loads(self, span: Span) -> bool:
+        """Whether one load reads just these bytes."""
+        return any(access.span == span and not access.is_write for access in self.accesses)
 
     def visible_from(self, predecessors: int) -> tuple[int, int]:
         """Of these predecessors, those that no call has come after; and the calls."""
@@ -153,8 +159,10 @@ class Block:
         earlier = self.inputs.get(key) or (self.old.inputs.get(key) if self.old else None)
         if earlier and earlier.types[result] != type:
             raise Unknown(f"{key!r} is read as two types")
+        is_read_again = key in self.inputs
         self.inputs[key] = node
-        return self.translator.input(key, lane_width(type), type.lanes, like)
+        value = self.translator.input(key, lane_width(type), type.lanes, like)
+        return self.variables.use(value, node.id) if is_read_again else value
 
     def _copy_from_register(self, node: NodeRecord, operands: list[Operand]) -> Value:
         register = operands[1].node.detail
@@ -213,9 +221,10 @@ class Block:
         destination = self.variables.in_doubt(falls_through, "it rests on which block comes next", "next")
         for _, condition, block in reversed(branches):
             is_taken = condition.number == 1 if condition.number is not None else condition.bits == 1
-            destination = one_of(
-                is_taken, constant_lane(self.translator.block_number(block), BLOCK_BITS), destination
-            )
+            target = constant_lane(self.translator.block_number(block), BLOCK_BITS)
+            destination = one_of(is_taken, target, destination)
+            if not self.world.is_llvm:  # whose DAG freezes the condition of a branch
+                destination = replace(destination, undefs=destination.undefs | condition.undefs)
         return destination
 
     def _check_terminators(self) -> None:
@@ -265,7 +274,7 @@ class Block:
             event.values.append(contents)
             contents = translator.unknown_bytes(("volatile", self.events.index(event)), len(contents))
         # Only a load that the old DAG lacks can be wider than what that reads.
-        is_new = self.old is not None and all(other.span != span for other in self.old.accesses)
+        is_new = self.old is not None and not self.old.loads(span)
         join = keeping_poison_apart if is_new else concatenation
 
         def loaded() -> list[Value]:

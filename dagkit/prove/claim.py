@@ -77,7 +77,7 @@ class Claim:
         if old is new:
             return True
         self.pairs.append((old, new))
-        if not new.undefs:
+        if not new.undefs or (old.undefs == new.undefs and old.is_written_like(new)):
             return refines(old, new)
         if old.undefs:
             self.pinned |= (names_in(old.bits) | names_in(old.poison)) - old.undefs
@@ -139,10 +139,8 @@ class Claim:
 
     def _compare_destinations(self) -> None:
         old, new = self.old.destination, self.new.destination
-        if not old.bits.eq(new.bits):
-            self.pairs.append((old, new))
-            what = "the block that comes next"
-            self.require(old.bits == new.bits, 0, lambda reader: (what, reader.block(old), reader.block(new)))
+        what = "the block that comes next"
+        self.require(self.refined(old, new), 0, lambda reader: (what, reader.block(old), reader.block(new)))
 
     def _compare_faults(self) -> None:
         """The new DAG may have undefined behaviour only where the old one has had some."""

@@ -55,6 +55,9 @@ class Lane:
             return self.poison
         return either([self.poison, self.poison_bits != 0])
 
+    def is_written_like(self, other: Lane) -> bool:
+        return same(self.bits, other.bits) and same(self.any_poison, other.any_poison)
+
     def poisoned_if(self, condition: Condition) -> Lane:
         return self if condition is False else replace(self, poison=either([self.poison, condition]))
 

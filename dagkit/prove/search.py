@@ -20,6 +20,7 @@ ROUNDS = 8  # of trying further choices, before the solver is given a quantifier
 DOUBTS = 16  # how many are ruled out one by one
 REPEATS = 3  # a doubt that comes up more often probably excuses every input
 LONG = 1_000_000  # the work beyond which a search counts as long
+GLANCE = 20_000  # the work that settles most questions
 FLOAT_FACTOR = 4  # how much more work a question about floats gets
 
 
@@ -87,11 +88,17 @@ class Search:
         """A doubt that excuses these inputs on its own, and how it does."""
         switches = self.variables.doubts
         ground = _with_inputs(self.broken, model, self.claim)
+        without_any = solve([z3.Not(ground), *map(z3.Not, switches.values())], work)
+        if without_any.model is not None:  # a pinned choice does it
+            return "", without_any.model
         for reason, switch in switches.items():
             only_this = [other == other.eq(switch) for other in switches.values()]
             if (answer := solve([z3.Not(ground), *only_this], work)).model is not None:
                 return reason, answer.model
         for reason, switch in switches.items():  # it takes several, so name one that it cannot do without
+            if solve([z3.Not(ground), z3.Not(switch)], work).status == "unsat":
+                return reason, None
+        for reason, switch in switches.items():  # it takes several, so this is one that cannot be spared
             if solve([z3.Not(ground), z3.Not(switch)], work).status == "unsat":
                 return reason, None
         return next(iter(switches), ""), None
@@ -133,17 +140,35 @@ def solve(conditions: Sequence[Condition], work: int) -> Answer:
     formula = z3.simplify(z3.And(*map(as_z3, conditions)))
     if z3.is_false(formula):
         return Answer("unsat")
-    if work > LONG:  # it starts afresh, which takes a moment, or else earlier proofs would sway its course
-        formula = formula.translate(z3.Context())
-    text = formula.sexpr()
-    if ("(fp." in text or "to_fp" in text) and "(forall" not in text:
+    if work <= LONG:
+        return _check(formula, work)
+    answer = _check(formula, GLANCE)
+    if answer.status != "unknown":
+        return answer
+    # A long search starts afresh, which takes a moment, or else earlier proofs would sway its course.
+    return _check(formula.translate(z3.Context()), work)
+
+
+def _check(formula: Any, work: int) -> Answer:
+    if _is_for_circuits(formula):
         solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
     else:
         solver = z3.SimpleSolver(formula.ctx)
-    solver.set(rlimit=work, timeout=int(min(10_000 + work // 100, 1 + 1000 * seconds_left())), ctrl_c=False)
+    milliseconds = min(10_000 + work // 100, 1 + 1000 * seconds_left())
+    solver.set(rlimit=work, timeout=int(milliseconds), ctrl_c=False)
     solver.add(formula)
     status = solver.check()
-    return Answer(str(status), solver.model().translate(z3.main_ctx()) if status == z3.sat else None)
+    if status != z3.sat:
+        return Answer(str(status))
+    return Answer("sat", solver.model().translate(z3.main_ctx()))
+
+
+def _is_for_circuits(formula: Any) -> bool:
+    """Whether it has floats, and no quantifier."""
+    if z3.Probe("is-qfaufbv", formula.ctx)(formula):  # which is far quicker than printing it
+        return False
+    text = formula.sexpr()
+    return ("(fp." in text or "to_fp" in text) and "(forall" not in text
 
 
 def _by_circuits(context: Any) -> Any:

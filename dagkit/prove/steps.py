@@ -19,6 +19,7 @@ from dagkit.steps import Ref
 
 REACHES = (0, 6)  # how far below a step is looked at first, as a cost
 FAR = 200
+MUCH_SMALLER = 15  # by so many nodes, a window is worth a long try of its own
 SMALL_BLOCK = 300  # nodes. In a larger one the whole claim is slow, so a far window goes first
 
 
@@ -36,31 +37,39 @@ class StepProver:
 
     def prove(self, step: Rewrite, has_undef: bool) -> Proof:
         """`has_undef` says whether the block has an undef node."""
-        changes = changes_in_place(step)
-        may_be_undef = has_undef or self.world.inputs_may_be_undef
-        reaches = (*REACHES, FAR) if len(step.before.nodes) > SMALL_BLOCK else REACHES
-        stalled: Window | None = None
-        for reach in reaches if changes else []:
-            near = window(step, changes, reach, may_be_undef)
-            answer = self._answer(near) if near else "sat"
-            if answer == "unsat":
-                return PROVED
-            if answer == "unknown":
-                stalled = near
-                break
-        if stalled and holds_for_all(stalled):
-            self._windows[stalled.key] = "unsat"
+        answer, near = self._try_windows(step, has_undef)
+        if answer == "unsat":
             return PROVED
         proof = self._whole.prove(step.before, step.after, step.replaced)
-        if stalled and proof.reason == STALLED and len(step.before.nodes) > len(stalled.old.nodes) + 15:
-            is_proved = self._near.holds(*stalled, self.work) == "unsat"
-            return PROVED if is_proved else proof
+        if near and answer == "unknown" and proof.reason == STALLED:
+            is_easier = len(near.old.nodes) + MUCH_SMALLER < len(step.before.nodes)
+            if is_easier and self._near.holds(*near, self.work) == "unsat":
+                return PROVED
         return _on_the_replaced_value(proof, step)
+
+    def holds_nearby(self, step: Rewrite, has_undef: bool) -> bool:
+        """Whether the shortcut proves the step. If it does not, nothing follows."""
+        answer, _ = self._try_windows(step, has_undef)
+        return answer == "unsat"
+
+    def _try_windows(self, step: Rewrite, has_undef: bool) -> tuple[str, Window | None]:
+        """Ever larger ones, until one is proved or the solver stalls. Gives z3's answer, and that window."""
+        changes = changes_in_place(step)
+        if not changes:
+            return "sat", None
+        may_be_undef = has_undef or self.world.inputs_may_be_undef
+        is_small = len(step.before.nodes) <= SMALL_BLOCK
+        for reach in REACHES if is_small else (*REACHES, FAR):
+            near = window(step, changes, reach, may_be_undef)
+            if near and (answer := self._answer(near)) != "sat":
+                return answer, near
+        return "sat", None
 
     def _answer(self, near: Window) -> str:
         key = near.key
         if key not in self._windows:
-            self._windows[key] = self._near.holds(*near, self.work // 8)
+            answer = self._near.holds(*near, self.work // 8)
+            self._windows[key] = "unsat" if answer == "unknown" and holds_for_all(near) else answer
         return self._windows[key]
 
 

@@ -222,8 +222,8 @@ class Evaluation:
         """A lane of this type, as a lane of one bit."""
         if type.bits == 1:
             return lane
-        # Undef is some boolean, and no excuse for anything to happen.
-        contents = "undefined" if lane.undefs else self._contents(type)
+        # Real LLVM takes the undef node for some boolean.
+        contents = "undefined" if lane.is_undef and self.world.is_llvm else self._contents(type)
         is_true, is_no_boolean = read_boolean(lane.term, type.bits, contents)
         fault = both([negation(lane.any_poison), holds(is_no_boolean)])
         self.fault(fault, f"a condition that is not {contents.replace('_', ' ')}")

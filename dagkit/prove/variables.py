@@ -26,6 +26,7 @@ class Choice(NamedTuple):
     variable: Bits
     twin: str  # its name without the side, which the other DAG's choice at the same place has too
     owner: int | None  # the node that makes it once for all its users, or None for a use of undef
+    origin: str  # for a use of undef, the twin of the undef that it is a use of
 
 
 @dataclass
@@ -83,11 +84,11 @@ class Variables:
     def choice(self, place: Hashable, bits: int, owner: int | None) -> Bits:
         return self.choices[self._choose(place, bits, owner)].variable
 
-    def _choose(self, place: Hashable, bits: int, owner: int | None) -> str:
+    def _choose(self, place: Hashable, bits: int, owner: int | None, origin: str = "") -> str:
         twin = f"choice {self.number((place, bits, owner))}"
         name = f"{self.side} {twin}" if self.is_exact else twin
         if name not in self.choices:
-            self.choices[name] = Choice(_variable(name, bits), twin, owner)
+            self.choices[name] = Choice(_variable(name, bits), twin, owner, origin or twin)
         self.notes.choices.add(name)
         return name
 
@@ -113,7 +114,8 @@ class Variables:
         pairs, names = [], set()
         for name in sorted(lane.undefs):
             original = self.choices[name]
-            names.add(fresh := self._choose((original.twin, place), original.variable.size(), None))
+            fresh = self._choose((original.twin, place), original.variable.size(), None, original.origin)
+            names.add(fresh)
             pairs.append((original.variable, self.choices[fresh].variable))
         return lane.substituted(pairs, frozenset(names))
 

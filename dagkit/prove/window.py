@@ -61,7 +61,7 @@ def changes_in_place(step: Rewrite) -> dict[Ref, Ref]:
 
     def follows(old: NodeRecord, new: NodeRecord) -> bool:
         """Whether the old node turns into the new one as its operands are replaced."""
-        is_alike = (old.opcode, old.types, old.detail) == (new.opcode, new.types, new.detail)
+        is_alike = _operation(old) == _operation(new)
         edited = tuple(map(now, old.operands))
         return is_alike and new.flags <= old.flags and new.operands in (old.operands, edited)
 
@@ -76,6 +76,11 @@ def changes_in_place(step: Rewrite) -> dict[Ref, Ref]:
     changes = {old: new for old, new in changes.items() if not is_merge(old, new)}
     is_of_values = all(before[id].types[index] not in (ch, glue) for id, index in changes)
     return changes if is_of_values and step.before.root == step.after.root else {}
+
+
+def _operation(node: NodeRecord) -> Hashable:
+    """Two MemOperands are equal whatever their alignments, but an alignment is a promise."""
+    return node.opcode, node.types, node.detail, getattr(node.detail, "align", 0)
 
 
 def _cost(node: NodeRecord) -> int:

@@ -4,7 +4,7 @@ Each guess gives a term for every choice. If a guess works for all inputs, the s
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import z3
 
@@ -12,7 +12,8 @@ from dagkit.prove.claim import Claim
 from dagkit.prove.logic import Bits, constant, joined, part, substituted
 from dagkit.steps import Ref
 
-Guess = list[tuple[Bits, Bits]]
+Pair = tuple[Bits, Bits]
+Guess = list[Pair]  # each choice, and what it is
 MAX_VISITS = 3000  # terms that one guess looks into
 
 
@@ -28,18 +29,49 @@ def guesses(claim: Claim, replaced: Mapping[Ref, Ref]) -> Iterator[Guess]:
     twins = {name: by_twin[choice.twin] for name, choice in choices.items() if choice.twin in by_twin}
     observed = [(old.bits, new.bits) for old, new in claim.pairs]
     inner = list(_corresponding(claim, replaced))
-    for pairs, known in (([*inner, *observed], twins), (observed, {}), ([], twins)):
-        solver = Inverter(
-            {choice.variable.get_id() for name, choice in choices.items() if name not in claim.pinned}
-        )
+    free = {choice.variable.get_id() for name, choice in choices.items() if name not in claim.pinned}
+
+    def guess(pairs: list[Pair], known: Mapping[str, Bits], alike: Iterable[Pair] = ()) -> Guess:
+        """`pairs` should be equal, `known` choices are settled, and the terms in `alike` have one shape."""
+        inverter = Inverter(free)
+        for old, new in alike:
+            inverter.match(old, new)
         for old, new in pairs:
-            solver.make(old, 0, new)
-        guess = [(x.variable, known.get(name, solver.value_of(x.variable))) for name, x in choices.items()]
-        yield [(variable, substituted(value, zeros)) for variable, value in guess]
+            inverter.make(old, 0, new)
+        found = []
+        for name, choice in choices.items():
+            value = known[name] if name in known else inverter.value_of(choice.variable)
+            found.append((choice.variable, substituted(value, zeros)))
+        return found
+
+    pinned_twins = {name: twin for name, twin in twins.items() if name in claim.pinned}
+    yield guess([*inner, *observed], dict(_uses_of_the_same_undef(claim)) | twins)
+    yield guess(observed, pinned_twins, alike=[*observed, *_conditions(claim)])
+    yield guess(observed, {})
+    yield guess([], twins)
     yield [(variable, constant(-1, variable.size())) for variable, _ in zeros]
 
 
-def _corresponding(claim: Claim, replaced: Mapping[Ref, Ref]) -> Iterator[tuple[Bits, Bits]]:
+def _uses_of_the_same_undef(claim: Claim) -> Iterator[tuple[str, Bits]]:
+    """Where an old value and its new one use the same undef, the old uses may see what a new one does."""
+    choices = claim.variables.choices
+    for old, new in claim.pairs:
+        by_origin = {choices[name].origin: choices[name].variable for name in sorted(new.undefs)}
+        for name in old.undefs:
+            if choices[name].origin in by_origin:
+                yield name, by_origin[choices[name].origin]
+
+
+def _conditions(claim: Claim) -> Iterator[Pair]:
+    """When the two DAGs give poison, and when they have undefined behaviour."""
+    poisons = [(old.any_poison, new.any_poison) for old, new in claim.pairs]
+    faults = [(old.condition, new.condition) for old, new in zip(claim.old.faults, claim.new.faults)]
+    for old, new in (*poisons, *faults):
+        if not isinstance(old, bool) and not isinstance(new, bool):
+            yield old, new
+
+
+def _corresponding(claim: Claim, replaced: Mapping[Ref, Ref]) -> Iterator[Pair]:
     """Values that probably stand for each other: as a step says, or as operands of a node that stays."""
     refs = list(replaced.items())
     for old in claim.old.order:
@@ -58,6 +90,7 @@ class Inverter:
     def __init__(self, choices: set[int]) -> None:
         self._choices = choices
         self._demands: dict[int, list[tuple[int, Bits]]] = defaultdict(list)  # bits from a position up
+        self._matched: set[int] = set()
         self._visited: set[tuple[int, int, int]] = set()
 
     def value_of(self, choice: Bits) -> Bits:
@@ -69,6 +102,19 @@ class Inverter:
             parts.append(part(bits, position - low, edge - position))
             position = edge
         return joined(parts)
+
+    def match(self, term: Bits, wanted: Bits) -> None:
+        """Walk down two terms while they have one shape. A choice is to be what stands in its place."""
+        waiting = [(term, wanted)]
+        while waiting and len(self._matched) < MAX_VISITS:
+            term, wanted = waiting.pop()
+            if term.get_id() in self._matched or term.eq(wanted) or term.sort() != wanted.sort():
+                continue
+            self._matched.add(term.get_id())
+            if term.get_id() in self._choices:
+                self._demands[term.get_id()].append((0, wanted))
+            elif term.decl().eq(wanted.decl()):
+                waiting += zip(term.children(), wanted.children())
 
     def make(self, term: Bits, low: int, wanted: Bits) -> None:
         """Demand that a term has the wanted bits, from bit `low` up."""

@@ -1,0 +1,77 @@
+"""Small DAGs on which a prover can easily say too much. The brute-force judge confirms each verdict."""
+
+import random
+
+import pytest
+from brute_force import Setting, fault
+from random_dags import ENTRY, Builder
+from small_proofs import proofs_of
+
+from dagkit.dag.details import BlockName, MemOperand
+from dagkit.dag.types import ch, i1, i8, i16, integer
+from dagkit.prove.window import Rewrite, changes_in_place
+
+i2 = integer(2)
+
+
+@pytest.fixture
+def dag():
+    builder = Builder(random.Random(0))
+    builder.type = i2
+    return builder
+
+
+def observed(dag, value):
+    return dag.node("CopyToReg", [ch], ENTRY, dag.register(dag.type_of(value)), value)
+
+
+def verdicts(dag, root, replaced, may_be_undef="", booleans="zero_or_one"):
+    """Of the judge, of the whole claim and, if that proves it, of the shortcut."""
+    setting = Setting(dag.names, frozenset("xy"), frozenset(may_be_undef), booleans, is_big_endian=False)
+    step = dag.step(dag.snapshot(dag.nodes, root), replaced, setting)
+    judged = "refuted" if fault(step.before, step.after, setting, is_lenient=False) else "proved"
+    return {judged, *(proof.status for proof in proofs_of(step).values())}
+
+
+@pytest.mark.parametrize(("extension", "verdict"), [("any_extend", "refuted"), ("zero_extend", "proved")])
+def test_a_condition_that_depends_on_undef_must_still_be_a_boolean(dag, extension, verdict):
+    x, y = dag.read("x", i2), dag.read("y", i2)
+    condition = dag.compare("seteq", i1, x, dag.apply("undef", i2))
+    old = dag.apply("select", i2, condition, x, y)
+    new = dag.apply("select", i2, dag.apply(extension, i2, condition), x, y)
+    assert verdicts(dag, observed(dag, old), {old: new}) == {verdict}
+
+
+def test_a_load_may_grow_to_the_bytes_of_an_old_store(dag):
+    pointer = dag.address("p", 0)
+    old, wide = dag.load(ENTRY, pointer, i8), dag.load(ENTRY, pointer, i16)
+    store = dag.store((old[0], 1), dag.constant(0, i16), pointer, i16)
+    root = dag.node("TokenFactor", [ch], store, observed(dag, old))
+    replaced = {old: dag.apply("truncate", i8, wide), (old[0], 1): (wide[0], 1)}
+    assert verdicts(dag, root, replaced) == {"proved"}
+
+
+def test_two_reads_of_a_register_that_is_undef_may_differ(dag):
+    x, zero = dag.read("x", i2), dag.constant(0, i2)
+    old = dag.apply("and", i2, x, zero)
+    again = dag.variant(dag.nodes[x[0]])[x]
+    new = dag.apply("xor", i2, x, again)
+    assert verdicts(dag, observed(dag, old), {old: new}, may_be_undef="x") == {"refuted"}
+
+
+def test_a_branch_keeps_the_freeze_of_undef(dag):
+    undef = dag.apply("undef", i1)
+    frozen = dag.apply("freeze", i1, undef)
+    taken, other = (dag.node("BasicBlock", [ch], detail=BlockName(name, 0)) for name in ("then", "else"))
+    root = dag.node("br", [ch], dag.node("brcond", [ch], ENTRY, frozen, taken), other)
+    assert verdicts(dag, root, {frozen: undef}) == {"refuted"}
+
+
+def test_the_shortcut_is_not_taken_by_a_step_that_also_raises_an_alignment(dag):
+    old = dag.apply("or", i2, dag.read("x", i2), dag.constant(0, i2))
+    load = dag.load(ENTRY, dag.address("p", 0), i8)
+    root = dag.node("TokenFactor", [ch], observed(dag, old), observed(dag, load))
+    step = dag.step(dag.snapshot(dag.nodes, root), {old: dag.read("x", i2)}, setting=None)
+    assert changes_in_place(Rewrite(*step[:4]))
+    step.after.nodes[load[0]] = dag.nodes[load[0]]._replace(detail=MemOperand("load", i8, align=2))
+    assert not changes_in_place(Rewrite(step.before, step.after, step.replaced, [*step.edited, load[0]]))
