@@ -11,7 +11,7 @@ import z3
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.llvm.architectures import Architecture
-from dagkit.llvm.audit.halfway import halfway
+from dagkit.llvm.audit.halfway import halfway, holds
 from dagkit.llvm.audit.names import parameters_of, register_names
 from dagkit.llvm.audit.pairs import Pair
 from dagkit.llvm.audit.report import Finding
@@ -137,7 +137,7 @@ def _prove_block(prover: Prover, old: Snapshot, new: Snapshot, replaced: Mapping
         return Proof("unknown", no_definition(strangers[0])) if proof.reason == STALLED else proof
     if any(COSTLY.search(node.opcode) for node in new.nodes.values()):
         nearer = halfway(old, new, prover.world, short)
-        if nearer and prover.holds(nearer, new, replaced, (), short) == "unsat":
+        if holds(prover, nearer, new, replaced, (), short):
             return PROVED
     return prover.prove(old, new, replaced)
 

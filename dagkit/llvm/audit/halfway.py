@@ -4,14 +4,20 @@ Where a node that stays has another operand than before, that one change is prov
 it, and made in the old DAG. What results refines the old DAG, and often differs little from the new one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch, glue
 from dagkit.llvm.firings import has_undef
+from dagkit.prove.claim import Claim
 from dagkit.prove.deadline import seconds_left
+from dagkit.prove.integers import is_impossible
+from dagkit.prove.proof import Unknown
 from dagkit.prove.refine import Prover
+from dagkit.prove.search import Search
+from dagkit.prove.translator import Translator
 from dagkit.prove.window import Inputs, Rewrite, window
 from dagkit.prove.world import World
 from dagkit.steps import Ref
@@ -20,19 +26,40 @@ MAX_NODES = 500  # each change copies the DAG
 REACH = 6  # how far below a change is looked at, as a cost
 
 
-def halfway(old: Snapshot, new: Snapshot, world: World, work: int) -> Snapshot | None:
-    """A DAG that refines the old one and is nearer to the new one, if one is found."""
+def halfway(old: Snapshot, new: Snapshot, world: World, work: int) -> Snapshot:
+    """A DAG that refines the old one, and is as near to the new one as can be found."""
     if len(old.nodes) > MAX_NODES:
-        return None
+        return old
     prover, may_be_undef = Prover(replace(world, inputs=Inputs())), has_undef(old) or has_undef(new)
-    start = dag = _alive(old)
-    for was, now in dict.fromkeys(_changed_operands(start, new)):
+    dag = _alive(old)
+    for was, now in dict.fromkeys(_changed_operands(dag, new)):
         seconds_left()
         if after := _with_users_moved(dag, new, was, now):
             near = window(Rewrite(dag, after, {was: now}, ()), {was: now}, REACH, may_be_undef)
-            if near and prover.holds(*near, work) == "unsat":
+            if near and holds(prover, *near, work):
                 dag = after
-    return None if dag is start else dag
+    return dag
+
+
+def holds(
+    prover: Prover,
+    old: Snapshot,
+    new: Snapshot,
+    replaced: Mapping[Ref, Ref],
+    kept: Collection[int],
+    work: int,
+) -> bool:
+    """Whether a short try proves it. A quotient that has gone has probably become a product."""
+    if _quotients(old) > _quotients(new):
+        with suppress(Unknown):
+            claim = Claim(old, new, Translator(prover.world, is_exact=False), kept)
+            if is_impossible(Search(claim, replaced).instances[0], work // 4):
+                return True
+    return prover.holds(old, new, replaced, kept, work) == "unsat"
+
+
+def _quotients(dag: Snapshot) -> int:
+    return sum(node.opcode in ("udiv", "sdiv", "urem", "srem") for node in dag.nodes.values())
 
 
 def _changed_operands(old: Snapshot, new: Snapshot) -> Iterator[tuple[Ref, Ref]]:
