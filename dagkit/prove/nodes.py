@@ -12,12 +12,13 @@ from dagkit.ops import REDUCTIONS
 from dagkit.ops.ieee import SIGNIFICAND_BITS
 from dagkit.prove.float_terms import FloatTerm
 from dagkit.prove.lanes import Lane, Value, concatenation, constant_lane, low_part, one_of, recut, slice_of
-from dagkit.prove.logic import Condition, constant, if_else
+from dagkit.prove.logic import Condition, both, constant, either, if_else, negation
 from dagkit.prove.terms import holds
 from dagkit.prove.values import Evaluation, NoDefinition, is_understood, lane_width, require_ieee
 
 Definition = Callable[[Evaluation], Sequence[Value]]
 DEFINITIONS: dict[str, Definition] = {}
+SPREADS = "it rests on poison that spreads from one lane to its neighbours"
 
 
 def evaluate(it: Evaluation) -> Sequence[Value]:
@@ -151,7 +152,15 @@ def _bitcast(it: Evaluation) -> list[Value]:
     (value,) = _values(it, 1)
     if len(value) * value[0].width != it.type.bits * it.type.lanes:
         raise NoDefinition
-    return [recut(value, it.type.bits, it.world.is_big_endian)]
+
+    def joined(parts: Sequence[Lane]) -> Lane:
+        """LLVM packs lanes without a thought for poison, and unpacks them unharmed."""
+        if it.world.is_llvm and it.variables.side == "new" and len(parts) > 1:
+            poisons = [lane.any_poison for lane in parts]
+            it.variables.excuse(SPREADS, both([either(poisons), negation(both(poisons))]))
+        return concatenation(parts)
+
+    return [recut(value, it.type.bits, it.world.is_big_endian, joined)]
 
 
 @defines("build_vector")

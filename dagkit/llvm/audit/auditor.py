@@ -13,6 +13,7 @@ from dagkit.dag.snapshot import Snapshot
 from dagkit.llvm.architectures import Architecture
 from dagkit.llvm.audit.halfway import halfway, holds
 from dagkit.llvm.audit.names import parameters_of, register_names
+from dagkit.llvm.audit.own_nodes import hides_every_change, in_only_one
 from dagkit.llvm.audit.pairs import Pair
 from dagkit.llvm.audit.report import Finding
 from dagkit.llvm.dump import PrintedDag
@@ -131,19 +132,16 @@ class Auditor:
 def _prove_block(prover: Prover, old: Snapshot, new: Snapshot, replaced: Mapping[Ref, Ref]) -> Proof:
     """It spends the solver's time only where that can settle something."""
     short = prover.work // 8
-    if strangers := sorted(_targets_own(old) ^ _targets_own(new)):
-        # No proof is likely, but the rest of the block may still be wrong.
-        proof = Prover(prover.world, short).prove(old, new, replaced)
-        return Proof("unknown", no_definition(strangers[0])) if proof.reason == STALLED else proof
+    if opcodes := in_only_one(old, new):
+        if hiding := hides_every_change(new, old, opcodes) or hides_every_change(old, new, opcodes):
+            return Proof("unknown", no_definition(hiding))
+        proof = Prover(prover.world, short).prove(old, new, replaced)  # the rest of the block may be wrong
+        return Proof("unknown", no_definition(opcodes[0])) if proof.reason == STALLED else proof
     if any(COSTLY.search(node.opcode) for node in new.nodes.values()):
         nearer = halfway(old, new, prover.world, short)
         if holds(prover, nearer, new, replaced, (), short):
             return PROVED
     return prover.prove(old, new, replaced)
-
-
-def _targets_own(dag: Snapshot) -> set[str]:
-    return {node.opcode for node in dag.nodes.values() if "::" in node.opcode}
 
 
 def _has_bytes(dag: Snapshot) -> bool:
