@@ -16,6 +16,8 @@ from typing import Any
 import nbclient
 import nbformat
 import workloads
+from bench_audit import audits, shares
+from bench_pages import pages
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from lessons import ROOT, SOURCES, read_cells, role
@@ -242,7 +244,7 @@ def cpp() -> Rows:
 
 
 def main(wanted: list[str]) -> None:
-    for part in (commands, scaling, kernels, code, cpp, checks, large_checks, widgets):
+    for part in (commands, scaling, kernels, code, cpp, checks, large_checks, audits, shares, widgets, pages):
         if not wanted or part.__name__ in wanted:
             print(f"\n## {part.__doc__}\n")
             for number, row in enumerate(part()):

@@ -166,7 +166,12 @@ class Block:
 
     def _copy_from_register(self, node: NodeRecord, operands: list[Operand]) -> Value:
         register = operands[1].node.detail
-        if register in self.copies:
+        if register in self.copies:  # as real LLVM does with the pointer to a large result
+            copy, written = self.copies[register]
+            is_plain = all(lane.any_poison is False and not lane.undefs for lane in written)
+            is_alike = [lane.width for lane in written] == [node.types[0].bits] * node.types[0].lanes
+            if is_plain and is_alike and copy in self.dag.in_order([node.id]):
+                return written
             raise Unknown(f"the register {register!r} is read and written")
         if getattr(register, "is_virtual", False):
             return self._input(node, register)

@@ -8,6 +8,8 @@ from functools import cache, cached_property
 from itertools import combinations, product
 from typing import TYPE_CHECKING
 
+import z3
+
 from dagkit.prove.addresses import Base, Span
 from dagkit.prove.block import Block, Fault
 from dagkit.prove.effects import Event
@@ -183,8 +185,14 @@ class MemoryClaim:
         return _grouped(self.old.accesses)
 
     def misalignments(self) -> Iterator[Fault]:
-        """An access of the old DAG that breaks its alignment is undefined behaviour."""
+        """An access of the old DAG that breaks its alignment is undefined behaviour.
+
+        So is one that runs over the end of the address space, as real LLVM assumes when it splits one.
+        """
         for access in self.old.accesses:
+            if self.world.is_llvm and access.span.size > access.memory.align:
+                wraps = z3.UGT(access.span.start, -access.span.size)
+                yield Fault(access.node, access.mark, wraps, "an access that wraps around")
             if access.memory.align > 1:
                 is_misaligned = access.span.start & (access.memory.align - 1) != 0
                 yield Fault(access.node, access.mark, is_misaligned, "a misaligned access")

@@ -27,9 +27,11 @@ def evaluate(it: Evaluation) -> Sequence[Value]:
     try:
         if it.node.opcode not in ("undef", "poison") and not all(map(is_understood, types)):
             raise NoDefinition
-        if definition := DEFINITIONS.get(it.node.opcode):
-            return definition(it)
-        return it.by_record(it.node.opcode, it.operands)
+        definition = DEFINITIONS.get(it.node.opcode)
+        results = definition(it) if definition else it.by_record(it.node.opcode, it.operands)
+        if any(value and value[0].width != lane_width(type) for value, type in zip(results, it.node.types)):
+            raise NoDefinition  # its operands have other types than its name needs
+        return results
     except NoDefinition:
         it.variables.notes.faults.clear()
         return it.unknown()
