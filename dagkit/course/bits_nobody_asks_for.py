@@ -53,6 +53,7 @@ demanded_mask = question(
     "The shift demands 0xF0 of `%sum`. Can bit 0 of `%x` change bit 4 of the sum? Try 15 + 1.",
     wrong={
         0xF0: "That is what the shift demands of `%sum`. But a carry can come up from the bits below.",
+        "0xFF": "That is the right mask. Write it as a number, without quotes.",
         0x0F: "That is what the `and` demands of `%down`. Follow it on, through the shift and the `add`.",
     },
 )
@@ -125,7 +126,7 @@ def _merged_mask() -> list[int]:
 
 merged_shuffle = question(
     _merged_mask,
-    "Lane i of the result is lane `first[second[i]]` of `%v`.",
+    "The second mask picks from the first: its 3, 3, 0 and 2 find there 0, 0, 1 and 3.",
     "Let `%v` be `<0, 1, 2, 3>`. Write down `%a`, and then pick the lanes of `%b` from it.",
     wrong={"3 0 2 3": "That applies the two masks in the other order. `%b` picks its lanes from `%a`."},
 )
