@@ -1,5 +1,6 @@
 """What a subclass of `Target` has in its own tables. It is the caller's work, as what `rules=` adds is."""
 
+import time
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import Any
@@ -9,8 +10,9 @@ from dagkit.check.wording import Counterexample
 from dagkit.compiler import Compilation
 from dagkit.dag.rule import Rule
 from dagkit.dag.target import Additions
+from dagkit.prove.deadline import until
 
-MAX_STEPS = 20  # of those that did not happen, and are proved all the same
+MAX_STEPS, MAX_SECONDS = 20, 10  # of those that did not happen, and are proved all the same
 
 
 def _is_the_callers(function: Callable[..., Any]) -> bool:
@@ -53,7 +55,9 @@ def refute_on_nodes_never_met(
     fired = (
         index for index, step in enumerate(trial.steps) if step.code in codes and step.function in functions
     )
-    for index, proof in prove_steps(trial, islice(fired, MAX_STEPS)):
+    with until(time.monotonic() + MAX_SECONDS):
+        proofs = list(prove_steps(trial, islice(fired, MAX_STEPS)))
+    for index, proof in proofs:
         if example := proof.counterexample:
             step = trial.steps[index]
             what = f"{example.what or f'a value in %{step.block}'} (by proof)"

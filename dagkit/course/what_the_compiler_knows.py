@@ -1,5 +1,6 @@
 """The exercises of "What the compiler knows"."""
 
+import math
 import random
 from collections.abc import Iterator
 from itertools import product
@@ -14,6 +15,7 @@ from dagkit.dag.known_bits import Analysis, KnownBits
 from dagkit.dag.pipeline import known_bits_at
 from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, apply, mask
+from dagkit.prove.deadline import until
 from dagkit.view import show
 
 
@@ -153,7 +155,8 @@ def the_transfer_function(answer: Any) -> str:
     answers = [(a, b, _ask(answer, a, b), _ask(umin_bits, a, b)) for a, b in _pairs_of_operands()]
     for a, b, known, ours in answers:
         if a.bits > 3 or _claims_more(known, ours):  # to claim no more than `umin_bits` is as sound as that
-            _require_sound(a, b, known)
+            with until(math.inf):
+                _require_sound(a, b, known)
     for a, b, known, ours in answers:
         if _claims_more(ours, known):
             more = f"you say `{known}`, where the two ideas give `{ours}`"

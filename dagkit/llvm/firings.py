@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +15,7 @@ from dagkit.llvm.notation import parse_node
 from dagkit.llvm.replay import Replay
 from dagkit.llvm.worlds import llvm_world
 from dagkit.machine.ir import Register
+from dagkit.prove.deadline import until
 from dagkit.prove.proof import WORK, Proof
 from dagkit.prove.world import Input
 from dagkit.steps import NodeRecord, Ref, Step
@@ -26,6 +28,7 @@ EXACT_BITS = re.compile(r" t(\d+): .*\tbits (\d+)$", re.MULTILINE)
 LEVELS = ("combine", "combine-lt", "legalize", "combine2")  # LLVM's CombineLevel, as phases
 BOOLEANS = ("undefined", "zero_or_one", "zero_or_negative_one", "")  # its BooleanContent, and "it depends"
 NEVER_FIRED = "LLVM's generic combines go first, and the rule declined every node that they left alone"
+PROVING_SECONDS = 120  # for all the firings of one run
 NO_RULE = "there is no rule to prove: `dagkit.audit` proves LLVM's own steps"
 
 
@@ -90,8 +93,10 @@ def _known(arguments: str, is_big_endian: int, scalar_booleans: int, vector_bool
 def judge(firings: Sequence[Firing], names: Sequence[str], ir: str) -> Verdict:
     """Proved, refuted or not checked. Nothing is run, so nothing counts as tested."""
     doubts: dict[int, str] = {}
+    deadline = time.monotonic() + PROVING_SECONDS
     for index, firing in enumerate(firings):
-        proof = prove_firing(firing, ir)
+        with until(deadline):
+            proof = prove_firing(firing, ir)
         if proof.status == "refuted":
             name = names[firing.rule]
             example, report = _counterexample(firing, proof), RuleReport(name, "wrong", steps=1)

@@ -5,22 +5,26 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import RLock
 
 from dagkit.prove.proof import Unknown
 
 OUT_OF_TIME = "the time limit was reached"
 
 _deadline = ContextVar("deadline", default=math.inf)
+_turn = RLock()  # z3 serves one thread at a time, and an explorer checks in a thread of its own
 
 
 @contextmanager
 def until(deadline: float) -> Iterator[None]:
-    """`deadline` is a reading of `time.monotonic`."""
-    token = _deadline.set(deadline)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+    """A turn at the solver. `deadline` is a reading of `time.monotonic`, plus the wait for the turn."""
+    asked = time.monotonic()
+    with _turn:
+        token = _deadline.set(deadline + (time.monotonic() - asked))
+        try:
+            yield
+        finally:
+            _deadline.reset(token)
 
 
 def seconds_left() -> float:

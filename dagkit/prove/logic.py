@@ -10,6 +10,9 @@ import z3
 Condition = Any  # True, False or a z3 Bool
 Bits = Any  # a z3 bit-vector
 
+# Python's collector may free a term in one thread while another is using the solver.
+z3.Z3_enable_concurrent_dec_ref(z3.main_ctx().ref())
+
 _NAME = re.compile(r"\|([^|]*)\|")
 
 

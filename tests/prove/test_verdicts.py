@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -234,3 +235,10 @@ def test_a_check_keeps_to_its_budget(monkeypatch):
     source = "define i8 @f(i8 %x) { %a = shl i8 %x, 1  %b = xor i8 %a, 3  %r = shl i8 %b, 1  ret i8 %r }"
     verdict = dagkit.compile(source, "x86", rules=[HARD["double_by_adding"]]).check()
     assert verdict.status == "not checked" and "too many to test" in str(verdict)
+
+
+def test_checks_may_run_in_several_threads():
+    cases = [HARD["CASES"][name] for name in ("poison, from two loads", "the StoreRetval patch")] * 4
+    with ThreadPoolExecutor(4) as pool:
+        statuses = list(pool.map(lambda case: HARD["status"](*case[1:]), cases))
+    assert statuses == ["wrong", "proved"] * 4
