@@ -8,26 +8,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ch, glue
+from dagkit.prove.accesses import access_parts, loaded_values
 from dagkit.prove.addresses import Span
+from dagkit.prove.branches import Branch, as_branch, destination
 from dagkit.prove.effects import BRANCHES, Event, find_events, in_the_same_order, is_access, only_names
-from dagkit.prove.lanes import Lane, Value, concatenation, constant_lane, keeping_poison_apart, one_of
-from dagkit.prove.logic import Condition, both, either, if_else, negation
+from dagkit.prove.lanes import Value
+from dagkit.prove.logic import Condition
 from dagkit.prove.memory import Access, Writes
-from dagkit.prove.own_accesses import OwnAccess
 from dagkit.prove.proof import Unknown
-from dagkit.prove.terms import of_bits
 from dagkit.prove.translator import Translator, node_key
-from dagkit.prove.values import Evaluation, NoDefinition, Operand, lane_width
+from dagkit.prove.values import Evaluation, NoDefinition, Operand, lane_width, no_definition
 from dagkit.prove.variables import Notes
 from dagkit.steps import NodeRecord, Ref
 
 INPUT = "dagkit::input"  # stands for a value that is not looked into. Its detail is a key of `World.inputs`
-BLOCK_BITS = 32  # of the number that stands for a block
+EVERYTHING = -1  # as a mask
 
 
 class Fault(NamedTuple):
@@ -62,14 +61,14 @@ class Block:
         self._chained_after: dict[int, int] = {}
         self._marks = {event.node.id: 1 << number for number, event in enumerate(self.events)}
         self._events = {event.node.id: event for event in self.events}
-        self._branches: list[tuple[NodeRecord, Lane, Any]] = []  # each with its condition and its block
+        self._branches: list[Branch] = []
         self._uses = Counter(id for node in self.order for id, _ in node.operands)
         self.calls = self.marks_of([event for event in self.events if event.touches_memory])
         for node in self.order:
             self._visit(node)
         self.variables.notes = self.notes
         self._check_terminators()
-        self.destination = self._destination(self._branches)
+        self.destination = destination(translator, self._branches)
 
     def marks_of(self, events: Sequence[Event]) -> int:
         return sum(self._marks[event.node.id] for event in events)
@@ -118,8 +117,9 @@ class Block:
     def _operand(self, user: NodeRecord, position: int) -> Operand:
         ref = user.operands[position]
         node, lanes = self.dag.nodes[ref[0]], self.values.get(ref, ())
-        if user.opcode in ("load", "store") and position == 2 + (user.opcode == "store"):
-            lanes = lanes if getattr(user.detail, "indexed", "") else ()  # real LLVM's offset
+        is_an_offset = (user.opcode, position) in (("load", 2), ("store", 3))  # only real LLVM has one
+        if is_an_offset and not getattr(user.detail, "indexed", ""):
+            lanes = ()
         elif node.opcode == "Register" and ch not in user.types:
             (lanes,) = self.translator.results(node, [])
         if any(lane.undefs for lane in lanes) and (self._uses[node.id] > 1 or not node.operands):
@@ -142,7 +142,7 @@ class Block:
         if node.opcode == "CopyFromReg":
             return [self._copy_from_register(node, operands)]
         if node.opcode in BRANCHES:
-            self._branch(self.translator.evaluation(node, operands))
+            self._branches.append(as_branch(self.translator.evaluation(node, operands)))
         elif event:
             return self._event(event, operands)
         elif node.opcode == "CopyToReg":
@@ -154,10 +154,10 @@ class Block:
 
     # Registers
 
-    def _input(self, node: NodeRecord, key: Any, like: Any = None, result: int = 0) -> Value:
-        type = node.types[result]
+    def _input(self, node: NodeRecord, key: Any, like: Any = None) -> Value:
+        type = node.types[0]
         earlier = self.inputs.get(key) or (self.old.inputs.get(key) if self.old else None)
-        if earlier and earlier.types[result] != type:
+        if earlier and earlier.types[0] != type:
             raise Unknown(f"{key!r} is read as two types")
         is_read_again = key in self.inputs
         self.inputs[key] = node
@@ -187,55 +187,29 @@ class Block:
         reason = f"it rests on what the register {register!r} holds"
         return tuple(self.variables.in_doubt(lane, reason, (key, index)) for index, lane in enumerate(value))
 
-    # Events and branches
+    # Events and terminators
 
     def _event(self, event: Event, operands: list[Operand]) -> list[Value]:
         node, number = event.node, self.events.index(event)
         event.values = [operand.lanes for operand in operands if operand.lanes]
         if event.kind == "jump":
-            event.values.append((self._destination(self._branches),))
-        reason = f"it rests on `{node.opcode}`, which the prover has no definition of"
+            event.values.append((destination(self.translator, self._branches),))
+        reason = no_definition(node.opcode)
         results: list[Value] = []
         for index, type in enumerate(node.types):
             key = ("result", number, index)
             lanes = () if type in (ch, glue) else self.translator.unknown_input(key, type)
-            results.append(tuple(self.variables.in_doubt(x, reason, x.bits.get_id(), True) for x in lanes))
+            doubted = (
+                self.variables.in_doubt(lane, reason, lane.bits.get_id(), may_be_poison=True)
+                for lane in lanes
+            )
+            results.append(tuple(doubted))
         return results
-
-    def _branch(self, it: Evaluation) -> None:
-        opcode, operands = it.node.opcode, it.operands
-        if opcode == "br":
-            condition = constant_lane(1, 1)
-        elif opcode == "brcond":
-            condition = it.condition(operands[1].lanes[0], operands[1].type)
-        else:
-            _, code, a, b, _ = operands
-            condition = it.compare(a.lanes[0], b.lanes[0], code.node.detail, a.type)
-        is_poison = condition.any_poison
-        if not self.world.is_llvm:
-            it.fault(is_poison, "a branch on poison")
-        elif is_poison is not False:  # LLVM's DAG goes either way, though its IR may not do this at all
-            condition = Lane(if_else(is_poison, it.choice(1), condition.bits))
-            if self.side == "old":
-                self.variables.excuse("it rests on a branch on poison", is_poison)
-        self._branches.append((it.node, condition, operands[-1].node.detail))
-
-    def _destination(self, branches: Sequence[tuple[NodeRecord, Lane, Any]]) -> Lane:
-        """The number of the block that comes next. The first branch that is taken decides."""
-        falls_through = Lane(self.variables.input("the next block", BLOCK_BITS))
-        destination = self.variables.in_doubt(falls_through, "it rests on which block comes next", "next")
-        for _, condition, block in reversed(branches):
-            is_taken = condition.number == 1 if condition.number is not None else condition.bits == 1
-            target = constant_lane(self.translator.block_number(block), BLOCK_BITS)
-            destination = one_of(is_taken, target, destination)
-            if not self.world.is_llvm:  # whose DAG freezes the condition of a branch
-                destination = replace(destination, undefs=destination.undefs | condition.undefs)
-        return destination
 
     def _check_terminators(self) -> None:
         """They must come one after another, and after everything else."""
         leaving = [event.node for event in self.events if event.kind in ("return", "jump")]
-        terminators = {node.id for node in leaving} | {node.id for node, _, _ in self._branches}
+        terminators = {node.id for node in leaving} | {branch.node.id for branch in self._branches}
         effects = [store.node for store in self.writes.all] + [node for node, _ in self.copies.values()]
         effects += [event.node for event in self.events if event.node.id not in terminators]
         wanted = {node.id for node in effects}
@@ -247,78 +221,38 @@ class Block:
 
     # Memory
 
-    def _access(self, it: Evaluation, event: Event | None) -> Sequence[Value]:
-        node, memory, translator = it.node, it.node.detail, self.translator
-        key = node_key(node, it.operands)
-        own = (
-            None
-            if node.opcode in ("load", "store")
-            else OwnAccess(self.world.semantics[node.opcode], node, it.operands)
-        )
+    def _access(self, evaluation: Evaluation, event: Event | None) -> Sequence[Value]:
+        node, memory, translator = evaluation.node, evaluation.node.detail, self.translator
+        key = ("access", node_key(node, evaluation.operands))
         pointer, written, moved = translator.remembered(
-            ("access", key), lambda: self._operands(it, own), node.id
+            key, lambda: access_parts(translator, evaluation), node.id
         )
+        evaluation.fault(pointer.any_poison, f"a {memory.action} at an address that is poison")
         span = translator.addresses.span(pointer.bits, memory.space, memory.type.size)
-        it.fault(pointer.any_poison, f"a {memory.action} at an address that is poison")
-        predecessors = self.predecessors[node.id]
-        access = Access(
-            node, memory, span, self._mark(node), predecessors, self._chained_after[node.id], written
-        )
+        predecessors, chained_after = self.predecessors[node.id], self._chained_after[node.id]
+        access = Access(node, memory, span, self._mark(node), predecessors, chained_after, written)
         self.accesses.append(access)
-        if event:
-            event.values = [(pointer,)]
         if access.is_write:
             self.writes.add(access)
             if event:
-                event.values.append(written)
+                event.values = [(pointer,), written]
             return moved
 
         visible, calls = (0, 0) if memory.invariant else self.visible_from(predecessors)
         contents = tuple(self.writes.read(byte, visible, calls) for byte in span.bytes())
         if event:  # it shows what is there, and may give anything
-            event.values.append(contents)
+            event.values = [(pointer,), contents]
             contents = translator.unknown_bytes(("volatile", self.events.index(event)), len(contents))
+        return [*self._loaded(evaluation, access, contents), *moved]
+
+    def _loaded(self, evaluation: Evaluation, load: Access, contents: Value) -> list[Value]:
         # Only a load that the old DAG lacks can be wider than what that reads.
-        is_new = self.old is not None and not self.old.loads(span)
-        join = keeping_poison_apart if is_new else concatenation
-
-        def loaded() -> list[Value]:
-            seen = self.variables.use(contents, node.id)
-            if is_new:
-                poisons = [byte.any_poison for byte in seen]
-                is_mixed = both([either(poisons), negation(both(poisons))])
-                self.variables.excuse(
-                    "it rests on poison in only some of the bytes of a wider load", is_mixed
-                )
-            return own.loaded(seen) if own else [translator.from_bytes(it, seen, join)]
-
-        results = translator.remembered(("load", key, contents, is_new), loaded, node.id)
-        if "!range" in memory.facts and self.side == "old":  # outside of that, the value is poison
-            doubt = self.variables.doubt(f"it rests on {access}, whose `!range` the DAG does not show")
-            results = [tuple(lane.poisoned_if(doubt) for lane in results[0])]
-        return [*results, *moved]
-
-    def _operands(self, it: Evaluation, own: OwnAccess | None) -> tuple[Lane, Value, list[Value]]:
-        """An access's address, the bytes that it writes and, if it is indexed, the pointer that it gives."""
-        memory = it.node.detail
-        if own:
-            try:
-                width = self.world.pointer_bits(memory.space)
-                return *own.address_and_data(lambda x: of_bits(self.translator.symbol_address(x)), width), []
-            except (TypeError, ValueError, AttributeError):
-                raise Unknown(f"the semantics of `{it.node.opcode}` do more than move bits") from None
-        _, *operands = it.operands
-        written: Value = ()
-        if memory.action == "store":
-            written = self.translator.as_bytes(it, operands.pop(0).lanes, memory.type)
-        if not operands[0].lanes:
-            raise NoDefinition
-        (pointer,) = operands[0].lanes
-        if not memory.indexed:
-            return pointer, written, []
-        opcode = "add" if memory.indexed.endswith("inc") else "sub"
-        moved = it.compute(opcode, pointer.width, pointer, *operands[1].lanes)
-        return moved if memory.indexed.startswith("pre") else pointer, written, [(moved,)]
-
-    def faults_among(self, marks: int = -1) -> Condition:
-        return either(fault.condition for fault in self.faults if fault.mark & marks)
+        is_new = self.old is not None and not self.old.loads(load.span)
+        key = ("load", node_key(load.node, evaluation.operands), contents, is_new)
+        results = self.translator.remembered(
+            key, lambda: loaded_values(evaluation, contents, is_new), load.node.id
+        )
+        if "!range" in load.memory.facts and self.side == "old":  # outside of that, the value is poison
+            doubt = self.variables.doubt(f"it rests on {load}, whose `!range` the DAG does not show")
+            return [tuple(lane.poisoned_if(doubt) for lane in results[0])]
+        return results

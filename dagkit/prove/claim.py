@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cached_property
@@ -10,29 +11,35 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ValueType
 from dagkit.ops.meaning import INEXACT_FLAGS
-from dagkit.prove.block import Block, Fault
+from dagkit.prove.block import EVERYTHING, Block, Fault
 from dagkit.prove.effects import OBSERVE, Event, LostEvent
 from dagkit.prove.lanes import Lane, Value, refines
 from dagkit.prove.logic import Condition, both, either, implies, names_in, negation
 from dagkit.prove.memory_claim import MemoryClaim
 from dagkit.prove.proof import INEXACT, Unknown
 from dagkit.prove.translator import Translator
+from dagkit.prove.values import no_definition
+from dagkit.steps import NodeRecord
 
 if TYPE_CHECKING:
     from dagkit.prove.reader import Reader
 
 Description = Callable[["Reader"], tuple[str, str, str]]  # what differs, what was expected, what was got
-EVERYTHING = -1  # as a mask
+MAX_LOOK_ALIKES = 8  # of the old unknown nodes that a new one is compared with
+_INEXACT = ("fadd", "fsub", "fmul", "fdiv", "fma", "fsqrt")
 
 
 class Obligation(NamedTuple):
     holds: Condition
-    seen_at: (
-        int  # the marks of the visible events that it comes before, or 0 if only the block's end shows it
-    )
+    seen_at: int  # the marks of the visible events that it comes before. With none, the block's end shows it
     describe: Description
     doubt: str = ""  # why inputs that break it might show no fault
     is_a_cause: bool = False  # whether it explains the others that break with it
+
+
+def _saying(what: str, expected: str, got: str) -> Description:
+    """A description that is the same on any inputs."""
+    return lambda reader: (what, expected, got)
 
 
 class Claim:
@@ -49,8 +56,8 @@ class Claim:
         try:
             self.new = Block(new, translator, self.old)
         except LostEvent as lost:
-            self.new, event = self.old, lost.event
-            self.require(False, 0, lambda reader: (f"{event} is lost", "it happens", "it does not"))
+            self.new = self.old
+            self.require(False, 0, _saying(f"{lost.event} is lost", "it happens", "it does not"))
             self.memory = MemoryClaim(self)
             return
         self._compare_events()
@@ -69,8 +76,11 @@ class Claim:
 
     def seen_at(self, block: Block, mark: int) -> int:
         """The visible events that are the node with this mark, or that come after it."""
-        visible = (event for event in block.events if event.is_visible)
-        return block.marks_of([e for e in visible if (e.predecessors | block.marks_of([e])) & mark])
+        marks = 0
+        for number, event in enumerate(block.events):
+            if event.is_visible and (event.predecessors | 1 << number) & mark:
+                marks |= 1 << number
+        return marks
 
     def refined(self, old: Lane, new: Lane) -> Condition:
         """Undef may look different each time, so it takes a second look to tell it from a number."""
@@ -106,7 +116,7 @@ class Claim:
                 raise Unknown(f"{old} has other operands than before")
             doubt = ""
             if old.kind in ("unknown", "jump", "return"):
-                doubt = f"it rests on `{old.node.opcode}`, which the prover has no definition of"
+                doubt = no_definition(old.node.opcode)
             what, type = self._subject(old)
             for old_value, new_value in zip(old.values, new.values):
                 self._compare(old_value, new_value, what, type, seen_at, doubt)
@@ -114,16 +124,18 @@ class Claim:
     def _subject(self, event: Event) -> tuple[str, ValueType | None]:
         if event.kind not in ("copy", OBSERVE):
             return f"an operand of {event}", None
-        nodes, (id, index) = self.old.dag.nodes, event.node.operands[2 if event.kind == "copy" else 1]
+        nodes = self.old.dag.nodes
         if event.kind == OBSERVE:
+            _, (id, index) = event.node.operands
             return f"t{id}", nodes[id].types[index]
-        return f"the value that goes into {nodes[event.node.operands[1][0]].detail!r}", nodes[id].types[index]
+        _, (register, _), (id, index), *_ = event.node.operands
+        return f"the value that goes into {nodes[register].detail!r}", nodes[id].types[index]
 
     def _report_reordering(self, first: Event, second: Event) -> None:
         sentence = f"{first} no longer comes before {second}"
         if not {first.kind, second.kind} <= {"volatile", "call"}:
             raise Unknown(sentence)
-        self.require(False, 0, lambda reader: (sentence, "they keep their order", "either may come first"))
+        self.require(False, 0, _saying(sentence, "they keep their order", "either may come first"))
 
     def _compare_copies(self) -> None:
         if added := self.new.copies.keys() - self.old.copies.keys():
@@ -131,8 +143,7 @@ class Claim:
         for register, (node, old) in self.old.copies.items():
             what = f"the value that goes into {register!r}"
             if register not in self.new.copies:
-                lost = (f"{what} is lost", "a copy to the register", "none")
-                self.require(False, 0, lambda reader, lost=lost: lost)  # type: ignore[misc]
+                self.require(False, 0, _saying(f"{what} is lost", "a copy to the register", "none"))
                 continue
             id, index = node.operands[2]
             self._compare(old, self.new.copies[register][1], what, self.old.dag.nodes[id].types[index], 0)
@@ -151,20 +162,13 @@ class Claim:
             seen_at = self.seen_at(self.new, fault.mark)
             if not old_marks[_identity(fault.condition)] & self._excusing(seen_at):
                 got = f"undefined behaviour: {fault.kind}"
-                found = (f"what t{fault.node.id} ({fault.node.opcode}) does", "no undefined behaviour", got)
-                self.require(negation(fault.condition), seen_at, lambda reader, found=found: found)  # type: ignore[misc]
+                what = f"what t{fault.node.id} ({fault.node.opcode}) does"
+                self.require(negation(fault.condition), seen_at, _saying(what, "no undefined behaviour", got))
 
     def _compare_fast_math(self) -> None:
         """A flag that lets a result be inexact has no formula. So a new node may only inherit one."""
         old, new = ({node.id: node for node in block.order} for block in (self.old, self.new))
-        gone = [node for id, node in old.items() if id not in new and node.flags & INEXACT_FLAGS]
-        inherited = INEXACT_FLAGS.intersection(*(node.flags for node in gone)) if gone else frozenset()
-        if any(
-            node.opcode in _INEXACT and not node.flags & INEXACT_FLAGS
-            for id, node in old.items()
-            if id not in new
-        ):
-            inherited = frozenset()
+        inherited = _inherited_flags([node for id, node in old.items() if id not in new])
         for id, node in new.items():
             if added := (node.flags & INEXACT_FLAGS) - (old[id].flags if id in old else inherited):
                 raise Unknown(f"t{id} has the flag `{min(added)}`, which not all that it replaces had")
@@ -189,8 +193,9 @@ class Claim:
         if not self.variables.is_exact:
             return either(earlier)
         events = (event for number, event in enumerate(self.old.events) if (obligation.seen_at >> number) & 1)
-        shown = min((order.get(event.node.id, 1 << 62) for event in events), default=0)
-        unplaced = [x.condition for x in faults if not x.mark & marks and order.get(x.node.id, 0) <= shown]
+        shown_at = min((order.get(event.node.id, math.inf) for event in events), default=0)
+        others = (fault for fault in faults if not fault.mark & marks)
+        unplaced = [fault.condition for fault in others if order.get(fault.node.id, 0) <= shown_at]
         doubts = [both([self.variables.doubt("undefined behaviour may come before it"), either(unplaced)])]
         if obligation.doubt:
             doubts.append(self.variables.doubt(obligation.doubt))
@@ -201,10 +206,13 @@ class Claim:
         """When each obligation is broken."""
         faults = [*self.old.faults, *self.memory.misalignments()]
         excused: dict[Hashable, Condition] = {}
+        failures = []
         for obligation in self.obligations:
-            if (key := (obligation.seen_at, obligation.doubt)) not in excused:
+            key = (obligation.seen_at, obligation.doubt)
+            if key not in excused:
                 excused[key] = self._is_excused(obligation, faults)
-        return [both([negation(x.holds), negation(excused[x.seen_at, x.doubt])]) for x in self.obligations]
+            failures.append(both([negation(obligation.holds), negation(excused[key])]))
+        return failures
 
     @cached_property
     def broken(self) -> Condition:
@@ -225,7 +233,9 @@ class Claim:
             if call not in new_calls:
                 by_function[call.function].append(call)
         for new in self.new.notes.calls:
-            for old in by_function[new.function][:8] if new not in old_calls else []:
+            if new in old_calls:
+                continue
+            for old in by_function[new.function][:MAX_LOOK_ALIKES]:
                 if [lane.width for lane in old.operands] == [lane.width for lane in new.operands]:
                     premise = both(map(refines, old.operands, new.operands))
                     yield implies(premise, both(map(refines, old.results, new.results)))
@@ -238,7 +248,10 @@ class Claim:
         return {name: choice for name, choice in choices.items() if choice.owner not in self.kept}
 
 
-_INEXACT = ("fadd", "fsub", "fmul", "fdiv", "fma", "fsqrt")
+def _inherited_flags(gone: list[NodeRecord]) -> frozenset[str]:
+    """The flags for inexact results that all the float arithmetic among these nodes has."""
+    floats = [node for node in gone if node.opcode in _INEXACT or node.flags & INEXACT_FLAGS]
+    return INEXACT_FLAGS.intersection(*(node.flags for node in floats)) if floats else frozenset()
 
 
 def _identity(condition: Condition) -> Hashable:

@@ -17,6 +17,8 @@ from dagkit.steps import NodeRecord
 if TYPE_CHECKING:
     from dagkit.prove.translator import Translator
 
+LARGEST_ARGUMENT = 16  # in bytes
+
 
 @dataclass(eq=False)
 class Access:
@@ -45,10 +47,12 @@ class Writes:
     def __init__(self, translator: Translator, side: str) -> None:
         self.translator, self.side = translator, side
         self.all: list[Access] = []
+        self._positions: dict[Access, int] = {}  # a mark will not do: a volatile store has an event's
         self._by_byte: dict[Span, list[tuple[Access, int]]] = defaultdict(list)
         self._by_base: dict[Base, list[Access]] = defaultdict(list)
 
     def add(self, store: Access) -> None:
+        self._positions[store] = len(self.all)
         self.all.append(store)
         self._by_base[store.span.base].append(store)
         for index, byte in enumerate(store.span.bytes()):
@@ -58,9 +62,9 @@ class Writes:
         """Each byte that a visible store writes and that may be this one, oldest first."""
         found = [(store, index) for store, index in self._by_byte.get(byte, ()) if store.mark & visible]
         found += self._on_other_bases(byte, visible)
-        found.sort(key=lambda source: source[0].mark)
+        found.sort(key=lambda source: self._positions[source[0]])
         sources = [(store.span.byte(index), store.written[index]) for store, index in found]
-        certain = [index for index, (span, lane) in enumerate(sources) if span == byte and not lane.is_undef]
+        certain = [index for index, source in enumerate(sources) if _settles(byte, *source)]
         return tuple(sources[max(certain, default=0) :])
 
     def _on_other_bases(self, byte: Span, visible: int) -> Iterator[tuple[Access, int]]:
@@ -77,8 +81,10 @@ class Writes:
         skips_undef = self.side == "old" and any(lane.is_undef for _, lane in sources)
 
         def contents() -> Lane:
-            is_covered = sources and sources[0][0] == byte and not sources[0][1].is_undef
-            lane = sources[0][1] if is_covered else first_contents(self.translator, byte, calls)
+            if sources and _settles(byte, *sources[0]):
+                _, lane = sources[0]
+            else:
+                lane = first_contents(self.translator, byte, calls)
             for span, written in sources:
                 if written.is_undef and skips_undef:
                     written = replace(written, poison=either([written.poison, lane.any_poison]))
@@ -88,15 +94,28 @@ class Writes:
         return self.translator.remembered(("byte", byte, sources, calls, skips_undef), contents)
 
 
+def _settles(byte: Span, written: Span, lane: Lane) -> bool:
+    """Whether nothing that came before this write can show in the byte."""
+    return written == byte and not lane.is_undef
+
+
+def _byte_of_an_argument(translator: Translator, byte: Span) -> Lane | None:
+    """If the byte lies in an area for arguments, and one is known to be there."""
+    area = byte.base.object
+    for start in range(byte.offset, byte.offset - LARGEST_ARGUMENT, -1):
+        known = translator.world.inputs.get((area, start))
+        if known and byte.offset < start + known.size:
+            (argument,) = translator.input((area, start), 8 * known.size)
+            return slice_of(argument, 8 * (byte.offset - start), 8)
+    return None
+
+
 def first_contents(translator: Translator, byte: Span, calls: int) -> Lane:
     """What a byte holds when the block begins or, if the mask `calls` is not 0, after those."""
     variables, world, base = translator.variables, translator.world, byte.base
-    if base.is_an_area and not base.index and not calls:
-        for start in range(byte.offset, byte.offset - 16, -1):
-            known = world.inputs.get((base.object, start))
-            if known and byte.offset < start + known.size:
-                (argument,) = translator.input((base.object, start), 8 * known.size)
-                return slice_of(argument, 8 * (byte.offset - start), 8)
+    may_be_an_argument = base.is_an_area and not base.index and not calls
+    if may_be_an_argument and (argument := _byte_of_an_argument(translator, byte)):
+        return argument
 
     is_constant = base.described.is_constant
     memory = ("memory", base.space, base.object if is_constant else calls)

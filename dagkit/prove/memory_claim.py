@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import z3
 
 from dagkit.prove.addresses import Base, Span
-from dagkit.prove.block import Block, Fault
+from dagkit.prove.block import EVERYTHING, Block, Fault
 from dagkit.prove.effects import Event
 from dagkit.prove.logic import Condition, both, either, negation
 from dagkit.prove.memory import Access
 from dagkit.prove.proof import Unknown
+from dagkit.prove.values import no_definition
 
 if TYPE_CHECKING:
     from dagkit.prove.claim import Claim, Description
@@ -37,7 +38,7 @@ class MemoryClaim:
             if old.touches_memory or old.kind == "return":
                 self._compare_contents(old.predecessors, new.predecessors, old)
         if not any(event.kind == "return" for event in self.old.events):
-            self._compare_contents(-1, -1, None)
+            self._compare_contents(EVERYTHING, EVERYTHING, None)
         by_byte: dict[Span, list[Access]] = defaultdict(list)
         for access in self.old.accesses:
             for byte in self._reach(access).bytes():
@@ -68,17 +69,12 @@ class MemoryClaim:
             is_lost = rewritten.isdisjoint(spans)
             if holds is not True:
                 describe = self._contents_described(store, is_lost, event, old_view, new_view)
-                self.claim.require(
-                    holds,
-                    seen_at,
-                    describe,
-                    self._who_might_not_look(event, base, is_lost),
-                    is_a_cause=is_lost,
-                )
+                doubt = self._who_might_not_look(event, base, is_lost)
+                self.claim.require(holds, seen_at, describe, doubt, is_a_cause=is_lost)
 
     def _who_might_not_look(self, event: Event | None, base: Base, is_lost: bool) -> str:
         if event and event.kind == "unknown":
-            return f"it rests on `{event.node.opcode}`, which the prover has no definition of"
+            return no_definition(event.node.opcode)
         if event and event.kind == "call":
             is_seen = base.is_an_area or self.world.calls_touch(base.is_on_stack)
             return "" if is_seen or (self.world.is_llvm and not is_lost) else "it rests on what a call reads"
@@ -224,7 +220,8 @@ class MemoryClaim:
     def assumptions(self) -> Iterator[Condition]:
         """What the old DAG's chains and invariant loads take for granted. It also notes what may be."""
         pairs = [(a, b) for a, b in _unchained_pairs(self.old) if not _depends(b, a)]
-        invariant = [x for x in self.old.accesses if x.memory.invariant and not x.span.base.is_an_area]
+        outside_areas = (access for access in self.old.accesses if not access.span.base.is_an_area)
+        invariant = [access for access in outside_areas if access.memory.invariant]
         for first, second in (*pairs, *product(invariant, self.old.writes.all)):
             overlap = first.span.overlaps(second.span)
             if overlap is True:  # anything would follow from that

@@ -5,7 +5,7 @@ the address and the data, and on masks to find which operand each byte comes fro
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import z3
 
@@ -17,6 +17,12 @@ from dagkit.prove.logic import either, joined, part
 from dagkit.prove.terms import of_bits, term
 from dagkit.prove.values import Operand
 from dagkit.steps import NodeRecord
+
+
+class Effect(NamedTuple):
+    address: Any
+    written: Any
+    results: Sequence[Any]
 
 
 class Recorder:
@@ -45,8 +51,7 @@ class OwnAccess:
         numbers: Sequence[Any],
         address_of: Callable[[Symbol], Any] = lambda symbol: 0,
         contents: Any = 0,
-    ) -> tuple[Any, Any, Sequence[Any]]:
-        """The address, what is written there, and the node's results."""
+    ) -> Effect:
         machine: Any = Recorder(address_of, contents)
         types = [operand.type for operand in self.operands]
         results = self.semantics(
@@ -55,24 +60,23 @@ class OwnAccess:
         ((memory, address, written),) = machine.accesses
         if memory != self.memory:
             raise ValueError("it makes another access than its MemOperand says")
-        return address, written, results
+        return Effect(address, written, results)
 
-    def _on_masks(self, ones_at: int | None = None, contents: int = 0) -> Any:
+    def _on_masks(self, ones_at: int | None = None, contents: int = 0) -> Effect:
+        """With all operands 0, but for one that is all ones."""
         numbers = [mask(lane.width) if index == ones_at else 0 for index, lane in enumerate(self.lanes)]
         return self._run(numbers, contents=contents)
 
-    def _reached_by(self, which: int) -> list[tuple[Lane, int]]:
-        """Each operand, with the bits of the address (0) or of the data (1) that it reaches."""
-        plain = self._on_masks()[which]
-        return [(lane, self._on_masks(index)[which] ^ plain) for index, lane in enumerate(self.lanes)]
-
     def address_and_data(self, address_of: Callable[[Symbol], Any], width: int) -> tuple[Lane, Value]:
         address, written, _ = self._run([lane.term for lane in self.lanes], address_of)
-        sources = [lane for lane, reached in self._reached_by(0) if reached]
+        plain = self._on_masks()
+        effects = [(lane, self._on_masks(ones_at=index)) for index, lane in enumerate(self.lanes)]
+        sources = [lane for lane, effect in effects if effect.address != plain.address]
         pointer = _made_of(term(address).bits(width), sources)
         if self.memory.action != "store":
             return pointer, ()
-        size, reach = self.memory.type.size, self._reached_by(1)
+        size = self.memory.type.size
+        reach = [(lane, effect.written ^ plain.written) for lane, effect in effects]
         data, stored = z3.simplify(term(written).bits(8 * size)), []
         for low in range(0, 8 * size, 8):
             sources = [lane for lane, reached in reach if (reached >> low) & 0xFF]
@@ -82,8 +86,8 @@ class OwnAccess:
     def loaded(self, contents: Value) -> list[Value]:
         """The results of a load, given the bytes that it reads."""
         numbers = [lane.term for lane in self.lanes]
-        values = self._run(numbers, contents=of_bits(joined([byte.bits for byte in contents])))[2]
-        reach = [self._on_masks(contents=0xFF << 8 * index)[2] for index in range(len(contents))]
+        values = self._run(numbers, contents=of_bits(joined([byte.bits for byte in contents]))).results
+        reach = [self._on_masks(contents=0xFF << 8 * index).results for index in range(len(contents))]
         results: list[Value] = []
         for index, (value, type) in enumerate(zip(values, self.node.types)):
             sources = [byte for byte, reached in zip(contents, reach) if reached[index]]

@@ -7,9 +7,11 @@ from itertools import islice
 from dagkit.dag.snapshot import Snapshot
 from dagkit.prove.claim import Claim
 from dagkit.prove.counterexample import refutation
+from dagkit.prove.integers import is_impossible
 from dagkit.prove.proof import PROVED, STALLED, WORK, Proof, Unknown
 from dagkit.prove.samples import plainer, suspicious_samples
-from dagkit.prove.search import Answer, Search
+from dagkit.prove.search import Search
+from dagkit.prove.solver import Answer
 from dagkit.prove.translator import Translator
 from dagkit.prove.values import costly_kind
 from dagkit.prove.world import World
@@ -40,13 +42,15 @@ class Prover:
     ) -> str:
         """Only whether it can be proved: "unsat" if so, and otherwise "sat" or "unknown"."""
         try:
-            return self._quickly(old, new, replaced, kept, work)[0]
+            status, _ = self._quickly(old, new, replaced, kept, work)
         except Unknown:
             return "sat"
+        return status
 
     def _quickly(
         self, old: Snapshot, new: Snapshot, replaced: Mapping[Ref, Ref], kept: Collection[int], work: int
     ) -> tuple[str, Search | None]:
+        """z3's answer to the claim that has no doubts and, unless that is "unsat", the search for it."""
         claim = Claim(old, new, self._translator, kept)
         if not claim.obligations:
             return "unsat", None
@@ -55,7 +59,12 @@ class Prover:
             if Search(coarse, replaced).without_doubts(work).status == "unsat":
                 return "unsat", None
         search = Search(claim, replaced)
-        return search.without_doubts(work).status, search
+        status = search.without_doubts(work).status
+        # A quotient that has gone has probably become a product, which is hard to see in bits.
+        is_for_integers = status == "unknown" and _quotients(new) < _quotients(old)
+        if is_for_integers and is_impossible(search.instances[0], work):
+            return "unsat", None
+        return status, search
 
     def _prove(self, old: Snapshot, new: Snapshot, replaced: Mapping[Ref, Ref]) -> Proof:
         """A short try, some samples, and a long try."""
@@ -81,6 +90,10 @@ class Prover:
         if certain is None:
             return Proof("unknown", doubt, suspect=refutation(search, model))
         return Proof("refuted", counterexample=refutation(search, plainer(search, certain, self.work // 20)))
+
+
+def _quotients(dag: Snapshot) -> int:
+    return sum(node.opcode in ("udiv", "sdiv", "urem", "srem") for node in dag.nodes.values())
 
 
 def _costly_in_both(old: Snapshot, new: Snapshot) -> frozenset[Hashable]:

@@ -6,48 +6,37 @@ tried too, and the search goes on. Doubts are then ruled out in the same way.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import z3
 
 from dagkit.prove.claim import Claim
-from dagkit.prove.deadline import seconds_left
 from dagkit.prove.logic import Condition, as_z3, constant, negation, substituted
+from dagkit.prove.solver import Answer, solve
 from dagkit.prove.witness import Guess, guesses
 from dagkit.steps import Ref
 
 ROUNDS = 8  # of trying further choices, before the solver is given a quantifier
 DOUBTS = 16  # how many are ruled out one by one
 REPEATS = 3  # a doubt that comes up more often probably excuses every input
-LONG = 1_000_000  # the work beyond which a search counts as long
-GLANCE = 20_000  # the work that settles most questions
-FLOAT_FACTOR = 4  # how much more work a question about floats gets
-
-
-class Answer(NamedTuple):
-    status: str  # z3's: "sat", "unsat" or "unknown"
-    model: Any = None
 
 
 class Search:
     def __init__(self, claim: Claim, replaced: Mapping[Ref, Ref]) -> None:
         self.claim, self.broken, self.variables = claim, as_z3(claim.broken), claim.variables
-        self._no_doubts = [(switch, False) for switch in self.variables.doubts.values()]
-        self._no_doubts += [(x, _nothing(x)) for x in self.variables.alternatives.values()]
-        # A guess is made of the new DAG's terms. With their doubts, a model would settle those as it liked.
-        self._guesses = (
-            [(choice, substituted(value, self._no_doubts)) for choice, value in guess]
-            for guess in guesses(claim, replaced)
-        )
-        self._free = [
-            choice.variable for name, choice in claim.old_choices.items() if name not in claim.pinned
-        ]
+        doubtful = [*self.variables.doubts.values(), *self.variables.alternatives.values()]
+        self._no_doubts = [(variable, _nothing(variable)) for variable in doubtful]
+        self._guesses = map(self._free_of_doubts, guesses(claim, replaced))
         self.first_guess = next(self._guesses)
-        self._pinned = [
-            pair for name, pair in zip(claim.old_choices, self.first_guess) if name in claim.pinned
-        ]
-        self._plain = substituted(self.broken, [*self._no_doubts, *self._pinned])
+        guessed = dict(zip(claim.old_choices, self.first_guess))
+        pinned = [pair for name, pair in guessed.items() if name in claim.pinned]
+        self._free = [variable for name, (variable, _) in guessed.items() if name not in claim.pinned]
+        self._plain = substituted(self.broken, [*self._no_doubts, *pinned])
         self.instances = [substituted(self._plain, self.first_guess)]  # each must hold of a counterexample
+
+    def _free_of_doubts(self, guess: Guess) -> Guess:
+        """A guess is made of the new DAG's terms. A model would settle their doubts as it liked."""
+        return [(choice, substituted(value, self._no_doubts)) for choice, value in guess]
 
     def without_doubts(self, work: int, given: Sequence[Condition] = ()) -> Answer:
         """Inputs that break the claim if there is nothing to any doubt."""
@@ -98,9 +87,6 @@ class Search:
         for reason, switch in switches.items():  # it takes several, so name one that it cannot do without
             if solve([z3.Not(ground), z3.Not(switch)], work).status == "unsat":
                 return reason, None
-        for reason, switch in switches.items():  # it takes several, so this is one that cannot be spared
-            if solve([z3.Not(ground), z3.Not(switch)], work).status == "unsat":
-                return reason, None
         return next(iter(switches), ""), None
 
     def _way_out(self, broken: Any, model: Any, work: int) -> Answer:
@@ -130,52 +116,3 @@ def _with_inputs(formula: Any, model: Any, claim: Claim) -> Any:
             variable = variable(*(as_z3(_nothing(z3.FreshConst(sort))) for sort in sorts))
         model.eval(variable, model_completion=True)  # which adds it to the model
     return model.eval(formula)
-
-
-def solve(conditions: Sequence[Condition], work: int) -> Answer:
-    """z3 counts its own work, so a busy machine gives the same answers. The clock is only a backstop.
-
-    Its other engine, `smt.bv.solver=2`, is better at products, but can crash when the work runs out.
-    """
-    formula = z3.simplify(z3.And(*map(as_z3, conditions)))
-    if z3.is_false(formula):
-        return Answer("unsat")
-    if work <= LONG:
-        return _check(formula, work)
-    answer = _check(formula, GLANCE)
-    if answer.status != "unknown":
-        return answer
-    # A long search starts afresh, which takes a moment, or else earlier proofs would sway its course.
-    return _check(formula.translate(z3.Context()), work)
-
-
-def _check(formula: Any, work: int) -> Answer:
-    if _is_for_circuits(formula):
-        solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
-    else:
-        solver = z3.SimpleSolver(formula.ctx)
-    milliseconds = min(10_000 + work // 100, 1 + 1000 * seconds_left())
-    solver.set(rlimit=work, timeout=int(milliseconds), ctrl_c=False)
-    solver.add(formula)
-    status = solver.check()
-    if status != z3.sat:
-        return Answer(str(status))
-    return Answer("sat", solver.model().translate(z3.main_ctx()))
-
-
-def _is_for_circuits(formula: Any) -> bool:
-    """Whether it has floats, and no quantifier."""
-    if z3.Probe("is-qfaufbv", formula.ctx)(formula):  # which is far quicker than printing it
-        return False
-    text = formula.sexpr()
-    return ("(fp." in text or "to_fp" in text) and "(forall" not in text
-
-
-def _by_circuits(context: Any) -> Any:
-    """For floats, turning everything into gates at once is some ten times as fast as z3's usual way."""
-    to_bits = z3.Then("fpa2bv", "simplify", "ackermannize_bv", "propagate-values", "solve-eqs", ctx=context)
-    by_gates = z3.Then("max-bv-sharing", "bit-blast", "sat", ctx=context)
-    has_only_bits = z3.Probe("is-qfbv", context)
-    return z3.Then(
-        to_bits, z3.Cond(has_only_bits, by_gates, z3.Tactic("smt", context), context), ctx=context
-    ).solver()

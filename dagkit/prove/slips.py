@@ -12,7 +12,7 @@ from dagkit.ir.values import PREDICATES
 from dagkit.ops import INSTRUCTIONS, INTRINSICS, OPCODES, condition_code
 from dagkit.targets.base import Target
 
-CONDITION_CODES = {condition_code(each) for names in PREDICATES.values() for each in names.split()}
+CONDITION_CODES = {condition_code(name) for names in PREDICATES.values() for name in names.split()}
 
 
 def slips(rule: Rule, target: Target) -> list[str]:
@@ -24,13 +24,13 @@ def slips(rule: Rule, target: Target) -> list[str]:
         if isinstance(number, int) and number < 0:
             unsigned = f"`{number} & node.type.ones`"
             found.append(f"`.constant` is unsigned, so it is never {number}: compare it with {unsigned}")
-    return list(dict.fromkeys(each for each in found if each))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def no_such_opcode(name: str, target: Target) -> str:
     """What is wrong with the name of an opcode, if anything. Another target's own opcodes are let pass."""
     known: Collection[str] = [*OPCODES, *target.meanings]
-    prefixes = {each.rpartition("::")[0] for each in known}
+    prefixes = {opcode.rpartition("::")[0] for opcode in known}
     if name in known or name.rpartition("::")[0] not in {*prefixes, "ISD"}:
         return ""
     if name.removeprefix("ISD::").lower() in CONDITION_CODES:
@@ -38,7 +38,7 @@ def no_such_opcode(name: str, target: Target) -> str:
     in_ir = INSTRUCTIONS.get(name) or INTRINSICS.get(name.removeprefix("llvm."))
     meant = in_ir.name if in_ir else name.removeprefix("ISD::")
     nearest = get_close_matches(meant, known, 1) or get_close_matches(meant.lower(), known, 1)
-    return f"there is no opcode '{name}'" + "".join(f": did you mean '{each}'?" for each in nearest)
+    return f"there is no opcode '{name}'" + "".join(f": did you mean '{opcode}'?" for opcode in nearest)
 
 
 def _compared_with(attribute: str, code: CodeType | None) -> Iterator[Any]:

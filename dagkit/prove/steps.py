@@ -1,24 +1,23 @@
 """Proves single steps: near the step if that is enough, and otherwise on the whole block."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
 from dagkit.compiler import Compilation
 from dagkit.dag.snapshot import Snapshot
-from dagkit.dag.types import ch
-from dagkit.ir.cfg import post_order
 from dagkit.prove.compiled import FunctionWorld
 from dagkit.prove.exhaust import holds_for_all
 from dagkit.prove.proof import PROVED, STALLED, WORK, Proof
 from dagkit.prove.refine import Prover
-from dagkit.prove.window import Inputs, Rewrite, Window, changes_in_place, window
+from dagkit.prove.repeated import arguments_used_more
+from dagkit.prove.window import Inputs, Rewrite, Window, changes_in_place, cost, window
 from dagkit.prove.world import World
-from dagkit.steps import Ref
 
 REACHES = (0, 6)  # how far below a step is looked at first, as a cost
 FAR = 200
+MAX_COST = 1000  # of a block through which a changed value is followed
+TOO_LARGE = "it changes a value, and the block is too large to follow it"
 MUCH_SMALLER = 15  # by so many nodes, a window is worth a long try of its own
 SMALL_BLOCK = 300  # nodes. In a larger one the whole claim is slow, so a far window goes first
 
@@ -40,7 +39,11 @@ class StepProver:
         answer, near = self._try_windows(step, has_undef)
         if answer == "unsat":
             return PROVED
-        proof = self._whole.prove(step.before, step.after, step.replaced)
+        is_too_large = changes_in_place(step) and sum(map(cost, step.before.nodes.values())) > MAX_COST
+        if is_too_large:
+            proof = Proof("unknown", STALLED if answer == "unknown" else TOO_LARGE)
+        else:
+            proof = self._whole.prove(step.before, step.after, step.replaced)
         if near and answer == "unknown" and proof.reason == STALLED:
             is_easier = len(near.old.nodes) + MUCH_SMALLER < len(step.before.nodes)
             if is_easier and self._near.holds(*near, self.work) == "unsat":
@@ -101,16 +104,16 @@ def rewrites(result: Compilation, indices: Iterable[int]) -> Iterator[tuple[int,
             before, after = Snapshot(step.function, step.block), Snapshot(step.function, step.block)
             order, world = {}, None
         # A node takes the place in the IR of the node that it replaces.
-        place = order.get(step.replaced[0][0][0], index) if step.replaced and step.phase != "build" else index
+        place = index
+        if step.replaced and step.phase != "build":
+            (replaced_id, _), _ = step.replaced[0]
+            place = order.get(replaced_id, index)
         order.update((node.id, place) for node in step.added)
         after.apply(step)
         if index in wanted:
             world = world or function_world(step.function).of_block(step.block, order)
-            yield (
-                index,
-                Rewrite(before, after, dict(step.replaced), [node.id for node in step.changed]),
-                world,
-            )
+            edited = [node.id for node in step.changed]
+            yield index, Rewrite(before, after, dict(step.replaced), edited), world
         before.apply(step)
 
 
@@ -124,46 +127,7 @@ def prove_steps(result: Compilation, indices: Iterable[int], work: int = WORK) -
     """A proof for each of these steps, which are steps of rules."""
     prover, windows, with_undef = None, dict[Hashable, str](), has_undef(result)
     for index, step, world in rewrites(result, indices):
-        prover = prover if prover and prover.world is world else StepProver(world, work, windows)
+        if prover is None or prover.world is not world:
+            prover = StepProver(world, work, windows)
         proof = prover.prove(step, (step.after.function, step.after.block) in with_undef)
         yield index, proof._replace(repeated=arguments_used_more(step, world)) if proof else proof
-
-
-def arguments_used_more(step: Rewrite, world: World) -> tuple[str, ...]:
-    """The inputs that a step uses more often than before. Were one undef, its uses could differ."""
-    old, new = (
-        _uses(dag, refs) for dag, refs in ((step.before, step.replaced), (step.after, step.replaced.values()))
-    )
-    more = (id for id, count in new.items() if count > max(old[id], 1) and id in step.before.nodes)
-    names = (_input_name(step.before, id, world) for id in more)
-    return tuple(dict.fromkeys(filter(None, names)))
-
-
-def _uses(dag: Snapshot, values: Iterable[Ref]) -> Counter[int]:
-    """By how many ways these values reach each of the nodes near them. A freeze ends a way."""
-    near: dict[int, None] = {}
-    starts = [id for id, index in values if id in dag.nodes and dag.nodes[id].types[index] != ch]
-
-    def operands(id: int) -> list[int]:
-        node = dag.nodes[id]
-        near[id] = None
-        is_end = node.opcode == "freeze" or ch in node.types or len(near) > FAR
-        return [] if is_end else [operand for operand, _ in node.operands]
-
-    ways, below = Counter(starts), cache(operands)
-    for id in reversed(post_order(starts, below)):
-        for operand in below(id):
-            ways[operand] += ways[id]
-    return ways
-
-
-def _input_name(dag: Snapshot, id: int, world: World) -> str:
-    """The name of the argument that a node reads, unless that is `noundef`."""
-    node = dag.nodes[id]
-    if node.opcode not in ("CopyFromReg", "load"):
-        return ""
-    place, offset = dag.nodes[node.operands[1][0]], 0
-    if place.opcode == "add":
-        place, offset = dag.nodes[place.operands[0][0]], dag.nodes[place.operands[1][0]].detail
-    known = world.input(place.detail if node.opcode == "CopyFromReg" else (place.detail, offset))
-    return known.name if known.may_be_poison and not known.may_be_undef else ""

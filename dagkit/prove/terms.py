@@ -23,7 +23,7 @@ def _arithmetic(apply: Operator) -> Callable[[Term, Term | int], Term]:
 
     def method(a: Term, other: Term | int) -> Term:
         b = term(other)
-        corners = [apply(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
+        corners = [apply(left, right) for left in (a.low, a.high) for right in (b.low, b.high)]
         return Term(min(corners), max(corners), lambda width: apply(a.bits(width), b.bits(width)))
 
     return method

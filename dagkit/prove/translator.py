@@ -1,7 +1,7 @@
 """Turns nodes into terms, and remembers them. So what two DAGs have in common is translated only once."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import z3
 
@@ -9,7 +9,7 @@ from dagkit.dag.details import Symbol
 from dagkit.dag.types import ValueType, i8, vector
 from dagkit.prove.addresses import Addresses
 from dagkit.prove.deadline import seconds_left
-from dagkit.prove.lanes import Lane, Value, low_part, recut
+from dagkit.prove.lanes import Lane, Value
 from dagkit.prove.logic import Bits, Condition, constant, either, part
 from dagkit.prove.nodes import evaluate
 from dagkit.prove.values import Evaluation, Operand, costly_kind, lane_width
@@ -45,20 +45,23 @@ class Translator:
         """
         variables = self.variables
         own_key = (key, node, variables.is_exact and variables.side)
-        found = self._remembered.get(key) or self._remembered.get(own_key)
-        if found is None:
+        if found := self._remembered.get(key) or self._remembered.get(own_key):
+            made, notes = found
+        else:
             seconds_left()
             outer, variables.notes = variables.notes, Notes()
             try:
-                found = make(), variables.notes
+                made, notes = make(), variables.notes
             finally:
                 variables.notes = outer
-            self._remembered[own_key if found[1].choices else key] = found
-        variables.notes.add(found[1])
-        return found[0]
+            self._remembered[own_key if notes.choices else key] = made, notes
+        variables.notes.add(notes)
+        return cast(T, made)
 
     def evaluation(self, node: NodeRecord, operands: list[Operand]) -> Evaluation:
-        is_hidden = bool(self.hidden) and costly_kind(node, [x.node for x in operands]) in self.hidden
+        is_hidden = (
+            bool(self.hidden) and costly_kind(node, [operand.node for operand in operands]) in self.hidden
+        )
         return Evaluation(self.variables, self.world, node, operands, is_hidden)
 
     def results(self, node: NodeRecord, operands: list[Operand]) -> Sequence[Value]:
@@ -104,9 +107,9 @@ class Translator:
             if known.may_be_undef and not known.is_surely_undef:
                 variables.excuse(MAY_BE_UNDEF, either(variant != variants[0] for variant in variants[1:]))
             self.sources.setdefault(key, {})[index] = Source(variants, poison)
-            return (
-                variables.any_of((key, index), variants, poison) if count > 1 else Lane(variants[0], poison)
-            )
+            if known.may_be_undef:
+                return variables.any_of((key, index), variants, poison)
+            return Lane(variants[0], poison)
 
         return self.remembered(("input", key, bits, lanes), lambda: tuple(map(lane, range(lanes))))
 
@@ -114,9 +117,8 @@ class Translator:
         """What an event gives. Both DAGs have the same events, so both get the same."""
 
         def lane(index: int) -> Lane:
-            return Lane(
-                self.variables.input((key, index), lane_width(type)), self.variables.input((key, index), 0)
-            )
+            bits = self.variables.input((key, index), lane_width(type))
+            return Lane(bits, poison=self.variables.input((key, index), 0))
 
         return self.remembered(("unknown", key, type), lambda: tuple(map(lane, range(type.lanes))))
 
@@ -128,33 +130,6 @@ class Translator:
 
     def block_number(self, block: Any) -> int:
         return self.blocks.setdefault(block, len(self.blocks))
-
-    def as_bytes(self, it: Evaluation, value: Value, stored: ValueType) -> Value:
-        """What a store of this type writes. It may cut each lane down, and pads the last byte as it likes."""
-        is_big_endian = self.world.is_big_endian
-        if stored.kind == "f" and stored.bits != value[0].width:
-            value = tuple(it.compute("fp_round", stored.bits, lane) for lane in value)
-        lanes = [low_part(lane, stored.bits) for lane in value]
-        if (bits := stored.bits * stored.lanes) % 8:
-            (whole,) = recut(lanes, bits, is_big_endian)
-            lanes = [it.any_extend(whole, 8 * stored.size)]
-        return recut(lanes, 8, is_big_endian)
-
-    def from_bytes(self, it: Evaluation, contents: Value, join: Any) -> Value:
-        """The value that a load makes of its bytes."""
-        memory, is_big_endian = it.node.detail, self.world.is_big_endian
-        if (bits := memory.type.bits * memory.type.lanes) % 8:
-            (whole,) = recut(contents, 8 * len(contents), is_big_endian)
-            padding = part(whole.bits, bits, whole.width - bits)
-            self.variables.excuse(f"it rests on the bits that pad an {memory.type} in memory", padding != 0)
-            contents = (low_part(whole, bits),)
-        lanes = recut(contents, memory.type.bits, is_big_endian, join)
-        if memory.type.bits == it.type.bits:
-            return lanes
-        if memory.type.kind != "f" and memory.extension == "any_extend":
-            return tuple(it.any_extend(lane, it.type.bits) for lane in lanes)
-        extension = "fp_extend" if memory.type.kind == "f" else memory.extension
-        return tuple(it.compute(extension, it.type.bits, lane) for lane in lanes)
 
 
 def node_key(node: NodeRecord, operands: Sequence[Operand]) -> Hashable:

@@ -16,7 +16,7 @@ from dagkit.prove.values import COSTLY
 from dagkit.prove.world import Input
 from dagkit.steps import NodeRecord, Ref
 
-Nodes = Mapping[int, NodeRecord]
+ENTRY, ROOT = -1, -2  # the ids of a window's ends. Its observers count down from there
 MAX_COST = 400  # of the nodes that a step itself makes and deletes
 
 
@@ -83,79 +83,103 @@ def _operation(node: NodeRecord) -> Hashable:
     return node.opcode, node.types, node.detail, getattr(node.detail, "align", 0)
 
 
-def _cost(node: NodeRecord) -> int:
+def cost(node: NodeRecord) -> int:
     """A product or a quotient takes the solver's memory as many other operations would."""
     return 15 if COSTLY.search(node.opcode) else 1
 
 
 def window(step: Rewrite, changes: Mapping[Ref, Ref], reach: int, has_undef: bool) -> Window | None:
     """The nodes that the step makes and deletes, and those below them as far as `reach` lasts."""
+    opened = _nodes_to_open(step, changes, reach)
+    if opened is None:
+        return None
     before, after = step.before.nodes, step.after.nodes
-
-    def can_open(node: NodeRecord) -> bool:
-        # A freeze that stays has one value for all its users, inside the window and outside it.
-        return ch not in node.types and not (
-            node.opcode == "freeze" and node.id in before and node.id in after
-        )
-
-    opened, own_cost = set[int](), 0
-    queue = [id for pair in changes.items() for id, _ in pair]
-    heads = {id for id, _ in changes}
-    for id in queue:
-        node = before.get(id) or after[id]
-        if id in opened:
-            continue
-        is_the_steps = id in heads or id not in before or id not in after
-        if id not in before and not can_open(node):
-            return None  # a new load, or the like
-        if can_open(node) and (is_the_steps or reach > 0 or not node.operands):
-            opened.add(id)
-            own_cost += _cost(node) * is_the_steps
-            reach -= _cost(node) * bool(node.operands and not is_the_steps)
-            queue += [
-                operand for nodes in (before, after) if id in nodes for operand, _ in nodes[id].operands
-            ]
-    if own_cost > MAX_COST or any(
-        before[id].operands != after[id].operands for id in opened if id in before and id in after
-    ):
+    staying = [id for id in opened if id in before and id in after]
+    if any(before[id].operands != after[id].operands for id in staying):
         return None
 
-    numbers: dict[Hashable, int] = {}
+    cutter = _Cutter(opened, has_undef)
+    old, old_values = cutter.cut(step.before, list(changes.keys()))
+    new, new_values = cutter.cut(step.after, list(changes.values()))
+    # What the old values did not need might have undefined behaviour, which would now come sooner.
+    newly_needed = (id for (id, _), number in cutter.inputs.items() if number not in old.nodes)
+    if any(after[id].opcode != "CopyFromReg" for id in newly_needed):
+        return None
+    kept = frozenset(cutter.numbers[id] for id in staying if id in cutter.numbers)
+    return Window(old, new, dict(zip(old_values, new_values)), kept)
 
-    def cut(dag: Snapshot, values: Iterable[Ref]) -> tuple[Snapshot, list[Ref]]:
-        nodes = {-1: NodeRecord(-1, "EntryToken", (ch,), ())}
 
-        def renumbered(ref: Ref) -> Ref:
-            if ref[0] in opened:
-                return numbers[ref[0]], ref[1]
-            node, number = dag.nodes[ref[0]], numbers.setdefault(ref, len(numbers))
-            is_frozen = node.opcode == "freeze"
-            key = (number, not is_frozen, has_undef and not is_frozen)
-            nodes[number] = NodeRecord(number, INPUT, (node.types[ref[1]],), (), key)
-            return number, 0
+def _nodes_to_open(step: Rewrite, changes: Mapping[Ref, Ref], reach: int) -> set[int] | None:
+    """Those whose definitions count. None if the step is too large, or makes or deletes a chained node."""
+    before, after = step.before.nodes, step.after.nodes
+    replaced = {id for id, _ in changes}
+    opened, own_cost = set[int](), 0
+    queue = [id for pair in changes.items() for id, _ in pair]
+    for id in queue:
+        if id in opened:
+            continue
+        versions = [nodes[id] for nodes in (before, after) if id in nodes]
+        node, stays = versions[0], len(versions) == 2
+        if ch in node.types:
+            is_a_register_read_no_more = node.opcode == "CopyFromReg" and id in before
+            if stays or is_a_register_read_no_more:
+                continue
+            return None
+        if node.opcode == "freeze" and stays:
+            continue  # it has one value for all its users, inside the window and outside it
+        if id in replaced or not stays:
+            own_cost += cost(node)
+        elif node.operands:
+            if reach <= 0:
+                continue
+            reach -= cost(node)
+        opened.add(id)
+        queue += [operand for version in versions for operand, _ in version.operands]
+    return opened if own_cost <= MAX_COST else None
 
-        def below(id: int) -> list[int]:
-            return [operand for operand, _ in dag.nodes[id].operands if operand in opened]
 
-        for id in post_order([id for id, _ in values if id in opened], below):
-            node, number = dag.nodes[id], numbers.setdefault(id, len(numbers))
+class _Cutter:
+    """Copies the opened nodes out of both DAGs. What has one id in the two gets one number."""
+
+    def __init__(self, opened: set[int], has_undef: bool) -> None:
+        self.opened, self.has_undef = opened, has_undef
+        self.numbers: dict[int, int] = {}  # of the opened nodes, by id
+        self.inputs: dict[Ref, int] = {}  # the numbers of the values that those take from other nodes
+
+    def cut(self, dag: Snapshot, values: list[Ref]) -> tuple[Snapshot, list[Ref]]:
+        """A DAG that observes these values and nothing else, and what they are called in it."""
+        nodes = {ENTRY: NodeRecord(ENTRY, "EntryToken", (ch,), ())}
+
+        def renumbered(value: Ref) -> Ref:
+            id, index = value
+            if id in self.opened:
+                return self.numbers[id], index
+            input = self._input(dag.nodes[id], index)
+            nodes[input.id] = input
+            return input.id, 0
+
+        def opened_operands(id: int) -> list[int]:
+            return [operand for operand, _ in dag.nodes[id].operands if operand in self.opened]
+
+        for id in post_order([id for id, _ in values if id in self.opened], opened_operands):
+            node, number = dag.nodes[id], self.numbers.setdefault(id, self._next_number())
             operands = tuple(map(renumbered, node.operands))
             nodes[number] = NodeRecord(
                 number, node.opcode, node.types, operands, node.detail, flags=node.flags
             )
-        refs = list(map(renumbered, values))
-        for id, ref in enumerate(refs, 3):
-            nodes[-id] = NodeRecord(-id, OBSERVE, (ch,), ((-1, 0), ref), id)
-        nodes[-2] = NodeRecord(-2, "TokenFactor", (ch,), tuple((-id, 0) for id in range(3, 3 + len(refs))))
-        return Snapshot("", "", nodes=nodes, root=(-2, 0)), refs
 
-    (old, old_refs), (new, new_refs) = (
-        cut(step.before, list(changes)),
-        cut(step.after, list(changes.values())),
-    )
-    # What the old values did not need might have undefined behaviour, which would now come sooner.
-    refs = {number: ref for ref, number in numbers.items() if isinstance(ref, tuple)}
-    if any(after[refs[number][0]].opcode != "CopyFromReg" for number in refs.keys() - old.nodes.keys()):
-        return None
-    kept = frozenset(numbers[id] for id in opened if id in before and id in after and id in numbers)
-    return Window(old, new, dict(zip(old_refs, new_refs)), kept)
+        observed = list(map(renumbered, values))
+        observers = range(ROOT - 1, ROOT - 1 - len(observed), -1)
+        for id, value in zip(observers, observed):
+            nodes[id] = NodeRecord(id, OBSERVE, (ch,), ((ENTRY, 0), value), detail=id)
+        nodes[ROOT] = NodeRecord(ROOT, "TokenFactor", (ch,), tuple((id, 0) for id in observers))
+        return Snapshot("", "", nodes=nodes, root=(ROOT, 0)), observed
+
+    def _next_number(self) -> int:
+        return len(self.numbers) + len(self.inputs)
+
+    def _input(self, node: NodeRecord, index: int) -> NodeRecord:
+        number = self.inputs.setdefault((node.id, index), self._next_number())
+        may_be_poison = node.opcode != "freeze"
+        may_be_undef = may_be_poison and self.has_undef
+        return NodeRecord(number, INPUT, (node.types[index],), (), (number, may_be_poison, may_be_undef))

@@ -14,7 +14,7 @@ from dagkit.course.your_own_patch import signed_divide_by_power_of_two
 from dagkit.dag.rules.algebra import divide_by_constant, merge_shifts
 from dagkit.dag.types import integer
 from dagkit.ops import OPCODES, compute, mask, signatures
-from dagkit.prove import search
+from dagkit.prove import refine, search
 from dagkit.prove.logic import names_in
 from dagkit.prove.proof import STALLED
 from dagkit.prove.steps import prove_steps
@@ -316,6 +316,7 @@ def test_sixteen_bits_are_all_tried_where_the_solver_stalls(monkeypatch):
         return next(prove_steps(result, [n for n, x in enumerate(result.steps) if x.rule == rule.name]))[1]
 
     monkeypatch.setattr(search, "solve", stall)
+    monkeypatch.setattr(refine, "is_impossible", lambda formula, work: False)
     assert proof(divide_by_constant, 16).status == "proved"
     assert proof(FAULTS["multiply_by_reciprocal"], 16).counterexample.inputs["%x"] % 100 == 99
     assert proof(divide_by_constant, 32)[:2] == ("unknown", STALLED)

@@ -9,7 +9,9 @@ from small_proofs import proofs_of
 
 from dagkit.dag.details import BlockName, MemOperand
 from dagkit.dag.types import ch, i1, i8, i16, integer
-from dagkit.prove.window import Rewrite, changes_in_place
+from dagkit.prove.steps import TOO_LARGE, StepProver
+from dagkit.prove.window import Rewrite, changes_in_place, window
+from dagkit.prove.world import World
 
 i2 = integer(2)
 
@@ -75,3 +77,30 @@ def test_the_shortcut_is_not_taken_by_a_step_that_also_raises_an_alignment(dag):
     assert changes_in_place(Rewrite(*step[:4]))
     step.after.nodes[load[0]] = dag.nodes[load[0]]._replace(detail=MemOperand("load", i8, align=2))
     assert not changes_in_place(Rewrite(step.before, step.after, step.replaced, [*step.edited, load[0]]))
+
+
+@pytest.mark.parametrize(("forwarded", "verdict"), [(1, "refuted"), (2, "proved")])
+def test_a_volatile_store_overwrites_an_earlier_plain_one(dag, forwarded, verdict):
+    pointer, volatile = dag.address("p", 0), MemOperand("store", i8, volatile=True)
+    plain = dag.store(ENTRY, dag.constant(1, i8), pointer, i8)
+    last = dag.node("store", [ch], plain, dag.constant(2, i8), pointer, detail=volatile)
+    load = dag.load(last, pointer, i8)
+    root = dag.node("TokenFactor", [ch], (load[0], 1), observed(dag, load))
+    assert verdicts(dag, root, {load: dag.constant(forwarded, i8), (load[0], 1): last}) == {verdict}
+
+
+def test_the_shortcut_is_not_taken_by_a_step_that_deletes_a_load(dag):
+    """The load's value would count as an input, though it may depend on a freeze that the step deletes."""
+    load, zero = dag.load(ENTRY, dag.address("p", 0), i8), dag.constant(0, i8)
+    old = dag.apply("and", i8, load, zero)
+    step = dag.step(dag.snapshot(dag.nodes, observed(dag, old)), {old: zero}, setting=None)
+    assert window(Rewrite(*step[:4]), step.replaced, reach=0, has_undef=False) is None
+
+
+def test_a_wrong_value_is_not_followed_through_a_large_block(dag):
+    x = dag.read("x", i2)
+    value = old = dag.apply("xor", i2, x, dag.constant(1, i2))
+    for _ in range(100):
+        value = dag.apply("mul", i2, value, x)
+    step = dag.step(dag.snapshot(dag.nodes, observed(dag, value)), {old: x}, setting=None)
+    assert StepProver(World()).prove(Rewrite(*step[:4]), has_undef=False)[:2] == ("unknown", TOO_LARGE)
