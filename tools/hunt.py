@@ -26,7 +26,7 @@ MACHINES = (
 )
 BATCH = 250  # seeds. LLVM is started once for those of each target
 EFFORT = WORK // 10
-SECONDS = 5  # for one function
+SECONDS = 3  # for one function
 STATUSES = ("proved", "unknown", "refuted")
 
 
