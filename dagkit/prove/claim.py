@@ -96,7 +96,16 @@ class Claim:
             self.variables.side, self.variables.notes = block.side, block.notes
             looks += self.variables.use((lane,), "a second look")
         self.pairs.append((looks[0], looks[1]))
-        return both([refines(old, new), refines(*looks)])
+        return both([refines(old, new), either([self._may_count_as_undef(old), refines(*looks)])])
+
+    def _may_count_as_undef(self, old: Lane) -> Condition:
+        """Real LLVM fills the high bits of an `any_extend` with undef, though they were one value."""
+        if not (self.old.world.is_llvm and self.variables.is_exact):
+            return False
+        owners = {self.variables.choices[name].owner for name in names_in(old.bits) & self.old.notes.choices}
+        if any(node.id in owners and node.opcode != "freeze" for node in self.old.order):
+            return self.variables.doubt("LLVM may take the high bits of an `any_extend` for undef")
+        return False
 
     def _compare(
         self, old: Value, new: Value, what: str, type: ValueType | None, seen_at: int, doubt: str = ""

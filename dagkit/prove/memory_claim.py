@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dagkit.prove.reader import Reader
 
 MAX_PAIRS = 5000  # of accesses that only the solver can tell apart
+TABLES = frozenset({"constant-pool", "got", "jump-table"})
 ALIASING = "it rests on two pointers that overlap, which alias analysis may rule out"
 PROMISES = "it rests on what is promised about a pointer, which the DAG does not show"
 
@@ -233,8 +234,11 @@ class MemoryClaim:
     def _note_doubts(self) -> None:
         groups = _grouped([*self.old.accesses, *self.new.accesses])
         extents = {base: _extent(accesses) for base, accesses in groups.items()}
+        # Real LLVM leaves out a chain where it knows more, as of an argument that is passed in memory.
+        pairs = _unchained_pairs(self.old) if self.world.is_llvm else ()
+        unordered = {frozenset((a.span.base, b.span.base)) for a, b in pairs}
         for (a, a_span), (b, b_span) in combinations(extents.items(), 2):
-            if not self._may_surely_alias(a, b):
+            if frozenset((a, b)) in unordered or not self._may_surely_alias(a, b):
                 self.variables.excuse(ALIASING, a_span.overlaps(b_span))
         for base, span in extents.items():
             if base.object is None and base.term is not None and base.width >= 16:
@@ -245,6 +249,18 @@ class MemoryClaim:
         )
         if has_casts and any(base not in self._by_base for base in groups):
             self.variables.excuse("it rests on where the address spaces lie")
+        if self.world.is_llvm:
+            self._note_what_llvm_lays_out()
+
+    def _note_what_llvm_lays_out(self) -> None:
+        """A dump shows neither what its tables hold, nor which slots for arguments are neighbours."""
+        touched = {byte for access in self.old.accesses for byte in access.span.bytes()}
+        for access in (*self.old.accesses, *self.new.accesses):
+            base = access.span.base
+            if not TABLES.isdisjoint(access.memory.facts):
+                self.variables.excuse("it rests on what the constant pool, or another table, holds")
+            if base.is_on_stack and not base.described.is_separate and set(access.span.bytes()) - touched:
+                self.variables.excuse("it rests on where the arguments lie on the stack")
 
     def _may_surely_alias(self, a: Base, b: Base) -> bool:
         if a.object is not None and a.object == b.object:

@@ -189,6 +189,67 @@ def test_the_dumps_of_three_releases_are_followed(path):
     assert not [finding for finding in report.findings if "could not follow" in finding.reason]
 
 
+# Right code that looks wrong without what LLVM knows
+
+FALSE_ALARMS = {
+    "neighbouring slots for arguments": (
+        "i386",
+        "define i64 @f(i64 %a, i64 %b) { %r = add i64 %a, %b  ret i64 %r }",
+    ),
+    "an argument in memory, which no chain orders": (
+        "riscv64",
+        """define i16 @f(<4 x i16> %a, ptr %p) {
+          %x = extractelement <4 x i16> %a, i32 0
+          %y = extractelement <4 x i16> %a, i32 1
+          %high = shl i16 %x, 8
+          %both = or i16 %high, %y
+          %low = trunc i16 %both to i8
+          store i8 %low, ptr %p
+          ret i16 %x
+        }""",
+    ),
+    "high bits that become undef": (
+        "x86_64",
+        "define <2 x i4> @f(i8 %x) { %v = bitcast i8 %x to <2 x i4>  ret <2 x i4> %v }",
+    ),
+    "poison in one of two lanes that are packed": (
+        "amdgcn",
+        """define void @f(i32 %a, i8 %b, ptr %p) {
+          %low = trunc nsw i32 %a to i8
+          %q = getelementptr i8, ptr %p, i32 1
+          store i8 %b, ptr %q
+          store i8 %low, ptr %p, align 4
+          ret void
+        }""",
+    ),
+}
+
+
+@pytest.mark.parametrize("target, ir", FALSE_ALARMS.values(), ids=FALSE_ALARMS)
+def test_right_code_is_not_refuted(target, ir):
+    report = dagkit.audit(ir, target)
+    assert report.findings and not refuted(report)
+
+
+def test_a_load_from_the_constant_pool_refutes_nothing():
+    load = "t9: i32,ch = load<(load (s32) from constant-pool)> t0, ConstantPool:i64<i32 7> 0, undef:i64"
+    (finding,) = dagkit.audit(two_dags("t9: i32 = freeze Constant:i32<7>", load, (5, 6)), "x86").findings
+    assert finding.status == "unknown" and "not read whole" not in finding.reason
+
+
+def test_a_split_access_and_a_result_in_memory_are_proved():
+    ir = """define [3 x i64] @in_memory(i64 %x) {
+      %m = mul i64 %x, 8
+      %r = insertvalue [3 x i64] zeroinitializer, i64 %m, 1
+      ret [3 x i64] %r
+    }
+    define i16 @split(ptr %p) {
+      %v = load i16, ptr %p, align 1
+      ret i16 %v
+    }"""
+    assert dagkit.audit(ir, "riscv64").status == "proved"
+
+
 # What is not known
 
 LOADS = "t1: i64,ch = CopyFromReg t0, Register:i64 %0\n"
