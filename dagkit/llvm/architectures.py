@@ -17,18 +17,18 @@ class Architecture(NamedTuple):
 
 
 # By the first part of a triple, and by a node or a register that no other target has.
+# The booleans of vectors are not known where they depend on the features.
 _ARCHITECTURES = (
     (r"x86.*|i[3-9]86|amd64", r"X86ISD::", Architecture("x86", ONE, MINUS_ONE, False)),
     (r"aarch64.*|arm64.*", r"AArch64ISD::", Architecture("AArch64", ONE, MINUS_ONE)),
     (r"arm.*|thumb.*", r"ARMISD::", Architecture("ARM", ONE, MINUS_ONE)),
-    (r"riscv.*", r"RISCVISD::", Architecture("RISC-V", ONE, ONE)),
+    (r"riscv.*", r"RISCVISD::", Architecture("RISC-V", ONE, NOT_KNOWN)),
     (r"nvptx.*", r"NVPTXISD::", Architecture("NVPTX", MINUS_ONE, MINUS_ONE, False)),
     # R600 has other booleans and the same nodes, but not these.
     (r"amdgcn", r"AMDGPUISD::(RET_|ENDPGM)|\$[sv]gpr\d", Architecture("AMDGPU", ONE, ONE, False)),
-    (r"p(ower)?pc.*", r"PPCISD::", Architecture("PowerPC", ONE, MINUS_ONE)),
+    (r"p(ower)?pc.*", r"PPCISD::", Architecture("PowerPC", ONE, NOT_KNOWN)),
     (r"s390x|systemz", r"SystemZISD::", Architecture("SystemZ", ONE, MINUS_ONE, True)),
     (r"loongarch.*", r"LoongArchISD::", Architecture("LoongArch", ONE, MINUS_ONE, False)),
-    (r"wasm.*", r"WebAssemblyISD::", Architecture("WebAssembly", ONE, MINUS_ONE, False)),
 )
 _BIG_ENDIAN = re.compile(
     r".*(_be|\dbe|eb)|(arm|thumb)eb.*|(mips|p(ower)?pc)(?!.*(el|le)$).*|s390x|systemz|sparc(?!el).*|m68k|lanai"

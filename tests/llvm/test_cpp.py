@@ -8,6 +8,7 @@ import dagkit
 from dagkit import cli
 from dagkit.dag.snapshot import snapshot_at
 from dagkit.llvm import llc
+from dagkit.llvm.architectures import architecture_of_triple
 from dagkit.llvm.process import run_program
 from dagkit.llvm.toolchain import NoToolchain, find_toolchain
 
@@ -253,3 +254,12 @@ def test_a_page_shows_the_firing_or_says_that_there_was_none(tmp_path, monkeypat
     (tmp_path / "mine.cpp").write_text(RIGHT)
     assert cli.main(["view", "f.ll", "--llvm", "--load", "mine.cpp", "-o", "f.html"]) == 0
     assert shown in (tmp_path / "f.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "target", [*TARGETS, "aarch64", "aarch64_be", "armv7", "powerpc", "powerpc64le", "s390x", "loongarch64"]
+)
+def test_the_audit_knows_of_a_target_what_llvm_says(target):
+    known, ours = run(ir(), target=target).firings[0].known, architecture_of_triple(target)
+    assert (ours.scalar_booleans, ours.is_big_endian) == (known["scalar_booleans"], known["is_big_endian"])
+    assert ours.vector_booleans in (known["vector_booleans"], "")
