@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import z3
 
@@ -12,7 +13,7 @@ from dagkit.ops import REDUCTIONS
 from dagkit.ops.ieee import SIGNIFICAND_BITS
 from dagkit.prove.float_terms import FloatTerm
 from dagkit.prove.lanes import Lane, Value, concatenation, constant_lane, low_part, one_of, recut, slice_of
-from dagkit.prove.logic import Condition, both, constant, either, if_else, negation
+from dagkit.prove.logic import Condition, both, constant, if_else
 from dagkit.prove.terms import holds
 from dagkit.prove.values import Evaluation, NoDefinition, is_understood, lane_width, require_ieee
 
@@ -157,10 +158,11 @@ def _bitcast(it: Evaluation) -> list[Value]:
 
     def joined(parts: Sequence[Lane]) -> Lane:
         """LLVM packs lanes without a thought for poison, and unpacks them unharmed."""
-        if it.world.is_llvm and it.variables.side == "new" and len(parts) > 1:
-            poisons = [lane.any_poison for lane in parts]
-            it.variables.excuse(SPREADS, both([either(poisons), negation(both(poisons))]))
-        return concatenation(parts)
+        whole = concatenation(parts)
+        if not it.world.is_llvm or it.variables.side == "old" or len(parts) == 1 or whole.poison is False:
+            return whole
+        all_poison = both(lane.any_poison for lane in parts)
+        return replace(whole, poison=if_else(it.variables.doubt(SPREADS), all_poison, whole.poison))
 
     return [recut(value, it.type.bits, it.world.is_big_endian, joined)]
 

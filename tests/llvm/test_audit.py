@@ -212,6 +212,16 @@ FALSE_ALARMS = {
         "x86_64",
         "define <2 x i4> @f(i8 %x) { %v = bitcast i8 %x to <2 x i4>  ret <2 x i4> %v }",
     ),
+    "poison from a lane of undef that is packed": (
+        "amdgcn",
+        """define <4 x i16> @f(<4 x i16> %a) {
+          %less = sub nuw <4 x i16> <i16 32767, i16 25534, i16 32768, i16 32768>, %a
+          %set = insertelement <4 x i16> %less, i16 32767, i32 3
+          %above = icmp sgt <4 x i16> %set, %a
+          %r = select <4 x i1> %above, <4 x i16> %set, <4 x i16> splat (i16 1)
+          ret <4 x i16> %r
+        }""",
+    ),
     "poison in one of two lanes that are packed": (
         "amdgcn",
         """define void @f(i32 %a, i8 %b, ptr %p) {

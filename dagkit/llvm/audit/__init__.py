@@ -1,7 +1,7 @@
 """Proves that each DAG that real LLVM printed refines the one before it. docs/audit.md is the manual.
 
 `pairs` picks the DAGs, `names` says what the IR calls their inputs, `auditor` proves them and finds the
-first wrong rewrite, and `report` says what was found.
+first wrong rewrite, and `report` says what was found. `halfway` and `own_nodes` spare the solver work.
 """
 
 import math

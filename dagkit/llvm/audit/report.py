@@ -119,7 +119,8 @@ class Report:
         if len(self.notes) > MAX_NOTES:
             yield f"There are {len(self.notes) - MAX_NOTES} more such notes."
         if not self.block_count:
-            yield NO_DAGS
+            if not self.stopped:
+                yield NO_DAGS
             return
         if not self.architecture.name:
             yield "The dump does not show its target. Name it, and more may be settled."
