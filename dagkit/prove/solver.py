@@ -38,6 +38,8 @@ def solve(conditions: Sequence[Condition], work: int) -> Answer:
 def _check(formula: Any, work: int) -> Answer:
     if _is_for_circuits(formula):
         solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
+    elif work > LONG and z3.Probe("is-qfbv", formula.ctx)(formula):
+        solver = z3.SolverFor("QF_BV", formula.ctx)  # slow to start, and then about three times as fast
     else:
         solver = z3.SimpleSolver(formula.ctx)
     milliseconds = min(10_000 + work // 100, 1 + 1000 * seconds_left())

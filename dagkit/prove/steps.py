@@ -11,7 +11,15 @@ from dagkit.prove.exhaust import holds_for_all
 from dagkit.prove.proof import PROVED, STALLED, WORK, Proof
 from dagkit.prove.refine import Prover
 from dagkit.prove.repeated import arguments_used_more
-from dagkit.prove.window import Inputs, Rewrite, Window, changes_in_place, cost, window
+from dagkit.prove.window import (
+    Inputs,
+    Rewrite,
+    Window,
+    changes_in_place,
+    cost,
+    reaches_a_wide_condition,
+    window,
+)
 from dagkit.prove.world import World
 
 REACHES = (0, 6)  # how far below a step is looked at first, as a cost
@@ -59,6 +67,10 @@ class StepProver:
         """Ever larger ones, until one is proved or the solver stalls. Gives z3's answer, and that window."""
         changes = changes_in_place(step)
         if not changes:
+            return "sat", None
+        # Real LLVM is never refuted for such a condition.
+        booleans = self.world.scalar_booleans
+        if not self.world.is_llvm and reaches_a_wide_condition(step.after, changes.values(), booleans):
             return "sat", None
         may_be_undef = has_undef or self.world.inputs_may_be_undef
         is_small = len(step.before.nodes) <= SMALL_BLOCK

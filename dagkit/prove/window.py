@@ -78,6 +78,26 @@ def changes_in_place(step: Rewrite) -> dict[Ref, Ref]:
     return changes if is_of_values and step.before.root == step.after.root else {}
 
 
+def reaches_a_wide_condition(dag: Snapshot, values: Iterable[Ref], booleans: str) -> bool:
+    """Whether a select depends on one of these values for a condition that might be no boolean.
+
+    Poison may become any number, but not there: a select on poison gives poison, and one on 2 is undefined.
+    """
+
+    def is_a_boolean(condition: Ref) -> bool:
+        id, index = condition
+        node = dag.nodes[id]
+        if node.opcode == "and" and booleans == "zero_or_one":
+            mask = dag.nodes[node.operands[1][0]]
+            if mask.opcode == "Constant" and mask.detail == 1:
+                return True
+        return node.opcode == "setcc" or node.types[index].bits == 1
+
+    conditions = [node.operands[0] for node in dag.nodes.values() if node.opcode == "select"]
+    doubtful = [id for id, index in conditions if not is_a_boolean((id, index))]
+    return not {node.id for node in dag.in_order(doubtful)}.isdisjoint(id for id, _ in values)
+
+
 def _operation(node: NodeRecord) -> Hashable:
     """Two MemOperands are equal whatever their alignments, but an alignment is a promise."""
     return node.opcode, node.types, node.detail, getattr(node.detail, "align", 0)
@@ -105,12 +125,16 @@ def window(step: Rewrite, changes: Mapping[Ref, Ref], reach: int, has_undef: boo
     newly_needed = (id for (id, _), number in cutter.inputs.items() if number not in old.nodes)
     if any(after[id].opcode != "CopyFromReg" for id in newly_needed):
         return None
+    # An input is free of the old DAG's choices. A load that goes may have a freeze that goes in its address.
+    inputs_that_go = [id for id, _ in cutter.inputs if id not in after]
+    if any(node.operands and node.id in opened for node in step.before.in_order(inputs_that_go)):
+        return None
     kept = frozenset(cutter.numbers[id] for id in staying if id in cutter.numbers)
     return Window(old, new, dict(zip(old_values, new_values)), kept)
 
 
 def _nodes_to_open(step: Rewrite, changes: Mapping[Ref, Ref], reach: int) -> set[int] | None:
-    """Those whose definitions count. None if the step is too large, or makes or deletes a chained node."""
+    """Those whose definitions count. None if the step is too large, or makes a node with a chain."""
     before, after = step.before.nodes, step.after.nodes
     replaced = {id for id, _ in changes}
     opened, own_cost = set[int](), 0
@@ -121,10 +145,9 @@ def _nodes_to_open(step: Rewrite, changes: Mapping[Ref, Ref], reach: int) -> set
         versions = [nodes[id] for nodes in (before, after) if id in nodes]
         node, stays = versions[0], len(versions) == 2
         if ch in node.types:
-            is_a_register_read_no_more = node.opcode == "CopyFromReg" and id in before
-            if stays or is_a_register_read_no_more:
-                continue
-            return None
+            if id not in before:
+                return None
+            continue
         if node.opcode == "freeze" and stays:
             continue  # it has one value for all its users, inside the window and outside it
         if id in replaced or not stays:

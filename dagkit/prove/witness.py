@@ -29,6 +29,7 @@ def guesses(claim: Claim, replaced: Mapping[Ref, Ref]) -> Iterator[Guess]:
     twins = {name: by_twin[choice.twin] for name, choice in choices.items() if choice.twin in by_twin}
     observed = [(old.bits, new.bits) for old, new in claim.pairs]
     inner = list(_corresponding(claim, replaced))
+    same_undefs = dict(_uses_of_the_same_undef(claim))
     free = {choice.variable.get_id() for name, choice in choices.items() if name not in claim.pinned}
 
     def guess(pairs: list[Pair], known: Mapping[str, Bits], alike: Iterable[Pair] = ()) -> Guess:
@@ -40,12 +41,17 @@ def guesses(claim: Claim, replaced: Mapping[Ref, Ref]) -> Iterator[Guess]:
             inverter.make(old, 0, new)
         found = []
         for name, choice in choices.items():
-            value = known[name] if name in known else inverter.value_of(choice.variable)
+            if name in known:
+                value = known[name]
+            elif name in same_undefs and not inverter.demands(choice.variable):
+                value = same_undefs[name]
+            else:
+                value = inverter.value_of(choice.variable)
             found.append((choice.variable, substituted(value, zeros)))
         return found
 
     pinned_twins = {name: twin for name, twin in twins.items() if name in claim.pinned}
-    yield guess([*inner, *observed], dict(_uses_of_the_same_undef(claim)) | twins)
+    yield guess([*inner, *observed], twins)
     yield guess(observed, pinned_twins, alike=[*observed, *_conditions(claim)])
     yield guess(observed, {})
     yield guess([], twins)
@@ -92,6 +98,9 @@ class Inverter:
         self._demands: dict[int, list[tuple[int, Bits]]] = defaultdict(list)  # bits from a position up
         self._matched: set[int] = set()
         self._visited: set[tuple[int, int, int]] = set()
+
+    def demands(self, choice: Bits) -> bool:
+        return bool(self._demands[choice.get_id()])
 
     def value_of(self, choice: Bits) -> Bits:
         demands, parts, position = self._demands[choice.get_id()], [], 0

@@ -4,13 +4,13 @@ import random
 
 import pytest
 from brute_force import Setting, fault
-from random_dags import ENTRY, Builder
+from random_dags import ENTRY, POINTER, Builder
 from small_proofs import proofs_of
 
 from dagkit.dag.details import BlockName, MemOperand
 from dagkit.dag.types import ch, i1, i8, i16, integer
 from dagkit.prove.steps import TOO_LARGE, StepProver
-from dagkit.prove.window import Rewrite, changes_in_place, window
+from dagkit.prove.window import Rewrite, changes_in_place
 from dagkit.prove.world import World
 
 i2 = integer(2)
@@ -89,12 +89,12 @@ def test_a_volatile_store_overwrites_an_earlier_plain_one(dag, forwarded, verdic
     assert verdicts(dag, root, {load: dag.constant(forwarded, i8), (load[0], 1): last}) == {verdict}
 
 
-def test_the_shortcut_is_not_taken_by_a_step_that_deletes_a_load(dag):
-    """The load's value would count as an input, though it may depend on a freeze that the step deletes."""
-    load, zero = dag.load(ENTRY, dag.address("p", 0), i8), dag.constant(0, i8)
-    old = dag.apply("and", i8, load, zero)
+def test_the_shortcut_does_not_choose_an_address_to_suit_what_is_loaded_from_it(dag):
+    address = dag.apply("freeze", POINTER, dag.apply("undef", POINTER))
+    loaded = dag.apply("truncate", POINTER, dag.load(ENTRY, address, i8))
+    old, zero = dag.apply("xor", POINTER, loaded, address), dag.constant(0, POINTER)
     step = dag.step(dag.snapshot(dag.nodes, observed(dag, old)), {old: zero}, setting=None)
-    assert window(Rewrite(*step[:4]), step.replaced, reach=0, has_undef=False) is None
+    assert not StepProver(World()).holds_nearby(Rewrite(*step[:4]), has_undef=True)
 
 
 def test_a_wrong_value_is_not_followed_through_a_large_block(dag):
@@ -104,3 +104,10 @@ def test_a_wrong_value_is_not_followed_through_a_large_block(dag):
         value = dag.apply("mul", i2, value, x)
     step = dag.step(dag.snapshot(dag.nodes, observed(dag, value)), {old: x}, setting=None)
     assert StepProver(World()).prove(Rewrite(*step[:4]), has_undef=False)[:2] == ("unknown", TOO_LARGE)
+
+
+def test_poison_may_not_become_a_condition_that_is_no_boolean(dag):
+    x, y = dag.apply("freeze", i2, dag.read("x", i2)), dag.read("y", i2)
+    old = dag.apply("or", i2, x, x, flags=["disjoint"])  # 0, or poison
+    root = observed(dag, dag.apply("select", i2, old, x, y))
+    assert verdicts(dag, root, {old: dag.apply("add", i2, x, x)}) == {"refuted"}
