@@ -1,7 +1,7 @@
 """Audit LLVM 22 on seeded random functions: `python tools/hunt.py FIRST_SEED COUNT`.
 
 It prints each function that is refuted or that LLVM fails on, and then a table. A seed decides the function
-and the target, so `python tools/hunt.py SEED 1` repeats one.
+and the target, so `python tools/hunt.py SEED 1` repeats one, and names the wrong rewrite.
 """
 
 import argparse
@@ -26,14 +26,17 @@ MACHINES = (
 )
 BATCH = 250  # seeds. LLVM is started once for those of each target
 EFFORT = WORK // 10
-SECONDS = 3  # for one function
+SECONDS = 1  # for one function
+DAGS_ALONE = ("isel", "isel-dump")  # the rewrites take long to read
 STATUSES = ("proved", "unknown", "refuted")
 
 
 def audits(seeds: Sequence[int], flags: Flags) -> Iterator[tuple[int, Report | str]]:
     """Each seed with its report, or with what LLVM said when it failed."""
     functions = {seed: random_function(seed) for seed in seeds}
-    run = run_llvm("\n".join(functions.values()), flags._replace(topics=DAG_TOPICS))
+    run = run_llvm(
+        "\n".join(functions.values()), flags._replace(topics=DAG_TOPICS if len(seeds) == 1 else DAGS_ALONE)
+    )
     if not run.message:
         for name, steps in groupby((step for step in run.steps if step.root), lambda step: step.function):
             seed = int(name.removeprefix("f"))

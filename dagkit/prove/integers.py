@@ -136,15 +136,17 @@ def _number(term: Any, arguments: list[Any]) -> Number | None:
         return _constant(term.as_signed_long())
     if not z3.is_bv(term) or not operands or not z3.is_bv(operands[-1]):
         return None
-    first, last, width = arguments[0], arguments[-1], operands[-1].size()
+    first: Number = arguments[0]
+    last: Number = arguments[-1]
+    width = operands[-1].size()
     match kind:
         case z3.Z3_OP_ITE:
             _, a, b = arguments
-            return Number(z3.If(first, a.value, b.value), min(a.low, b.low), max(a.high, b.high))
+            return Number(z3.If(arguments[0], a.value, b.value), min(a.low, b.low), max(a.high, b.high))
         case z3.Z3_OP_BNOT:
             return first.times(-1).plus(_constant(-1))
         case z3.Z3_OP_BADD:
-            return functools.reduce(Number.plus, arguments)
+            return functools.reduce(Number.plus, arguments[1:], first)
         case z3.Z3_OP_BMUL if len(operands) == 2 and z3.is_bv_value(operands[0]):
             return last.times(first.low)
         case z3.Z3_OP_SIGN_EXT:

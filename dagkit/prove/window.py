@@ -144,7 +144,7 @@ def _nodes_to_open(step: Rewrite, changes: Mapping[Ref, Ref], reach: int) -> set
             continue
         versions = [nodes[id] for nodes in (before, after) if id in nodes]
         node, stays = versions[0], len(versions) == 2
-        if ch in node.types:
+        if ch in node.types and node.operands:  # in a dump, a condition code has that type too
             if id not in before:
                 return None
             continue
