@@ -1,8 +1,8 @@
 """Audits of the twelve C functions, for tools/bench.py: how long they take, and how much they settle."""
 
+import os
 import re
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ LATE_PHASES = ("legalize", "combine2")
 
 def audits() -> Iterator[tuple[Any, ...]]:
     """Auditing the twelve C functions for x86-64, beside LLVM's dump of them, and ten times the functions"""
-    yield "Action", "Time", "Peer", "Ratio"
+    yield "Action", "CPU time", "Peer", "Ratio"
     ir = (PROGRAMS / "x86.ll").read_text()
     audit, dump = partial(dagkit.audit, timeout=None), partial(run_llvm, ir, Flags(topics=DAG_TOPICS))
     rounds = [(_seconds(partial(audit, ir)), _seconds(dump)) for _ in range(REPEATS)]
@@ -37,9 +37,10 @@ def audits() -> Iterator[tuple[Any, ...]]:
 
 
 def _seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
+    """Of CPU time, LLVM's included. The tenfold audit is too long to take turns with its peer."""
+    start = sum(os.times()[:4])
     work()
-    return time.perf_counter() - start
+    return sum(os.times()[:4]) - start
 
 
 def _ten_times(ir: str) -> str:
