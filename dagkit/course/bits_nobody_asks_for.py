@@ -47,7 +47,7 @@ def _demanded_of_x() -> int:
 
 demanded_mask = question(
     _demanded_of_x,
-    "The `and` demands 0x0F of the shift, and the shift demands 0xF0 of the sum.  "
+    "The `and` demands 0x0F of the shift, and the shift demands 0xF0 of the sum. "
     "A carry can reach those bits from below, so the `add` demands 0xFF.",
     "Start at the `and`, which demands 0x0F of `%down`. Which bits of `%sum` does the shift move there?",
     "The shift demands 0xF0 of `%sum`. Can bit 0 of `%x` change bit 4 of the sum? Try 15 + 1.",
@@ -126,7 +126,7 @@ def _merged_mask() -> list[int]:
 
 merged_shuffle = question(
     _merged_mask,
-    "The second mask picks from the first: its 3, 3, 0 and 2 find there 0, 0, 1 and 3.",
+    "The second mask picks entries 3, 3, 0 and 2 of the first mask, which are 0, 0, 1 and 3.",
     "Let `%v` be `<0, 1, 2, 3>`. Write down `%a`, and then pick the lanes of `%b` from it.",
     wrong={"3 0 2 3": "That applies the two masks in the other order. `%b` picks its lanes from `%a`."},
 )
@@ -152,7 +152,7 @@ def _free_extensions() -> set[str]:
 free_extensions = question(
     _free_extensions,
     "An extension is free where the comparison already gives its result: 1 for `zext`, and -1 for `sext`.",
-    "`zext` makes 1 of true, and `sext` makes -1. What does each target's comparison give for true?",
+    "`zext` turns true into 1, and `sext` into -1. What does each target's comparison give for true?",
     wrong={
         "a c": "AArch64's comparison gives -1 in a lane, and `zext` needs 1.",
         "b d": "RISC-V's comparison gives 1, and `sext` needs -1.",
@@ -160,20 +160,27 @@ free_extensions = question(
 )
 
 
-def _flipping(lanes: int = 4, lane: str = "i32", changed: str = "xor $T %n, $ONES") -> str:
+def _flipping(
+    lanes: int = 4,
+    lane: str = "i32",
+    changed: str = "xor $T %n, $ONES",
+    comparison: str = "sgt",
+    arms: str = "$T %changed, $T %n",
+) -> str:
     """A function that chooses, in each lane, between `changed` and %n."""
     text = function(
         "$T @f($T %x, $T %y, $T %n)",
-        "%c = icmp sgt $T %x, %y",
+        f"%c = icmp {comparison} $T %x, %y",
         f"%changed = {changed}",
-        f"%r = select <{lanes} x i1> %c, $T %changed, $T %n",
+        f"%r = select <{lanes} x i1> %c, {arms}",
         "ret $T %r",
     )
     return text.replace("$ONES", f"splat ({lane} -1)").replace("$T", f"<{lanes} x {lane}>")
 
 
-MATCHES = (_flipping(), _flipping(8, "i16"), _flipping(2, "i64"))
+MATCHES = (_flipping(), _flipping(8, "i16", comparison="ult"), _flipping(2, "i64", comparison="eq"))
 NEAR_MISSES = (
+    _flipping(arms="$T %n, $T %changed"),
     _flipping(changed="xor $T %y, $ONES"),
     _flipping(changed="xor $T %n, %y"),
     _flipping(changed="xor $T %n, splat (i32 5)"),
@@ -184,7 +191,7 @@ NEAR_MISSES = (
 
 @exercise(
     "First decline unless `IfTrue` is `IfFalse` with its bits flipped. `m_Not` can hold an `m_Specific`.",
-    "The mask must be all ones where `Cond` is true. Which extension makes -1 of an `i1` that is 1?",
+    "The mask must be all ones where `Cond` is true. Which extension turns an `i1` that is 1 into -1?",
     "Return `DAG.getNode(ISD::XOR, DL, VT, IfFalse, Mask)`, with the mask from `getSExtOrTrunc`.",
 )
 def the_rule(answer: Any) -> str:
@@ -193,7 +200,8 @@ def the_rule(answer: Any) -> str:
     for source in (*MATCHES, *NEAR_MISSES):
         real = llc(source, "aarch64", rules=[answer])
         if real.steps and not (verdict := real.check()).proved:
-            raise Wrong("Your rule fires here, and is not proved.", source, repr(verdict))
+            fault = "wrong" if verdict.status == "wrong" else "not proved"
+            raise Wrong(f"Your rule fires here, and is {fault}.", source, repr(verdict))
         if source not in MATCHES:
             continue
         if not real.steps:

@@ -96,7 +96,8 @@ places_rotated = question(
 
 # Each is a width, and the amounts to the right and to the left.
 FORWARDS = ((11, 2, 9), (11, 7, 8), (13, 1, 12), (32, 7, 9))
-BACKWARDS = ((11, 9, 7), (11, 2, 1), (11, 12, 2), (12, 9, 7), (24, 20, 3), (7, 5, 4), (32, 9, 7))
+BACKWARDS = ((11, 9, 7), (11, 2, 1), (12, 9, 7), (24, 20, 3), (7, 5, 4), (32, 9, 7), (48, 9, 7), (63, 9, 7))
+BACKWARDS_PAST_THE_WIDTH = ((11, 12, 2), (11, 25, 2), (11, 2000, 2))
 
 
 @exercise(
@@ -106,7 +107,7 @@ BACKWARDS = ((11, 9, 7), (11, 2, 1), (11, 12, 2), (12, 9, 7), (24, 20, 3), (7, 5
 def the_guard(answer: Any) -> str:
     """Keep the fold of two rotates from making a negative amount."""
     rule, trials = require_rule(answer), Trials(prove=True)
-    for amounts in (*BACKWARDS, *FORWARDS):
+    for amounts in (*BACKWARDS, *BACKWARDS_PAST_THE_WIDTH, *FORWARDS):
         result = trials.check(dagkit.compile(_rotates(*amounts), "nvptx", rules=[rule]))
         if amounts in FORWARDS:
             require_fired(rule, result, "The amount is not negative here, so the fold is right.")
