@@ -10,6 +10,7 @@ from dagkit.prove.logic import Condition, as_z3
 
 LONG = 1_000_000  # the work beyond which a search counts as long
 GLANCE = 20_000  # the work that settles most questions
+BITS_DIVISOR = 3  # a unit of work takes z3's solver for bit-vectors about so much longer
 FLOAT_FACTOR = 4  # how much more work a question about floats gets
 
 
@@ -39,7 +40,7 @@ def _check(formula: Any, work: int) -> Answer:
     if _is_for_circuits(formula):
         solver, work = _by_circuits(formula.ctx), FLOAT_FACTOR * work
     elif work > LONG and z3.Probe("is-qfbv", formula.ctx)(formula):
-        solver = z3.SolverFor("QF_BV", formula.ctx)  # slow to start, and then about three times as fast
+        solver, work = z3.SolverFor("QF_BV", formula.ctx), work // BITS_DIVISOR  # slow to start, but stronger
     else:
         solver = z3.SimpleSolver(formula.ctx)
     milliseconds = min(10_000 + work // 100, 1 + 1000 * seconds_left())
