@@ -8,7 +8,7 @@ from dagkit.course import chains_and_glue as lesson3
 from dagkit.course import combine_legalize_select as lesson2
 from dagkit.course import stores_of_nothing as lesson4
 from dagkit.course.machinery.judging import guarded
-from dagkit.course.machinery.trials import arithmetic
+from dagkit.course.machinery.trials import Trials, arithmetic
 
 
 @exercise("One.", "Two.")
@@ -140,7 +140,10 @@ def test_a_pass_says_whether_it_is_proved_or_tested():
         return x + inner.operands[1] if inner.opcode == "sub" and inner.operands[0].constant == 0 else None
 
     assert "Proved: " in lesson2.double_negation.check(dagkit.rule("sub")(negation)).message
-    assert "Tested, not proved: " in lesson3.forward_a_store.check(forwarding(lambda chain: chain)).message
+    assert "Proved: " in lesson3.forward_a_store.check(forwarding(lambda chain: chain)).message
+    without_rules = Trials()
+    without_rules.check(dagkit.compile(dagkit.example("swap"), "nvptx"))
+    assert str(without_rules).startswith("Tested, not proved: ")
 
 
 def test_a_rule_that_is_wrong_for_one_input_in_billions_is_refuted():
