@@ -155,16 +155,16 @@ def _bitcast(it: Evaluation) -> list[Value]:
     (value,) = _values(it, 1)
     if len(value) * value[0].width != it.type.bits * it.type.lanes:
         raise NoDefinition
+    return [recut(value, it.type.bits, it.world.is_big_endian, lambda parts: _packed(it, parts))]
 
-    def joined(parts: Sequence[Lane]) -> Lane:
-        """LLVM packs lanes without a thought for poison, and unpacks them unharmed."""
-        whole = concatenation(parts)
-        if not it.world.is_llvm or it.variables.side == "old" or len(parts) == 1 or whole.poison is False:
-            return whole
-        all_poison = both(lane.any_poison for lane in parts)
-        return replace(whole, poison=if_else(it.variables.doubt(SPREADS), all_poison, whole.poison))
 
-    return [recut(value, it.type.bits, it.world.is_big_endian, joined)]
+def _packed(it: Evaluation, parts: Sequence[Lane], whole: Lane | None = None) -> Lane:
+    """LLVM packs lanes without a thought for poison, and unpacks them unharmed."""
+    whole = whole or concatenation(parts)
+    if not it.world.is_llvm or it.variables.side == "old" or len(parts) == 1 or whole.poison is False:
+        return whole
+    all_poison = both(lane.any_poison for lane in parts)
+    return replace(whole, poison=if_else(it.variables.doubt(SPREADS), all_poison, whole.poison))
 
 
 @defines("build_vector")
@@ -263,6 +263,15 @@ def _reduce(it: Evaluation) -> list[Value]:
 def _build_pair(it: Evaluation) -> list[Value]:
     (low,), (high,) = _values(it, 2)
     return [(concatenation([low, high]),)]
+
+
+@defines("or")
+def _or(it: Evaluation) -> list[Value]:
+    """With a shift, this is how lanes are packed where there are no vectors."""
+    (results,) = it.by_record("or", it.operands)
+    if any(operand.node.opcode == "shl" for operand in it.operands):
+        results = tuple(_packed(it, parts, whole) for whole, *parts in zip(results, *_values(it, 2)))
+    return [results]
 
 
 @defines("ptradd")

@@ -222,6 +222,14 @@ FALSE_ALARMS = {
           ret <4 x i16> %r
         }""",
     ),
+    "poison in a lane that is packed by a shift": (
+        "amdgcn",
+        """define <4 x i8> @f(<4 x i8> %a) {
+          %turned = shufflevector <4 x i8> %a, <4 x i8> %a, <4 x i32> <i32 1, i32 2, i32 0, i32 0>
+          %r = shl <4 x i8> %turned, %a
+          ret <4 x i8> %r
+        }""",
+    ),
     "poison in one of two lanes that are packed": (
         "amdgcn",
         """define void @f(i32 %a, i8 %b, ptr %p) {
