@@ -134,6 +134,8 @@ class StepLog:
     steps: list[Step] = field(default_factory=list)
     missed: list[Missed] = field(default_factory=list)
     called: set[Any] = field(default_factory=set)  # the functions of rules, and transfer functions, that ran
+    # What a caller's or a target's transfer functions said, after each step: a node's id, its zeros and ones.
+    answers: dict[int, dict[tuple[int, int, int], None]] = field(default_factory=dict)
 
 
 @dataclass(eq=False, repr=False)

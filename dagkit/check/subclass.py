@@ -16,7 +16,8 @@ MAX_STEPS, MAX_SECONDS = 20, 10  # of those that did not happen, and are proved 
 
 
 def _is_the_callers(function: Callable[..., Any]) -> bool:
-    return not (getattr(function, "__module__", None) or "").startswith("dagkit.")
+    """Its `__module__` will not do, since `functools.wraps` copies that."""
+    return not getattr(function, "__globals__", {}).get("__name__", "").startswith("dagkit.")
 
 
 def _callers(rules: Iterable[Rule]) -> list[Rule]:

@@ -63,7 +63,7 @@ def signature_at(call: Instruction) -> Function:
     callee = call.operands[-1]
     declared = callee if isinstance(callee, Function) else Function("")
     signature = Function(declared.name, position=call.position, return_type=call.type)
-    signature.convention = declared.convention
+    signature.convention, signature.return_attributes = declared.convention, call.result_attributes
     signature.is_vararg = declared.is_vararg or "vararg" in call.flags
     signature.arguments = [Argument(argument.type, "", {}) for argument in call.arguments]
     for parameter, on_callee in zip(signature.arguments, declared.arguments):

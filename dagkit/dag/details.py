@@ -46,6 +46,7 @@ class MemOperand:
     atomic: str = ""  # the ordering, such as "acquire"
     dereferenceable: bool = False
     facts: tuple[str, ...] = ()  # what LLVM knows and the DAG does not show, as "!range" or "fixed-stack"
+    metadata: tuple[str, ...] = field(default=(), compare=False)  # those with a `!`, each with its node
 
     def part(self, type: ValueType, offset: int) -> MemOperand:
         """An access of `type` at `offset` bytes into this one."""

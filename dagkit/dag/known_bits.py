@@ -89,8 +89,13 @@ class Analysis:
             finally:
                 self.reader = asker
             if answer is not None:
-                return _checked(answer, node)
+                masks = _checked(answer, node)
+                self.note_answer(node, masks)
+                return masks
         return TRANSFERS[node.opcode](self, node) if node.opcode in TRANSFERS else None
+
+    def note_answer(self, node: Node, masks: Masks) -> None:
+        """A DAG keeps what the `extra` functions say, so that `check` can prove it."""
 
     def sign_bits(self, value: Value, depth: int = 0) -> int:
         """How many top bits are equal, the sign bit included.  In LLVM: SelectionDAG::ComputeNumSignBits."""

@@ -26,6 +26,7 @@ class Owner(Protocol):
     """What a node knows of the DAG that it is in."""
 
     module: Module
+    target: Any  # a TargetLowering, whose module imports this one
     shift_amount_type: ValueType
     line: int  # of the IR instruction that new nodes are said to come from
     order: int  # and that instruction's place in its block

@@ -74,6 +74,10 @@ class SelectionDAG(Graph, Analysis):
             self.log.missed.append(Missed(rule, reason, *where, step=len(self.log.steps)))
         return None
 
+    def note_answer(self, node: Node, masks: tuple[int, int]) -> None:
+        if node not in self.edit.added:
+            self.log.answers.setdefault(len(self.log.steps) - 1, {})[node.id, *masks] = None
+
     def record(self, code: Callable[..., Any], reason: str = "") -> Edit:
         """Close the current edit and make a step of it. The code's docstring is the default reason."""
         self.check_may_edit("call `dag.record`")

@@ -180,6 +180,7 @@ def _memory(text: str, value_type: ValueType) -> MemOperand | None:
         atomic=found["atomic"] or "",
         dereferenceable="dereferenceable" in qualities,
         facts=tuple(facts),
+        metadata=tuple(text for text in found["attributes"].split(", ") if text.startswith("!")),
     )
 
 

@@ -13,6 +13,7 @@ _POINTER_FACTS = re.compile(
     r"|memory\(|llvm\.assume|ptr[^,()=]* align \d+ %"
 )
 _FLOAT_OPTIONS = re.compile(r'fp-math(?!"="false)|denormal-fp|nofpclass|-prec-|-approx-|-ftz')
+_SUBNORMAL_MODE = re.compile(r'denormal-fp-math[-\w"]*=[\w",]*(preserve-sign|positive-zero|dynamic)')
 
 
 def llvm_world(ir: str | None, options: Sequence[str] = (), **known: Any) -> World:
@@ -25,6 +26,7 @@ def llvm_world(ir: str | None, options: Sequence[str] = (), **known: Any) -> Wor
         describe_object=_describe,
         pointers_are_free=ir is not None and not _POINTER_FACTS.search(ir),
         floats_are_strict=ir is not None and not _FLOAT_OPTIONS.search(" ".join([ir, *options])),
+        may_flush_subnormals=bool(_SUBNORMAL_MODE.search(" ".join([ir or "", *options]))),
         **known,
     )
 

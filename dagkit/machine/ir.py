@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import FrozenInstanceError, dataclass, field, replace
 from typing import Any, NamedTuple
 
 
@@ -79,6 +79,11 @@ class FrameObject:
     size: int
     align: int
     offset: int = 0
+
+    def __setattr__(self, name: str, value: int) -> None:
+        if name in ("size", "align") and value < getattr(self, name, 0):  # its accesses count on both
+            raise FrozenInstanceError(f"the {name} of {self} can only grow")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"%stack.{self.index}"

@@ -103,3 +103,9 @@ def read_boolean(value: Number, bits: int, contents: str) -> tuple[Number, Numbe
     if contents == "undefined" or bits == 1:
         return (value & 1) == 1, 0
     return value != 0, (value != 0) & (value != widen_boolean(1, bits, contents))
+
+
+def only_moves_floats(opcode: str) -> bool:
+    """Whether a node hands floats on without looking at them. A fast-math flag has no meaning there."""
+    holds_or_moves = ("load", "store", "bitcast", "freeze", "undef", "ConstantFP", "CopyFromReg", "CopyToReg")
+    return opcode in holds_or_moves or "vector" in opcode

@@ -20,6 +20,7 @@ class AccessParts(NamedTuple):
     address: Lane
     written: Value  # a store's bytes, by rising address
     moved: list[Value]  # the pointer that an indexed access gives
+    align: int = 1  # what a target's own instruction needs, whatever its MemOperand says
 
 
 def access_parts(translator: Translator, evaluation: Evaluation) -> AccessParts:
@@ -68,18 +69,24 @@ def _parts_of_own(translator: Translator, own: OwnAccess) -> AccessParts:
         address, written = own.address_and_data(address_of, translator.world.pointer_bits(own.memory.space))
     except (TypeError, ValueError, AttributeError):
         raise Unknown(f"the semantics of `{own.node.opcode}` do more than move bits") from None
-    return AccessParts(address, written, [])
+    return AccessParts(address, written, [], own.alignment())
 
 
 def _as_bytes(evaluation: Evaluation, value: Value, stored: ValueType) -> Value:
-    """What a store of this type writes. It may cut each lane down, and pads the last byte as it likes."""
+    """What a store of this type writes. It may cut each lane down, and pads the last byte as it likes.
+
+    Real LLVM pads a scalar with zeros, and its loads count on that.
+    """
     is_big_endian = evaluation.world.is_big_endian
     if stored.kind == "f" and stored.bits != value[0].width:
         value = tuple(evaluation.compute("fp_round", stored.bits, lane) for lane in value)
     lanes = [low_part(lane, stored.bits) for lane in value]
     if (bits := stored.bits * stored.lanes) % 8:
         (whole,) = recut(lanes, bits, is_big_endian)
-        lanes = [evaluation.any_extend(whole, 8 * stored.size)]
+        if evaluation.world.is_llvm and not stored.is_vector and not whole.is_undef:
+            lanes = [evaluation.compute("zero_extend", 8 * stored.size, whole)]
+        else:
+            lanes = [evaluation.any_extend(whole, 8 * stored.size)]
     return recut(lanes, 8, is_big_endian)
 
 

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import z3
 
-from dagkit.dag.details import Symbol
+from dagkit.dag.details import CastSpaces, Symbol
 from dagkit.ops import signed
 from dagkit.prove.logic import Bits, Condition, constant, either, names_in, resized
+from dagkit.prove.proof import Unknown
 from dagkit.prove.variables import Variables
 from dagkit.prove.world import MemoryObject, World
 
 PAGE = 4096
+GENERIC = 0  # the address space that has a window on each of the others
 
 
 @dataclass(eq=False)
@@ -46,6 +48,10 @@ class Base:
     def is_an_area(self) -> bool:
         """For arguments or results."""
         return isinstance(self.object, Symbol) and not self.object.is_global
+
+    @property
+    def ends_with_the_function(self) -> bool:
+        return (self.is_on_stack and self.described.is_separate) or self.described.holds_arguments
 
     @cached_property
     def _variables(self) -> set[str]:
@@ -103,6 +109,7 @@ class Addresses:
         self.variables, self.world = variables, world
         self.objects: dict[int, tuple[Any, Bits]] = {}  # each with its address, by the id of that term
         self._at_home: dict[Any, Bits] = {}  # the address of each in its own space
+        self._spaces: dict[int, int] = {}  # the space of each address, by its id, once that is known
         self._bases: dict[Hashable, Base] = {}
         self._sums: dict[int, tuple[Bits, tuple[Bits, ...], int]] = {}
 
@@ -113,6 +120,8 @@ class Addresses:
         if space is None:
             self._at_home[object] = address
         described, facts = self.world.describe_object(object), self.variables.notes.facts
+        if (known_space := described.space if space is None else space) is not None:
+            self._spaces[address.get_id()] = known_space
         if described.align > 1:
             facts.append(address & (described.align - 1) == 0)
         if described.size and described.size < 2**width:
@@ -125,6 +134,35 @@ class Addresses:
             reason = f"it rests on the address of {object!r}, of which more may be known"
             self.variables.excuse(reason, address != constant(usual, width))
         return address
+
+    def after_cast(self, address: Bits, cast: CastSpaces, width: int) -> Bits | None:
+        """An object's address in another space. None for other addresses, and for a cast that loses it."""
+        if address.get_id() not in self.objects or not self._is_in_space(address.get_id(), cast.source):
+            return None
+        object, _ = self.objects[address.get_id()]
+        home = self._spaces[self._at_home[object].get_id()]
+        return (
+            self.of_object(object, width, cast.destination) if cast.destination in (GENERIC, home) else None
+        )
+
+    def _is_in_space(self, address: int, space: int) -> bool:
+        """A dump does not print an object's space, so there its first use settles that."""
+        is_in_it = self._spaces.setdefault(address, space) == space
+        if self.world.is_llvm and not is_in_it:
+            raise Unknown(f"the address of {self.objects[address][0]!r} is used in two address spaces")
+        return is_in_it
+
+    def _object_among(self, terms: tuple[Bits, ...], space: int) -> Any:
+        """The object that the sum of these terms points into, if that shows."""
+        addresses = [term.get_id() for term in terms if term.get_id() in self.objects]
+        if len(addresses) != 1 or not self._is_in_space(addresses[0], space):
+            return None
+        indexes = [term for term in terms if term.get_id() not in addresses]
+        if indexes and not self.world.indexes_stay_inside:
+            return None
+        # An index such as `p - slot` leads out of the slot.
+        names = {str(address) for _, address in self.objects.values()} if indexes else set()
+        return None if any(names & names_in(index) for index in indexes) else self.objects[addresses[0]][0]
 
     def separation(self) -> list[Condition]:
         """That objects whose sizes are known do not overlap."""
@@ -145,7 +183,7 @@ class Addresses:
         width, ids = address.size(), tuple(term.get_id() for term in terms)
         if (space, width, ids) not in self._bases:
             objects = [id for id in ids if id in self.objects]
-            object = self.objects[objects[0]][0] if len(objects) == 1 else None
+            object = self._object_among(terms, space)
             described = (
                 MemoryObject(is_separate=False) if object is None else self.world.describe_object(object)
             )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dagkit.dag.snapshot import Snapshot
@@ -223,11 +224,12 @@ class Block:
 
     def _access(self, evaluation: Evaluation, event: Event | None) -> Sequence[Value]:
         node, memory, translator = evaluation.node, evaluation.node.detail, self.translator
-        key = ("access", node_key(node, evaluation.operands))
-        pointer, written, moved = translator.remembered(
+        key = ("access", node_key(node, evaluation.operands), memory.align)
+        pointer, written, moved, align = translator.remembered(
             key, lambda: access_parts(translator, evaluation), node.id
         )
         evaluation.fault(pointer.any_poison, f"a {memory.action} at an address that is poison")
+        memory = replace(memory, align=align) if align > memory.align else memory
         span = translator.addresses.span(pointer.bits, memory.space, memory.type.size)
         predecessors, chained_after = self.predecessors[node.id], self._chained_after[node.id]
         access = Access(node, memory, span, self._mark(node), predecessors, chained_after, written)
@@ -242,7 +244,7 @@ class Block:
         contents = tuple(self.writes.read(byte, visible, calls) for byte in span.bytes())
         if event:  # it shows what is there, and may give anything
             event.values = [(pointer,), contents]
-            contents = translator.unknown_bytes(("volatile", self.events.index(event)), len(contents))
+            contents = translator.volatile_bytes(("volatile", self.events.index(event)), contents)
         return [*self._loaded(evaluation, access, contents), *moved]
 
     def _loaded(self, evaluation: Evaluation, load: Access, contents: Value) -> list[Value]:

@@ -10,23 +10,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dagkit.dag.snapshot import Snapshot
 from dagkit.dag.types import ValueType
-from dagkit.ops.meaning import INEXACT_FLAGS
 from dagkit.prove.block import EVERYTHING, Block, Fault
 from dagkit.prove.effects import OBSERVE, Event, LostEvent
+from dagkit.prove.float_modes import compare_float_modes
 from dagkit.prove.lanes import Lane, Value, refines
 from dagkit.prove.logic import Condition, both, either, implies, names_in, negation
 from dagkit.prove.memory_claim import MemoryClaim
-from dagkit.prove.proof import INEXACT, Unknown
+from dagkit.prove.proof import Unknown
 from dagkit.prove.translator import Translator
 from dagkit.prove.values import no_definition
-from dagkit.steps import NodeRecord
 
 if TYPE_CHECKING:
     from dagkit.prove.reader import Reader
 
 Description = Callable[["Reader"], tuple[str, str, str]]  # what differs, what was expected, what was got
 MAX_LOOK_ALIKES = 8  # of the old unknown nodes that a new one is compared with
-_INEXACT = ("fadd", "fsub", "fmul", "fdiv", "fma", "fsqrt")
 
 
 class Obligation(NamedTuple):
@@ -66,7 +64,7 @@ class Claim:
         self.memory = MemoryClaim(self)
         self.memory.compare()
         self._compare_faults()
-        self._compare_fast_math()
+        compare_float_modes(self.old, self.new)
 
     def require(
         self, holds: Condition, seen_at: int, describe: Description, doubt: str = "", is_a_cause: bool = False
@@ -174,17 +172,6 @@ class Claim:
                 what = f"what t{fault.node.id} ({fault.node.opcode}) does"
                 self.require(negation(fault.condition), seen_at, _saying(what, "no undefined behaviour", got))
 
-    def _compare_fast_math(self) -> None:
-        """A flag that lets a result be inexact has no formula. So a new node may only inherit one."""
-        old, new = ({node.id: node for node in block.order} for block in (self.old, self.new))
-        inherited = _inherited_flags([node for id, node in old.items() if id not in new])
-        for id, node in new.items():
-            if added := (node.flags & INEXACT_FLAGS) - (old[id].flags if id in old else inherited):
-                raise Unknown(f"t{id} has the flag `{min(added)}`, which not all that it replaces had")
-        fused = [sum(node.opcode == "fma" for node in nodes.values()) for nodes in (old, new)]
-        if self.old.world.is_llvm and fused[1] > fused[0]:  # so may an option, which no DAG shows
-            self.variables.excuse(INEXACT)
-
     # The formula
 
     def _excusing(self, seen_at: int) -> int:
@@ -255,12 +242,6 @@ class Claim:
         names = (self.old.notes.choices - self.new.notes.choices) & names_in(self.broken)
         choices = {name: self.variables.choices[name] for name in sorted(names)}
         return {name: choice for name, choice in choices.items() if choice.owner not in self.kept}
-
-
-def _inherited_flags(gone: list[NodeRecord]) -> frozenset[str]:
-    """The flags for inexact results that all the float arithmetic among these nodes has."""
-    floats = [node for node in gone if node.opcode in _INEXACT or node.flags & INEXACT_FLAGS]
-    return INEXACT_FLAGS.intersection(*(node.flags for node in floats)) if floats else frozenset()
 
 
 def _identity(condition: Condition) -> Hashable:

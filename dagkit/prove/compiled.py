@@ -10,6 +10,7 @@ from dagkit.dag.function import FunctionLowering
 from dagkit.dag.types import value_types
 from dagkit.ir import values as ir
 from dagkit.machine.ir import FrameObject
+from dagkit.prove.poison import is_passed_as_noundef, possibly_poison
 from dagkit.prove.undefined import LARGEST_SLOT, Undefined, holds_undef
 from dagkit.prove.world import Input, MemoryObject, World
 from dagkit.targets.nodes import leave
@@ -37,14 +38,16 @@ class FunctionWorld:
 
     def __init__(self, function: FunctionLowering) -> None:
         self.function, self.layout = function, function.layout
-        self.possibly = Undefined(function.source, self.layout, surely=False)
+        self.possibly = Undefined(function.source, function.module, self.layout, surely=False)
         self.surely = (
-            Undefined(function.source, self.layout, surely=True)
+            Undefined(function.source, function.module, self.layout, surely=True)
             if self.possibly.values or function.allocas
             else self.possibly
         )
+        self.poisonous = possibly_poison(function.source)
         self.inputs = dict(self._arguments()) | dict(self._values_from_other_blocks())
         self.pointers_are_free = _pointers_are_free(function.source)
+        self.indexes_stay_inside = all(made.opcode != "inttoptr" for made in function.source.instructions())
         self._blocks = {block.name: block for block in function.source.blocks}
         self._allocas = {slot: alloca for alloca, slot in function.allocas.items()}
 
@@ -64,6 +67,7 @@ class FunctionWorld:
             returns=frozenset(opcode for opcode, semantics in target.semantics.items() if semantics is leave),
             order=order,
             pointers_are_free=self.pointers_are_free,
+            indexes_stay_inside=self.indexes_stay_inside,
             floats_are_strict=True,
             memory_holds_poison=not any(load.is_noundef_load for load in loads),
             memory_may_be_undef=self.possibly.is_in_memory,
@@ -76,7 +80,8 @@ class FunctionWorld:
         return Input(
             name=str(value) if is_whole else f"{value}[{piece}]",
             type=types[piece] if types else None,
-            may_be_poison="noundef" not in attributes and not _is_never_poison(value),
+            may_be_poison=value in self.poisonous,
+            poison_is_harmless=not is_passed_as_noundef(value),
             may_be_undef=value in self.possibly.values,
             is_surely_undef=value in self.surely.values,
             extension=extension_of(attributes, "") if is_whole else "",
@@ -119,7 +124,8 @@ class FunctionWorld:
 
     def _describe(self, block: ir.Block, object: FrameObject | Symbol) -> MemoryObject:
         if isinstance(object, FrameObject):
-            slot = MemoryObject(object.size, object.align, may_be_null=self.function.target.stack_space != 0)
+            space = self.function.target.stack_space
+            slot = MemoryObject(object.size, object.align, may_be_null=space != 0, space=space)
             if object not in self._allocas:
                 return slot
             alloca, start = self._allocas[object], block.instructions[0]
@@ -129,26 +135,23 @@ class FunctionWorld:
             )
         if not object.is_global:
             is_passed_on = any(place.byval for place in self.function.convention.arguments)
-            return MemoryObject(align=1, is_private=not is_passed_on)
+            is_ours = any(place.area == object for place in self.function.convention.arguments)
+            return MemoryObject(
+                align=1, is_private=not is_passed_on, space=object.space, holds_arguments=is_ours
+            )
         module = self.function.module
         value = module.variables.get(object.name) or module.functions[object.name]
         is_weak = "extern_weak" in value.keywords
         may_be_null = is_weak or object.space != 0
         if not isinstance(value, ir.GlobalVariable):
-            return MemoryObject(align=1, is_separate=False, may_be_null=may_be_null)
+            return MemoryObject(align=1, is_separate=False, may_be_null=may_be_null, space=object.space)
         size = 0 if is_weak else self.layout.size(value.value_type)
         # Arrays of no declared size, such as a GPU's dynamic shared memory, can start at the same address.
         is_separate = size > 0 and not (value.is_constant and "unnamed_addr" in value.keywords)
         undefs = range(size if value.initializer and holds_undef(value.initializer) else 0)
-        return MemoryObject(size, value.align, is_separate, may_be_null, value.is_constant, unset=undefs)
-
-
-def _is_never_poison(value: ir.Local) -> bool:
-    if not isinstance(value, ir.Instruction):
-        return False
-    if value.opcode == "call":
-        return "noundef" in value.result_attributes
-    return value.opcode == "freeze" or (value.opcode == "load" and value.is_noundef_load)
+        return MemoryObject(
+            size, value.align, is_separate, may_be_null, value.is_constant, unset=undefs, space=object.space
+        )
 
 
 def _pointers_are_free(function: ir.Function) -> bool:

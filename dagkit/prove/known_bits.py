@@ -25,14 +25,30 @@ def prove_known_bits(
         nodes = (*step.added, *step.changed) if step.function in functions and step.phase != "select" else ()
         return [node for node in nodes if node.opcode in opcodes and node.types[0].is_integer]
 
+    def answers(index: int, dag: Snapshot) -> Iterator[tuple[NodeRecord, KnownBits]]:
+        """Those for the step's nodes, and those that were really given next, which may have been others."""
+        for node in (node for node in asked_about(index) if node.id in dag.nodes):
+            known = known_bits_at(result.functions[dag.function], _near(dag, node), [node.id]).get(node.id)
+            if known:
+                yield node, known
+        for id, zero, one in result.log.answers.get(index, ()):
+            if id in dag.nodes and (node := dag.nodes[id]).opcode in opcodes:
+                type = node.types[0]
+                known = KnownBits(zero & type.ones, one & type.ones, type.bits)
+                before = asked.get((dag.function, dag.block, id), KnownBits(0, 0, type.bits))
+                if known.zero & ~before.zero or known.one & ~before.one:
+                    yield node, known
+
     indices = [index for index in range(len(result.steps)) if asked_about(index)]
+    indices += [index for index in result.log.answers if result.steps[index].function in functions]
+    asked: dict[tuple[str, str, int], KnownBits] = {}  # the last answer for each node
     prover, with_undef = None, has_undef(result)
     for index, step, world in rewrites(result, indices):
         dag = step.after
         prover = prover if prover and prover.world is world else StepProver(world)
-        for node in (node for node in asked_about(index) if node.id in dag.nodes):
-            known = known_bits_at(result.functions[dag.function], _near(dag, node), [node.id]).get(node.id)
-            if known and known.zero | known.one:
+        for node, known in answers(index, dag):
+            asked[dag.function, dag.block, node.id] = known
+            if known.zero | known.one:
                 proof = prover.prove(_as_a_rewrite(dag, node, known), (dag.function, dag.block) in with_undef)
                 yield index, node, _explained(proof, node, known)
 

@@ -123,13 +123,14 @@ def first_contents(translator: Translator, byte: Span, calls: int) -> Lane:
     if not world.memory_holds_poison:
         variables.excuse("it rests on poison in memory", lane.poison)
     if is_constant:
-        return variables.in_doubt(lane, f"it rests on what the constant {base.object!r} holds", byte)
-    if calls and not world.calls_touch(base.is_on_stack):
+        lane = variables.in_doubt(lane, f"it rests on what the constant {base.object!r} holds", byte)
+    elif calls and not world.calls_touch(base.is_on_stack):
         lane = variables.in_doubt(lane, "it rests on what a call does to memory", (byte, calls))
 
     unset = base.described.unset
     may_be_unset = byte.offset in unset or (bool(unset) and bool(base.index))
-    if not may_be_unset and not (world.memory_may_be_undef and not base.is_an_area):
+    may_be_written_undef = world.memory_may_be_undef and not (base.is_an_area or is_constant)
+    if not (may_be_unset or may_be_written_undef):
         return lane
     others = [variables.function((memory, index), [byte.start], 8) for index in range(1, UNDEF_VARIANTS)]
     if base.index or calls or byte.offset not in base.described.surely_unset:

@@ -15,6 +15,7 @@ from dagkit.prove.block import EVERYTHING, Block, Fault
 from dagkit.prove.effects import Event
 from dagkit.prove.logic import Condition, both, either, negation
 from dagkit.prove.memory import Access
+from dagkit.prove.promises import inherited_promises
 from dagkit.prove.proof import Unknown
 from dagkit.prove.values import no_definition
 
@@ -48,6 +49,9 @@ class MemoryClaim:
             self._require_allowed(access, by_byte)
             self._require_aligned(access)
         self._require_ordered()
+        if self.world.is_llvm:
+            for reason, holds in inherited_promises(self.old.accesses, self.new.accesses):
+                self.claim.require(holds, 0, _as_a_new_promise(reason), doubt=reason)
 
     # What memory holds
 
@@ -61,7 +65,7 @@ class MemoryClaim:
         compared: set[Span] = set()
         for store in stores:
             base, spans = store.span.base, [byte for byte in store.span.bytes() if byte not in compared]
-            if event and event.kind == "return" and base.is_on_stack and base.described.is_separate:
+            if event and event.kind == "return" and base.ends_with_the_function:
                 continue
             compared.update(spans)
             old = [self.old.writes.read(byte, *old_view) for byte in spans]
@@ -113,6 +117,8 @@ class MemoryClaim:
         """Whether the old access lets the new one touch the same bytes at that time."""
         if new.is_write and not old.is_write:
             return False
+        if old.memory.volatile and not new.memory.volatile:  # those bytes may be a device's register
+            return False
         if new.memory.invariant or old.memory.invariant:
             return old.memory.invariant
         calls = zip(self._calls_around(self.old, old), self._calls_around(self.new, new))
@@ -128,8 +134,10 @@ class MemoryClaim:
 
         def is_touched(byte: Span, olds: Iterable[Access]) -> Condition:
             permitting = (old for old in olds if self._permits(old, access))
+            # The rest of an aligned block can be read, but it may well change.
+            is_plain_read = not (access.is_write or access.memory.invariant)
             return either(
-                (old.span if access.is_write else self._reach(old)).overlaps(byte) for old in permitting
+                (self._reach(old) if is_plain_read else old.span).overlaps(byte) for old in permitting
             )
 
         others = [byte for byte in span.bytes() if is_touched(byte, by_byte.get(byte, ())) is not True]
@@ -271,6 +279,10 @@ class MemoryClaim:
         if any(base.is_on_stack or base.is_an_area or base.described.is_constant for base in objects):
             return False
         return a.space == b.space or 0 in (a.space, b.space)
+
+
+def _as_a_new_promise(reason: str) -> Description:
+    return lambda reader: (reason, "no new promise", "one more")
 
 
 def _grouped(accesses: Iterable[Access]) -> dict[Base, list[Access]]:

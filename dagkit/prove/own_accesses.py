@@ -23,6 +23,7 @@ class Effect(NamedTuple):
     address: Any
     written: Any
     results: Sequence[Any]
+    align: int
 
 
 class Recorder:
@@ -60,7 +61,11 @@ class OwnAccess:
         ((memory, address, written),) = machine.accesses
         if memory != self.memory:
             raise ValueError("it makes another access than its MemOperand says")
-        return Effect(address, written, results)
+        return Effect(address, written, results, memory.align)
+
+    def alignment(self) -> int:
+        """That of the access which the semantics make."""
+        return self._on_masks().align
 
     def _on_masks(self, ones_at: int | None = None, contents: int = 0) -> Effect:
         """With all operands 0, but for one that is all ones."""
@@ -68,7 +73,7 @@ class OwnAccess:
         return self._run(numbers, contents=contents)
 
     def address_and_data(self, address_of: Callable[[Symbol], Any], width: int) -> tuple[Lane, Value]:
-        address, written, _ = self._run([lane.term for lane in self.lanes], address_of)
+        address, written, *_ = self._run([lane.term for lane in self.lanes], address_of)
         plain = self._on_masks()
         effects = [(lane, self._on_masks(ones_at=index)) for index, lane in enumerate(self.lanes)]
         sources = [lane for lane, effect in effects if effect.address != plain.address]

@@ -94,8 +94,8 @@ def _wishes(claim: Claim) -> Iterator[list[Condition]]:
         yield _small(claim.variables.choices[name].variable)
     for load, found in loads[:MAX_MADE_PLAIN]:
         type = load.memory.type
-        for lane in recut(found, type.bits if type.bits % 8 == 0 else 8, claim.old.world.is_big_endian)[:4]:
-            yield _round(lane.bits) if type.kind == "f" else _small(lane.bits)
+        for held in recut(found, type.bits if type.bits % 8 == 0 else 8, claim.old.world.is_big_endian)[:4]:
+            yield _round(held.bits) if type.kind == "f" else _small(held.bits)
 
 
 def _small(bits: Bits) -> list[Condition]:

@@ -87,14 +87,17 @@ def _choices(types: Sequence[str]) -> tuple[list[tuple[Constant, ...]], str]:
     return choices, ["no constants", f"{count} constants", f"{count} pairs of constants"][len(types)]
 
 
-def _uses(body: str) -> Iterator[tuple[re.Match[str], str]]:
-    """Each argument and constant where it is used, with its type. A name's type comes before it."""
+def _uses(body: str, of_results: bool = False) -> Iterator[tuple[re.Match[str], str]]:
+    """Each argument and constant where it is used, with its type. A name's type comes before it.
+
+    `of_results` adds the uses of what the template's own instructions give.
+    """
     type, defined = "", set()
     for word in _WORDS.finditer(body):
         type = word["type"] or type
         if word["defined"]:
             defined.add(word["name"])
-        elif not word["type"] and word["name"] not in defined:
+        elif not word["type"] and (of_results or word["name"] not in defined):
             yield word, type
 
 
@@ -165,8 +168,8 @@ def cases(template: str, widths: Iterable[int | str]) -> tuple[list[Case], list[
 
 
 def look_alikes(case: Case) -> Iterator[Case]:
-    """The case with one use of a repeated argument or constant changed. A rule may forget to compare them."""
-    uses = list(_uses(case.body))
+    """The case with one use of a repeated value or constant changed. A rule may forget to compare them."""
+    uses = list(_uses(case.body, of_results=True))
     for word, type in uses:
         if sum(other[0] == word[0] for other, _ in uses) > 1:
             other = f"{word[0]}.other" if word["name"] else _another(case.constants[word[0]], type)

@@ -76,7 +76,7 @@ class Translator:
 
     def _address(self, node: NodeRecord, operands: list[Operand]) -> Lane | None:
         """The value of a node that is an object's address."""
-        detail, type, objects = node.detail, node.types[0], self.addresses.objects
+        detail, type = node.detail, node.types[0]
         if not type.is_integer or isinstance(detail, str):
             return None
         if node.opcode.endswith("FrameIndex"):
@@ -84,8 +84,9 @@ class Translator:
         if node.opcode.endswith(("GlobalAddress", "ExternalSymbol")) and not detail.target_flags:
             start = self.addresses.of_object(detail._replace(offset=0), type.bits)
             return Lane(start + constant(detail.offset, type.bits) if detail.offset else start)
-        if node.opcode == "addrspacecast" and (known := objects.get(operands[0].lanes[0].bits.get_id())):
-            return Lane(self.addresses.of_object(known[0], type.bits, detail.destination))
+        if node.opcode == "addrspacecast":
+            cast = self.addresses.after_cast(operands[0].lanes[0].bits, detail, type.bits)
+            return None if cast is None else Lane(cast)
         return None
 
     def symbol_address(self, symbol: Symbol) -> Any:
@@ -106,6 +107,8 @@ class Translator:
                 variants = [extend(bits - narrow, part(variant, 0, narrow)) for variant in variants]
             if known.may_be_undef and not known.is_surely_undef:
                 variables.excuse(MAY_BE_UNDEF, either(variant != variants[0] for variant in variants[1:]))
+            if not known.poison_is_harmless:
+                variables.excuse("it rests on poison in a value that a call takes as `noundef`", poison)
             self.sources.setdefault(key, {})[index] = Source(variants, poison)
             if known.may_be_undef:
                 return variables.any_of((key, index), variants, poison)
@@ -122,11 +125,21 @@ class Translator:
 
         return self.remembered(("unknown", key, type), lambda: tuple(map(lane, range(type.lanes))))
 
-    def unknown_bytes(self, key: Hashable, count: int) -> Value:
-        contents = self.unknown_input(key, vector(count, i8))
+    def volatile_bytes(self, key: Hashable, in_memory: Value) -> Value:
+        """What a volatile load gives: anything, and that may be undef where memory holds undef."""
+        type = vector(len(in_memory), i8)
+        contents = self.unknown_input(key, type)
         if not self.world.memory_holds_poison:
             self.variables.excuse("it rests on poison in memory", either(byte.poison for byte in contents))
-        return contents
+        if not any(byte.undefs for byte in in_memory):
+            return contents
+        others = [self.unknown_input((key, variant), type) for variant in range(1, UNDEF_VARIANTS)]
+        lanes = []
+        for index, (byte, *variants) in enumerate(zip(contents, *others)):
+            bits = [variant.bits for variant in variants]
+            self.variables.excuse(MAY_BE_UNDEF, either(other != byte.bits for other in bits))
+            lanes.append(self.variables.any_of((key, index), [byte.bits, *bits], byte.poison))
+        return tuple(lanes)
 
     def block_number(self, block: Any) -> int:
         return self.blocks.setdefault(block, len(self.blocks))

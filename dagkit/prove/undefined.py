@@ -1,15 +1,18 @@
 """Where a function may itself leave a value undef: by a constant, or by reading what it never wrote.
 
-An argument, and the memory that a caller hands over, are taken never to be undef.
+What comes from outside the module is taken never to be undef: an argument, the memory that a caller hands
+over, and what a function without a body gives or writes. Only new memory, as from `malloc`, may be.
 """
 
 from collections import defaultdict
+from functools import cache
 
 from dagkit.ir import values as ir
 from dagkit.ir.addresses import Addresses
 from dagkit.ir.cfg import DominatorTree, closure
 from dagkit.ir.layout import DataLayout
 from dagkit.ir.types import PointerType
+from dagkit.run.launch import reachable
 
 LARGEST_SLOT = 4096  # in bytes. A larger one is never known to be filled
 _DERIVES_A_POINTER = ("getelementptr", "bitcast", "addrspacecast")
@@ -24,8 +27,9 @@ def holds_undef(constant: ir.Value) -> bool:
 class Undefined:
     """`values` may be undef in some of their bits. With `surely`, they are only those where that shows."""
 
-    def __init__(self, function: ir.Function, layout: DataLayout, surely: bool) -> None:
+    def __init__(self, function: ir.Function, module: ir.Module, layout: DataLayout, surely: bool) -> None:
         self.layout, self.surely, self._addresses = layout, surely, Addresses(layout)
+        self._leads_to_undef = cache(_leads_to_undef)
         self._dominators = DominatorTree(function)
         self._places = {instruction: place for place, instruction in enumerate(function.instructions())}
         self._slots: dict[ir.Value, ir.Instruction] = {}  # the alloca that each pointer lies in
@@ -34,15 +38,39 @@ class Undefined:
             self._follow(alloca)
         escaping = [alloca for alloca in self._users if self._escapes(alloca)]
         # Whether memory may hold undef where a pointer of unknown origin leads.
-        self.is_in_memory = not surely and (bool(escaping) or any(map(_brings_new_memory, self._places)))
+        self.is_in_memory = not surely and (bool(escaping) or any(map(self._brings_undef, self._places)))
+        calls = () if surely else (call for call in self._places if call.opcode == "call")
+        callees = {call.operands[-1] for call in calls if not call.intrinsic}
+        self.is_in_memory |= any(self._may_make_undef(callee, module) for callee in callees)
         self._hidden = set(escaping) if surely else set()
         self.values: set[ir.Value] = set()
         count = -1
-        while count != len(self.values):
-            count = len(self.values)
+        while count != len(self.values) + self.is_in_memory:
+            count = len(self.values) + self.is_in_memory
             for instruction in self._places:
                 if instruction not in self.values and self._may_be_undef(instruction):
-                    self._add(instruction)
+                    self.values.add(instruction)
+                if self._hands_undef_on(instruction):
+                    self.is_in_memory = not surely
+
+    def _brings_undef(self, instruction: ir.Instruction) -> bool:
+        """Whether it names a variable that leads to undef, or gives new memory as `malloc` does."""
+        is_a_call = instruction.opcode == "call" and not instruction.intrinsic
+        results = self.layout.pieces(instruction.type) if is_a_call else ()
+        if any(isinstance(piece.type, PointerType) for piece in results):
+            return True
+        constants = (operand for operand in instruction.operands if not isinstance(operand, ir.Local))
+        return any(map(self._leads_to_undef, constants))
+
+    def _may_make_undef(self, callee: ir.Value, module: ir.Module) -> bool:
+        """Whether any code that the call may run has a source of undef."""
+        bodies = reachable(module, callee) if isinstance(callee, ir.Function) else module.definitions
+        for instruction in (instruction for body in bodies for instruction in body.instructions()):
+            if instruction.opcode == "alloca" or self._brings_undef(instruction):
+                return True
+            if any(map(holds_undef, instruction.operands)):
+                return True
+        return False
 
     def _follow(self, alloca: ir.Instruction) -> None:
         def derived(pointer: ir.Instruction) -> list[ir.Instruction]:
@@ -63,18 +91,34 @@ class Undefined:
 
         return not all(map(is_plain, self._users[alloca]))
 
-    def _add(self, instruction: ir.Instruction) -> None:
-        self.values.add(instruction)
-        if instruction.opcode == "store" and instruction.operands[1] not in self._slots:
-            self.is_in_memory = not self.surely
+    def _hands_undef_on(self, instruction: ir.Instruction) -> bool:
+        """To memory outside the stack slots, or to a callee, which may store it or give it back."""
+        if instruction.opcode == "store":
+            return instruction in self.values and instruction.operands[1] not in self._slots
+        may_write = instruction.opcode == "call" and instruction.intrinsic[:6] in ("", "memset")
+        return may_write and any(map(self._is_undef, instruction.operands))
+
+    def _is_undef(self, operand: ir.Value) -> bool:
+        return operand in self.values or holds_undef(operand)
 
     def _may_be_undef(self, instruction: ir.Instruction) -> bool:
         """For a store, whether what it writes may be."""
-        if instruction.opcode == "freeze" or (instruction.opcode == "call" and not instruction.intrinsic):
+        if instruction.opcode == "freeze":
             return False
+        if instruction.opcode == "call" and not instruction.intrinsic:
+            return self._may_return_undef(instruction)
         if instruction.opcode == "load":
             return not instruction.is_noundef_load and self._reads_undef(instruction)
-        return any(operand in self.values or holds_undef(operand) for operand in instruction.operands)
+        return any(map(self._is_undef, instruction.operands))
+
+    def _may_return_undef(self, call: ir.Instruction) -> bool:
+        """A callee with a body may make some, or hand back what it is given or finds in memory."""
+        callee = call.operands[-1]
+        if self.surely or "noundef" in call.result_attributes:
+            return False
+        if isinstance(callee, ir.Function) and not callee.blocks:
+            return False
+        return self.is_in_memory
 
     def _reads_undef(self, load: ir.Instruction) -> bool:
         alloca = self._slots.get(load.operands[0])
@@ -121,10 +165,13 @@ class Undefined:
         return self._dominators.dominates(first.block, second.block)
 
 
-def _brings_new_memory(instruction: ir.Instruction) -> bool:
-    """As `malloc` does."""
-    return (
-        instruction.opcode == "call"
-        and not instruction.intrinsic
-        and isinstance(instruction.type, PointerType)
-    )
+def _leads_to_undef(constant: ir.Value) -> bool:
+    """Whether a variable that the constant points to, directly or through others, starts with undef."""
+
+    def parts(value: ir.Value) -> list[ir.Value]:
+        if isinstance(value, ir.GlobalVariable):
+            return [value.initializer] if value.initializer else []
+        return list(value.elements) if isinstance(value, ir.Aggregate) else []
+
+    variables = (value for value in closure([constant], parts) if isinstance(value, ir.GlobalVariable))
+    return any(variable.initializer and holds_undef(variable.initializer) for variable in variables)

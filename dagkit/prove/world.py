@@ -14,6 +14,7 @@ class Input(NamedTuple):
     name: str = ""  # in the IR, if it has one
     type: ValueType | None = None  # in the IR. The register may be wider
     may_be_poison: bool = True
+    poison_is_harmless: bool = True  # for all that the IR says, so that a counterexample may rest on it
     may_be_undef: bool = False
     is_surely_undef: bool = False  # on some path, so that a counterexample may rest on it
     extension: str = ""  # "zero_extend" or "sign_extend", if the caller promises to fill the register so
@@ -31,6 +32,8 @@ class MemoryObject(NamedTuple):
     is_private: bool = False  # whether no pointer leads there but those made from its own address
     unset: Collection[int] = ()  # the offsets that may hold undef when the block begins
     surely_unset: Collection[int] = ()  # those that do, on some path
+    space: int | None = None  # its address space, if that is known
+    holds_arguments: bool = False  # the function's own, which nobody reads once it has returned
 
 
 @dataclass
@@ -49,6 +52,9 @@ class World:
     semantics: Mapping[str, Semantics] = field(default_factory=dict)  # of the target's own nodes
     returns: frozenset[str] = frozenset()  # the opcodes that leave the function, for dagkit's targets
     order: Mapping[int, int] = field(default_factory=dict)  # for each node, its IR instruction's place
+
+    may_flush_subnormals: bool = False
+    indexes_stay_inside: bool = True  # the object that they are added to. After an `inttoptr` they need not
 
     # A counterexample may rest on each of these only if it is known to be possible.
     pointers_are_free: bool = False  # that any two may alias, and nothing is promised about what they reach

@@ -1,11 +1,13 @@
 """NVPTX's own nodes, and what it legalizes in its own way.  In LLVM: NVPTXISD and NVPTXISelLowering."""
 
-from dagkit.dag.details import CastSpaces, Symbol
+from dataclasses import replace
+
+from dagkit.dag.details import CastSpaces, MemOperand, Symbol
 from dagkit.dag.node import Node
 from dagkit.dag.rule import Replacement, Rule, SelectionDAG, rule
 from dagkit.dag.rules.extensions import extract_what_was_built
 from dagkit.dag.semantics import Machine, Operation
-from dagkit.dag.types import ch, i1
+from dagkit.dag.types import ch, i1, vector
 from dagkit.targets.gpu import refuse_impossible_access
 from dagkit.targets.nodes import leave, nothing, tables
 from dagkit.targets.nvptx.intrinsics import POSITIONS
@@ -24,11 +26,17 @@ BARRIER = "llvm.nvvm.barrier0"
 SPECIAL_REGISTERS = {f"llvm.nvvm.read.ptx.sreg.{name}": f"%{name}" for name in POSITIONS}
 
 
+def _as_in_ptx(memory: MemOperand, count: int) -> MemOperand:
+    """`ld` and `st` move as many values as they have registers, and need an address aligned to them all."""
+    type = vector(count, memory.type.element)
+    return replace(memory, type=type, align=max(memory.align, type.size))
+
+
 def store_vector(machine: Machine, operation: Operation) -> list[int]:
     *values, address = operation.operands
     lane = operation.detail.type.element
     joined = sum((value & lane.ones) << index * lane.bits for index, value in enumerate(values))
-    machine.write(address, operation.detail, joined)
+    machine.write(address, _as_in_ptx(operation.detail, len(values)), joined)
     return []
 
 
@@ -38,7 +46,8 @@ def store_retval(machine: Machine, operation: Operation) -> list[int]:
 
 
 def load_vector(machine: Machine, operation: Operation) -> list[int]:
-    bits, type = machine.read(operation.operands[0], operation.detail), operation.detail.type
+    memory = _as_in_ptx(operation.detail, len(operation.types) - 1)
+    bits, type = machine.read(operation.operands[0], memory), memory.type
     return [bits >> index * type.bits & type.element.ones for index in range(type.lanes)]
 
 
