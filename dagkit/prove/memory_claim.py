@@ -259,6 +259,13 @@ class MemoryClaim:
             self.variables.excuse("it rests on where the address spaces lie")
         if self.world.is_llvm:
             self._note_what_llvm_lays_out()
+            self._note_moves_past_unknown_nodes()
+
+    def _note_moves_past_unknown_nodes(self) -> None:
+        """Such a node is taken to touch any memory, but LLVM knows what it does touch."""
+        for old, new in zip(self.old.events, self.new.events):
+            if old.kind == "unknown" and _bytes_around(self.old, old) != _bytes_around(self.new, new):
+                self.variables.excuse(no_definition(old.node.opcode))
 
     def _note_what_llvm_lays_out(self) -> None:
         """A dump shows neither what its tables hold, nor which slots for arguments are neighbours."""
@@ -283,6 +290,16 @@ class MemoryClaim:
 
 def _as_a_new_promise(reason: str) -> Description:
     return lambda reader: (reason, "no new promise", "one more")
+
+
+def _bytes_around(block: Block, event: Event) -> set[tuple[Span, bool, bool, bool]]:
+    """Each byte that is touched: whether it is written, whether before the event, and whether after it."""
+    mark = block.marks_of([event])
+    return {
+        (byte, access.is_write, bool(event.predecessors & access.mark), bool(access.predecessors & mark))
+        for access in block.accesses
+        for byte in access.span.bytes()
+    }
 
 
 def _grouped(accesses: Iterable[Access]) -> dict[Base, list[Access]]:

@@ -230,6 +230,17 @@ FALSE_ALARMS = {
           ret <4 x i8> %r
         }""",
     ),
+    "a store that passes a target's own load": (
+        "nvptx64",
+        """define void @f(<2 x i32> %a, i32 %x, ptr %p) {
+          %both = insertelement <2 x i32> %a, i32 %x, i32 0
+          %third = getelementptr i8, ptr %p, i32 3
+          store <2 x i32> %both, ptr %third, align 1
+          %second = getelementptr i8, ptr %p, i32 2
+          store i16 0, ptr %second, align 1
+          ret void
+        }""",
+    ),
     "poison in one of two lanes that are packed": (
         "amdgcn",
         """define void @f(i32 %a, i8 %b, ptr %p) {
@@ -345,8 +356,9 @@ def test_the_time_limit_stops_the_solver():
     assert time.monotonic() - start < 60  # the work that it was allowed would take hours
 
 
-def test_a_crash_of_llvm_leaves_the_audit_unknown():
-    report = dagkit.audit(DATA / "faults" / "cannot-select.ll")
+@pytest.mark.parametrize("path", ["faults/cannot-select.ll", "audit/narrow-lanes.ll"])
+def test_a_crash_of_llvm_leaves_the_audit_unknown(path):
+    report = dagkit.audit(DATA / path)
     assert report.status == "unknown" and "LLVM did not finish" in str(report)
 
 
