@@ -16,6 +16,7 @@ import dagkit
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
+MISCOMPILES = ROOT / "notebooks" / "miscompiles"
 RV32_FLAGS = ("--target=riscv32-unknown-elf", "-march=rv32im", "-mabi=ilp32", "-ffreestanding")
 LLVM_TOOLS = {"llc", "opt", "llvm-mc", "clang"}
 

@@ -5,7 +5,7 @@ import time
 from functools import cache
 
 import pytest
-from judges import DATA
+from judges import DATA, MISCOMPILES
 
 import dagkit
 from dagkit import cli
@@ -15,7 +15,6 @@ from dagkit.llvm.audit import audit_steps
 from dagkit.llvm.runner import DAG_TOPICS, Flags, run_llvm
 from dagkit.prove.deadline import OUT_OF_TIME
 
-MISCOMPILES = DATA / "audit"
 FIRST, SECOND = "Initial selection DAG", "Optimized lowered selection DAG"
 
 

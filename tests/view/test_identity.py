@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from judges import DATA
+from judges import DATA, MISCOMPILES
 
 import dagkit
 from dagkit.view import comparison
@@ -260,6 +260,6 @@ def test_two_dumps_differ_only_where_their_dags_do():
 
 
 def test_two_releases_differ_at_the_fold_that_was_mended():
-    old, source = (DATA / "audit" / f"two-rotates{suffix}" for suffix in (".llvm14.txt", ".ll"))
+    old, source = (MISCOMPILES / f"two-rotates{suffix}" for suffix in (".llvm14.txt", ".ll"))
     side, step = fork_of(old, dagkit.llc(source).dump)
     assert step.phase == "combine", (side, step)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from judges import DATA
+from judges import DATA, MISCOMPILES
 from playwright.sync_api import expect
 from widget_driver import BYTES, SWAPS
 
@@ -608,7 +608,7 @@ def test_a_dumps_remarks_lead_to_their_rewrites(page, tmp_path):
         expect(page.locator(".dk-why").first).to_contain_text(caption)
 
 
-ROTATES = DATA / "audit" / "two-rotates.llvm14.txt"
+ROTATES = MISCOMPILES / "two-rotates.llvm14.txt"
 
 
 def check_the_wrong_step_is_on_show(page):

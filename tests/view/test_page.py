@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from judges import DATA
+from judges import DATA, MISCOMPILES
 
 import dagkit
 from dagkit import cli
@@ -95,7 +95,7 @@ def test_llvms_own_flags_reach_it_beside_dagkit_and_are_refused_for_a_dump(tmp_p
 
 
 def test_the_audit_picks_the_opening_step_only_if_nobody_else_has(tmp_path, capsys):
-    path, page = DATA / "audit" / "merged-bytes.llvm14.txt", tmp_path / "page.html"
+    path, page = MISCOMPILES / "merged-bytes.llvm14.txt", tmp_path / "page.html"
 
     def opening_phase_and_audit():
         data = data_of(page)
