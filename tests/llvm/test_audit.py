@@ -355,7 +355,7 @@ def test_the_time_limit_stops_the_solver():
     assert time.monotonic() - start < 60  # the work that it was allowed would take hours
 
 
-@pytest.mark.parametrize("path", ["faults/cannot-select.ll", "audit/narrow-lanes.ll"])
+@pytest.mark.parametrize("path", ["faults/cannot-select.ll", "faults/narrow-lanes.ll"])
 def test_a_crash_of_llvm_leaves_the_audit_unknown(path):
     report = dagkit.audit(DATA / path)
     assert report.status == "unknown" and "LLVM did not finish" in str(report)
