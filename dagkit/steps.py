@@ -94,7 +94,7 @@ class Step:
     focus: tuple[str, ...] = ()  # names of the IR values that the step looked at
     # Of a step from a dump of real LLVM:
     names: Mapping[int, str] = field(default_factory=dict)  # of nodes that the dump calls by their addresses
-    span: tuple[int, int] = (0, 0)  # the first and the last of the dump's lines that it was read from
+    span: tuple[int, int] = field(default=(0, 0), compare=False)  # its first and last line in the dump
     is_printed: bool = False  # LLVM printed the DAG, and did not just report a change to it
     flaw: str = ""  # why the printed DAG may not be all of LLVM's, if there is a doubt
 
