@@ -18,17 +18,17 @@ from dagkit.errors import Source
 
 @contextmanager
 def notebook(folder, monkeypatch):
-    """Gives a function that runs a cell in the folder, and returns the value of its last line."""
+    """Gives a function that runs a cell in the folder, and returns its value, or else what it printed."""
     monkeypatch.chdir(folder)
     monkeypatch.setenv("IPYTHONDIR", str(folder))
     shell = InteractiveShell.instance()
     dagkit.load_ipython_extension(shell)
 
     def run_cell(text):
-        with capture_output():
+        with capture_output() as captured:
             outcome = shell.run_cell(text)
         outcome.raise_error()
-        return outcome.result
+        return captured.stdout if outcome.result is None else outcome.result
 
     try:
         yield run_cell

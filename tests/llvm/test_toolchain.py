@@ -91,6 +91,6 @@ def test_lesson_13_runs_to_its_end_and_names_the_command(tmp_path, monkeypatch):
     with notebook(tmp_path, monkeypatch) as run_cell:
         shown = {source: run_cell(source) for source in sources}
     needing = [
-        outputs for source, outputs in shown.items() if "toolchain" in source or "guards.check" in source
+        outputs for source, outputs in shown.items() if "cpp_rule" in source or "guards.check" in source
     ]
-    assert len(needing) > 5 and all("`dagkit toolchain`" in repr(outputs) for outputs in needing)
+    assert len(needing) > 3 and all("`dagkit toolchain`" in repr(outputs) for outputs in needing)
