@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Mapping
 from itertools import islice
 
 from dagkit.dag.snapshot import Snapshot
+from dagkit.prove.cases import is_impossible_in_each_case
 from dagkit.prove.claim import Claim
 from dagkit.prove.counterexample import refutation
 from dagkit.prove.integers import is_impossible
@@ -60,6 +61,8 @@ class Prover:
                 return "unsat", None
         search = Search(claim, replaced)
         status = search.without_doubts(work).status
+        if status == "unknown" and is_impossible_in_each_case(search.instances[0], work):
+            return "unsat", None
         # A quotient that has gone has probably become a product, which is hard to see in bits.
         is_for_integers = status == "unknown" and _quotients(new) < _quotients(old)
         if is_for_integers and is_impossible(search.instances[0], work):
