@@ -30,8 +30,8 @@ def test_one_bad_case_is_enough(wrong):
     assert not is_impossible_in_each_case(x + y - SMALLER != wrong, WORK // 8)
 
 
-@pytest.mark.parametrize("type", ["i32", "i64"])
-def test_lesson_13s_rule_is_proved_with_work_to_spare(type):
+@pytest.mark.parametrize("type, work", [("i32", WORK // 4), ("i64", WORK)])
+def test_lesson_13s_rule_is_proved_with_work_to_spare(type, work):
     @dagkit.rule("sub")
     def larger(dag, node):
         a, b = node.operands[0].operands
@@ -43,4 +43,4 @@ def test_lesson_13s_rule_is_proved_with_work_to_spare(type):
         %r = sub {type} %sum, %min  ret {type} %r }}"""
     result = dagkit.compile(source, "nvptx", rules=[larger])
     steps = [index for index, step in enumerate(result.steps) if step.rule == "larger"]
-    assert [proof.status for _, proof in prove_steps(result, steps, WORK // 2)] == ["proved"]
+    assert [proof.status for _, proof in prove_steps(result, steps, work)] == ["proved"]

@@ -192,7 +192,11 @@ RIGHT = {
         "or",
         lambda d, x, c: x,
     ),
-    "undefined behaviour": ("%r = udiv i32 %x, %x", "udiv", lambda d, x, _: d.constant(1, x.type)),
+    "undefined behaviour": (
+        "%a = and i32 %x, 255|%r = udiv i32 %a, %a",
+        "udiv",
+        lambda d, x, _: d.constant(1, x.type),
+    ),
     "an overflow that was there": (
         "%r = sdiv i32 %x, -1",
         "sdiv",
