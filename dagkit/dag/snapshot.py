@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from dagkit.dag.node import FLAGS
@@ -50,6 +50,10 @@ class Snapshot:
         """The nodes that `starts` depend on, operands first."""
         ids = post_order(list(starts), lambda id: [operand for operand, _ in self.nodes[id].operands])
         return [self.nodes[id] for id in ids]
+
+    def without_dead_nodes(self) -> "Snapshot":
+        """A copy with only the nodes that the root depends on.  In LLVM: RemoveDeadNodes."""
+        return replace(self, nodes={node.id: node for node in self.in_order([self.root[0]])})
 
     def lines(self) -> list[tuple[int, str]]:
         """The dump's lines with their nodes' ids. A node with one use is indented above its user."""

@@ -146,15 +146,12 @@ def _as_a_rewrite(firing: Firing) -> Rewrite:
     def moved(ref: Ref) -> Ref:
         return firing.moves.get(ref, ref)
 
-    def alive(dag: Snapshot) -> Snapshot:
-        return replace(dag, nodes={node.id: node for node in dag.in_order([dag.root[0]])})
-
     nodes = {
         id: node._replace(operands=tuple(map(moved, node.operands)))
         for id, node in firing.after.nodes.items()
     }
-    before = alive(firing.before)
-    after = alive(replace(firing.after, nodes=nodes, root=moved(firing.after.root)))
+    before = firing.before.without_dead_nodes()
+    after = replace(firing.after, nodes=nodes, root=moved(firing.after.root)).without_dead_nodes()
     edited = [id for id, node in after.nodes.items() if before.nodes.get(id, node) != node]
     replaced = {old: new for old, new in firing.moves.items() if old != new}
     return Rewrite(before, after, replaced, edited)

@@ -64,7 +64,7 @@ class Prover:
         if status == "unknown" and is_impossible_in_each_case(search.instances[0], work):
             return "unsat", None
         # A quotient that has gone has probably become a product, which is hard to see in bits.
-        is_for_integers = status == "unknown" and _quotients(new) < _quotients(old)
+        is_for_integers = status == "unknown" and loses_a_quotient(old, new)
         if is_for_integers and is_impossible(search.instances[0], work):
             return "unsat", None
         return status, search
@@ -93,6 +93,10 @@ class Prover:
         if certain is None:
             return Proof("unknown", doubt, suspect=refutation(search, model))
         return Proof("refuted", counterexample=refutation(search, plainer(search, certain, self.work // 20)))
+
+
+def loses_a_quotient(old: Snapshot, new: Snapshot) -> bool:
+    return _quotients(new) < _quotients(old)
 
 
 def _quotients(dag: Snapshot) -> int:

@@ -15,7 +15,7 @@ from dagkit.prove.claim import Claim
 from dagkit.prove.deadline import seconds_left
 from dagkit.prove.integers import is_impossible
 from dagkit.prove.proof import Unknown
-from dagkit.prove.refine import Prover
+from dagkit.prove.refine import Prover, loses_a_quotient
 from dagkit.prove.search import Search
 from dagkit.prove.translator import Translator
 from dagkit.prove.window import Inputs, Rewrite, window
@@ -31,7 +31,7 @@ def halfway(old: Snapshot, new: Snapshot, world: World, work: int) -> Snapshot:
     if len(old.nodes) > MAX_NODES:
         return old
     prover, may_be_undef = Prover(replace(world, inputs=Inputs())), has_undef(old) or has_undef(new)
-    dag = _alive(old)
+    dag = old.without_dead_nodes()
     for was, now in dict.fromkeys(_changed_operands(dag, new)):
         seconds_left()
         if after := _with_users_moved(dag, new, was, now):
@@ -50,16 +50,12 @@ def holds(
     work: int,
 ) -> bool:
     """Whether a short try proves it. A quotient that has gone has probably become a product."""
-    if _quotients(old) > _quotients(new):
+    if loses_a_quotient(old, new):
         with suppress(Unknown):
             claim = Claim(old, new, Translator(prover.world, is_exact=False), kept)
             if is_impossible(Search(claim, replaced).instances[0], work // 4):
                 return True
     return prover.holds(old, new, replaced, kept, work) == "unsat"
-
-
-def _quotients(dag: Snapshot) -> int:
-    return sum(node.opcode in ("udiv", "sdiv", "urem", "srem") for node in dag.nodes.values())
 
 
 def _changed_operands(old: Snapshot, new: Snapshot) -> Iterator[tuple[Ref, Ref]]:
@@ -81,8 +77,4 @@ def _with_users_moved(dag: Snapshot, new: Snapshot, was: Ref, now: Ref) -> Snaps
         if was in node.operands:
             operands = tuple(now if operand == was else operand for operand in node.operands)
             both.nodes[node.id] = node._replace(operands=operands)
-    return _alive(both)
-
-
-def _alive(dag: Snapshot) -> Snapshot:
-    return replace(dag, nodes={node.id: node for node in dag.in_order([dag.root[0]])})
+    return both.without_dead_nodes()
